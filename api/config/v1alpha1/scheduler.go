@@ -1,0 +1,56 @@
+package v1alpha1
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Scheduler configures placement.
+type Scheduler struct {
+	// Profile is one entry of a KubeSchedulerConfiguration's profiles, as it
+	// stands there. Its schedulerName is not used. Default: kube-scheduler's
+	// default profile.
+	Profile *kubeschedulerv1.KubeSchedulerProfile `json:"profile,omitempty"`
+
+	// MaxBindsInFlight bounds the Binding requests that are open at once.
+	// Default: 64.
+	MaxBindsInFlight *int32 `json:"maxBindsInFlight,omitempty"`
+
+	// MaxRankings bounds the classes of pods that keep a ranking of the nodes.
+	// Pods of further classes are placed by a scan. Default: 256.
+	MaxRankings *int32 `json:"maxRankings,omitempty"`
+
+	// RankingIdleTime is how long a ranking is kept after its last use.
+	// Default: 5m.
+	RankingIdleTime *metav1.Duration `json:"rankingIdleTime,omitempty"`
+
+	// PodEventsPerSecond is the rate up to which each pod gets its own event.
+	// Past it, one event on the owner sums up the rest. Default: 20.
+	PodEventsPerSecond *int32 `json:"podEventsPerSecond,omitempty"`
+
+	// StatusWritesPerSecond bounds the writes of waiting pods' conditions.
+	// Default: 50.
+	StatusWritesPerSecond *int32 `json:"statusWritesPerSecond,omitempty"`
+
+	// SelfCheckOneIn has one decision in this many derived again by a full pass
+	// of kube-scheduler's plugins, in the background. Default: 0, which is off.
+	SelfCheckOneIn int32 `json:"selfCheckOneIn,omitempty"`
+}
+
+// SetDefaults fills in the fields that the file left out.
+func (s *Scheduler) SetDefaults() {
+	setDefault(&s.MaxBindsInFlight, 64)
+	setDefault(&s.MaxRankings, 256)
+	setDefault(&s.RankingIdleTime, metav1.Duration{Duration: 5 * time.Minute})
+	setDefault(&s.PodEventsPerSecond, 20)
+	setDefault(&s.StatusWritesPerSecond, 50)
+}
+
+func setDefault[T any](field **T, value T) {
+	if *field == nil {
+		*field = ptr.To(value)
+	}
+}

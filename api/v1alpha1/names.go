@@ -1,0 +1,42 @@
+package v1alpha1
+
+const (
+	// DefaultSchedulerName is the spec.schedulerName that Stencil answers to
+	// unless it is started under another.
+	DefaultSchedulerName = "stencil"
+	// SystemNamespace is where Stencil is installed and keeps its Leases.
+	SystemNamespace = "stencil-system"
+	// DefaultQueue takes the pods that name no queue. It needs no Queue object.
+	DefaultQueue = "default"
+)
+
+// Labels on namespaces.
+const (
+	// SchedulingLabel, set to SchedulingEnabled, has the namespace's new pods
+	// routed to Stencil and stamped.
+	SchedulingLabel = "stencil.sh/scheduling"
+	// SchedulingEnabled is the one value of SchedulingLabel that has an effect.
+	SchedulingEnabled = "enabled"
+	// SchedulerLabel routes to the named Stencil instance instead of the default one.
+	SchedulerLabel = "stencil.sh/scheduler"
+)
+
+// Labels on pods.
+const (
+	// TemplateUIDLabel is the stamp: the UID of the pod's controlling owner,
+	// plus the revision's hash where one owner has several templates. It is a
+	// hint, and the scheduler checks it against the pod's content.
+	TemplateUIDLabel = "stencil.sh/template-uid"
+	// PodGroupLabel makes the pod a member of the named PodGroup.
+	PodGroupLabel = "stencil.sh/pod-group"
+	// QueueLabel names the pod's queue. On a namespace it names the queue of
+	// the pods that have no label of their own.
+	QueueLabel = "stencil.sh/queue"
+)
+
+// MinMemberAnnotation, on a pod template, Job, Deployment or StatefulSet,
+// makes a gang of the workload's pods.
+const MinMemberAnnotation = "stencil.sh/min-member"
+
+// ShardLabel names the one NodeShard that owns a node.
+const ShardLabel = "stencil.sh/shard"
