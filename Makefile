@@ -1,0 +1,50 @@
+.DEFAULT_GOAL := help
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+
+# Each set of compiler flags compiles Kubernetes anew, which takes minutes, so
+# every target keeps to Go's defaults. Leaving out DWARF only speeds up linking.
+GO_BUILD := go build -ldflags=-w
+
+# Only packages with tests: the others include the API server, which must not be
+# compiled under the race detector.
+PACKAGES ?= $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
+# An end-to-end package runs a control plane, which keeps a core busy.
+TEST_FLAGS ?= -p 2
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build bin/stencil and bin/stencil-sandbox (10 minutes the first time)
+	$(GO_BUILD) -o bin/ ./cmd/...
+
+.PHONY: demo
+demo: build ## Watch Stencil place pods on a local cluster
+	bin/stencil-sandbox demo
+
+.PHONY: test
+test: ## Run all tests, with the race and cache mutation detectors
+	$(GO_BUILD) -buildvcs=false -o bin/test/ ./cmd/stencil-sandbox
+	@KUBE_CACHE_MUTATION_DETECTOR=true go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
+
+.PHONY: bench
+bench: build ## Measure Stencil beside kube-scheduler; BENCH_FLAGS=--quick is shorter
+	bin/stencil-sandbox bench $(BENCH_FLAGS)
+
+.PHONY: lint
+lint: ## Run golangci-lint, which includes go vet and the formatters
+	.ci/golangci-lint run
+
+.PHONY: generate
+generate: ## Regenerate the generated files
+	go generate ./...
+
+.PHONY: verify
+verify: ## Fail if a generated file is stale
+	.ci/verify
+
+.PHONY: clean
+clean: ## Delete what was built
+	rm -rf bin dist out

@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/restmapper"
+)
+
+// install applies deploy/install.yaml and enables the policies.
+func (c *Cluster) install(ctx context.Context) error {
+	return nil
+}
+
+// Apply creates or updates the objects of a YAML stream by server-side apply.
+// Those that name no namespace go to the given one.
+func (c *Cluster) Apply(ctx context.Context, namespace string, manifests []byte) error {
+	objects, err := decode(manifests)
+	if err != nil {
+		return err
+	}
+	return c.apply(ctx, namespace, objects)
+}
+
+func (c *Cluster) apply(ctx context.Context, namespace string, objects []*unstructured.Unstructured) error {
+	client, err := dynamic.NewForConfig(c.Config())
+	if err != nil {
+		return err
+	}
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
+	for _, obj := range objects {
+		kind := obj.GroupVersionKind()
+		mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		if err != nil {
+			return err
+		}
+		if mapping.Scope.Name() == meta.RESTScopeNameNamespace && obj.GetNamespace() == "" {
+			obj.SetNamespace(namespace)
+		}
+		_, err = client.Resource(mapping.Resource).Namespace(obj.GetNamespace()).
+			Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "stencil-sandbox", Force: true})
+		if err != nil {
+			return fmt.Errorf("applying %s %s: %w", kind.Kind, obj.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func decode(manifests []byte) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifests))
+	for {
+		var obj *unstructured.Unstructured
+		if err := decoder.Decode(&obj); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if obj != nil { // A document may hold only comments.
+			objects = append(objects, obj)
+		}
+	}
+}

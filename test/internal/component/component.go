@@ -1,0 +1,77 @@
+// Package component holds the programs that the sandbox binary can become:
+// etcd, the Kubernetes control plane, kubectl and the simulated kubelets.
+//
+// It takes minutes to compile, and as long again under the race detector, so
+// no test may import it. Package cluster runs these programs as child processes.
+package component
+
+import (
+	"context"
+	"fmt"
+	"os"
+	_ "time/tzdata" // CronJobs name time zones.
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/component-base/cli"
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // As upstream's main packages do.
+	kubectl "k8s.io/kubectl/pkg/cmd"
+	kubectlutil "k8s.io/kubectl/pkg/cmd/util"
+	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
+	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
+	kubescheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
+	"k8s.io/utils/clock"
+
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/kubelet"
+)
+
+var programs = map[string]func() int{
+	cluster.EtcdName:              func() int { return cli.Run(etcdCommand()) },
+	cluster.APIServerName:         func() int { return cli.Run(apiserver.NewAPIServerCommand()) },
+	cluster.ControllerManagerName: func() int { return cli.Run(controllermanager.NewControllerManagerCommand()) },
+	cluster.KubeSchedulerName:     func() int { return cli.Run(kubescheduler.NewSchedulerCommand()) },
+	cluster.KubeletsName:          func() int { return cli.Run(kubeletsCommand()) },
+	"kubectl":                     runKubectl,
+}
+
+// Dispatch runs the program that the process's first argument names, if there
+// is one, and returns its exit code.
+func Dispatch() (code int, ok bool) {
+	if len(os.Args) < 2 || programs[os.Args[1]] == nil {
+		return 0, false
+	}
+	if err := setKubernetesVersion(); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		return 1, true
+	}
+	os.Args = os.Args[1:] // Upstream's commands read os.Args themselves.
+	return programs[os.Args[0]](), true
+}
+
+func runKubectl() int {
+	// CheckErr prints the error as kubectl does, and exits.
+	kubectlutil.CheckErr(cli.RunNoErrOutput(kubectl.NewDefaultKubectlCommand()))
+	return 0
+}
+
+func kubeletsCommand() *cobra.Command {
+	var kubeconfig string
+	cmd := &cobra.Command{
+		Use: cluster.KubeletsName,
+		RunE: func(*cobra.Command, []string) error {
+			config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+			if err != nil {
+				return err
+			}
+			client, err := kubernetes.NewForConfig(cluster.Unthrottled(config))
+			if err != nil {
+				return err
+			}
+			return kubelet.Run(context.Background(), client, clock.RealClock{})
+		},
+	}
+	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "path of the kubeconfig")
+	return cmd
+}

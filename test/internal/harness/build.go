@@ -1,0 +1,84 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+)
+
+// Programs holds the paths of the two programs, built from the current source.
+type Programs struct {
+	Sandbox, Stencil string
+}
+
+// Build returns the programs, for tests that run them without a Sandbox.
+func Build(t testing.TB) Programs {
+	t.Helper()
+	skipIfShort(t)
+	programs, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return programs
+}
+
+var build = sync.OnceValues(func() (Programs, error) {
+	out, err := cluster.Command(context.Background(), "go", "env", "GOMOD").Output()
+	if err != nil {
+		return Programs{}, fmt.Errorf("finding the module: %w", err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(out)))
+	dir := filepath.Join(root, "bin", "test")
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return Programs{}, err
+	}
+	if err := dependOnSource(root); err != nil {
+		return Programs{}, err
+	}
+
+	// Packages are tested at once: one builds, and the rest find it up to date.
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if err := lock.Lock(); err != nil {
+		return Programs{}, err
+	}
+	defer lock.Close()
+	programs := Programs{
+		Sandbox: filepath.Join(dir, "stencil-sandbox"),
+		Stencil: filepath.Join(dir, "race-"+strconv.FormatBool(raceEnabled), "stencil"),
+	}
+	if err := goBuild(root, programs.Stencil, raceEnabled); err != nil {
+		return Programs{}, err
+	}
+	return programs, goBuild(root, programs.Sandbox, false)
+})
+
+func goBuild(root, output string, race bool) error {
+	cmd := cluster.Command(context.Background(), "go", "build", "-race="+strconv.FormatBool(race),
+		"-buildvcs=false", "-ldflags=-w", "-o", output, "./cmd/"+filepath.Base(output))
+	cmd.Dir = root
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
+}
+
+// dependOnSource keeps "go test" from reusing a result after the programs'
+// source has changed: it tracks the directories that a test reads.
+func dependOnSource(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != root && (entry.Name() == "bin" || strings.HasPrefix(entry.Name(), ".")) {
+			return filepath.SkipDir
+		}
+		return err
+	})
+}

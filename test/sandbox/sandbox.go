@@ -1,0 +1,66 @@
+// Package sandbox is the command line of stencil-sandbox.
+//
+// It links the whole Kubernetes control plane. Tests do not import it: they run
+// the program, through test/internal/harness.
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stencil-scheduler/stencil/test/internal/component"
+)
+
+// Main runs the program and returns its exit code.
+func Main() int {
+	if code, ok := component.Dispatch(); ok {
+		return code
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	err := rootCommand().ExecuteContext(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		fmt.Fprintln(os.Stderr, "interrupted")
+		return 130
+	default:
+		fmt.Fprintln(os.Stderr, "error:", err)
+		return 1
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "stencil-sandbox",
+		Short: "A local Kubernetes cluster with simulated nodes, for Stencil",
+		Long: `Runs real etcd, kube-apiserver and kube-controller-manager on loopback, with
+simulated kubelets. It needs no Docker and downloads nothing.`,
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %q)", err, cmd.CommandPath()+" --help")
+	})
+	root.AddCommand(
+		upCommand(),
+		kubectlCommand(),
+	)
+	return root
+}
+
+// kubectlCommand is only an entry in the help: component.Dispatch runs kubectl.
+func kubectlCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "kubectl",
+		Short: "Run the kubectl of the sandbox's Kubernetes version",
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+}
