@@ -1,0 +1,51 @@
+{{/*
+Objects are named for the scheduler and not for the release, so that two
+releases can never answer to one scheduler name.
+*/}}
+{{- define "stencil.name" -}}
+{{- $name := .Values.schedulerName -}}
+{{- if or (eq $name "stencil") (hasPrefix "stencil-" $name) }}{{ $name }}{{ else }}stencil-{{ $name }}{{ end -}}
+{{- end }}
+
+{{- define "stencil.selector" -}}
+app.kubernetes.io/name: stencil
+app.kubernetes.io/instance: {{ include "stencil.name" . }}
+{{- end }}
+
+{{/* The metadata of a cluster-wide object: takes the root context and a suffix for the name. */}}
+{{- define "stencil.clusterMetadata" -}}
+{{- $root := index . 0 -}}
+name: {{ include "stencil.name" $root }}{{ index . 1 }}
+labels:
+  {{- include "stencil.selector" $root | nindent 2 }}
+{{- end }}
+
+{{/* The same for an object in the release's namespace. */}}
+{{- define "stencil.metadata" -}}
+namespace: {{ (index . 0).Release.Namespace | quote }}
+{{ include "stencil.clusterMetadata" . }}
+{{- end }}
+
+{{/* Grants a role to Stencil: takes the root context, the role's suffix, and Role or ClusterRole. */}}
+{{- define "stencil.binding" -}}
+{{- $root := index . 0 -}}
+{{- $kind := index . 2 -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- include (eq $kind "Role" | ternary "stencil.metadata" "stencil.clusterMetadata") . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "stencil.name" $root }}{{ index . 1 }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "stencil.name" $root }}
+    namespace: {{ $root.Release.Namespace | quote }}
+{{- end }}
+
+{{- define "stencil.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end -}}
+{{- end }}

@@ -1,0 +1,87 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "stencil.metadata" (list . "") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "stencil.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "stencil.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations:
+        {{- /* The file is read at the start only, so a new config needs new pods. */}}
+        {{- merge (dict "checksum/config" (toYaml .Values.config | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "stencil.name" . }}
+      priorityClassName: {{ .Values.priorityClassName | default (include "stencil.name" .) | quote }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: stencil
+          image: {{ include "stencil.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --scheduler-name={{ .Values.schedulerName }}
+            - --system-namespace={{ .Release.Namespace }}
+            - --config=/etc/stencil/config.yaml
+            - --health-address=:8081
+            {{- if .Values.metrics.enabled }}
+            - --metrics-address=:{{ .Values.metrics.port }}
+            {{- end }}
+            - --log-format={{ .Values.log.format }}
+            - --v={{ .Values.log.verbosity }}
+          ports:
+            - name: health
+              containerPort: 8081
+            {{- if .Values.metrics.enabled }}
+            - name: metrics
+              containerPort: {{ .Values.metrics.port }}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            initialDelaySeconds: 15
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: config
+              mountPath: /etc/stencil
+              readOnly: true
+      volumes:
+        - name: config
+          configMap:
+            name: {{ include "stencil.name" . }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "stencil.selector" $ | nindent 14 }}
+        {{- end }}
+      {{- range $field, $value := dict "imagePullSecrets" .Values.image.pullSecrets "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations "affinity" .Values.affinity }}
+      {{- if $value }}
+      {{ $field }}:
+        {{- toYaml $value | nindent 8 }}
+      {{- end }}
+      {{- end }}

@@ -1,0 +1,46 @@
+image:
+  # The repository that "make image" pushed to. No image is published.
+  repository: registry.example.com/stencil
+  # The image's tag. Empty means the chart's appVersion.
+  tag: ""
+  # A digest (sha256:...), which is used instead of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Secrets that give access to the repository, as in [{name: regcred}].
+  pullSecrets: []
+
+# The spec.schedulerName that this release answers to. Each name needs its own release.
+schedulerName: stencil
+
+# One replica decides. The others keep their caches warm and take over.
+replicas: 2
+
+# The config file, without its apiVersion and kind: see docs/reference/config.md.
+config: {}
+
+log:
+  # 0 logs starts, stops and faults. Higher levels say more.
+  verbosity: 0
+  # "json" or "text".
+  format: json
+
+metrics:
+  # Serve /metrics over HTTPS to clients that have the metrics-reader ClusterRole.
+  enabled: true
+  port: 8443
+
+# Memory grows with the cluster's pods, so there is no limit to be killed by.
+resources:
+  requests:
+    cpu: 500m
+    memory: 512Mi
+
+# An existing PriorityClass. Empty makes one of the highest value that is not reserved.
+priorityClassName: ""
+
+# Further settings of the pods.
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
