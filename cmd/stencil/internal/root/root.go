@@ -5,11 +5,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/run"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
 )
 
 // commands are the program's commands, in the order that the help lists them.
 var commands = []func(*cli.Env) *cobra.Command{
+	run.NewCommand,
 	version.NewCommand,
 }
 

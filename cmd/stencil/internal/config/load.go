@@ -1,0 +1,109 @@
+// Package config reads the file that --config names: Stencil's own
+// Configuration, or a KubeSchedulerConfiguration as kube-scheduler takes it.
+// Nothing in the file is ignored in silence.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
+	kjson "sigs.k8s.io/json"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
+)
+
+// maxSizeMiB is the most that a ConfigMap can hold.
+const maxSizeMiB = 1
+
+// File is a config file that has been read and found valid.
+type File struct {
+	// Configuration has its defaults filled in.
+	configv1alpha1.Configuration
+	// NoEffect lists the harmless fields that Stencil does not use.
+	NoEffect []Note
+
+	// profilePath is where the file has Scheduler.Profile.
+	profilePath string
+}
+
+// Note says why a field has no effect.
+type Note struct{ Field, Reason string }
+
+// Load reads the config of the named scheduler. An empty path gives the
+// defaults. An error names the file, the field and the reason.
+func Load(path, schedulerName string) (*File, error) {
+	file, err := load(path, schedulerName)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("config file %s: %w", path, err)
+	}
+	return file, nil
+}
+
+func load(path, schedulerName string) (*File, error) {
+	document, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	file, err := decode(document, schedulerName)
+	if err != nil {
+		return nil, err
+	}
+	if profile := file.Scheduler.Profile; profile != nil && profile.PercentageOfNodesToScore != nil {
+		file.NoEffect = append(file.NoEffect, Note{file.profilePath + ".percentageOfNodesToScore", everyNodeCounts})
+	}
+	file.SetDefaults()
+	return file, nil
+}
+
+// read returns the file's one document as JSON.
+func read(path string) ([]byte, error) {
+	if path == "" {
+		return []byte("{}"), nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close() //nolint:errcheck // only read
+	text, err := textfile.Read(f, maxSizeMiB)
+	if err != nil {
+		return nil, err
+	}
+	return onlyDocument(text)
+}
+
+func decode(document []byte, schedulerName string) (*File, error) {
+	var meta metav1.TypeMeta
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(document, &meta); err != nil {
+		return nil, explainValue[metav1.TypeMeta](document, err)
+	}
+	switch meta.Kind {
+	case "", configv1alpha1.Kind:
+		if err := checkVersion(meta, configv1alpha1.APIVersion); err != nil {
+			return nil, err
+		}
+		own, err := decodeStrictly[configv1alpha1.Configuration](document)
+		return &File{Configuration: own, profilePath: "scheduler.profile"}, err
+	case kubeSchedulerKind:
+		if err := checkVersion(meta, kubeschedulerv1.SchemeGroupVersion.String()); err != nil {
+			return nil, err
+		}
+		return fromKubeScheduler(document, schedulerName)
+	}
+	return nil, fmt.Errorf("kind: must be %s or %s, not %q", configv1alpha1.Kind, kubeSchedulerKind, meta.Kind)
+}
+
+func checkVersion(meta metav1.TypeMeta, want string) error {
+	if meta.APIVersion != "" && meta.APIVersion != want {
+		return fmt.Errorf("apiVersion: must be %s, not %q", want, meta.APIVersion)
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package lease
+
+import (
+	"context"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+)
+
+// Running returns the names of the schedulers that have a leader now.
+func Running(ctx context.Context, client coordinationclient.LeasesGetter, now time.Time) ([]string, error) {
+	ours := metav1.ListOptions{LabelSelector: v1alpha1.SchedulerLabel}
+	list, err := client.Leases(metav1.NamespaceAll).List(ctx, ours)
+	if apierrors.IsForbidden(err) {
+		list, err = client.Leases(v1alpha1.SystemNamespace).List(ctx, ours)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, lease := range list.Items {
+		if held(lease.Spec, now) {
+			names = append(names, lease.Labels[v1alpha1.SchedulerLabel])
+		}
+	}
+	return names, nil
+}
+
+func held(spec coordinationv1.LeaseSpec, now time.Time) bool {
+	duration := time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0)) * time.Second
+	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil && now.Before(spec.RenewTime.Add(duration))
+}

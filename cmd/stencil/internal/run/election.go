@@ -1,0 +1,57 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/go-logr/logr"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+)
+
+func newLock(ctx context.Context, conn *cluster.Connection, o options, onLost func(error)) (*lease.Lock, error) {
+	if err := ensureNamespace(ctx, conn, o.systemNamespace); err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	config := cluster.Protobuf(forControlPlane(conn.Config))
+	config.Timeout = lease.RenewDeadline / 2 // one hung request leaves time for another
+	client, err := coordinationclient.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return lease.NewLock(client, lease.Options{
+		Namespace:     o.systemNamespace,
+		SchedulerName: o.schedulerName,
+		Identity:      host + "_" + string(uuid.NewUUID()),
+		Clock:         clock.RealClock{},
+		OnLost:        onLost,
+	}), nil
+}
+
+// ensureNamespace makes room for the Lease where Stencil is not installed.
+// Running with no Lease instead would race with a later install.
+func ensureNamespace(ctx context.Context, conn *cluster.Connection, name string) error {
+	namespaces := conn.Client.CoreV1().Namespaces()
+	_, err := namespaces.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		if _, err = namespaces.Create(ctx, &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{}); err == nil {
+			logr.FromContextOrDiscard(ctx).Info("Created a namespace for the Lease", "namespace", name)
+		}
+	}
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("the Lease needs the namespace %s: %w", name, err)
+	}
+	return nil
+}

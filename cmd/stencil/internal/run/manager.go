@@ -1,0 +1,86 @@
+package run
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+)
+
+// shutdownTimeout outlasts any bind, so the Lease is never released under one.
+const shutdownTimeout = lease.Duration
+
+// newManager returns a manager that elects a leader with lock, unless that is
+// nil. Its clients speak protobuf for the built-in kinds and JSON for others.
+func newManager(ctx context.Context, config *rest.Config, o options, lock *lease.Lock) (manager.Manager, error) {
+	config = forControlPlane(config)
+	watches, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	log := logr.FromContextOrDiscard(ctx)
+	opts := manager.Options{
+		Logger:      log.V(libraryVerbosity),
+		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
+		Cache: cache.Options{
+			HTTPClient: watches,
+			SyncPeriod: ptr.To(time.Duration(0)), // at rest, nothing happens
+		},
+		Metrics:                 metricsserver.Options{BindAddress: "0"},
+		HealthProbeBindAddress:  o.healthAddress,
+		PprofBindAddress:        o.pprofAddress,
+		GracefulShutdownTimeout: ptr.To(shutdownTimeout),
+	}
+	if o.metricsAddress != "" {
+		opts.Metrics = metricsserver.Options{
+			BindAddress:    o.metricsAddress,
+			SecureServing:  true,
+			FilterProvider: filters.WithAuthenticationAndAuthorization,
+		}
+	}
+	if lock != nil {
+		opts.LeaderElection = true
+		opts.LeaderElectionID = o.schedulerName
+		opts.LeaderElectionResourceLockInterface = lock
+		opts.LeaderElectionReleaseOnCancel = true // which comes after every runnable has returned
+		opts.LeaseDuration = ptr.To(lease.Duration)
+		opts.RenewDeadline = ptr.To(lease.RenewDeadline)
+		opts.RetryPeriod = ptr.To(lease.RetryPeriod)
+	}
+	mgr, err := manager.New(config, opts)
+	if err != nil {
+		return nil, err
+	}
+	return managerWithLogger{mgr, log}, nil
+}
+
+// forControlPlane adapts a command's client config to a long-running process.
+func forControlPlane(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Timeout = 0          // it would cut the watches
+	config.WarningHandler = nil // into the log
+	// Compression costs the API server CPU, which is what limits the bind rate.
+	config.DisableCompression = true
+	// With a dialer of its own, each client gets its own HTTP/2 connection. A
+	// flood of watch events then delays no bind, and neither delays the Lease.
+	config.Dial = (&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	return config
+}
+
+// managerWithLogger gives components the real logger, while the manager's own
+// notes stay at libraryVerbosity.
+type managerWithLogger struct {
+	manager.Manager
+	log logr.Logger
+}
+
+func (m managerWithLogger) GetLogger() logr.Logger { return m.log }

@@ -1,0 +1,59 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/deploy"
+)
+
+// checkRights compares the user's rights with the roles that the install
+// grants. Without it, a missing right would show as a cache that never syncs.
+func checkRights(ctx context.Context, conn *cluster.Connection, chosen []component, o options) error {
+	var roles []string
+	for _, c := range chosen {
+		roles = append(roles, c.roles...)
+	}
+	if anyLeads(chosen) {
+		roles = append(roles, "stencil:leader-election")
+	}
+	if o.metricsAddress != "" {
+		roles = append(roles, "stencil:metrics-server")
+	}
+	rights, err := rightsOf(roles, o.systemNamespace)
+	if err != nil {
+		return err
+	}
+	return conn.Require(ctx, rights...)
+}
+
+func rightsOf(roles []string, systemNamespace string) ([]cluster.Right, error) {
+	objects, err := deploy.Objects()
+	if err != nil {
+		return nil, err
+	}
+	var rights []cluster.Right
+	for _, name := range roles {
+		i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool {
+			return o.GetName() == name && (o.GetKind() == "Role" || o.GetKind() == "ClusterRole")
+		})
+		if i < 0 {
+			return nil, fmt.Errorf("install.yaml has no role %s", name)
+		}
+		var role rbacv1.Role
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[i].Object, &role); err != nil {
+			return nil, err
+		}
+		if role.Namespace != "" {
+			role.Namespace = systemNamespace
+		}
+		rights = append(rights, cluster.RightsOf(role.Namespace, role.Rules...)...)
+	}
+	return rights, nil
+}
