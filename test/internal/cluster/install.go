@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,10 +15,29 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/restmapper"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/deploy"
 )
 
 // install applies deploy/install.yaml and enables the policies.
 func (c *Cluster) install(ctx context.Context) error {
+	if c.opts.SkipInstall {
+		return nil
+	}
+	objects, err := deploy.Objects()
+	if err != nil {
+		return err
+	}
+	// Simulated kubelets would only pretend to run the Deployment. StartStencil
+	// runs the program, under the same ServiceAccount.
+	objects = slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool { return obj.GetKind() == "Deployment" })
+	if err := c.apply(ctx, v1alpha1.SystemNamespace, objects); err != nil || c.opts.SkipPolicies {
+		return err
+	}
+	if out, err := c.StencilCommand(ctx, "policies", "enable").CombinedOutput(); err != nil {
+		return fmt.Errorf("stencil policies enable: %w: %s", err, bytes.TrimSpace(out))
+	}
 	return nil
 }
 
