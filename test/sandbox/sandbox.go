@@ -51,6 +51,8 @@ simulated kubelets. It needs no Docker and downloads nothing.`,
 	})
 	root.AddCommand(
 		upCommand(),
+		demoCommand(),
+		replayCommand(),
 		kubectlCommand(),
 	)
 	return root

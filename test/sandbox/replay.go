@@ -1,0 +1,48 @@
+package sandbox
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/replay"
+)
+
+var turns = map[cluster.Scheduler][]cluster.Scheduler{
+	cluster.Stencil: {cluster.Stencil},
+	cluster.Kube:    {cluster.Kube},
+	cluster.Both:    {cluster.Stencil, cluster.Kube},
+	cluster.None:    nil,
+}
+
+func replayCommand() *cobra.Command {
+	var opts replay.Options
+	var keep string
+	scheduler := cluster.Both
+	cmd := &cobra.Command{
+		Use:   "replay --nodes F --pods F",
+		Short: "Place a cluster trace, and check the outcome",
+		Long: `Submits a trace through the API server, lets each scheduler place it on a cluster
+of its own, and checks that no node is overfull and no waiting pod would fit.
+
+The files are CSV, with the columns of Alibaba's cluster-trace-gpu-v2023:
+  nodes  sn, cpu_milli, memory_mib, gpu, and optionally model
+  pods   name, cpu_milli, memory_mib, num_gpu, and optionally gpu_milli, gpu_spec`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts.Schedulers = turns[scheduler]
+			return inDir(cmd, keep, func(dir string) error {
+				opts.Dir = dir
+				return replay.Run(cmd.Context(), cmd.OutOrStdout(), opts)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&opts.NodesFile, "nodes", "", "CSV `file` of nodes")
+	flags.StringVar(&opts.PodsFile, "pods", "", "CSV `file` of pods")
+	flags.Var(&scheduler, "scheduler", "stencil, kube, both, or none to only read the trace")
+	addDirFlag(cmd, &keep)
+	cobra.CheckErr(cmd.MarkFlagRequired("nodes"))
+	cobra.CheckErr(cmd.MarkFlagRequired("pods"))
+	return cmd
+}
