@@ -42,6 +42,7 @@ type Cluster struct {
 
 	opts    Options
 	config  *rest.Config
+	etcdURL string
 	crashed chan error
 
 	mu        sync.Mutex

@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 )
 
 // requestsPerSecond is the client rate of the controllers and of kube-scheduler:
@@ -26,6 +28,7 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 	if err := c.writeCredentials(apiServer); err != nil {
 		return err
 	}
+	c.etcdURL = "https://" + etcd.String()
 	for _, p := range []*Process{c.etcd(etcd), c.apiServer(apiServer, etcd), c.kubelets(), c.controllerManager()} {
 		if err := c.launch(ctx, p); err != nil {
 			return err
@@ -54,6 +57,13 @@ func (c *Cluster) etcd(address netip.AddrPort) *Process {
 		return conn.Close()
 	}
 	return p
+}
+
+// Etcd returns etcd's URL, and the credentials that the API server uses there.
+func (c *Cluster) Etcd() (string, *tls.Config, error) {
+	cert, key := c.statePath(certFile), c.statePath(keyFile)
+	config, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: cert, CertFile: cert, KeyFile: key}})
+	return c.etcdURL, config, err
 }
 
 func (c *Cluster) apiServer(address, etcd netip.AddrPort) *Process {
