@@ -1,0 +1,91 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+)
+
+// runner plays scenarios round by round.
+type runner struct {
+	options  options
+	progress io.Writer
+	// isolate does one run in a fresh process.
+	isolate func(context.Context, trial) (report.Sample, error)
+}
+
+func (r runner) run(ctx context.Context, scenario Scenario) report.Scenario {
+	began := time.Now()
+	result := report.Scenario{Name: scenario.Name, Title: scenario.Title, Method: scenario.Method, Metrics: scenario.Metrics}
+	for _, contender := range scenario.Contenders {
+		result.Series = append(result.Series, report.Series{Contender: contender.Name})
+	}
+	if err := r.play(ctx, scenario, result.Series); err != nil {
+		for i := range result.Series {
+			result.Series[i].Failure = err.Error()
+		}
+	}
+	result.Seconds = time.Since(began).Seconds()
+	return result
+}
+
+// play fills in the series. Its error is one that concerns all contenders.
+func (r runner) play(ctx context.Context, scenario Scenario, series []report.Series) error {
+	if scenario.Setup != nil {
+		teardown, err := scenario.Setup(ctx)
+		if err != nil {
+			return fmt.Errorf("setting up: %w", err)
+		}
+		defer teardown()
+	}
+
+	for round := range r.options.rounds(scenario) {
+		for turn := range scenario.Contenders {
+			// Every other round runs backwards, so that drift favours nobody.
+			i := turn
+			if round%2 == 1 {
+				i = len(series) - 1 - turn
+			}
+			contender := scenario.Contenders[i]
+			if series[i].Failure != "" || (contender.Once && round > 0 && r.options.repeats == 0) {
+				continue
+			}
+			sample, err := r.once(ctx, scenario, contender, round)
+			switch {
+			case ctx.Err() != nil:
+				return context.Cause(ctx)
+			case err != nil:
+				series[i].Failure = err.Error()
+			default:
+				series[i].Samples = append(series[i].Samples, sample)
+			}
+		}
+	}
+	return nil
+}
+
+func (r runner) once(ctx context.Context, scenario Scenario, contender Contender, round int) (sample report.Sample, err error) {
+	var profiles Profiles
+	if r.options.profile {
+		profiles = Profiles(filepath.Join(r.options.out, fmt.Sprintf("%s.%s.%d", scenario.Name, contender.Name, round+1)))
+	}
+
+	began := time.Now()
+	if scenario.Isolated {
+		sample, err = r.isolate(ctx, trial{r.options.settings, scenario.Name, contender.Name, profiles})
+	} else {
+		sample, err = contender.Run(ctx, profiles)
+	}
+
+	headline := scenario.Metrics[0]
+	outcome := fmt.Sprintf("%s: %.6g", headline.Label, sample[headline.Name])
+	if err != nil {
+		outcome = "failed: " + err.Error()
+	}
+	_, _ = fmt.Fprintf(r.progress, "%s, round %d, %s (%.1f s): %s\n", scenario.Name, round+1, contender.Name, time.Since(began).Seconds(), outcome)
+	return sample, err
+}

@@ -1,0 +1,70 @@
+// Package bench runs benchmark scenarios and is the "stencil-sandbox bench"
+// command.
+//
+// A scenario gives the same work to several contenders, in turn, for some
+// rounds. The packages below this one do the rest:
+//
+//   - scenarios lists what is measured and the targets, a file for each topic;
+//   - workload generates nodes and pods, and checks where they were placed;
+//   - offline drives the schedulers with no API server;
+//   - live drives them, and admission, on a sandbox;
+//   - report judges the figures and writes them out.
+package bench
+
+import (
+	"context"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+)
+
+// Settings size the scenarios.
+type Settings struct {
+	Nodes int
+	// Pods is the size of a backlog. Other counts of pods scale with it.
+	Pods int
+	// Window is how long kube-scheduler runs where only its rate is wanted.
+	Window time.Duration
+	// Quick asks for the short form of the scenarios that have one.
+	Quick bool
+}
+
+// Scenario is one kind of work, the contenders for it, and their targets.
+type Scenario struct {
+	Name  string
+	Title string
+	// Method says what is done and what is timed.
+	Method string
+	// Metrics are the figures to show. The first is charted.
+	Metrics    []report.Metric
+	Contenders []Contender
+	Targets    []report.Target
+
+	// Rounds is how often each contender runs. QuickRounds is the same for a
+	// quick run, which leaves the scenario out if it is 0.
+	Rounds, QuickRounds int
+	// Isolated has each run take place in a fresh process.
+	Isolated bool
+	// Setup, if set, prepares what all runs share. It excludes Isolated.
+	Setup func(ctx context.Context) (teardown func(), err error)
+}
+
+// Contender is one way of doing a scenario's work.
+type Contender struct {
+	Name string
+	// Once limits it to the first round, for a slow contender that no close
+	// verdict rests on. An explicit --repeats overrides it.
+	Once bool
+	// Run does the work once. It fails unless the work was really done.
+	Run func(ctx context.Context, profiles Profiles) (report.Sample, error)
+}
+
+// Profiles is the start of the paths at which a run leaves its profiles.
+// It is empty when none are wanted.
+type Profiles string
+
+// CPU is the path of the CPU profile.
+func (p Profiles) CPU() string { return string(p) + ".cpu.pprof" }
+
+// Heap is the path of the heap profile.
+func (p Profiles) Heap() string { return string(p) + ".heap.pprof" }
