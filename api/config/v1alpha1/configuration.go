@@ -16,9 +16,13 @@ type Configuration struct {
 
 	// Scheduler configures placement.
 	Scheduler Scheduler `json:"scheduler,omitzero"`
+
+	// Admission configures the admission rules and how they are enforced.
+	Admission Admission `json:"admission,omitzero"`
 }
 
 // SetDefaults fills in the fields that the file left out.
 func (c *Configuration) SetDefaults() {
 	c.Scheduler.SetDefaults()
+	c.Admission.SetDefaults()
 }

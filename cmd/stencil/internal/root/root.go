@@ -5,6 +5,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/run"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
 )
@@ -12,6 +13,7 @@ import (
 // commands are the program's commands, in the order that the help lists them.
 var commands = []func(*cli.Env) *cobra.Command{
 	run.NewCommand,
+	policies.NewCommand,
 	version.NewCommand,
 }
 

@@ -1,0 +1,142 @@
+package policies
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
+)
+
+const (
+	defaultTimeout = time.Minute
+	// overlap is how long the old mode outlasts the probe's success. The probe
+	// reaches one API server, and the others load policies once a second.
+	overlap = 2 * time.Second
+)
+
+type enableOptions struct {
+	settings
+	dryRun  bool
+	timeout time.Duration
+}
+
+func newEnableCommand(env *cli.Env) *cobra.Command {
+	var opts enableOptions
+	cmd := &cobra.Command{
+		Use:   "enable",
+		Short: "Install or update the rules",
+		Long: `Install or update the rules, and return once a dry-run pod comes back stamped.
+
+Pods are mutated by a policy inside the API server where the cluster has those,
+and else by the webhook of "stencil run". What is no longer needed is removed
+after its successor works, so the mode can be switched under load.`,
+		Example: `  # Install the rules in the best form that the cluster supports
+  stencil policies enable
+
+  # See what adding your own rules would change
+  stencil policies enable --config stencil.yaml --dry-run
+
+  # Use the webhook of a Stencil on the API server's own machine
+  stencil policies enable --mode webhook --webhook-url https://127.0.0.1:9443`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return opts.run(cmd.Context(), env) },
+	}
+	opts.addInstallFlags(cmd)
+	cmd.Flags().BoolVar(&opts.dryRun, "dry-run", false, "Show what would change, and change nothing")
+	cmd.Flags().DurationVar(&opts.timeout, "timeout", defaultTimeout, "How long to wait for the rules to work; with 0, nothing is awaited or removed")
+	return cmd
+}
+
+func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
+	catalogue, mode, err := o.load()
+	if err != nil {
+		return err
+	}
+	s, err := connect(ctx, env)
+	if err != nil {
+		return err
+	}
+	if mode == configv1alpha1.ModeAuto {
+		mode = s.BestMode()
+	}
+	wanted, err := catalogue.Objects(mode)
+	if err != nil {
+		return err
+	}
+	if err := s.Serves(wanted); err != nil {
+		return err
+	}
+	apply, remove := install.Plan(s.installed, wanted)
+	if o.dryRun {
+		return printPlan(env, slices.Concat(apply, remove))
+	}
+
+	if err := o.apply(ctx, s, apply); err != nil {
+		return err
+	}
+	if o.timeout == 0 {
+		env.Printf("Policies written for %s mode (%s); not waiting for them to work.", mode, summary(apply))
+		return nil
+	}
+	if err := s.AwaitInForce(ctx, wanted, o.timeout); err != nil {
+		return fmt.Errorf("the rules are installed, and nothing was removed, but %w", err)
+	}
+	if err := o.retire(ctx, s, remove); err != nil {
+		return err
+	}
+	env.Printf("Policies enabled in %s mode (%s).", mode, summary(slices.Concat(apply, remove)))
+	return nil
+}
+
+// apply writes all of the objects or, if the API server objects to any, none.
+func (o *enableOptions) apply(ctx context.Context, s *session, steps []install.Step) error {
+	if o.timeout != 0 {
+		if err := s.conn.Require(ctx, cluster.Right{Verb: "create", Resource: "pods", Namespace: v1alpha1.SystemNamespace}); err != nil {
+			return err
+		}
+	}
+	if err := s.EnsureNamespace(ctx); err != nil {
+		return err
+	}
+	if err := s.Rehearse(ctx, steps); err != nil {
+		return err
+	}
+	return s.Take(ctx, steps)
+}
+
+func (o *enableOptions) retire(ctx context.Context, s *session, steps []install.Step) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	if err := pause(ctx); err != nil {
+		return err
+	}
+	retired := make([]install.Object, len(steps))
+	for i, step := range steps {
+		retired[i] = step.Live
+	}
+	if err := s.Take(ctx, steps); err != nil {
+		return err
+	}
+	if len(install.Modes(retired)) == 0 {
+		return pause(ctx) // A single guard has no probe of its own.
+	}
+	return s.AwaitGone(ctx, retired, o.timeout)
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(overlap):
+		return nil
+	}
+}

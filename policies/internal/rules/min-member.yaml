@@ -1,0 +1,49 @@
+validation:
+  name: min-member
+  description: >-
+    `stencil.sh/min-member` is a positive integer of at most nine digits, on the workload
+    and on its templates. A bad one is refused on the workload, where its author sees it.
+  kinds: [Deployment, StatefulSet, Job, CronJob]
+  variables:
+  - name: own
+    expression: object.metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+  - name: job
+    expression: dyn(object).spec.?jobTemplate.?metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+  - name: pod
+    expression: variables.podTemplate.?metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+  checks:
+  - expression: variables.own.matches('^[1-9][0-9]{0,8}$')
+    message: &plain annotation stencil.sh/min-member must be a positive integer; write one such as "4", or remove the annotation
+    messageExpression: >-
+      'annotation stencil.sh/min-member is ' + strings.quote(variables.own) +
+      ' but must be a positive integer; write one such as "4", or remove the annotation'
+  - expression: variables.job.matches('^[1-9][0-9]{0,8}$')
+    message: *plain
+    messageExpression: >-
+      'annotation stencil.sh/min-member on the job template is ' + strings.quote(variables.job) +
+      ' but must be a positive integer; write one such as "4", or remove the annotation'
+  - expression: variables.pod.matches('^[1-9][0-9]{0,8}$')
+    message: *plain
+    messageExpression: >-
+      'annotation stencil.sh/min-member on the pod template is ' + strings.quote(variables.pod) +
+      ' but must be a positive integer; write one such as "4", or remove the annotation'
+
+examples:
+- name: a positive integer passes
+  object: {kind: Job, metadata: {annotations: {stencil.sh/min-member: "4"}}}
+- name: zero is refused
+  object: {kind: Job, metadata: {annotations: {stencil.sh/min-member: "0"}}}
+  message: annotation stencil.sh/min-member is "0" but must be a positive integer; write one such as "4", or remove the annotation
+- name: a word on a pod template is refused
+  object: {kind: Deployment, spec: {template: {metadata: {annotations: {stencil.sh/min-member: all}}}}}
+  message: annotation stencil.sh/min-member on the pod template is "all" but must be a positive integer; write one such as "4", or remove the annotation
+- name: a fraction on a CronJob's job template is refused
+  object: {kind: CronJob, spec: {jobTemplate: {metadata: {annotations: {stencil.sh/min-member: "2.5"}}}}}
+  message: annotation stencil.sh/min-member on the job template is "2.5" but must be a positive integer; write one such as "4", or remove the annotation
+- name: an update that leaves a bad value as it was passes
+  oldObject: {kind: Job, metadata: {annotations: {stencil.sh/min-member: all}, finalizers: [example.com/keep]}}
+  object: {kind: Job, metadata: {annotations: {stencil.sh/min-member: all}}}
+- name: an update from one bad value to another is refused
+  oldObject: {kind: Job, metadata: {annotations: {stencil.sh/min-member: all}}}
+  object: {kind: Job, metadata: {annotations: {stencil.sh/min-member: "-1"}}}
+  message: annotation stencil.sh/min-member is "-1" but must be a positive integer; write one such as "4", or remove the annotation

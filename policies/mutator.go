@@ -1,0 +1,166 @@
+package policies
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
+	"google.golang.org/protobuf/types/known/structpb"
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apiserver/pkg/admission"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/mutating/patch"
+	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/apiserver/pkg/cel/mutation"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/policies/internal/expr"
+	"github.com/stencil-scheduler/stencil/policies/internal/render"
+)
+
+// Mutator computes the patch for a new pod. It is safe for concurrent use.
+type Mutator struct {
+	compiler *plugincel.CompositedCompiler
+	patch    plugincel.MutatingEvaluator
+	custom   bool
+}
+
+// NewMutator compiles the mutation that a webhook configuration from
+// [Catalogue.Objects] carries.
+func NewMutator(configuration *registrationv1.MutatingWebhookConfiguration) (*Mutator, error) {
+	var program render.Program
+	if err := json.Unmarshal([]byte(configuration.Annotations[v1alpha1.MutationAnnotation]), &program); err != nil {
+		return nil, fmt.Errorf("annotation %s: %w", v1alpha1.MutationAnnotation, err)
+	}
+	return compileProgram(program)
+}
+
+func compileProgram(program render.Program) (*Mutator, error) {
+	compiler, err := newCompiler(program.Variables, plugincel.OptionalVariableDeclarations{})
+	if err != nil {
+		return nil, err
+	}
+	evaluator := compiler.CompileMutatingEvaluator(&patch.JSONPatchCondition{Expression: program.Patch},
+		plugincel.OptionalVariableDeclarations{HasPatchTypes: true}, environment.NewExpressions)
+	if err := errors.Join(evaluator.CompilationErrors()...); err != nil {
+		return nil, err
+	}
+	return &Mutator{compiler: compiler, patch: evaluator, custom: program.Custom}, nil
+}
+
+func newCompiler(variables []registrationv1.Variable, declarations plugincel.OptionalVariableDeclarations) (*plugincel.CompositedCompiler, error) {
+	compiler, err := plugincel.NewCompositedCompiler(expr.Environment())
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range variables {
+		variable := &validating.Variable{Name: v.Name, Expression: v.Expression}
+		if result := compiler.CompileAndStoreVariable(variable, declarations, environment.NewExpressions); result.Error != nil {
+			return nil, fmt.Errorf("variable %s: %w", v.Name, result.Error)
+		}
+	}
+	return compiler, nil
+}
+
+// Patch returns the JSON patch for a pod that the webhook configuration has
+// matched, or nil if nothing is to change. It reads the pod as it is given, so
+// fields that this program does not know are visible to the rules, and survive.
+func (m *Mutator) Patch(ctx context.Context, request *admissionv1.AdmissionRequest, pod *unstructured.Unstructured, namespace *corev1.Namespace) ([]byte, error) {
+	attributes := &admission.VersionedAttributes{VersionedObject: admission.NewLazyObject(pod)}
+	result, _, err := m.patch.ForInput(m.compiler.CreateContext(ctx), attributes, request,
+		plugincel.OptionalVariableBindings{}, namespace, celconfig.RuntimeCELCostBudget)
+	if err != nil {
+		return nil, err
+	}
+	if result.Error != nil {
+		return nil, cause(result.Error.Error())
+	}
+	encoded, err := encodePatch(result.EvalResult)
+	if err != nil || encoded == nil || !m.custom {
+		return encoded, err
+	}
+	// The API server refuses a pod if a webhook's patch does not apply to it.
+	switch _, err := applyPatch(pod, encoded); {
+	case errors.Is(err, jsonpatch.ErrTestFailed):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return encoded, nil
+}
+
+type operation struct {
+	Op    string          `json:"op"`
+	Path  string          `json:"path"`
+	From  string          `json:"from,omitempty"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+func encodePatch(result ref.Val) ([]byte, error) {
+	list, ok := result.(traits.Lister)
+	if !ok {
+		return nil, fmt.Errorf("the patch is a %s, not a list", result.Type().TypeName())
+	}
+	var operations []operation
+	for it := list.Iterator(); it.HasNext() == types.True; {
+		op, ok := it.Next().(*mutation.JSONPatchVal)
+		if !ok {
+			return nil, errors.New("the patch holds something other than a JSONPatch")
+		}
+		value, err := encodeValue(op.Val)
+		if err != nil {
+			return nil, fmt.Errorf("the value for %s: %w", op.Path, err)
+		}
+		operations = append(operations, operation{Op: op.Op, Path: op.Path, From: op.From, Value: value})
+	}
+	if len(operations) == 0 {
+		return nil, nil
+	}
+	return json.Marshal(operations)
+}
+
+func encodeValue(value ref.Val) (json.RawMessage, error) {
+	switch value := value.(type) {
+	case nil:
+		return nil, nil
+	case types.String:
+		return json.Marshal(string(value))
+	}
+	native, err := value.ConvertToNative(reflect.TypeFor[*structpb.Value]())
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(native)
+}
+
+// applyPatch returns a patched copy of the pod, if the result is still a pod.
+func applyPatch(pod *unstructured.Unstructured, encoded []byte) (*unstructured.Unstructured, error) {
+	operations, err := jsonpatch.DecodePatch(encoded)
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(pod.Object)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = operations.Apply(data); err != nil {
+		return nil, fmt.Errorf("the patch does not apply: %w", err)
+	}
+	if err := utiljson.Unmarshal(data, &corev1.Pod{}); err != nil {
+		return nil, fmt.Errorf("the patch spoils the pod: %w", err)
+	}
+	patched := &unstructured.Unstructured{}
+	return patched, utiljson.Unmarshal(data, &patched.Object)
+}
