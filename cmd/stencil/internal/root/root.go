@@ -5,6 +5,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/events"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/run"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
@@ -14,6 +15,7 @@ import (
 var commands = []func(*cli.Env) *cobra.Command{
 	run.NewCommand,
 	policies.NewCommand,
+	events.NewCommand,
 	version.NewCommand,
 }
 

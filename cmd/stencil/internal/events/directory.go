@@ -1,0 +1,108 @@
+package events
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+)
+
+// directoryTimeout bounds the wait for details that the stream can do without.
+const directoryTimeout = 5 * time.Second
+
+var namespaces = v1.SchemeGroupVersion.WithResource("namespaces")
+
+// directory knows what a pod does not tell: how many pods its workload wants,
+// and its namespace's queue. It has a store for each kind that the user may read.
+type directory map[string]cache.Store
+
+// entry is all that the directory keeps of an object.
+type entry struct {
+	metav1.ObjectMeta
+	size  int
+	queue string
+}
+
+func openDirectory(ctx context.Context, conn *cluster.Connection, namespace string) (directory, error) {
+	factory := informers.NewSharedInformerFactoryWithOptions(conn.Client, 0, informers.WithNamespace(namespace), informers.WithTransform(toEntry))
+	d := directory{}
+	for kind, resource := range map[string]schema.GroupVersionResource{
+		"Deployment":  appsv1.SchemeGroupVersion.WithResource("deployments"),
+		"StatefulSet": appsv1.SchemeGroupVersion.WithResource("statefulsets"),
+		"Job":         batchv1.SchemeGroupVersion.WithResource("jobs"),
+		"Namespace":   namespaces,
+	} {
+		if conn.Require(ctx, rightsToFollow(resource, namespace)...) != nil {
+			continue
+		}
+		informer, err := factory.ForResource(resource)
+		if err != nil {
+			return nil, err
+		}
+		d[kind] = informer.Informer().GetStore()
+	}
+	factory.Start(ctx.Done())
+	waiting, cancel := context.WithTimeout(ctx, directoryTimeout)
+	defer cancel()
+	factory.WaitForCacheSync(waiting.Done())
+	return d, nil
+}
+
+func rightsToFollow(resource schema.GroupVersionResource, namespace string) []cluster.Right {
+	if resource == namespaces {
+		namespace = ""
+	}
+	return []cluster.Right{
+		{Verb: "list", Group: resource.Group, Resource: resource.Resource, Namespace: namespace},
+		{Verb: "watch", Group: resource.Group, Resource: resource.Resource, Namespace: namespace},
+	}
+}
+
+func toEntry(obj any) (any, error) {
+	object, err := meta.Accessor(obj)
+	if err != nil {
+		return nil, err
+	}
+	e := &entry{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	switch o := obj.(type) {
+	case *entry:
+		return o, nil
+	case *appsv1.Deployment:
+		e.size = int(ptr.Deref(o.Spec.Replicas, 0))
+	case *appsv1.StatefulSet:
+		e.size = int(ptr.Deref(o.Spec.Replicas, 0))
+	case *batchv1.Job:
+		e.size = int(ptr.Deref(cmp.Or(o.Spec.Completions, o.Spec.Parallelism), 0))
+	case *v1.Namespace:
+		e.queue = cmp.Or(o.Labels[v1alpha1.QueueLabel], v1alpha1.DefaultQueue)
+	}
+	return e, nil
+}
+
+// size returns how many pods the workload wants, or 0 if that is unknown.
+func (d directory) size(w Workload) int { return d.find(w.Kind, w.namespace+"/"+w.Name).size }
+
+// queue returns the queue of the namespace's unlabelled pods, or "" if that is unknown.
+func (d directory) queue(namespace string) string { return d.find("Namespace", namespace).queue }
+
+func (d directory) find(kind, key string) *entry {
+	if store := d[kind]; store != nil {
+		obj, _, _ := store.GetByKey(key) // a store in memory does not fail
+		if e, ok := obj.(*entry); ok {
+			return e
+		}
+	}
+	return &entry{}
+}

@@ -1,0 +1,101 @@
+package events
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+)
+
+// minRateSpan is the shortest run whose rate means something.
+const minRateSpan = 500 * time.Millisecond
+
+var colours = map[Type]term.Colour{Placed: term.Green, Waiting: term.Yellow, Preempted: term.Red}
+
+// printer writes events. A write error stays with out, and flush returns it.
+type printer struct {
+	out     *bufio.Writer
+	palette term.Palette
+	json    bool
+	// folder is nil if each pod gets its own line.
+	folder *folder
+	sizeOf func(Workload) int
+}
+
+func (p *printer) print(e Event, now time.Time) error {
+	switch {
+	case p.json:
+		e.Time = e.Time.UTC()
+		line, err := json.Marshal(e)
+		if err != nil {
+			return err
+		}
+		_, _ = p.out.Write(append(term.SafeJSON(line), '\n'))
+	case p.folder != nil && e.Workload != Workload{}:
+		p.folder.add(e, now)
+	default:
+		p.writeLine(run{last: e, count: 1}, now)
+	}
+	return nil
+}
+
+// flush writes the bursts that are due, or all of them at the end.
+func (p *printer) flush(now time.Time, end bool) error {
+	if p.folder != nil {
+		runs := p.folder.due(now)
+		if end {
+			runs = append(runs, p.folder.rest()...)
+		}
+		for _, r := range runs {
+			p.writeLine(r, now)
+		}
+	}
+	return p.out.Flush()
+}
+
+func (p *printer) writeLine(r run, now time.Time) {
+	e, layout := r.last, time.TimeOnly
+	if now.Sub(e.Time) > 12*time.Hour {
+		layout = time.DateTime
+	}
+	_, _ = fmt.Fprintln(p.out,
+		p.palette.Paint(term.Faint, e.Time.In(now.Location()).Format(layout)),
+		p.palette.Paint(colours[e.Type], fmt.Sprintf("%-9s", e.Type)),
+		term.Safe(e.Namespace+"/"+p.describe(r)))
+}
+
+func (p *printer) describe(r run) string {
+	e := r.last
+	text := e.Pod
+	switch {
+	case r.count > 1 && e.Type == Placed:
+		return e.Workload.Name + ": " + p.describePlacements(r)
+	case r.count > 1:
+		text = e.Workload.Name + ": " + term.Count(r.count, "pod")
+	case e.Node != "":
+		text += " on " + e.Node
+	}
+	if e.Type == Waiting {
+		text += ": " + e.Reason
+	}
+	if e.Message != "" {
+		text += ": " + e.Message
+	}
+	return text
+}
+
+func (p *printer) describePlacements(r run) string {
+	progress := r.last.progress
+	text := fmt.Sprintf("%s of %s placed", term.Number(progress.placed), term.Number(max(progress.pods, p.sizeOf(r.last.Workload))))
+	if span := r.last.Time.Sub(r.first); span >= minRateSpan {
+		if rate := int(float64(r.count-1)/span.Seconds() + 0.5); rate > 1 {
+			text += ", " + term.Number(rate) + " a second"
+		}
+	}
+	if r.count != progress.placed {
+		text += " (" + term.Number(r.count) + " new)"
+	}
+	return text
+}

@@ -1,0 +1,132 @@
+package events
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+)
+
+// flushPeriod is the longest that a finished line waits in the buffer.
+const flushPeriod = 100 * time.Millisecond
+
+func stream(ctx context.Context, env *cli.Env, o options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	since := time.Now().Add(-o.since)
+	conn, err := env.Cluster.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	namespace, err := chooseNamespace(ctx, env, conn, o)
+	if err != nil {
+		return err
+	}
+	source := &podSource{
+		client: conn.Client.CoreV1().Pods(namespace), selector: o.selector,
+		tracker: newTracker(o.schedulers), clock: clock.RealClock{}, warnf: env.Warnf,
+	}
+	past, err := source.begin(ctx, since)
+	if err != nil {
+		return fmt.Errorf("listing pods: %w", err)
+	}
+	dir, err := openDirectory(ctx, conn, namespace)
+	if err != nil {
+		return err
+	}
+	if o.watch {
+		announce(ctx, env, conn, namespace, o.schedulers)
+	}
+
+	events := make(chan Event, 1024)
+	go func() {
+		defer close(events)
+		if send(ctx, events, past); o.watch {
+			source.follow(ctx, events)
+		}
+	}()
+	return show(events, dir, o.filter, newPrinter(env, o, dir))
+}
+
+// show prints events until the channel is closed.
+func show(events <-chan Event, dir directory, f filter, p *printer) error {
+	tick := time.NewTicker(flushPeriod)
+	defer tick.Stop()
+	for {
+		var err error
+		select {
+		case e, more := <-events:
+			if !more {
+				return p.flush(time.Now(), true)
+			}
+			if e.Queue = cmp.Or(e.Queue, dir.queue(e.Namespace)); f.keeps(e) {
+				err = p.print(e, time.Now())
+			}
+		case now := <-tick.C:
+			err = p.flush(now, false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func newPrinter(env *cli.Env, o options, dir directory) *printer {
+	p := &printer{out: bufio.NewWriter(env.Out), palette: term.PaletteFor(env.Out), json: o.format == cli.JSON, sizeOf: dir.size}
+	if !o.eachPod {
+		p.folder = &folder{}
+	}
+	return p
+}
+
+// chooseNamespace returns the namespace to follow, or "" for all, once it is
+// sure that the user may.
+func chooseNamespace(ctx context.Context, env *cli.Env, conn *cluster.Connection, o options) (string, error) {
+	if len(o.queues) > 0 {
+		if err := conn.Require(ctx, rightsToFollow(namespaces, "")...); err != nil {
+			return "", fmt.Errorf("--queue reads the labels of namespaces: %w", err)
+		}
+	}
+	pods := v1.SchemeGroupVersion.WithResource("pods")
+	if !o.oneNamespace {
+		if err := conn.Require(ctx, rightsToFollow(pods, "")...); err == nil || o.allNamespaces {
+			return metav1.NamespaceAll, err
+		}
+	}
+	namespace, err := env.Cluster.Namespace()
+	if err != nil {
+		return "", err
+	}
+	return namespace, conn.Require(ctx, rightsToFollow(pods, namespace)...)
+}
+
+// announce says that the stream has begun, and why it may stay empty.
+func announce(ctx context.Context, env *cli.Env, conn *cluster.Connection, namespace string, schedulers []string) {
+	scope := "all namespaces"
+	if namespace != metav1.NamespaceAll {
+		scope = "namespace " + namespace
+		if _, err := conn.Client.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+			env.Warnf("there is no %s yet", scope)
+		}
+	}
+	if running, err := lease.Running(ctx, conn.Client.CoordinationV1(), time.Now()); err == nil {
+		for _, name := range schedulers {
+			if !slices.Contains(running, name) {
+				env.Warnf("no scheduler named %q is running", name)
+			}
+		}
+	}
+	_, _ = fmt.Fprintf(env.ErrOut, "Watching %s. Ctrl-C stops.\n", term.Safe(scope))
+}
