@@ -1,11 +1,4 @@
 # Code generated from deploy/chart by "make generate". DO NOT EDIT.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: stencil-system
-  labels:
-    app.kubernetes.io/name: stencil
-    pod-security.kubernetes.io/enforce: restricted
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -17,10 +10,18 @@ metadata:
 value: 1000000000
 description: For Stencil's own pods, which other pods wait for.
 ---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: stencil-system
+  labels:
+    app.kubernetes.io/name: stencil
+    pod-security.kubernetes.io/enforce: restricted
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  namespace: "stencil-system"
+  namespace: stencil-system
   name: stencil
   labels:
     app.kubernetes.io/name: stencil
@@ -36,7 +37,7 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  namespace: "stencil-system"
+  namespace: stencil-system
   name: stencil
   labels:
     app.kubernetes.io/name: stencil
@@ -45,7 +46,7 @@ metadata:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  namespace: "stencil-system"
+  namespace: stencil-system
   name: stencil
   labels:
     app.kubernetes.io/name: stencil
@@ -152,7 +153,7 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: stencil
-    namespace: "stencil-system"
+    namespace: stencil-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -168,12 +169,12 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: stencil
-    namespace: "stencil-system"
+    namespace: stencil-system
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  namespace: "stencil-system"
+  namespace: stencil-system
   name: stencil:leader-election
   labels:
     app.kubernetes.io/name: stencil
@@ -186,7 +187,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  namespace: "stencil-system"
+  namespace: stencil-system
   name: stencil:leader-election
   labels:
     app.kubernetes.io/name: stencil
@@ -198,12 +199,12 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: stencil
-    namespace: "stencil-system"
+    namespace: stencil-system
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  namespace: "stencil-system"
+  namespace: stencil-system
   name: stencil-metrics
   labels:
     app.kubernetes.io/name: stencil
@@ -221,7 +222,7 @@ spec:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  namespace: "stencil-system"
+  namespace: stencil-system
   name: stencil
   labels:
     app.kubernetes.io/name: stencil
@@ -257,7 +258,6 @@ spec:
           args:
             - run
             - --scheduler-name=stencil
-            - --system-namespace=stencil-system
             - --config=/etc/stencil/config.yaml
             - --health-address=:8081
             - --metrics-address=:8443

@@ -20,9 +20,9 @@ labels:
   {{- include "stencil.selector" $root | nindent 2 }}
 {{- end }}
 
-{{/* The same for an object in the release's namespace. */}}
+{{/* The same for a namespaced object. The Leases and the policies fix the namespace. */}}
 {{- define "stencil.metadata" -}}
-namespace: {{ (index . 0).Release.Namespace | quote }}
+namespace: stencil-system
 {{ include "stencil.clusterMetadata" . }}
 {{- end }}
 
@@ -41,7 +41,7 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: {{ include "stencil.name" $root }}
-    namespace: {{ $root.Release.Namespace | quote }}
+    namespace: stencil-system
 {{- end }}
 
 {{- define "stencil.image" -}}

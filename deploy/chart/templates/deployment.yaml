@@ -32,7 +32,6 @@ spec:
           args:
             - run
             - --scheduler-name={{ .Values.schedulerName }}
-            - --system-namespace={{ .Release.Namespace }}
             - --config=/etc/stencil/config.yaml
             - --health-address=:8081
             {{- if .Values.metrics.enabled }}

@@ -8,23 +8,12 @@ import (
 	"os/exec"
 	"regexp"
 	"strings"
-
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
 
-// header holds the Namespace, which a chart cannot: Helm keeps the release in it.
-const header = `# Code generated from deploy/chart by "make generate". DO NOT EDIT.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: ` + v1alpha1.SystemNamespace + `
-  labels:
-    app.kubernetes.io/name: stencil
-    pod-security.kubernetes.io/enforce: restricted
-`
+const header = `# Code generated from deploy/chart by "make generate". DO NOT EDIT.` + "\n"
 
-// noise matches Helm's notes on where each object came from, and empty lines.
-var noise = regexp.MustCompile(`(?m)^(# Source: .*)?\n`)
+// noise matches what only Helm cares for, and empty lines.
+var noise = regexp.MustCompile(`(?m)^(# Source: .*|  annotations:\n    helm.sh/resource-policy: keep)?\n`)
 
 func main() {
 	if err := render(); err != nil {
@@ -33,8 +22,9 @@ func main() {
 }
 
 func render() error {
+	// For a release that is kept elsewhere, the chart makes Stencil's Namespace too.
 	helm := exec.Command("go", "tool", "helm", "template", "stencil", "chart",
-		"--namespace", v1alpha1.SystemNamespace, "--kube-version", "1.37.0", "--include-crds", "--no-hooks")
+		"--namespace", "default", "--kube-version", "1.37.0", "--include-crds", "--no-hooks")
 	var manifests strings.Builder
 	helm.Stdout, helm.Stderr = &manifests, os.Stderr
 	if err := helm.Run(); err != nil {

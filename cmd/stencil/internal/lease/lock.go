@@ -36,7 +36,6 @@ const (
 
 // Options say which Lease a Lock is for, and who wants it.
 type Options struct {
-	Namespace     string
 	SchedulerName string
 	Identity      string
 	Clock         clock.PassiveClock
@@ -60,7 +59,7 @@ type Lock struct {
 func NewLock(client coordinationclient.LeasesGetter, opts Options) *Lock {
 	return &Lock{
 		Interface: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: opts.Namespace, Name: opts.SchedulerName},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: opts.SchedulerName},
 			Labels:     map[string]string{v1alpha1.SchedulerLabel: opts.SchedulerName},
 			Client:     client,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: opts.Identity},

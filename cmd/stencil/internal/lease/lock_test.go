@@ -40,7 +40,7 @@ func lead(t *testing.T) *fixture {
 
 func (f *fixture) lock(identity string) *Lock {
 	return NewLock(f.client.CoordinationV1(), Options{
-		Namespace: "ns", SchedulerName: "stencil", Identity: identity, Clock: f.clock, OnLost: func(err error) { f.lost = err },
+		SchedulerName: "stencil", Identity: identity, Clock: f.clock, OnLost: func(err error) { f.lost = err },
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
@@ -15,11 +14,7 @@ import (
 
 // Running returns the names of the schedulers that have a leader now.
 func Running(ctx context.Context, client coordinationclient.LeasesGetter, now time.Time) ([]string, error) {
-	ours := metav1.ListOptions{LabelSelector: v1alpha1.SchedulerLabel}
-	list, err := client.Leases(metav1.NamespaceAll).List(ctx, ours)
-	if apierrors.IsForbidden(err) {
-		list, err = client.Leases(v1alpha1.SystemNamespace).List(ctx, ours)
-	}
+	list, err := client.Leases(v1alpha1.SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.SchedulerLabel})
 	if err != nil {
 		return nil, err
 	}

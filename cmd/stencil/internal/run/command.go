@@ -7,22 +7,20 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 )
 
 type options struct {
-	configFile      string
-	schedulerName   string
-	systemNamespace string
-	components      []string
-	metricsAddress  string
-	healthAddress   string
-	pprofAddress    string
-	logFormat       string
-	verbosity       uint8
+	configFile     string
+	schedulerName  string
+	components     []string
+	metricsAddress string
+	healthAddress  string
+	pprofAddress   string
+	logFormat      string
+	verbosity      uint8
 }
 
 // NewCommand returns "stencil run".
@@ -55,7 +53,6 @@ Ctrl-C the leader finishes its open binds and hands over.`,
 	flags := cmd.Flags()
 	flags.StringVar(&o.configFile, "config", "", "Config `file`: Stencil's own, or a KubeSchedulerConfiguration")
 	flags.StringVar(&o.schedulerName, "scheduler-name", v1alpha1.DefaultSchedulerName, "Place the pods whose spec.schedulerName is this `name`")
-	flags.StringVar(&o.systemNamespace, "system-namespace", v1alpha1.SystemNamespace, "Keep the Lease in the namespace of this `name`")
 	flags.StringSliceVar(&o.components, "components", []string{"*"},
 		"Run this `list` of components: * is all, NAME turns one on and -NAME turns it off. Names: "+strings.Join(namesOf(components), ", "))
 	flags.StringVar(&o.metricsAddress, "metrics-address", "", "Serve /metrics over HTTPS, with Kubernetes authorization, at `host:port`")
@@ -70,10 +67,8 @@ Ctrl-C the leader finishes its open binds and hands over.`,
 }
 
 func (o options) validate() error {
-	for _, flag := range [][2]string{{"scheduler-name", o.schedulerName}, {"system-namespace", o.systemNamespace}} {
-		if len(validation.IsDNS1123Label(flag[1])) > 0 {
-			return cli.Usagef("--%s must be 1 to 63 lower-case letters, digits and inner dashes, not %q", flag[0], flag[1])
-		}
+	if err := cli.CheckSchedulerName(o.schedulerName); err != nil {
+		return err
 	}
 	for _, flag := range [][2]string{{"metrics-address", o.metricsAddress}, {"health-address", o.healthAddress}, {"pprof-address", o.pprofAddress}} {
 		if _, _, err := net.SplitHostPort(flag[1]); flag[1] != "" && err != nil {

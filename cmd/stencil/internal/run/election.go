@@ -13,12 +13,13 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/clock"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
 )
 
 func newLock(ctx context.Context, conn *cluster.Connection, o options, onLost func(error)) (*lease.Lock, error) {
-	if err := ensureNamespace(ctx, conn, o.systemNamespace); err != nil {
+	if err := ensureNamespace(ctx, conn, v1alpha1.SystemNamespace); err != nil {
 		return nil, err
 	}
 	host, err := os.Hostname()
@@ -32,7 +33,6 @@ func newLock(ctx context.Context, conn *cluster.Connection, o options, onLost fu
 		return nil, err
 	}
 	return lease.NewLock(client, lease.Options{
-		Namespace:     o.systemNamespace,
 		SchedulerName: o.schedulerName,
 		Identity:      host + "_" + string(uuid.NewUUID()),
 		Clock:         clock.RealClock{},

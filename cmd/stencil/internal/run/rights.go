@@ -26,14 +26,14 @@ func checkRights(ctx context.Context, conn *cluster.Connection, chosen []compone
 	if o.metricsAddress != "" {
 		roles = append(roles, "stencil:metrics-server")
 	}
-	rights, err := rightsOf(roles, o.systemNamespace)
+	rights, err := rightsOf(roles)
 	if err != nil {
 		return err
 	}
 	return conn.Require(ctx, rights...)
 }
 
-func rightsOf(roles []string, systemNamespace string) ([]cluster.Right, error) {
+func rightsOf(roles []string) ([]cluster.Right, error) {
 	objects, err := deploy.Objects()
 	if err != nil {
 		return nil, err
@@ -49,9 +49,6 @@ func rightsOf(roles []string, systemNamespace string) ([]cluster.Right, error) {
 		var role rbacv1.Role
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[i].Object, &role); err != nil {
 			return nil, err
-		}
-		if role.Namespace != "" {
-			role.Namespace = systemNamespace
 		}
 		rights = append(rights, cluster.RightsOf(role.Namespace, role.Rules...)...)
 	}
