@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -30,6 +31,18 @@ func Build(t testing.TB) Programs {
 		t.Fatal(err)
 	}
 	return programs
+}
+
+// SandboxCommand prepares a run of stencil-sandbox itself, with stencil on its PATH.
+func SandboxCommand(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	programs := Build(t)
+	cmd := cluster.Command(t.Context(), programs.Sandbox, args...)
+	cmd.Env = append(cmd.Environ(), "PATH="+filepath.Dir(programs.Stencil))
+	if raceEnabled {
+		cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1") // Nobody reads that Stencil's log.
+	}
+	return cmd
 }
 
 var build = sync.OnceValues(func() (Programs, error) {
