@@ -44,6 +44,10 @@ linters:
               desc: it would compile the API server under the race detector; use the harness
     gocyclo:
       min-complexity: 20
+    modernize:
+      disable:
+        - newexpr # ptr.To is how Kubernetes code says it.
+        - stringsbuilder # It flags loops of two or three short strings.
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -16,7 +16,7 @@ import (
 // The names that NVIDIA's device plugin and feature discovery use.
 const (
 	gpuResource v1.ResourceName = "nvidia.com/gpu"
-	modelLabel                  = "nvidia.com/gpu.product"
+	modelLabel  string          = "nvidia.com/gpu.product"
 )
 
 // nodeObjects gives the trace's nodes the sandbox's zones and labels.
