@@ -15,6 +15,8 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/root"
 )
 
+//go:generate go run -ldflags=-w ./internal/reference ../..
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop. A second one ends the process.

@@ -48,9 +48,12 @@ func RightsOf(namespace string, rules ...rbacv1.PolicyRule) []Right {
 	return rights
 }
 
-// String writes the right as "kubectl auth can-i" takes it, give or take a word.
+// String writes the right for a sentence: "list jobs.batch in namespace team-a".
 func (r Right) String() string {
 	resource, subresource, _ := strings.Cut(r.Resource, "/")
+	if resource == "namespaces" {
+		r.Namespace = "" // the authorizer sees a namespace as being in itself
+	}
 	s := r.Verb + " " + resource
 	for _, part := range [][2]string{{".", r.Group}, {"/", subresource}, {" named ", r.Name}, {" in namespace ", r.Namespace}} {
 		if part[1] != "" {

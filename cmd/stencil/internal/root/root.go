@@ -6,6 +6,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/events"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/namespace"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/run"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
@@ -15,6 +16,7 @@ import (
 var commands = []func(*cli.Env) *cobra.Command{
 	run.NewCommand,
 	policies.NewCommand,
+	namespace.NewCommand,
 	events.NewCommand,
 	version.NewCommand,
 }
