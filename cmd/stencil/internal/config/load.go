@@ -14,6 +14,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
 )
 
@@ -83,7 +84,7 @@ func read(path string) ([]byte, error) {
 func decode(document []byte, schedulerName string) (*File, error) {
 	var meta metav1.TypeMeta
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(document, &meta); err != nil {
-		return nil, explainValue[metav1.TypeMeta](document, err)
+		return nil, strict.Explain(document, &meta, err)
 	}
 	switch meta.Kind {
 	case "", configv1alpha1.Kind:
