@@ -140,6 +140,23 @@ rules:
     verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:webhook
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  # Reading the rules, and publishing the CA of a built-in certificate.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [stencil-webhook]
+    verbs: [list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: stencil:metrics-server
@@ -166,6 +183,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: stencil:scheduler
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stencil:webhook
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stencil:webhook
 subjects:
   - kind: ServiceAccount
     name: stencil
@@ -185,6 +218,24 @@ rules:
     verbs: [get, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: stencil-system
+  name: stencil:webhook-certificate
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [stencil-webhook]
+    verbs: [get, list, watch, update]
+  # RBAC cannot limit a creation to one name.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   namespace: stencil-system
@@ -196,6 +247,23 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: stencil:leader-election
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: stencil-system
+  name: stencil:webhook-certificate
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: stencil:webhook-certificate
 subjects:
   - kind: ServiceAccount
     name: stencil
@@ -218,6 +286,23 @@ spec:
     - name: metrics
       port: 8443
       targetPort: metrics
+---
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: stencil-system
+  name: stencil-webhook
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+spec:
+  selector:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+  ports:
+    - name: webhook
+      port: 443
+      targetPort: webhook
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -268,6 +353,8 @@ spec:
               containerPort: 8081
             - name: metrics
               containerPort: 8443
+            - name: webhook
+              containerPort: 9443
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5

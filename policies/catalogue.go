@@ -23,6 +23,8 @@ import (
 	"github.com/stencil-scheduler/stencil/policies/internal/rules"
 )
 
+//go:generate go run ./internal/generate
+
 // Catalogue is a set of valid rules, with the settings for enforcing them.
 type Catalogue struct {
 	program render.Program

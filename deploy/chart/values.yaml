@@ -29,6 +29,11 @@ metrics:
   enabled: true
   port: 8443
 
+webhook:
+  # Allow webhook mode, which Kubernetes 1.34 and 1.35 need. Only the release whose
+  # schedulerName is "stencil" serves it. Without it Stencil has no right to any Secret.
+  enabled: true
+
 # Memory grows with the cluster's pods, so there is no limit to be killed by.
 resources:
   requests:

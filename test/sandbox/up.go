@@ -40,6 +40,7 @@ func upCommand() *cobra.Command {
 	flags.StringVar(&configFile, "config", "", "config `file` for Stencil")
 	flags.StringArrayVar(&opts.Stencil.Args, "stencil-arg", nil, "further `argument` for \"stencil run\"")
 	flags.BoolVar(&opts.SkipPolicies, "skip-policies", false, "do not enable the admission policies")
+	flags.BoolVar(&opts.Webhook, "webhook", false, "mutate pods by Stencil's webhook instead of a policy")
 	flags.BoolVar(&opts.SkipInstall, "skip-install", false, "install nothing of Stencil")
 	flags.StringVar(&opts.APIServerBinary, "apiserver-binary", "", "`path` of another kube-apiserver to run")
 	flags.StringArrayVar(&opts.APIServerArgs, "apiserver-arg", nil, "further `argument` for kube-apiserver")

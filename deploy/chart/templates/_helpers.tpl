@@ -44,6 +44,10 @@ subjects:
     namespace: stencil-system
 {{- end }}
 
+{{- define "stencil.servesWebhook" -}}
+{{- if and .Values.webhook.enabled (eq .Values.schedulerName "stencil") }}true{{ end -}}
+{{- end }}
+
 {{- define "stencil.image" -}}
 {{- with .Values.image -}}
 {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}

@@ -37,6 +37,9 @@ spec:
             {{- if .Values.metrics.enabled }}
             - --metrics-address=:{{ .Values.metrics.port }}
             {{- end }}
+            {{- if not (include "stencil.servesWebhook" .) }}
+            - --components=-webhook
+            {{- end }}
             - --log-format={{ .Values.log.format }}
             - --v={{ .Values.log.verbosity }}
           ports:
@@ -45,6 +48,10 @@ spec:
             {{- if .Values.metrics.enabled }}
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
+            {{- end }}
+            {{- if include "stencil.servesWebhook" . }}
+            - name: webhook
+              containerPort: 9443
             {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: health}

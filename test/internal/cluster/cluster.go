@@ -92,6 +92,7 @@ func (c *Cluster) start(ctx context.Context) error {
 		c.install,
 		func(ctx context.Context) error { return c.AddNodes(ctx, Nodes(c.opts.Nodes)) },
 		c.startSchedulers,
+		c.enablePolicies,
 	} {
 		if err := step(ctx); ctx.Err() != nil {
 			return context.Cause(ctx)

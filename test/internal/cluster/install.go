@@ -20,7 +20,7 @@ import (
 	"github.com/stencil-scheduler/stencil/deploy"
 )
 
-// install applies deploy/install.yaml and enables the policies.
+// install applies deploy/install.yaml.
 func (c *Cluster) install(ctx context.Context) error {
 	if c.opts.SkipInstall {
 		return nil
@@ -32,13 +32,10 @@ func (c *Cluster) install(ctx context.Context) error {
 	// Simulated kubelets would only pretend to run the Deployment. StartStencil
 	// runs the program, under the same ServiceAccount.
 	objects = slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool { return obj.GetKind() == "Deployment" })
-	if err := c.apply(ctx, v1alpha1.SystemNamespace, objects); err != nil || c.opts.SkipPolicies {
+	if err := c.pointWebhookAtLoopback(objects); err != nil {
 		return err
 	}
-	if out, err := c.StencilCommand(ctx, "policies", "enable").CombinedOutput(); err != nil {
-		return fmt.Errorf("stencil policies enable: %w: %s", err, bytes.TrimSpace(out))
-	}
-	return nil
+	return c.apply(ctx, v1alpha1.SystemNamespace, objects)
 }
 
 // Apply creates or updates the objects of a YAML stream by server-side apply.

@@ -54,6 +54,8 @@ type Options struct {
 	SkipInstall bool
 	// SkipPolicies leaves out "stencil policies enable".
 	SkipPolicies bool
+	// Webhook enables webhook mode even if the API server has mutating policies.
+	Webhook bool
 
 	// FeatureGates, such as "A=true,B=false", go to all Kubernetes components.
 	FeatureGates string

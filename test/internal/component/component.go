@@ -33,6 +33,7 @@ var programs = map[string]func() int{
 	cluster.ControllerManagerName: func() int { return cli.Run(controllermanager.NewControllerManagerCommand()) },
 	cluster.KubeSchedulerName:     func() int { return cli.Run(kubescheduler.NewSchedulerCommand()) },
 	cluster.KubeletsName:          func() int { return cli.Run(kubeletsCommand()) },
+	cluster.CertManagerName:       func() int { return cli.Run(certManagerCommand()) },
 	"kubectl":                     runKubectl,
 }
 

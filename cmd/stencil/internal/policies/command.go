@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
@@ -24,7 +25,7 @@ could never run.`,
   stencil policies enable
   stencil policies status`,
 	}
-	cmd.AddCommand(newEnableCommand(env), newDisableCommand(env))
+	cmd.AddCommand(newEnableCommand(env), newDisableCommand(env), newStatusCommand(env), newPrintCommand(env), newCheckCommand(env))
 	return cmd
 }
 
@@ -46,4 +47,15 @@ func connect(ctx context.Context, env *cli.Env) (*session, error) {
 	}
 	installed, err := installer.Installed(ctx)
 	return &session{Installer: installer, conn: conn, installed: installed}, err
+}
+
+// complete fills in the settings that depend on the cluster.
+func (s *session) complete(ctx context.Context, cfg configv1alpha1.Admission) (_ configv1alpha1.Admission, err error) {
+	if cfg.Mode == configv1alpha1.ModeAuto {
+		cfg.Mode = s.BestMode()
+	}
+	if cfg.Mode == configv1alpha1.ModeWebhook && cfg.Webhook.URL == "" {
+		cfg.Webhook.URL, err = s.ExternalURL(ctx)
+	}
+	return cfg, err
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
@@ -56,7 +55,7 @@ after its successor works, so the mode can be switched under load.`,
 }
 
 func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
-	catalogue, mode, err := o.load()
+	cfg, err := o.load()
 	if err != nil {
 		return err
 	}
@@ -64,10 +63,10 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
-	if mode == configv1alpha1.ModeAuto {
-		mode = s.BestMode()
+	if cfg, err = s.complete(ctx, cfg); err != nil {
+		return err
 	}
-	wanted, err := catalogue.Objects(mode)
+	wanted, err := objectsFor(cfg)
 	if err != nil {
 		return err
 	}
@@ -83,7 +82,7 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	if o.timeout == 0 {
-		env.Printf("Policies written for %s mode (%s); not waiting for them to work.", mode, summary(apply))
+		env.Printf("Policies written for %s mode (%s); not waiting for them to work.", cfg.Mode, summary(apply))
 		return nil
 	}
 	if err := s.AwaitInForce(ctx, wanted, o.timeout); err != nil {
@@ -92,7 +91,7 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
 	if err := o.retire(ctx, s, remove); err != nil {
 		return err
 	}
-	env.Printf("Policies enabled in %s mode (%s).", mode, summary(slices.Concat(apply, remove)))
+	env.Printf("Policies enabled in %s mode (%s).", cfg.Mode, summary(slices.Concat(apply, remove)))
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
 	"github.com/stencil-scheduler/stencil/policies"
 )
 
@@ -38,25 +39,35 @@ func (s *settings) addInstallFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.webhookURL, "webhook-url", "", "The https://host:port of a Stencil outside the cluster")
 }
 
-// load returns the catalogue, and the mode that was asked for.
-func (s *settings) load() (*policies.Catalogue, configv1alpha1.AdmissionMode, error) {
+// load returns valid settings, with their defaults.
+func (s *settings) load() (configv1alpha1.Admission, error) {
 	file, err := config.Load(s.file, v1alpha1.DefaultSchedulerName)
 	if err != nil {
-		return nil, "", err
+		return configv1alpha1.Admission{}, err
 	}
 	return s.override(file.Admission)
 }
 
-func (s *settings) override(cfg configv1alpha1.Admission) (*policies.Catalogue, configv1alpha1.AdmissionMode, error) {
-	cfg.Mode = cmp.Or(s.mode, cfg.Mode, configv1alpha1.ModeAuto)
+func (s *settings) override(cfg configv1alpha1.Admission) (configv1alpha1.Admission, error) {
+	cfg.Mode = cmp.Or(s.mode, cfg.Mode)
 	cfg.Guards = cmp.Or(s.guards, cfg.Guards)
 	cfg.Webhook.Certificates = cmp.Or(s.certificates, cfg.Webhook.Certificates)
 	cfg.Webhook.URL = cmp.Or(s.webhookURL, cfg.Webhook.URL)
-	catalogue, err := policies.New(cfg)
+	cfg.SetDefaults()
+	_, err := policies.New(cfg)
 	if err != nil && s.file != "" {
 		err = fmt.Errorf("config file %s: %w", s.file, err)
 	}
-	return catalogue, cfg.Mode, err
+	return cfg, err
+}
+
+// objectsFor returns what to install. The mode must not be auto.
+func objectsFor(cfg configv1alpha1.Admission) ([]install.Object, error) {
+	catalogue, err := policies.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return catalogue.Objects(cfg.Mode)
 }
 
 // choice is a flag that takes one of a few words. The first is what applies if

@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/webhook"
 )
 
 // component is a part of the control plane that --components turns on or off.
@@ -29,4 +30,9 @@ type process struct {
 	metrics  prometheus.Registerer
 }
 
-var components = []component{}
+var components = []component{
+	// The webhook lists no roles: it is dormant unless installed, and without its rights it stays so.
+	{name: "webhook", add: func(_ context.Context, mgr manager.Manager, p process) error {
+		return webhook.Add(mgr, webhook.Options{Address: p.config.Admission.Webhook.Address, Metrics: p.metrics})
+	}},
+}

@@ -5,7 +5,9 @@ package install
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
+	"strconv"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -160,4 +162,17 @@ func (in *Installer) EnsureNamespace(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// ExternalURL returns where the webhook's Service points if that is outside the
+// cluster, as an ExternalName Service does. Otherwise it is empty.
+func (in *Installer) ExternalURL(ctx context.Context) (string, error) {
+	service, err := in.client.CoreV1().Services(v1alpha1.SystemNamespace).Get(ctx, v1alpha1.WebhookName, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return "", nil // It may be installed next.
+	case err != nil || service.Spec.Type != corev1.ServiceTypeExternalName || len(service.Spec.Ports) == 0:
+		return "", err
+	}
+	return "https://" + net.JoinHostPort(service.Spec.ExternalName, strconv.Itoa(int(service.Spec.Ports[0].Port))), nil
 }

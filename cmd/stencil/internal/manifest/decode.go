@@ -1,0 +1,132 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	appsv1 "k8s.io/kubernetes/pkg/apis/apps/v1"
+	batchv1 "k8s.io/kubernetes/pkg/apis/batch/v1"
+	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
+)
+
+// defaults has the API server's own defaulting.
+var defaults = func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(errors.Join(corev1.RegisterDefaults(scheme), appsv1.RegisterDefaults(scheme), batchv1.RegisterDefaults(scheme)))
+	return scheme
+}()
+
+// Default fills in what the API server would in a new object.
+func Default(object runtime.Object) { defaults.Default(object) }
+
+type decoder struct {
+	kinds []schema.GroupVersionKind
+	set   *Set
+}
+
+// object decodes one JSON document. Items of a list such as PodList may leave
+// out their type, which is then the implied one.
+func (d *decoder) object(source string, document []byte, implied schema.GroupVersionKind) error {
+	if string(document) == "null" {
+		return nil
+	}
+	kind, err := kindOf(document, implied)
+	if err == nil && isList(kind) {
+		return d.list(source, document, kind)
+	}
+	if err == nil {
+		err = d.single(source, document, kind)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	return nil
+}
+
+func kindOf(document []byte, implied schema.GroupVersionKind) (schema.GroupVersionKind, error) {
+	var meta metav1.TypeMeta
+	duplicates, err := kjson.UnmarshalStrict(document, &meta, kjson.DisallowDuplicateFields)
+	if err != nil {
+		return implied, strict.Explain(document, &meta, err)
+	}
+	meta.Kind, meta.APIVersion = cmp.Or(meta.Kind, implied.Kind), cmp.Or(meta.APIVersion, implied.GroupVersion().String())
+	version, err := schema.ParseGroupVersion(meta.APIVersion)
+	switch {
+	case meta.Kind == "":
+		err = errors.New("kind is missing")
+	case meta.APIVersion == "":
+		err = errors.New("apiVersion is missing")
+	case err != nil:
+		err = fmt.Errorf("apiVersion: %q is not of the form group/version", meta.APIVersion)
+	}
+	return version.WithKind(meta.Kind), errors.Join(append(duplicates, err)...)
+}
+
+func isList(kind schema.GroupVersionKind) bool {
+	return kind.Kind == "List" || strings.HasSuffix(kind.Kind, "List") && clientgoscheme.Scheme.Recognizes(kind)
+}
+
+func (d *decoder) list(source string, document []byte, kind schema.GroupVersionKind) error {
+	var list struct {
+		metav1.TypeMeta
+		Metadata json.RawMessage   `json:"metadata"`
+		Items    []json.RawMessage `json:"items"`
+	}
+	if err := strict.Unmarshal(document, &list); err != nil {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	implied := kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List"))
+	if implied.Kind == "" {
+		implied = schema.GroupVersionKind{}
+	}
+	for i, item := range list.Items {
+		if err := d.object(fmt.Sprintf("%s: item %d", source, i+1), item, implied); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *decoder) single(source string, document []byte, kind schema.GroupVersionKind) error {
+	for _, wanted := range d.kinds {
+		if kind == wanted {
+			return d.keep(source, document, kind)
+		}
+		// A group without a dot is Kubernetes' own, so this is no custom kind of the same name.
+		if strings.EqualFold(kind.Kind, wanted.Kind) && (kind.Group == wanted.Group || !strings.Contains(kind.Group, ".")) {
+			return fmt.Errorf("kind %s of %s does not exist: write kind %s and apiVersion %s", kind.Kind, kind.GroupVersion(), wanted.Kind, wanted.GroupVersion())
+		}
+	}
+	d.set.Skipped[kind.Kind]++
+	return nil
+}
+
+func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionKind) error {
+	created, err := clientgoscheme.Scheme.New(kind)
+	if err != nil {
+		return err
+	}
+	object, ok := created.(client.Object)
+	if !ok {
+		return fmt.Errorf("a %s has no metadata", kind.Kind)
+	}
+	if err := strict.Unmarshal(document, object); err != nil {
+		return err
+	}
+	object.GetObjectKind().SetGroupVersionKind(kind)
+	Default(object)
+	d.set.Objects = append(d.set.Objects, Object{Object: object, Source: source})
+	return nil
+}

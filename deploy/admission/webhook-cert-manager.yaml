@@ -1,0 +1,726 @@
+# Code generated from policies/internal/rules by "make generate". DO NOT EDIT.
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-webhook-self-signed
+  namespace: stencil-system
+spec:
+  selfSigned: {}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-webhook-ca
+  namespace: stencil-system
+spec:
+  commonName: stencil-webhook-ca
+  duration: 21600h0m0s
+  isCA: true
+  issuerRef:
+    group: cert-manager.io
+    kind: Issuer
+    name: stencil-webhook-self-signed
+  privateKey:
+    algorithm: ECDSA
+    rotationPolicy: Never
+  secretName: stencil-webhook-ca
+  secretTemplate:
+    labels:
+      stencil.sh/admission: "true"
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-webhook-ca
+  namespace: stencil-system
+spec:
+  ca:
+    secretName: stencil-webhook-ca
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-webhook
+  namespace: stencil-system
+spec:
+  dnsNames:
+  - stencil-webhook.stencil-system.svc
+  duration: 2160h0m0s
+  issuerRef:
+    group: cert-manager.io
+    kind: Issuer
+    name: stencil-webhook-ca
+  privateKey:
+    algorithm: ECDSA
+    rotationPolicy: Always
+  secretName: stencil-webhook
+  secretTemplate:
+    labels:
+      stencil.sh/admission: "true"
+  usages:
+  - digital signature
+  - server auth
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  annotations:
+    cert-manager.io/inject-ca-from: stencil-system/stencil-webhook
+    stencil.sh/mutation: '{"variables":[{"name":"default_queueLabel0","expression":"namespaceObject.metadata.labels[''stencil.sh/queue'']"},{"name":"routeVar_instance","expression":"namespaceObject.metadata.labels[?''stencil.sh/scheduler''].orValue('''')"},{"name":"stampVar_owners","expression":"object.metadata.?ownerReferences.orValue([]).filter(o,
+      o.?controller.orValue(false))"},{"name":"stampVar_revision","expression":"object.metadata.?labels[?''controller-revision-hash''].orValue('''')"},{"name":"stampLabel0","expression":"size(variables.stampVar_owners)
+      == 0 ? '''' : variables.stampVar_revision == '''' ? variables.stampVar_owners[0].uid
+      : variables.stampVar_owners[0].uid + ''-'' + variables.stampVar_revision.substring(variables.stampVar_revision.lastIndexOf(''-'')
+      + 1)"}],"patch":"!(object.spec.schedulerName in [''default-scheduler'', ''stencil'']
+      || object.spec.schedulerName == namespaceObject.metadata.labels[?''stencil.sh/scheduler''].orValue(''''))
+      ? [] :\n(!has(object.metadata.labels) && ((''stencil.sh/queue'' in namespaceObject.metadata.labels
+      && !object.metadata.?labels[?''stencil.sh/queue''].hasValue()) && variables.default_queueLabel0.matches(''^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+      || variables.stampLabel0.matches(''^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))
+      ? [JSONPatch{op: ''add'', path: ''/metadata/labels'', value: {}}] : []) +\n((''stencil.sh/queue''
+      in namespaceObject.metadata.labels && !object.metadata.?labels[?''stencil.sh/queue''].hasValue())
+      ? (variables.default_queueLabel0.matches(''^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+      ? [JSONPatch{op: ''add'', path: ''/metadata/labels/stencil.sh~1queue'', value:
+      variables.default_queueLabel0}] : object.metadata.?labels[?''stencil.sh/queue''].hasValue()
+      ? [JSONPatch{op: ''remove'', path: ''/metadata/labels/stencil.sh~1queue''}]
+      : []) : []) +\n((object.spec.schedulerName == ''default-scheduler'') ? ([JSONPatch{op:
+      ''replace'', path: ''/spec/schedulerName'', value: variables.routeVar_instance
+      == '''' ? ''stencil'' : variables.routeVar_instance}]) : []) +\n(variables.stampLabel0.matches(''^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+      ? [JSONPatch{op: ''add'', path: ''/metadata/labels/stencil.sh~1template-uid'',
+      value: variables.stampLabel0}] : object.metadata.?labels[?''stencil.sh/template-uid''].hasValue()
+      ? [JSONPatch{op: ''remove'', path: ''/metadata/labels/stencil.sh~1template-uid''}]
+      : [])"}'
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-webhook
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: stencil-webhook
+      namespace: stencil-system
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!has(object.spec.nodeName) && !(has(object.metadata.annotations)
+      && ''kubernetes.io/config.mirror'' in object.metadata.annotations) && !(has(object.metadata.ownerReferences)
+      && object.metadata.ownerReferences.exists(o, o.kind == ''DaemonSet'' && o.?controller.orValue(false)))'
+    name: schedulable
+  matchPolicy: Exact
+  name: pods.stencil.sh
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+      - stencil-system
+    matchLabels:
+      stencil.sh/scheduling: enabled
+  objectSelector: {}
+  reinvocationPolicy: Never
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+    scope: '*'
+  sideEffects: None
+  timeoutSeconds: 2
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: stencil-webhook
+      namespace: stencil-system
+      port: 443
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: '!has(object.spec.nodeName) && !(has(object.metadata.annotations)
+      && ''kubernetes.io/config.mirror'' in object.metadata.annotations) && !(has(object.metadata.ownerReferences)
+      && object.metadata.ownerReferences.exists(o, o.kind == ''DaemonSet'' && o.?controller.orValue(false)))'
+    name: schedulable
+  matchPolicy: Exact
+  name: probe.stencil.sh
+  namespaceSelector:
+    matchLabels:
+      kubernetes.io/metadata.name: stencil-system
+  objectSelector:
+    matchLabels:
+      probe.stencil.sh/webhook: r6e5cb8114b
+  reinvocationPolicy: Never
+  rules:
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    resources:
+    - pods
+    scope: '*'
+  sideEffects: None
+  timeoutSeconds: 2
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-fixed-pod-labels
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - pods
+      scope: '*'
+  validations:
+  - expression: bool(size(variables.changed) == 0)
+    messageExpression: string('label ' + variables.changed[0] + ' cannot be changed
+      once a pod exists; create a new pod instead')
+  variables:
+  - expression: '[''stencil.sh/template-uid'', ''stencil.sh/pod-group'', ''stencil.sh/queue''].filter(key,
+      object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])'
+    name: changed
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-fixed-pod-labels
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-fixed-pod-labels
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gang-size
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - cronjobs
+      scope: '*'
+  validations:
+  - expression: |-
+      (variables.minimum <= variables.pods) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(variables.old_minimum <= variables.old_pods) && ('annotation stencil.sh/min-member is "' + string(variables.old_minimum) + '" but ' + variables.old_field + ' is ' + string(variables.old_pods) + ', so the gang cannot start; raise ' + variables.old_field + ' or lower the minimum') == ('annotation stencil.sh/min-member is "' + string(variables.minimum) + '" but ' + variables.field + ' is ' + string(variables.pods) + ', so the gang cannot start; raise ' + variables.field + ' or lower the minimum'))
+    messageExpression: string('annotation stencil.sh/min-member is "' + string(variables.minimum)
+      + '" but ' + variables.field + ' is ' + string(variables.pods) + ', so the gang
+      cannot start; raise ' + variables.field + ' or lower the minimum')
+  variables:
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
+      : dyn(object).spec.template'
+    name: podTemplate
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
+      : dyn(oldObject).spec.template'
+    name: old_podTemplate
+  - expression: '[dyn(object), dyn(object).spec.?jobTemplate.orValue({}), dyn(variables.podTemplate)]
+      .map(o, o.?metadata.?annotations[?''stencil.sh/min-member''].orValue(''''))
+      .map(n, n.matches(''^[1-9][0-9]{0,8}$'') ? int(n) : 0).max()'
+    name: minimum
+  - expression: '[dyn(oldObject), dyn(oldObject).spec.?jobTemplate.orValue({}), dyn(variables.old_podTemplate)]
+      .map(o, o.?metadata.?annotations[?''stencil.sh/min-member''].orValue(''''))
+      .map(n, n.matches(''^[1-9][0-9]{0,8}$'') ? int(n) : 0).max()'
+    name: old_minimum
+  - expression: dyn(object).spec.?jobTemplate.orValue(dyn(object)).spec
+    name: spec
+  - expression: dyn(oldObject).spec.?jobTemplate.orValue(dyn(oldObject)).spec
+    name: old_spec
+  - expression: '!request.kind.kind.endsWith(''Job'') ? ''replicas'' : has(variables.spec.completions)
+      && variables.spec.completions < variables.spec.?parallelism.orValue(1) ? ''completions''
+      : ''parallelism'''
+    name: field
+  - expression: '!request.kind.kind.endsWith(''Job'') ? ''replicas'' : has(variables.old_spec.completions)
+      && variables.old_spec.completions < variables.old_spec.?parallelism.orValue(1)
+      ? ''completions'' : ''parallelism'''
+    name: old_field
+  - expression: 'variables.field == ''replicas'' ? variables.spec.?replicas.orValue(1)
+      : variables.field == ''completions'' ? variables.spec.completions : variables.spec.?parallelism.orValue(1)'
+    name: pods
+  - expression: 'variables.old_field == ''replicas'' ? variables.old_spec.?replicas.orValue(1)
+      : variables.old_field == ''completions'' ? variables.old_spec.completions :
+      variables.old_spec.?parallelism.orValue(1)'
+    name: old_pods
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gang-size
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-gang-size
+  validationActions:
+  - Warn
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-min-member
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - cronjobs
+      scope: '*'
+  validations:
+  - expression: |-
+      (variables.own.matches('^[1-9][0-9]{0,8}$')) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(variables.old_own.matches('^[1-9][0-9]{0,8}$')) && ('annotation stencil.sh/min-member is ' + strings.quote(variables.old_own) + ' but must be a positive integer; write one such as "4", or remove the annotation') == ('annotation stencil.sh/min-member is ' + strings.quote(variables.own) + ' but must be a positive integer; write one such as "4", or remove the annotation'))
+    message: annotation stencil.sh/min-member must be a positive integer; write one
+      such as "4", or remove the annotation
+    messageExpression: string('annotation stencil.sh/min-member is ' + strings.quote(variables.own)
+      + ' but must be a positive integer; write one such as "4", or remove the annotation')
+  - expression: |-
+      (variables.job.matches('^[1-9][0-9]{0,8}$')) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(variables.old_job.matches('^[1-9][0-9]{0,8}$')) && ('annotation stencil.sh/min-member on the job template is ' + strings.quote(variables.old_job) + ' but must be a positive integer; write one such as "4", or remove the annotation') == ('annotation stencil.sh/min-member on the job template is ' + strings.quote(variables.job) + ' but must be a positive integer; write one such as "4", or remove the annotation'))
+    message: annotation stencil.sh/min-member must be a positive integer; write one
+      such as "4", or remove the annotation
+    messageExpression: string('annotation stencil.sh/min-member on the job template
+      is ' + strings.quote(variables.job) + ' but must be a positive integer; write
+      one such as "4", or remove the annotation')
+  - expression: |-
+      (variables.pod.matches('^[1-9][0-9]{0,8}$')) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(variables.old_pod.matches('^[1-9][0-9]{0,8}$')) && ('annotation stencil.sh/min-member on the pod template is ' + strings.quote(variables.old_pod) + ' but must be a positive integer; write one such as "4", or remove the annotation') == ('annotation stencil.sh/min-member on the pod template is ' + strings.quote(variables.pod) + ' but must be a positive integer; write one such as "4", or remove the annotation'))
+    message: annotation stencil.sh/min-member must be a positive integer; write one
+      such as "4", or remove the annotation
+    messageExpression: string('annotation stencil.sh/min-member on the pod template
+      is ' + strings.quote(variables.pod) + ' but must be a positive integer; write
+      one such as "4", or remove the annotation')
+  variables:
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
+      : dyn(object).spec.template'
+    name: podTemplate
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
+      : dyn(oldObject).spec.template'
+    name: old_podTemplate
+  - expression: object.metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+    name: own
+  - expression: oldObject.metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+    name: old_own
+  - expression: dyn(object).spec.?jobTemplate.?metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+    name: job
+  - expression: dyn(oldObject).spec.?jobTemplate.?metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+    name: old_job
+  - expression: variables.podTemplate.?metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+    name: pod
+  - expression: variables.old_podTemplate.?metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
+    name: old_pod
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-min-member
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-min-member
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-ordered-gang
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+  validations:
+  - expression: |-
+      (size(variables.gangs) == 0 || object.spec.podManagementPolicy == 'Parallel') ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_gangs) == 0 || oldObject.spec.podManagementPolicy == 'Parallel') && ('annotation stencil.sh/min-member is "' + variables.old_gangs[0] + '" but this StatefulSet starts its pods one at a time, which would deadlock; set spec.podManagementPolicy to Parallel, or remove the annotation') == ('annotation stencil.sh/min-member is "' + variables.gangs[0] + '" but this StatefulSet starts its pods one at a time, which would deadlock; set spec.podManagementPolicy to Parallel, or remove the annotation'))
+    messageExpression: string('annotation stencil.sh/min-member is "' + variables.gangs[0]
+      + '" but this StatefulSet starts its pods one at a time, which would deadlock;
+      set spec.podManagementPolicy to Parallel, or remove the annotation')
+  variables:
+  - expression: dyn(object).spec.template
+    name: podTemplate
+  - expression: dyn(oldObject).spec.template
+    name: old_podTemplate
+  - expression: '[object.metadata.?annotations[?''stencil.sh/min-member''].orValue(''1''),
+      variables.podTemplate.?metadata.?annotations[?''stencil.sh/min-member''].orValue(''1'')]
+      .filter(n, n != ''1'' && n.matches(''^[1-9][0-9]{0,8}$''))'
+    name: gangs
+  - expression: '[oldObject.metadata.?annotations[?''stencil.sh/min-member''].orValue(''1''),
+      variables.old_podTemplate.?metadata.?annotations[?''stencil.sh/min-member''].orValue(''1'')]
+      .filter(n, n != ''1'' && n.matches(''^[1-9][0-9]{0,8}$''))'
+    name: old_gangs
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-ordered-gang
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-ordered-gang
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-selectable-pods
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicasets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - daemonsets
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicationcontrollers
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - cronjobs
+      scope: '*'
+  validations:
+  - expression: |-
+      (!variables.podTemplate.?metadata.?labels[?'stencil.sh/template-uid'].hasValue()) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(!variables.old_podTemplate.?metadata.?labels[?'stencil.sh/template-uid'].hasValue()) && ('the pod template must not set the label stencil.sh/template-uid (here ' + strings.quote(variables.old_podTemplate.metadata.labels['stencil.sh/template-uid']) + '), which Stencil sets on each pod; remove it') == ('the pod template must not set the label stencil.sh/template-uid (here ' + strings.quote(variables.podTemplate.metadata.labels['stencil.sh/template-uid']) + '), which Stencil sets on each pod; remove it'))
+    message: the pod template must not set the label stencil.sh/template-uid, which
+      Stencil sets on each pod; remove it
+    messageExpression: string('the pod template must not set the label stencil.sh/template-uid
+      (here ' + strings.quote(variables.podTemplate.metadata.labels['stencil.sh/template-uid'])
+      + '), which Stencil sets on each pod; remove it')
+  - expression: |-
+      (!variables.selector.?matchLabels[?'stencil.sh/template-uid'].hasValue() && !variables.terms.exists(t, t.key == 'stencil.sh/template-uid')) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(!variables.old_selector.?matchLabels[?'stencil.sh/template-uid'].hasValue() && !variables.old_terms.exists(t, t.key == 'stencil.sh/template-uid')))
+    message: the selector must not use the label stencil.sh/template-uid, which Stencil
+      sets on each pod; select by another label
+  - expression: |-
+      (variables.podTemplate.?metadata.?labels[?'stencil.sh/queue'].hasValue() || !variables.terms.exists(t, t.key == 'stencil.sh/queue')) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(variables.old_podTemplate.?metadata.?labels[?'stencil.sh/queue'].hasValue() || !variables.old_terms.exists(t, t.key == 'stencil.sh/queue')))
+    message: the selector uses the label stencil.sh/queue, which pods may inherit
+      from the namespace; set it in the pod template or select by another label
+  variables:
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
+      : dyn(object).spec.template'
+    name: podTemplate
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
+      : dyn(oldObject).spec.template'
+    name: old_podTemplate
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.?selector.orValue({})
+      : request.kind.kind == ''ReplicationController'' ? dyn({''matchLabels'': dyn(object).spec.?selector.orValue({})})
+      : dyn(object).spec.?selector.orValue({})'
+    name: selector
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.?selector.orValue({})
+      : request.kind.kind == ''ReplicationController'' ? dyn({''matchLabels'': dyn(oldObject).spec.?selector.orValue({})})
+      : dyn(oldObject).spec.?selector.orValue({})'
+    name: old_selector
+  - expression: variables.selector.?matchExpressions.orValue([])
+    name: terms
+  - expression: variables.old_selector.?matchExpressions.orValue([])
+    name: old_terms
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-selectable-pods
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-selectable-pods
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    stencil.sh/admission-config: '{"guards":"deny","webhook":{"certificates":"cert-manager","certificateLifetime":"2160h0m0s"}}'
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-probe
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: '*'
+  validations:
+  - expression: "false"
+    message: probe.stencil.sh/guards answered
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-probe
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: stencil-system
+    objectSelector:
+      matchLabels:
+        probe.stencil.sh/guards: r6e5cb8114b
+  policyName: stencil-probe
+  validationActions:
+  - Warn

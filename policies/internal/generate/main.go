@@ -1,0 +1,74 @@
+// Generate writes what is derived from the built-in rules: the manifests in
+// deploy/admission and the reference page. It runs in policies/.
+package main
+
+import (
+	"bytes"
+	_ "embed"
+	"errors"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+	"text/template"
+
+	"sigs.k8s.io/yaml"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/policies"
+	"github.com/stencil-scheduler/stencil/policies/internal/rules"
+)
+
+//go:embed reference.md.tmpl
+var reference string
+
+func main() {
+	if err := errors.Join(
+		writeManifests("policy.yaml", configv1alpha1.ModePolicy, ""),
+		writeManifests("webhook.yaml", configv1alpha1.ModeWebhook, configv1alpha1.CertificatesBuiltIn),
+		writeManifests("webhook-cert-manager.yaml", configv1alpha1.ModeWebhook, configv1alpha1.CertificatesCertManager),
+		writeReference(),
+	); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func writeManifests(name string, mode configv1alpha1.AdmissionMode, certificates configv1alpha1.CertificateSource) error {
+	catalogue, err := policies.New(configv1alpha1.Admission{Webhook: configv1alpha1.Webhook{Certificates: certificates}})
+	if err != nil {
+		return err
+	}
+	objects, err := catalogue.Objects(mode)
+	if err != nil {
+		return err
+	}
+	out := bytes.NewBufferString("# Code generated from policies/internal/rules by \"make generate\". DO NOT EDIT.\n")
+	for _, object := range objects {
+		text, err := yaml.Marshal(object)
+		if err != nil {
+			return err
+		}
+		out.WriteString("---\n")
+		out.Write(text)
+	}
+	return write("../deploy/admission/"+name, out.Bytes())
+}
+
+func writeReference() error {
+	page, err := template.New("").Funcs(template.FuncMap{"join": strings.Join}).Parse(reference)
+	if err != nil {
+		return err
+	}
+	var out bytes.Buffer
+	if err := page.Execute(&out, rules.All()); err != nil {
+		return err
+	}
+	return write("../docs/reference/rules.md", out.Bytes())
+}
+
+func write(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, content, 0o644)
+}
