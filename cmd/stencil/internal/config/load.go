@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -16,6 +17,7 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
+	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
 // maxSizeMiB is the most that a ConfigMap can hold.
@@ -61,6 +63,9 @@ func load(path, schedulerName string) (*File, error) {
 		file.NoEffect = append(file.NoEffect, Note{file.profilePath + ".percentageOfNodesToScore", everyNodeCounts})
 	}
 	file.SetDefaults()
+	if err := scheduler.Validate(file.Scheduler); err != nil {
+		return nil, errors.New(strings.Replace(err.Error(), "scheduler.profile", file.profilePath, 1))
+	}
 	return file, nil
 }
 

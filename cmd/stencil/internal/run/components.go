@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/webhook"
 )
 
@@ -31,6 +32,9 @@ type process struct {
 }
 
 var components = []component{
+	{name: "scheduler", roles: []string{"stencil:scheduler"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
+		return scheduler.Add(ctx, mgr, scheduler.Options{Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.deadline, Metrics: p.metrics})
+	}},
 	// The webhook lists no roles: it is dormant unless installed, and without its rights it stays so.
 	{name: "webhook", add: func(_ context.Context, mgr manager.Manager, p process) error {
 		return webhook.Add(mgr, webhook.Options{Address: p.config.Admission.Webhook.Address, Metrics: p.metrics})

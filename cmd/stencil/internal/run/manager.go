@@ -14,6 +14,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
 // shutdownTimeout outlasts any bind, so the Lease is never released under one.
@@ -32,8 +33,9 @@ func newManager(ctx context.Context, config *rest.Config, o options, lock *lease
 		Logger:      log.V(libraryVerbosity),
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 		Cache: cache.Options{
-			HTTPClient: watches,
-			SyncPeriod: ptr.To(time.Duration(0)), // at rest, nothing happens
+			HTTPClient:       watches,
+			DefaultTransform: scheduler.Trim,
+			SyncPeriod:       ptr.To(time.Duration(0)), // at rest, nothing happens
 		},
 		Metrics:                 metricsserver.Options{BindAddress: "0"},
 		HealthProbeBindAddress:  o.healthAddress,

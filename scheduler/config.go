@@ -1,0 +1,62 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+)
+
+// Validate returns an error that names the field, if a config cannot be run.
+func Validate(config configv1alpha1.Scheduler) error {
+	_, err := complete(config)
+	return err
+}
+
+// complete returns the config with its defaults, if it is valid.
+func complete(config configv1alpha1.Scheduler) (configv1alpha1.Scheduler, error) {
+	config.SetDefaults()
+	root := field.NewPath("scheduler")
+	var errs field.ErrorList
+	for _, n := range []struct {
+		name             string
+		value, low, high int32
+	}{
+		{"maxBindsInFlight", *config.MaxBindsInFlight, 1, 4096},
+		{"maxRankings", *config.MaxRankings, 0, 65536},
+		{"podEventsPerSecond", *config.PodEventsPerSecond, 0, 10_000},
+		{"statusWritesPerSecond", *config.StatusWritesPerSecond, 1, 10_000},
+		{"selfCheckOneIn", config.SelfCheckOneIn, 0, math.MaxInt32},
+	} {
+		if n.value < n.low || n.value > n.high {
+			errs = append(errs, field.Invalid(root.Child(n.name), n.value, fmt.Sprintf("must be from %d to %d", n.low, n.high)))
+		}
+	}
+	if idle := config.RankingIdleTime.Duration; idle <= 0 {
+		errs = append(errs, field.Invalid(root.Child("rankingIdleTime"), idle.String(), "must be above zero"))
+	}
+	if len(errs) > 0 {
+		return config, errs.ToAggregate()
+	}
+	return config, checkProfile(config)
+}
+
+// checkProfile builds the plugins, since each checks its own arguments.
+func checkProfile(config configv1alpha1.Scheduler) error {
+	if config.Profile == nil {
+		return nil
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	if _, err := upstream.New(ctx, upstream.Options{Profile: config.Profile, Informers: informers.NewFactory(nil)}); err != nil {
+		// Upstream names fields as in its own file, where the profile is the first of a list.
+		return fmt.Errorf("scheduler.profile: %s", strings.NewReplacer(".profiles[0].", "", "profiles[0].", "").Replace(err.Error()))
+	}
+	return nil
+}

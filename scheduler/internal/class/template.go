@@ -1,0 +1,194 @@
+package class
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+)
+
+// template is the part of a pod that decides where it may and should go.
+type template struct {
+	// pod has only the fields that the plugins read.
+	pod *v1.Pod
+	// features are what the pod needs its kubelet to declare.
+	features string
+	// hasClaims stands in for the claims themselves, which are tried pod by pod.
+	hasClaims bool
+}
+
+func templateOf(pod *v1.Pod, watched *watchedLabels) template {
+	spec := &pod.Spec
+	exemplar := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: map[string]string{}},
+		Spec: v1.PodSpec{
+			InitContainers:            containerTemplates(spec.InitContainers),
+			Containers:                containerTemplates(spec.Containers),
+			Overhead:                  spec.Overhead,
+			NodeSelector:              spec.NodeSelector,
+			Affinity:                  spec.Affinity,
+			Tolerations:               spec.Tolerations,
+			TopologySpreadConstraints: spec.TopologySpreadConstraints,
+			Priority:                  spec.Priority,
+			PreemptionPolicy:          spec.PreemptionPolicy,
+		},
+	}
+	if requests := podLevelRequests(pod); len(requests) > 0 {
+		exemplar.Spec.Resources = &v1.ResourceRequirements{Requests: requests}
+	}
+	for _, image := range volumeImages(pod) {
+		source := v1.VolumeSource{Image: &v1.ImageVolumeSource{Reference: image}}
+		exemplar.Spec.Volumes = append(exemplar.Spec.Volumes, v1.Volume{VolumeSource: source})
+	}
+	for key, value := range pod.Labels {
+		if watched.has(pod.Namespace, key) {
+			exemplar.Labels[key] = value
+		}
+	}
+	if owner := spreadingOwner(pod); owner != (Owner{}) {
+		exemplar.OwnerReferences = []metav1.OwnerReference{owner.reference()}
+	}
+	return template{pod: exemplar, features: requiredFeatures(pod), hasClaims: hasClaims(pod)}
+}
+
+func containerTemplates(containers []v1.Container) []v1.Container {
+	templates := make([]v1.Container, len(containers))
+	for i := range containers {
+		c := &containers[i]
+		templates[i] = v1.Container{
+			Image:         c.Image,
+			Ports:         c.Ports,
+			RestartPolicy: c.RestartPolicy,
+			Resources:     v1.ResourceRequirements{Requests: c.Resources.Requests},
+		}
+	}
+	return templates
+}
+
+// key is the same for two templates only if they are equal.
+func (t *template) key() string {
+	return fmt.Sprintf("%t,%q,%s", t.hasClaims, t.features, encode(t.pod))
+}
+
+// nodeKey is the same for two templates that judge all node objects alike.
+func (t *template) nodeKey() string {
+	spec := v1.PodSpec{NodeSelector: t.pod.Spec.NodeSelector, Tolerations: t.pod.Spec.Tolerations}
+	if a := t.pod.Spec.Affinity; a != nil && a.NodeAffinity != nil {
+		spec.Affinity = &v1.Affinity{NodeAffinity: a.NodeAffinity}
+	}
+	return fmt.Sprintf("%q,%s", t.features, encode(&v1.Pod{Spec: spec}))
+}
+
+func encode(pod *v1.Pod) []byte {
+	// Generated marshalling sorts maps, and cannot fail on a template's fields.
+	data, _ := pod.Marshal()
+	return data
+}
+
+// describes reports whether pod has this template, without building the pod's own.
+func (t *template) describes(pod *v1.Pod, watched *watchedLabels) bool {
+	a, b := &t.pod.Spec, &pod.Spec
+	return t.pod.Namespace == pod.Namespace &&
+		sameContainers(a.Containers, b.Containers) &&
+		sameContainers(a.InitContainers, b.InitContainers) &&
+		cluster.SameResources(a.Overhead, b.Overhead) &&
+		cluster.SameResources(podLevelRequests(t.pod), podLevelRequests(pod)) &&
+		ptr.Equal(a.Priority, b.Priority) &&
+		ptr.Equal(a.PreemptionPolicy, b.PreemptionPolicy) &&
+		maps.Equal(a.NodeSelector, b.NodeSelector) &&
+		slices.EqualFunc(a.Tolerations, b.Tolerations, sameToleration) &&
+		(a.Affinity == b.Affinity || reflect.DeepEqual(a.Affinity, b.Affinity)) &&
+		sameConstraints(a.TopologySpreadConstraints, b.TopologySpreadConstraints) &&
+		slices.Equal(volumeImages(t.pod), volumeImages(pod)) &&
+		spreadingOwner(t.pod) == spreadingOwner(pod) &&
+		t.hasLabels(pod, watched) &&
+		t.hasClaims == hasClaims(pod) &&
+		t.features == requiredFeatures(pod)
+}
+
+func (t *template) hasLabels(pod *v1.Pod, watched *watchedLabels) bool {
+	found := 0
+	for key, value := range pod.Labels {
+		if own, ok := t.pod.Labels[key]; ok && own == value {
+			found++
+		} else if ok || watched.has(pod.Namespace, key) {
+			return false
+		}
+	}
+	return found == len(t.pod.Labels)
+}
+
+func sameContainers(a, b []v1.Container) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range a {
+		x, y := &a[i], &b[i]
+		if x.Image != y.Image || !slices.Equal(x.Ports, y.Ports) || !ptr.Equal(x.RestartPolicy, y.RestartPolicy) ||
+			!cluster.SameResources(x.Resources.Requests, y.Resources.Requests) {
+			return false
+		}
+	}
+	return true
+}
+
+func sameToleration(a, b v1.Toleration) bool {
+	return a.MatchToleration(&b) && ptr.Equal(a.TolerationSeconds, b.TolerationSeconds)
+}
+
+func sameConstraints(a, b []v1.TopologySpreadConstraint) bool {
+	return len(a) == len(b) && (len(a) == 0 || reflect.DeepEqual(a, b))
+}
+
+func podLevelRequests(pod *v1.Pod) v1.ResourceList {
+	if pod.Spec.Resources == nil {
+		return nil
+	}
+	return pod.Spec.Resources.Requests
+}
+
+func volumeImages(pod *v1.Pod) []string {
+	var images []string
+	for i := range pod.Spec.Volumes {
+		if image := pod.Spec.Volumes[i].Image; image != nil {
+			images = append(images, image.Reference)
+		}
+	}
+	return images
+}
+
+func hasClaims(pod *v1.Pod) bool {
+	for i := range pod.Spec.Volumes {
+		if IsClaim(&pod.Spec.Volumes[i]) {
+			return true
+		}
+	}
+	return len(pod.Spec.ResourceClaims) > 0
+}
+
+// IsClaim reports whether the volume plugins may have a say in a volume. They
+// have unless its kind is known not to concern them.
+func IsClaim(v *v1.Volume) bool {
+	return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil &&
+		v.EmptyDir == nil && v.HostPath == nil && v.Image == nil && v.NFS == nil
+}
+
+// anyVersion is below every feature's last version, so that none is left out.
+var anyVersion = version.MajorMinor(0, 0)
+
+func requiredFeatures(pod *v1.Pod) string {
+	// The one error is for a nil version.
+	features, _ := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &pod.Spec}, anyVersion)
+	if features.IsEmpty() {
+		return ""
+	}
+	return fmt.Sprint(features)
+}

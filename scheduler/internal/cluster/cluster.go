@@ -1,0 +1,114 @@
+// Package cluster is the scheduler's picture of the cluster: its nodes, the
+// pods that hold room on them, and a log of what changed.
+//
+// It has one writer and no locks. Whatever is derived from it, such as a
+// class's ranking, keeps a cursor into the log and catches up when it is next
+// used, so a change costs the same however much is derived.
+package cluster
+
+import (
+	"iter"
+	"maps"
+	"math"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Cluster holds the nodes and the pods on them.
+type Cluster struct {
+	nodes   []*Node // by ID, never nil
+	byName  map[string]*Node
+	freeIDs []NodeID
+	size    int
+	version uint32
+
+	cohorts    cohorts
+	images     map[string]*Image
+	topologies map[string]*Topology
+	namespaces map[string]labels.Set
+	priorities map[int32]int  // placed pods by priority
+	claims     map[string]int // placed pods by the claim that they mount
+
+	log changeLog
+}
+
+// New returns an empty cluster.
+func New() *Cluster {
+	return &Cluster{
+		byName:     map[string]*Node{},
+		cohorts:    newCohorts(),
+		images:     map[string]*Image{},
+		topologies: map[string]*Topology{},
+		namespaces: map[string]labels.Set{},
+		priorities: map[int32]int{},
+		claims:     map[string]int{},
+	}
+}
+
+// Size is the number of nodes that exist.
+func (c *Cluster) Size() int { return c.size }
+
+// Slots returns a Node for each ID, including those that do not exist.
+func (c *Cluster) Slots() []*Node { return c.nodes }
+
+// Nodes yields the nodes that exist.
+func (c *Cluster) Nodes() iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		for _, n := range c.nodes {
+			if n.Exists() && !yield(n) {
+				return
+			}
+		}
+	}
+}
+
+// Node returns the named node, or nil if it does not exist.
+func (c *Cluster) Node(name string) *Node {
+	if n := c.byName[name]; n != nil && n.Exists() {
+		return n
+	}
+	return nil
+}
+
+// LowestPriority is that of the least important placed pod, or the highest
+// possible if there is none.
+func (c *Cluster) LowestPriority() int32 {
+	lowest := int32(math.MaxInt32)
+	for priority := range c.priorities {
+		lowest = min(lowest, priority)
+	}
+	return lowest
+}
+
+// IsPVCUsedByPods reports whether a placed pod mounts the claim "namespace/name".
+func (c *Cluster) IsPVCUsedByPods(key string) bool { return c.claims[key] > 0 }
+
+// Namespace returns a namespace's labels, and whether it exists.
+func (c *Cluster) Namespace(name string) (labels.Set, bool) {
+	set, ok := c.namespaces[name]
+	return set, ok
+}
+
+// SetNamespace records a namespace's labels.
+func (c *Cluster) SetNamespace(name string, set labels.Set) {
+	if old, ok := c.namespaces[name]; ok && maps.Equal(old, set) {
+		return
+	}
+	c.namespaces[name] = set
+	c.record(Change{Kind: NamespaceChanged})
+}
+
+// DeleteNamespace forgets a namespace.
+func (c *Cluster) DeleteNamespace(name string) {
+	delete(c.namespaces, name)
+	c.record(Change{Kind: NamespaceChanged})
+}
+
+// count adds delta to an entry, and drops the entry at zero.
+func count[K comparable](m map[K]int, key K, delta int) {
+	if n := m[key] + delta; n != 0 {
+		m[key] = n
+	} else {
+		delete(m, key)
+	}
+}

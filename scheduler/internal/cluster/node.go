@@ -1,0 +1,117 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// NodeID is a small number that indexes arrays. It is used again once its node
+// and that node's pods are gone.
+type NodeID int32
+
+// Node is a node name and what is placed under it. Watches are not ordered, so
+// pods may arrive before their node and outlive it.
+type Node struct {
+	// Object is nil while the node does not exist.
+	Object *v1.Node
+	ID     NodeID
+	// Version changes with whatever filters and scores read in Object.
+	Version uint32
+	// Nominees are pending pods to which room here is promised. They are not in Usage.
+	Nominees []*Pod
+	Usage    Usage
+
+	Name string
+	Pods []*Pod
+	// Info is the same node in upstream's bookkeeping, for upstream's plugins.
+	Info *framework.NodeInfo
+
+	images []*Image
+}
+
+// Exists reports whether the API server has a node of this name.
+func (n *Node) Exists() bool { return n.Object != nil }
+
+// SetNode adds or updates a node.
+func (c *Cluster) SetNode(obj *v1.Node) {
+	n := c.slot(obj.Name)
+	if n.Exists() && sameForScheduling(n.Object, obj) {
+		n.Object = obj
+		n.Info.SetNode(obj)
+		return
+	}
+	if !n.Exists() {
+		c.size++
+	}
+	c.replaceObject(n, obj)
+	n.Info.SetNode(obj)
+	n.Usage.setAllocatable(n.Info.Allocatable)
+}
+
+// DeleteNode removes a node. Its pods stay until they are removed themselves.
+func (c *Cluster) DeleteNode(name string) {
+	n := c.Node(name)
+	if n == nil {
+		return
+	}
+	c.size--
+	c.replaceObject(n, nil)
+	n.Info.RemoveNode()
+	c.releaseIfUnused(n)
+}
+
+func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
+	for _, p := range n.Pods {
+		c.record(Change{Kind: PodRemoved, Node: n.ID, Cohort: p.Cohort})
+	}
+	c.version++
+	n.Object, n.Version = obj, c.version
+	c.indexImages(n)
+	for _, t := range c.topologies {
+		t.locate(n)
+	}
+	c.record(Change{Kind: NodeChanged, Node: n.ID, Frees: true})
+	for _, p := range n.Pods {
+		c.record(Change{Kind: PodAdded, Node: n.ID, Cohort: p.Cohort})
+	}
+}
+
+// slot returns the Node for a name, making one if need be.
+func (c *Cluster) slot(name string) *Node {
+	if n := c.byName[name]; n != nil {
+		return n
+	}
+	n := &Node{Name: name, ID: NodeID(len(c.nodes)), Info: framework.NewNodeInfo()}
+	if last := len(c.freeIDs) - 1; last >= 0 {
+		n.ID, c.freeIDs = c.freeIDs[last], c.freeIDs[:last]
+		c.nodes[n.ID] = n
+	} else {
+		c.nodes = append(c.nodes, n)
+	}
+	c.byName[name] = n
+	return n
+}
+
+func (c *Cluster) releaseIfUnused(n *Node) {
+	if !n.Exists() && len(n.Pods) == 0 && len(n.Nominees) == 0 {
+		delete(c.byName, n.Name)
+		c.freeIDs = append(c.freeIDs, n.ID)
+	}
+}
+
+// sameForScheduling lets heartbeats and annotations pass without any work.
+func sameForScheduling(a, b *v1.Node) bool {
+	return a.Spec.Unschedulable == b.Spec.Unschedulable &&
+		maps.Equal(a.Labels, b.Labels) &&
+		SameResources(a.Status.Allocatable, b.Status.Allocatable) &&
+		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) &&
+		slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, func(x, y v1.Taint) bool {
+			return x.Key == y.Key && x.Value == y.Value && x.Effect == y.Effect
+		}) &&
+		slices.EqualFunc(a.Status.Images, b.Status.Images, func(x, y v1.ContainerImage) bool {
+			return x.SizeBytes == y.SizeBytes && slices.Equal(x.Names, y.Names)
+		})
+}

@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// Nominate promises room on the named node to a pending pod. Pods of the same
+// or a lower priority must leave that room free.
+func (c *Cluster) Nominate(obj *v1.Pod, node string) *Pod {
+	n := c.slot(node)
+	p := &Pod{
+		Object:   obj,
+		Node:     n,
+		Request:  RequestOf(obj),
+		Cohort:   newCohort(obj, TermsOf(obj)),
+		Priority: corev1helpers.PodPriority(obj),
+	}
+	n.Nominees = append(n.Nominees, p)
+	c.record(Change{Kind: NomineesChanged, Node: n.ID})
+	return p
+}
+
+// Withdraw undoes Nominate.
+func (c *Cluster) Withdraw(p *Pod) {
+	n := p.Node
+	n.Nominees = without(n.Nominees, p)
+	c.record(Change{Kind: NomineesChanged, Node: n.ID, Frees: true})
+	c.releaseIfUnused(n)
+}
+
+// SetAside hides a nominee, or shows it again. While its own place is decided, a
+// pod must not stand in its own way.
+func (c *Cluster) SetAside(p *Pod, aside bool) {
+	p.setAside = aside
+	c.record(Change{Kind: NomineesChanged, Node: p.Node.ID})
+}
+
+// Describes reports whether a newer object changes nothing for other pods.
+func (p *Pod) Describes(obj *v1.Pod) bool {
+	return p.Cohort.describes(obj, p.Cohort.Terms) && p.Request.equal(RequestOf(obj))
+}
+
+// Outranks reports whether the nominee p keeps its room against another pod.
+func (p *Pod) Outranks(priority int32) bool { return p.Priority >= priority && !p.setAside }
+
+// InfoAgainst returns Info with the nominees that outrank a priority counted as placed.
+func (n *Node) InfoAgainst(priority int32) fwk.NodeInfo {
+	info := n.Info
+	for _, p := range n.Nominees {
+		if p.Outranks(priority) {
+			if info == n.Info {
+				info = info.SnapshotConcrete()
+			}
+			info.AddPodInfo(p)
+		}
+	}
+	return info
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"math"
+
+	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+)
+
+// Pod is a pod that holds room on a node, or to which room is promised.
+type Pod struct {
+	// Object has no node name while the pod's binding is on its way.
+	Object   *v1.Pod
+	Node     *Node
+	Request  *Request
+	Cohort   *Cohort
+	Priority int32
+	// Started is in Unix nanoseconds. A pod that has not started is the youngest of all.
+	Started int64
+	// Preempted is set from the decision to evict the pod, before the API server shows it.
+	Preempted bool
+
+	inCohort int
+	setAside bool
+}
+
+// Place counts a pod on the named node.
+func (c *Cluster) Place(obj *v1.Pod, node string, request *Request, terms *Terms) *Pod {
+	return c.PlaceOn(obj, c.slot(node), request, terms)
+}
+
+// PlaceOn is Place for a node that is at hand.
+func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms) *Pod {
+	p := &Pod{Node: n, Request: request, Priority: corev1helpers.PodPriority(obj)}
+	p.setObject(obj)
+	c.attach(p, terms)
+	return p
+}
+
+// Update takes a newer object for a placed pod.
+func (c *Cluster) Update(p *Pod, obj *v1.Pod) {
+	request, terms := RequestOf(obj), p.Cohort.Terms
+	resized := !request.equal(p.Request)
+	if !resized && p.Cohort.describes(obj, terms) {
+		p.setObject(obj)
+		return
+	}
+	c.detach(p, resized)
+	p.setObject(obj)
+	if resized {
+		p.Request = request
+	}
+	c.attach(p, terms)
+}
+
+func (p *Pod) setObject(obj *v1.Pod) {
+	p.Object, p.Started = obj, math.MaxInt64
+	if started := obj.Status.StartTime; started != nil {
+		p.Started = started.UnixNano()
+	}
+}
+
+// Remove frees a placed pod's room.
+func (c *Cluster) Remove(p *Pod) {
+	c.detach(p, true)
+	c.releaseIfUnused(p.Node)
+}
+
+func (c *Cluster) attach(p *Pod, terms *Terms) {
+	n := p.Node
+	c.cohorts.join(p, terms)
+	n.Pods = append(n.Pods, p)
+	n.Usage.Add(p.Request)
+	n.Info.AddPodInfo(p)
+	c.tally(p, 1)
+	c.record(Change{Kind: PodAdded, Node: n.ID, Cohort: p.Cohort})
+}
+
+func (c *Cluster) detach(p *Pod, frees bool) {
+	n := p.Node
+	c.cohorts.leave(p)
+	n.Pods = without(n.Pods, p)
+	n.Usage.Remove(p.Request)
+	// This fails only for a pod that attach did not add.
+	_ = n.Info.RemovePod(klog.Background(), p.Object)
+	c.tally(p, -1)
+	c.record(Change{Kind: PodRemoved, Node: n.ID, Cohort: p.Cohort, Frees: frees})
+}
+
+func (c *Cluster) tally(p *Pod, delta int) {
+	count(c.priorities, p.Priority, delta)
+	for key := range framework.PodPVCKeys(p.Object) {
+		count(c.claims, key, delta)
+	}
+}
+
+var _ fwk.PodInfo = (*Pod)(nil)
+
+// GetPod implements fwk.PodInfo.
+func (p *Pod) GetPod() *v1.Pod { return p.Object }
+
+// CalculateResource implements fwk.PodInfo.
+func (p *Pod) CalculateResource() fwk.PodResource { return p.Request.upstream }
+
+// GetRequiredAffinityTerms implements fwk.PodInfo.
+func (p *Pod) GetRequiredAffinityTerms() []fwk.AffinityTerm { return p.Cohort.Terms.Affinity }
+
+// GetRequiredAntiAffinityTerms implements fwk.PodInfo.
+func (p *Pod) GetRequiredAntiAffinityTerms() []fwk.AffinityTerm { return p.Cohort.Terms.AntiAffinity }
+
+// GetPreferredAffinityTerms implements fwk.PodInfo.
+func (p *Pod) GetPreferredAffinityTerms() []fwk.WeightedAffinityTerm {
+	return p.Cohort.Terms.PreferredAffinity
+}
+
+// GetPreferredAntiAffinityTerms implements fwk.PodInfo.
+func (p *Pod) GetPreferredAntiAffinityTerms() []fwk.WeightedAffinityTerm {
+	return p.Cohort.Terms.PreferredAntiAffinity
+}

@@ -1,0 +1,109 @@
+package cluster
+
+// DomainID is a small number for one value of a node label. It is used again
+// once no node has that value.
+type DomainID int32
+
+const (
+	// NoDomain is the domain of a node that lacks the label.
+	NoDomain DomainID = -1
+	// EmptyDomain is always the domain of the empty value.
+	EmptyDomain DomainID = 0
+)
+
+// maxTopologies bounds the indexes that pods can make the scheduler keep, since
+// any string can be a topology key.
+const maxTopologies = 64
+
+// Topology divides the nodes into domains by the value of one label.
+type Topology struct {
+	Key string
+
+	domainOf []DomainID // by node
+	domains  []domain
+	byValue  map[string]DomainID
+	freeIDs  []DomainID
+}
+
+type domain struct {
+	value string
+	nodes []NodeID
+}
+
+// Topology returns the index for a label key. It is kept current for as long
+// as a cursor taken before this call stays valid.
+func (c *Cluster) Topology(key string) *Topology {
+	if t := c.topologies[key]; t != nil {
+		return t
+	}
+	if len(c.topologies) >= maxTopologies {
+		clear(c.topologies)
+		c.expireCursors()
+	}
+	t := &Topology{Key: key, domains: make([]domain, 1), byValue: map[string]DomainID{"": EmptyDomain}}
+	for _, n := range c.nodes {
+		t.locate(n)
+	}
+	c.topologies[key] = t
+	return t
+}
+
+// Of returns a node's domain.
+func (t *Topology) Of(id NodeID) DomainID {
+	if int(id) >= len(t.domainOf) {
+		return NoDomain
+	}
+	return t.domainOf[id]
+}
+
+// Nodes returns the nodes of a domain.
+func (t *Topology) Nodes(d DomainID) []NodeID { return t.domains[d].nodes }
+
+// Len is above every DomainID in use.
+func (t *Topology) Len() int { return len(t.domains) }
+
+func (t *Topology) locate(n *Node) {
+	for int(n.ID) >= len(t.domainOf) {
+		t.domainOf = append(t.domainOf, NoDomain)
+	}
+	from, to := t.domainOf[n.ID], NoDomain
+	if n.Exists() {
+		if value, ok := n.Object.Labels[t.Key]; ok {
+			to = t.domainFor(value)
+		}
+	}
+	if from == to {
+		return
+	}
+	t.domainOf[n.ID] = to
+	if to != NoDomain {
+		t.domains[to].nodes = append(t.domains[to].nodes, n.ID)
+	}
+	if from != NoDomain {
+		t.leave(from, n.ID)
+	}
+}
+
+func (t *Topology) domainFor(value string) DomainID {
+	if id, ok := t.byValue[value]; ok {
+		return id
+	}
+	id := DomainID(len(t.domains))
+	if last := len(t.freeIDs) - 1; last >= 0 {
+		id, t.freeIDs = t.freeIDs[last], t.freeIDs[:last]
+	} else {
+		t.domains = append(t.domains, domain{})
+	}
+	t.domains[id].value = value
+	t.byValue[value] = id
+	return id
+}
+
+func (t *Topology) leave(id DomainID, node NodeID) {
+	d := &t.domains[id]
+	d.nodes = without(d.nodes, node)
+	if len(d.nodes) == 0 && id != EmptyDomain {
+		delete(t.byValue, d.value)
+		t.freeIDs = append(t.freeIDs, id)
+	}
+}

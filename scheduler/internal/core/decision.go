@@ -1,0 +1,41 @@
+package core
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+)
+
+// Path says how a decision was reached.
+type Path string
+
+const (
+	// Reuse is from a ranking that was kept.
+	Reuse Path = "reuse"
+	// Scan is from a ranking that had to be built.
+	Scan Path = "scan"
+	// Ranked is by upstream's volume and device plugins, tried on the ranked nodes.
+	Ranked Path = "ranked"
+	// Full is by all of upstream's plugins on all nodes.
+	Full Path = "full"
+)
+
+// Decision is what is to be done about one pod.
+type Decision struct {
+	Pod *v1.Pod
+	// Path is empty for news that no attempt to place the pod has brought.
+	Path Path
+
+	// Node is where to bind the pod. Its room there is held until the pod is seen
+	// bound or gone, or BindFailed is called. If empty, the pod waits.
+	Node string
+	// Claims, if set, are reserved and need PreBind, or else Unreserve.
+	Claims *upstream.Claims
+
+	// Reason and Message are for the PodScheduled condition of a pod that waits.
+	Reason, Message string
+	// Nominated is the node on which room is promised to a pod that waits.
+	Nominated string
+	// Victims are to be evicted from that node. If that fails, call EvictionFailed.
+	Victims []*v1.Pod
+}

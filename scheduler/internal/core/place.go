@@ -1,0 +1,143 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+)
+
+// attempt is one try at placing one pod.
+type attempt struct {
+	*record
+
+	class   *class.Class
+	began   time.Time
+	path    Path
+	ranking *ranking.Ranking
+	claims  *upstream.Claims
+	// refusal is set if the pod was refused before any node was looked at.
+	refusal *fwk.Status
+	// claimRefusals are those of the nodes that only the claims ruled out.
+	claimRefusals histogram
+}
+
+// attempt places the line's first pod, or else makes it wait.
+func (c *Core) attempt(ctx context.Context, line *queue.Line, now time.Time) {
+	a := attempt{record: c.pods[line.First().Object.UID], class: line.Class, began: now, path: Scan}
+	if a.nominee != nil {
+		c.cluster.SetAside(a.nominee, true)
+	}
+	node, err := c.findNode(ctx, &a)
+	switch {
+	case err != nil:
+		c.backOff(a.record, a.path, err)
+	case node != nil:
+		c.assume(&a, node)
+	default:
+		c.wait(ctx, &a)
+	}
+}
+
+func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) {
+	if a.refusal = a.class.Refusal; a.refusal == nil && a.class.HasClaims {
+		a.path = Ranked
+		a.claims, a.refusal = c.Plugins.BeginClaims(ctx, a.object)
+	}
+	if a.refusal != nil {
+		return nil, errorOf(a.refusal)
+	}
+	var reused bool
+	a.ranking, reused = c.rankings.For(ctx, a.class, a.began)
+	if err := a.class.Judge.ScoreErr; err != nil && a.ranking.Feasible() > 1 {
+		return nil, err
+	}
+	if a.claims != nil {
+		return c.findNodeForClaims(ctx, a)
+	}
+	if reused {
+		a.path = Reuse
+	}
+	node := c.nominatedNode(a)
+	if node == nil {
+		node = a.ranking.Best()
+	}
+	if node != nil {
+		if status := c.approve(ctx, a, node); status != nil {
+			return c.fullPass(ctx, a, node, status)
+		}
+	}
+	if a.nominee == nil && c.Errands != nil {
+		c.Errands.Audit(ctx, nameOf(node), func() upstream.Question { return c.question(a) })
+	}
+	return node, nil
+}
+
+// nominatedNode returns the node that the pod was promised, if it now has room.
+func (c *Core) nominatedNode(a *attempt) *cluster.Node {
+	if a.nominee != nil && a.nominee.Node.Exists() && a.ranking.Try(a.nominee.Node).Fits() {
+		return a.nominee.Node
+	}
+	return nil
+}
+
+// approve checks a proposal without the ranking's order: by upstream's filters
+// on upstream's own bookkeeping, and by the counts for spread and affinity.
+func (c *Core) approve(ctx context.Context, a *attempt, n *cluster.Node) *fwk.Status {
+	if status := a.class.Judge.Approve(ctx, a.object, n.InfoAgainst(a.class.Priority)); status != nil {
+		return status
+	}
+	return a.ranking.Try(n).Refusal()
+}
+
+// fullPass is the way out if a ranking proposes a node that is not approved,
+// which only a fault in Stencil can cause.
+func (c *Core) fullPass(ctx context.Context, a *attempt, proposed *cluster.Node, refusal *fwk.Status) (*cluster.Node, error) {
+	klog.FromContext(ctx).Error(refusal.AsError(), "The ranking proposed a node that was not approved; deciding by a full pass",
+		"pod", klog.KObj(a.object), "node", proposed.Name)
+	a.path = Full
+	c.rankings.Discard(a.class)
+	best, err := c.Plugins.FullPass(ctx, c.question(a))
+	if err != nil {
+		return nil, err
+	}
+	if len(best) == 0 {
+		return nil, fmt.Errorf("node %s was proposed but not approved: %w", proposed.Name, refusal.AsError())
+	}
+	return c.cluster.Node(best[c.Random.IntN(len(best))]), nil
+}
+
+func (c *Core) question(a *attempt) upstream.Question {
+	return upstream.Question{Pod: a.object, Cluster: c.cluster.Snapshot(), Selectors: c.classes.Selectors(a.object.Namespace)}
+}
+
+// assume holds the pod's room until its binding is seen or has failed.
+func (c *Core) assume(a *attempt, n *cluster.Node) {
+	a.placed = c.cluster.PlaceOn(a.object, n, a.class.Request, a.class.Terms)
+	c.nominate(a.record, "")
+	c.dequeue(a.pending)
+	c.outbox = append(c.outbox, Decision{Pod: a.object, Path: a.path, Node: n.Name, Claims: a.claims})
+}
+
+// errorOf tells a plugin's failure from its refusal.
+func errorOf(status *fwk.Status) error {
+	if status.IsRejected() {
+		return nil
+	}
+	return status.AsError()
+}
+
+func nameOf(n *cluster.Node) string {
+	if n == nil {
+		return ""
+	}
+	return n.Name
+}

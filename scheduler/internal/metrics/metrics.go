@@ -1,0 +1,90 @@
+// Package metrics defines the scheduler's Prometheus metrics.
+package metrics
+
+import (
+	"cmp"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+)
+
+// Metrics are all of them. Each label has a small, fixed set of values.
+type Metrics struct {
+	DecisionSeconds, BindSeconds prometheus.Histogram
+	// Writes counts requests, whether or not they succeed.
+	Writes     struct{ Binding, Status, Event, Eviction prometheus.Counter }
+	SelfChecks struct{ Match, Mismatch, Error prometheus.Counter }
+
+	decisions         *prometheus.CounterVec
+	waiting           *prometheus.GaugeVec
+	classes, rankings prometheus.Gauge
+}
+
+// New registers the metrics, unless registry is nil.
+func New(registry prometheus.Registerer) *Metrics {
+	with := promauto.With(registry)
+	m := &Metrics{
+		DecisionSeconds: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "stencil_decision_duration_seconds", Help: "Time to decide on one pod.",
+			Buckets: prometheus.ExponentialBuckets(4e-6, 2, 18),
+		}),
+		BindSeconds: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "stencil_bind_duration_seconds", Help: "Time from a placement to its accepted Binding, with the wait for volumes and devices.",
+			Buckets: prometheus.ExponentialBuckets(1e-3, 2, 18),
+		}),
+		decisions: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "stencil_decisions_total", Help: "Decisions, by how they were reached and what came of them.",
+		}, []string{"path", "result"}),
+		waiting: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "stencil_waiting_pods", Help: "Pods without a place, by the reason that they were given. Queued pods have had no turn yet.",
+		}, []string{"reason", "queue"}),
+		classes:  with.NewGauge(prometheus.GaugeOpts{Name: "stencil_classes", Help: "Classes of alike pods."}),
+		rankings: with.NewGauge(prometheus.GaugeOpts{Name: "stencil_rankings", Help: "Classes that keep a ranking of the nodes."}),
+	}
+	for _, path := range []core.Path{core.Reuse, core.Scan, core.Ranked, core.Full} {
+		for _, result := range []string{"placed", "waiting", "error"} {
+			m.decisions.WithLabelValues(string(path), result)
+		}
+	}
+	writes := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "stencil_api_writes_total", Help: "Write requests to the API server, by kind.",
+	}, []string{"kind"})
+	m.Writes.Binding = writes.WithLabelValues("binding")
+	m.Writes.Status = writes.WithLabelValues("status")
+	m.Writes.Event = writes.WithLabelValues("event")
+	m.Writes.Eviction = writes.WithLabelValues("eviction")
+	checks := with.NewCounterVec(prometheus.CounterOpts{
+		Name: "stencil_self_checks_total", Help: "Decisions derived again by a full pass, by whether it agreed.",
+	}, []string{"result"})
+	m.SelfChecks.Match = checks.WithLabelValues("match")
+	m.SelfChecks.Mismatch = checks.WithLabelValues("mismatch")
+	m.SelfChecks.Error = checks.WithLabelValues("error")
+	return m
+}
+
+// Decided counts a decision.
+func (m *Metrics) Decided(d *core.Decision) {
+	result := "waiting"
+	switch {
+	case d.Path == "":
+		return
+	case d.Node != "":
+		result = "placed"
+	case d.Reason == v1.PodReasonSchedulerError:
+		result = "error"
+	}
+	m.decisions.WithLabelValues(string(d.Path), result).Inc()
+}
+
+// Show sets the gauges.
+func (m *Metrics) Show(s core.Stats) {
+	m.classes.Set(float64(s.Classes))
+	m.rankings.Set(float64(s.Rankings))
+	for _, reason := range []string{"", v1.PodReasonUnschedulable, v1.PodReasonSchedulerError} {
+		m.waiting.WithLabelValues(cmp.Or(reason, "Queued"), v1alpha1.DefaultQueue).Set(float64(s.Waiting[reason]))
+	}
+}

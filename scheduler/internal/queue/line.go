@@ -1,0 +1,102 @@
+package queue
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+)
+
+// Pod is a pod that waits for a place.
+type Pod struct {
+	Object *v1.Pod
+	Class  *class.Class
+	// Told is the reason for waiting that the pod was last given.
+	Told string
+	// Errors counts the attempts that failed with an error.
+	Errors int
+
+	created int64
+	arrival uint64
+	line    *Line
+	index   int
+}
+
+// Line returns the line that the pod stands in, or nil.
+func (p *Pod) Line() *Line { return p.line }
+
+func (p *Pod) place() *int { return &p.index }
+
+// older breaks the many ties of a timestamp in whole seconds by arrival.
+func (p *Pod) older(q *Pod) bool {
+	if p.created != q.created {
+		return p.created < q.created
+	}
+	return p.arrival < q.arrival
+}
+
+// Line is pods that share a fate: if the first fits nowhere, none does. Most
+// pods stand in their class's line. One with troubles of its own stands alone.
+type Line struct {
+	Class *class.Class
+	Block Block
+
+	pods  heap[*Pod]
+	state state
+	index int
+	// notBefore holds a line back once it is woken.
+	notBefore time.Time
+	// hasUntold is set if a pod may have joined since the line last went to sleep.
+	hasUntold bool
+}
+
+type state uint8
+
+const (
+	active state = iota
+	delayed
+	asleep
+)
+
+// Block says why a line last went to sleep, and so what may wake it.
+type Block struct {
+	// Message is for the pods. It was worked out at Explained.
+	Message   string
+	Explained time.Time
+
+	// ByRoom: a node that has more room, or another object, may help.
+	ByRoom bool
+	// ByRules: a change to the counts of spread or affinity may help.
+	ByRules bool
+	// ByClaims names the volume and device plugins that refused.
+	ByClaims sets.Set[string]
+	// Promised is the node on which the line's one pod is nominated.
+	Promised *cluster.Node
+
+	// Hope is where the change that woke the line lies in the log. It is zero
+	// for a line that is to be tried whatever the log says.
+	Hope cluster.Cursor
+}
+
+// First returns the line's oldest pod.
+func (l *Line) First() *Pod { return l.pods.items[0] }
+
+// HasUntold reports whether some pod may not know yet that the line fits nowhere.
+func (l *Line) HasUntold() bool { return l.hasUntold }
+
+// Asleep reports whether the line waits for a change.
+func (l *Line) Asleep() bool { return l.state == asleep }
+
+func (l *Line) place() *int { return &l.index }
+
+func (l *Line) ahead(m *Line) bool {
+	if l.Class.Priority != m.Class.Priority {
+		return l.Class.Priority > m.Class.Priority
+	}
+	return l.First().older(m.First())
+}
+
+func (l *Line) sooner(m *Line) bool { return l.notBefore.Before(m.notBefore) }

@@ -1,0 +1,122 @@
+package ranking
+
+import (
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+)
+
+// groups holds the nodes that have room, by signature and then by score.
+type groups struct {
+	links []link // by node
+	all   []*group
+	byKey map[string]*group
+}
+
+// group is the nodes with one signature.
+type group struct {
+	signature string
+	levels    []*level // by rising score
+	size      int
+	index     int
+
+	// These hold for one decision.
+	raw   rawScores
+	bonus int64
+}
+
+// level is the nodes of a group with one score, in a ring. A node that changes
+// goes to the back, so ties take turns.
+type level struct {
+	group *group
+	score int64
+	first cluster.NodeID
+}
+
+type link struct {
+	level      *level // nil for a node that has no room
+	prev, next cluster.NodeID
+}
+
+func (g *group) top() *level { return g.levels[len(g.levels)-1] }
+
+func (gs *groups) reset() {
+	clear(gs.links)
+	gs.all, gs.byKey = nil, map[string]*group{}
+}
+
+// of returns a node's group, or nil.
+func (gs *groups) of(id cluster.NodeID) *group {
+	if l := gs.links[id].level; l != nil {
+		return l.group
+	}
+	return nil
+}
+
+// named returns the group for a signature. A node must be put in it at once.
+func (gs *groups) named(signature []byte) *group {
+	g := gs.byKey[string(signature)]
+	if g == nil {
+		g = &group{signature: string(signature), index: len(gs.all)}
+		gs.byKey[g.signature] = g
+		gs.all = append(gs.all, g)
+	}
+	return g
+}
+
+// put moves a node to the back of a level, wherever it was.
+func (gs *groups) put(id cluster.NodeID, g *group, score int64) {
+	g.size++ // first, so that the group outlives the node's removal from it
+	gs.remove(id)
+
+	i, found := g.find(score)
+	if !found {
+		g.levels = slices.Insert(g.levels, i, &level{group: g, score: score, first: id})
+		gs.links[id] = link{level: g.levels[i], prev: id, next: id}
+		return
+	}
+	l := g.levels[i]
+	last := gs.links[l.first].prev
+	gs.links[id] = link{level: l, prev: last, next: l.first}
+	gs.links[last].next = id
+	gs.links[l.first].prev = id
+}
+
+// remove takes a node out of its group, if it is in one.
+func (gs *groups) remove(id cluster.NodeID) {
+	at := gs.links[id]
+	if at.level == nil {
+		return
+	}
+	gs.links[id].level = nil
+	g := at.level.group
+	if at.next == id {
+		i, _ := g.find(at.level.score)
+		g.levels = slices.Delete(g.levels, i, i+1)
+	} else {
+		gs.links[at.prev].next, gs.links[at.next].prev = at.next, at.prev
+		if at.level.first == id {
+			at.level.first = at.next
+		}
+	}
+	if g.size--; g.size == 0 {
+		last := gs.all[len(gs.all)-1]
+		gs.all[g.index], last.index = last, g.index
+		gs.all = gs.all[:len(gs.all)-1]
+		delete(gs.byKey, g.signature)
+	}
+}
+
+// find is a binary search by hand: through a callback it costs twice as much,
+// and it runs for each changed node of each decision.
+func (g *group) find(score int64) (int, bool) {
+	low, high := 0, len(g.levels)
+	for low < high {
+		if mid := (low + high) / 2; g.levels[mid].score < score {
+			low = mid + 1
+		} else {
+			high = mid
+		}
+	}
+	return low, low < len(g.levels) && g.levels[low].score == score
+}

@@ -1,0 +1,179 @@
+package ranking
+
+import (
+	"context"
+	"encoding/binary"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+)
+
+// Ranking is one class's view of the nodes. It is current from the time a Cache
+// returns it until the cluster next changes.
+type Ranking struct {
+	cluster *cluster.Cluster
+	profile *upstream.Profile
+	class   *class.Class
+	sieve   *sieve
+
+	revision int
+	cursor   cluster.Cursor
+	// builtFor is the size of cluster for which the tallies' grains were chosen.
+	builtFor int
+
+	scorer resourceScorer
+	images images
+	rules  rules
+	groups groups
+	// open are the groups that the rules admit now.
+	open        []*group
+	ruleRefused bool
+
+	trial     Trial // these three are scratch
+	moved     []cluster.NodeID
+	signature []byte
+}
+
+// build ranks every node afresh. Ties are taken in the order of node IDs from start.
+func (r *Ranking) build(ctx context.Context, c *class.Class, s *sieve, start int) {
+	r.class, r.sieve, r.revision = c, s, c.Revision
+	r.cursor, r.builtFor = r.cluster.Now(), r.cluster.Size()
+	r.scorer = newResourceScorer(r.profile, c.Pod)
+	r.images = newImages(c.Pod)
+	r.images.resolve(r.cluster)
+	for n := range r.cluster.Nodes() {
+		s.update(ctx, n)
+	}
+	r.rules = rules{cluster: r.cluster, profile: r.profile, class: c, sieve: s}
+	r.rules.init()
+	r.groups.links = grown(r.groups.links, len(r.cluster.Slots()), link{})
+	r.regroupAll(start)
+}
+
+func (r *Ranking) regroupAll(start int) {
+	nodes := r.cluster.Slots()
+	for again := true; again; again = r.rules.outgrown {
+		r.rules.outgrown = false
+		r.groups.reset()
+		for _, n := range nodes[start:] {
+			r.regroup(n)
+		}
+		for _, n := range nodes[:start] {
+			r.regroup(n)
+		}
+	}
+}
+
+// catchUp applies the changes since the last decision. It reports false if the
+// ranking has to be built again instead.
+func (r *Ranking) catchUp(ctx context.Context) bool {
+	changes, ok := r.cluster.Since(r.cursor)
+	if !ok || r.revision != r.class.Revision || r.cluster.Size() > 2*r.builtFor+16 {
+		return false
+	}
+	// Taken first: a topology that is added below may expire all cursors.
+	r.cursor = r.cluster.Now()
+	nodes := r.cluster.Slots()
+	r.groups.links = grown(r.groups.links, len(nodes), link{})
+	for _, t := range r.rules.tallies {
+		t.grow(len(nodes))
+	}
+	r.images.resolve(r.cluster)
+
+	// Counts go first, since a node's group depends on the pods of other nodes.
+	if !r.updateSieve(ctx, changes) {
+		return false
+	}
+	r.recount(changes)
+	for _, change := range changes {
+		if change.Cohort != nil {
+			r.rescore(nodes[change.Node])
+		}
+	}
+	for _, id := range r.moved {
+		r.regroup(nodes[id])
+	}
+	if r.rules.outgrown {
+		r.regroupAll(0)
+	}
+	return true
+}
+
+// updateSieve reports false if a change leaves the counts in doubt.
+func (r *Ranking) updateSieve(ctx context.Context, changes []cluster.Change) bool {
+	for _, change := range changes {
+		if change.Kind == cluster.NamespaceChanged && r.rules.readsNamespaces {
+			return false
+		}
+		if change.Kind == cluster.NodeChanged {
+			if n := r.cluster.Slots()[change.Node]; n.Exists() {
+				r.sieve.update(ctx, n)
+			}
+		}
+	}
+	return true
+}
+
+// recount updates the tallies, and notes the nodes whose signature may have changed.
+func (r *Ranking) recount(changes []cluster.Change) {
+	r.moved = r.moved[:0]
+	for _, change := range changes {
+		switch change.Kind {
+		case cluster.PodAdded:
+			r.count(change, 1)
+		case cluster.PodRemoved:
+			r.count(change, -1)
+		case cluster.NodeChanged:
+			for _, t := range r.rules.tallies {
+				t.locate(r.cluster.Slots()[change.Node])
+			}
+			r.moved = append(r.moved, change.Node)
+		case cluster.NomineesChanged:
+			r.moved = append(r.moved, change.Node)
+		case cluster.NamespaceChanged:
+		}
+	}
+}
+
+func (r *Ranking) count(change cluster.Change, sign int32) {
+	for _, e := range r.rules.effectsOf(change.Cohort) {
+		r.moved = e.tally.add(change.Node, sign*e.amount, r.moved)
+	}
+}
+
+// rescore is regroup for a node of which only the usage has changed.
+func (r *Ranking) rescore(n *cluster.Node) {
+	switch g := r.groups.of(n.ID); {
+	case g == nil || len(n.Nominees) > 0:
+		r.regroup(n)
+	case r.class.Fit.On(&n.Usage):
+		r.groups.put(n.ID, g, r.scorer.score(&n.Usage))
+	default:
+		r.groups.remove(n.ID)
+	}
+}
+
+// regroup puts a node where it now belongs.
+func (r *Ranking) regroup(n *cluster.Node) {
+	if !n.Exists() || r.sieve.refusal(n.ID) != nil {
+		r.groups.remove(n.ID)
+		return
+	}
+	// Nominees take room, but do not count toward any score.
+	usage, nominees := &n.Usage, deltas(nil)
+	if len(n.Nominees) > 0 {
+		t := r.Try(n)
+		usage, nominees = &t.usage, t.withNominees
+	}
+	if !r.class.Fit.On(usage) {
+		r.groups.remove(n.ID)
+		return
+	}
+	v := &r.sieve.verdicts[n.ID]
+	signature := binary.LittleEndian.AppendUint32(r.signature[:0], uint32(v.taints))
+	signature = binary.LittleEndian.AppendUint32(signature, uint32(v.affinity))
+	signature = r.images.sign(signature, n)
+	r.signature = r.rules.sign(signature, n.ID, nominees)
+	r.groups.put(n.ID, r.groups.named(r.signature), r.scorer.score(&n.Usage))
+}

@@ -1,0 +1,164 @@
+package ranking
+
+import (
+	"encoding/binary"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+)
+
+// tally is one rule's count for each domain of a topology.
+type tally struct {
+	topology *cluster.Topology
+	index    int
+	grain    grain
+	// countsIn returns the domain in which a node's pods count, if any.
+	countsIn func(*cluster.Node) cluster.DomainID
+
+	// at remembers countsIn. It moves in step with the log, so a pod is always
+	// taken from the domain that it was added to.
+	at     []cluster.DomainID // by node
+	counts []int32            // by domain
+	total  int
+	floor  *floor // for hard spread only
+}
+
+// grain says what the nodes of one group must share for a tally.
+type grain uint8
+
+const (
+	// sameDomain suits a few large domains: a new count moves no node.
+	sameDomain grain = iota
+	// sameCount suits many small domains: a new count moves the domain's nodes.
+	sameCount
+	// sameEmptiness is sameCount for a rule that only asks whether there is any pod.
+	sameEmptiness
+	// sameCountOnNode is sameCount with each node a domain of its own.
+	sameCountOnNode
+)
+
+// domainOf returns the domain whose count applies to a node.
+func (t *tally) domainOf(id cluster.NodeID) cluster.DomainID {
+	d := t.topology.Of(id)
+	if t.grain == sameCountOnNode && d != cluster.NoDomain {
+		return cluster.DomainID(id)
+	}
+	return d
+}
+
+// read returns the count that applies to a node, and whether the node has the label.
+func (t *tally) read(id cluster.NodeID) (int32, bool) {
+	d := t.domainOf(id)
+	if d == cluster.NoDomain {
+		return 0, false
+	}
+	return t.counts[d], true
+}
+
+func (t *tally) grow(nodes int) {
+	domains := t.topology.Len()
+	if t.grain == sameCountOnNode {
+		domains = nodes
+	}
+	t.at = grown(t.at, nodes, cluster.NoDomain)
+	t.counts = grown(t.counts, domains, 0)
+}
+
+// locate must be called while none of the node's pods is counted.
+func (t *tally) locate(n *cluster.Node) {
+	from, to := t.at[n.ID], cluster.NoDomain
+	if n.Exists() {
+		to = t.countsIn(n)
+	}
+	t.at[n.ID] = to
+	if t.floor != nil && from != to {
+		t.floor.moveNode(from, to)
+	}
+}
+
+// add changes the count for a node's pods, and appends the nodes whose signature that changes.
+func (t *tally) add(id cluster.NodeID, amount int32, moved []cluster.NodeID) []cluster.NodeID {
+	d := t.at[id]
+	if d == cluster.NoDomain {
+		return moved
+	}
+	before := t.counts[d]
+	after := before + amount
+	t.counts[d] = after
+	t.total += int(amount)
+	if t.floor != nil {
+		t.floor.recount(before, after)
+	}
+	switch {
+	case t.grain == sameCountOnNode:
+		return append(moved, id)
+	case t.grain == sameCount, t.grain == sameEmptiness && (before == 0 || after == 0):
+		return append(moved, t.topology.Nodes(d)...)
+	default:
+		return moved
+	}
+}
+
+func (t *tally) sign(signature []byte, id cluster.NodeID) []byte {
+	if t.grain == sameDomain {
+		return binary.LittleEndian.AppendUint32(signature, uint32(t.topology.Of(id)))
+	}
+	count, labelled := t.read(id)
+	if t.grain == sameEmptiness {
+		count = min(count, 1)
+	}
+	return binary.LittleEndian.AppendUint32(append(signature, bit(labelled)), uint32(count))
+}
+
+// floor knows the lowest count among the domains that have an eligible node.
+type floor struct {
+	nodes     []int32 // eligible nodes by domain
+	domains   int32
+	histogram []int32 // domains by count
+	low       int32   // no domain has less
+}
+
+// moveNode relies on a domain without eligible nodes having a count of zero.
+func (f *floor) moveNode(from, to cluster.DomainID) {
+	f.histogram = grown(f.histogram, 1, 0)
+	if from != cluster.NoDomain {
+		if f.nodes[from]--; f.nodes[from] == 0 {
+			f.domains--
+			f.histogram[0]--
+		}
+	}
+	if to != cluster.NoDomain {
+		f.nodes = grown(f.nodes, int(to)+1, 0)
+		if f.nodes[to]++; f.nodes[to] == 1 {
+			f.domains++
+			f.histogram[0]++
+			f.low = 0
+		}
+	}
+}
+
+func (f *floor) recount(before, after int32) {
+	f.histogram = grown(f.histogram, int(after)+1, 0)
+	f.histogram[before]--
+	f.histogram[after]++
+	f.low = min(f.low, after)
+}
+
+// lowestWith returns the lowest count if one domain's went from count to
+// count+delta. There must be a domain.
+func (f *floor) lowestWith(count, delta int32) int32 {
+	for f.histogram[f.low] == 0 {
+		f.low++
+	}
+	if delta <= 0 || count > f.low || f.histogram[f.low] > 1 {
+		if delta < 0 {
+			return min(f.low, count+delta)
+		}
+		return f.low
+	}
+	// The one emptiest domain fills up, as far as the next emptiest.
+	lowest := count + 1
+	for lowest < count+delta && (int(lowest) >= len(f.histogram) || f.histogram[lowest] == 0) {
+		lowest++
+	}
+	return lowest
+}

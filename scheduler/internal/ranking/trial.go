@@ -1,0 +1,86 @@
+package ranking
+
+import (
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+)
+
+// Trial judges one node for the class, from the counts and not from the node's
+// place in the ranking. Pods can be taken off the node and put back, with no
+// change to the cluster.
+type Trial struct {
+	ranking *Ranking
+	node    *cluster.Node
+	// usage includes the nominees that outrank the class.
+	usage                         cluster.Usage
+	withNominees, withoutNominees deltas
+	hasNominees                   bool
+}
+
+// Try starts a trial on a node that exists. It ends the trial before it.
+func (r *Ranking) Try(n *cluster.Node) *Trial {
+	t := &r.trial
+	t.ranking, t.node, t.hasNominees = r, n, false
+	t.usage.CopyFrom(&n.Usage)
+	t.withNominees, t.withoutNominees = t.withNominees[:0], t.withoutNominees[:0]
+	for _, p := range n.Nominees {
+		if p.Outranks(r.class.Priority) {
+			t.hasNominees = true
+			t.usage.Add(p.Request)
+			t.withNominees = r.rules.suppose(t.withNominees, n.ID, r.rules.nomineeEffects(p.Cohort), 1)
+		}
+	}
+	return t
+}
+
+// Remove supposes that one of the node's pods were gone.
+func (t *Trial) Remove(p *cluster.Pod) {
+	t.usage.Remove(p.Request)
+	t.suppose(p, -1)
+}
+
+// Add undoes Remove.
+func (t *Trial) Add(p *cluster.Pod) {
+	t.usage.Add(p.Request)
+	t.suppose(p, 1)
+}
+
+func (t *Trial) suppose(p *cluster.Pod, sign int32) {
+	rules := &t.ranking.rules
+	if len(rules.tallies) == 0 {
+		return
+	}
+	effects := rules.effectsOf(p.Cohort)
+	t.withNominees = rules.suppose(t.withNominees, t.node.ID, effects, sign)
+	t.withoutNominees = rules.suppose(t.withoutNominees, t.node.ID, effects, sign)
+}
+
+// Fits reports whether the node would take a pod of the class.
+func (t *Trial) Fits() bool {
+	r := t.ranking
+	return r.sieve.refusal(t.node.ID) == nil && r.class.Fit.On(&t.usage) && t.ruleRefusal() == nil
+}
+
+// Refusal says why the node would not, or is nil. Statuses are shared: do not change them.
+func (t *Trial) Refusal() *fwk.Status {
+	r := t.ranking
+	if status := r.sieve.refusal(t.node.ID); status != nil {
+		return status
+	}
+	if !r.class.Fit.On(&t.usage) {
+		return r.class.Fit.Refusal(&t.usage)
+	}
+	return t.ruleRefusal()
+}
+
+// ruleRefusal judges with the nominees and without, since they may never come.
+func (t *Trial) ruleRefusal() *fwk.Status {
+	r := t.ranking
+	status := r.rules.refusal(t.node.ID, t.withNominees)
+	if status == nil && t.hasNominees {
+		status = r.rules.refusal(t.node.ID, t.withoutNominees)
+	}
+	r.ruleRefused = r.ruleRefused || status != nil
+	return status
+}

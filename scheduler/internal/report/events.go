@@ -1,0 +1,162 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
+)
+
+const (
+	// burstSeconds of unused rate are saved up, so that each pod of a small rollout gets its event.
+	burstSeconds = 5
+	eventWriters = 4
+	// These two are the API's limits.
+	maxNote       = 1024
+	maxNamePrefix = 240
+)
+
+// kind is a kind of event, as kube-scheduler names it.
+type kind struct {
+	eventType, reason, action string
+	// summary takes the number of pods.
+	summary string
+}
+
+var (
+	scheduled = kind{v1.EventTypeNormal, "Scheduled", "Binding", "Assigned %d more pods to nodes"}
+	failed    = kind{v1.EventTypeWarning, "FailedScheduling", "Scheduling", "Could not schedule %d more pods"}
+	preempted = kind{v1.EventTypeNormal, "Preempted", "Preempting", "Preempted %d more pods"}
+)
+
+// EventOptions configure Events.
+type EventOptions struct {
+	Client  kubernetes.Interface
+	Clock   clock.Clock
+	Metrics *metrics.Metrics
+	// Controller and Instance say who reports.
+	Controller, Instance string
+	// PerSecond is the rate up to which each pod gets its own event.
+	PerSecond int
+}
+
+// Events writes an event for each pod up to a rate, and sums up the rest on
+// their owners. Its methods never block.
+type Events struct {
+	EventOptions
+
+	limiter   *rate.Limiter
+	queue     chan *eventsv1.Event
+	summaries *summaries
+}
+
+// NewEvents returns Events that are written while Run runs.
+func NewEvents(opts EventOptions) *Events {
+	burst := burstSeconds * opts.PerSecond
+	return &Events{
+		EventOptions: opts,
+		limiter:      rate.NewLimiter(rate.Limit(opts.PerSecond), burst),
+		queue:        make(chan *eventsv1.Event, burst),
+		summaries:    newSummaries(opts.Clock),
+	}
+}
+
+// Run writes events until ctx ends.
+func (e *Events) Run(ctx context.Context) {
+	var writers sync.WaitGroup
+	for range eventWriters {
+		writers.Go(func() {
+			for ctx.Err() == nil {
+				select {
+				case event := <-e.queue:
+					e.write(ctx, event)
+				case <-ctx.Done():
+				}
+			}
+		})
+	}
+	e.summaries.run(ctx, func(s *summary) { e.write(ctx, e.newEvent(s.kind, s.regarding, s.note())) })
+	writers.Wait()
+}
+
+// Scheduled reports a binding.
+func (e *Events) Scheduled(pod *v1.Pod, node string) {
+	e.record(scheduled, pod, nil, "Successfully assigned "+pod.Namespace+"/"+pod.Name+" to "+node)
+}
+
+// Failed reports why a pod waits.
+func (e *Events) Failed(pod *v1.Pod, message string) { e.record(failed, pod, nil, message) }
+
+// Preempted reports an eviction.
+func (e *Events) Preempted(victim, by *v1.Pod, node string) {
+	e.record(preempted, victim, by, fmt.Sprintf("Preempted by pod %s on node %s", by.UID, node))
+}
+
+func (e *Events) record(k kind, pod, related *v1.Pod, note string) {
+	if e.limiter.AllowN(e.Clock.Now(), 1) {
+		event := e.newEvent(k, reference(pod), note)
+		if related != nil {
+			event.Related = new(reference(related))
+		}
+		select {
+		case e.queue <- event:
+			return
+		default:
+		}
+	}
+	e.summaries.add(k, pod, note)
+}
+
+func (e *Events) newEvent(k kind, regarding v1.ObjectReference, note string) *eventsv1.Event {
+	if len(note) > maxNote {
+		note = strings.ToValidUTF8(note[:maxNote-4], "") + " ..."
+	}
+	// An owner of a custom kind may have a name that an event could not bear.
+	prefix := strings.TrimRight(regarding.Name[:min(len(regarding.Name), maxNamePrefix)], "-.")
+	if len(validation.IsDNS1123Subdomain(prefix)) > 0 {
+		prefix = "stencil"
+	}
+	return &eventsv1.Event{
+		ObjectMeta:          metav1.ObjectMeta{Namespace: regarding.Namespace, GenerateName: prefix + "-"},
+		EventTime:           metav1.NewMicroTime(e.Clock.Now()),
+		ReportingController: e.Controller,
+		ReportingInstance:   e.Instance,
+		Type:                k.eventType,
+		Reason:              k.reason,
+		Action:              k.action,
+		Regarding:           regarding,
+		Note:                note,
+	}
+}
+
+// write tries once: the pods themselves are the record, and events only a help.
+func (e *Events) write(ctx context.Context, event *eventsv1.Event) {
+	e.Metrics.Writes.Event.Inc()
+	request, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	err := e.Client.EventsV1().RESTClient().Post().UseProtobufAsDefault().
+		Namespace(event.Namespace).Resource("events").Body(event).Do(request).Error()
+	if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, v1.NamespaceTerminatingCause) {
+		klog.FromContext(ctx).Error(err, "Could not write an event", "reason", event.Reason, "regarding", klog.KRef(event.Namespace, event.Regarding.Name))
+	}
+}
+
+// writeTimeout keeps one request that hangs from holding a writer for good.
+const writeTimeout = 30 * time.Second
+
+func reference(pod *v1.Pod) v1.ObjectReference {
+	return v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}

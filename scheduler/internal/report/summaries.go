@@ -1,0 +1,98 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+)
+
+const (
+	// summaryWindow is how long a summary gathers pods.
+	summaryWindow = 3 * time.Second
+	// summaryGap is the least time between two summaries. One that has to wait goes on gathering.
+	summaryGap = 100 * time.Millisecond
+	// maxSummaries bounds those that wait. Past it, pods go unreported.
+	maxSummaries = 10_000
+)
+
+// summary stands for the events of one kind that one owner's pods did not get.
+// The pods of a namespace that have no owner share one, on the first of them.
+type summary struct {
+	summaryKey
+
+	regarding v1.ObjectReference
+	due       time.Time
+	pods      int
+	lastNote  string
+}
+
+type summaryKey struct {
+	kind      kind
+	namespace string
+	owner     types.UID
+}
+
+func (s *summary) note() string {
+	return fmt.Sprintf(s.kind.summary, s.pods) + ", too many for an event each. The last: " + s.lastNote
+}
+
+type summaries struct {
+	clock clock.Clock
+	// queue is in the order of due.
+	queue chan *summary
+
+	mu   sync.Mutex
+	open map[summaryKey]*summary
+}
+
+func newSummaries(clk clock.Clock) *summaries {
+	return &summaries{clock: clk, queue: make(chan *summary, maxSummaries), open: map[summaryKey]*summary{}}
+}
+
+func (ss *summaries) add(k kind, pod *v1.Pod, note string) {
+	key, regarding := summaryKey{kind: k, namespace: pod.Namespace}, reference(pod)
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		key.owner = owner.UID
+		regarding = v1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+	}
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	s := ss.open[key]
+	if s == nil {
+		if len(ss.open) >= maxSummaries {
+			return
+		}
+		s = &summary{summaryKey: key, regarding: regarding, due: ss.clock.Now().Add(summaryWindow)}
+		ss.open[key] = s
+		ss.queue <- s
+	}
+	s.pods++
+	s.lastNote = note
+}
+
+// run passes each summary to write when it is due, until ctx ends.
+func (ss *summaries) run(ctx context.Context, write func(*summary)) {
+	for {
+		var s *summary
+		select {
+		case s = <-ss.queue:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-ss.clock.After(max(s.due.Sub(ss.clock.Now()), summaryGap)):
+		case <-ctx.Done():
+			return
+		}
+		ss.mu.Lock()
+		delete(ss.open, s.summaryKey)
+		ss.mu.Unlock()
+		write(s)
+	}
+}

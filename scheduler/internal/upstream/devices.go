@@ -1,0 +1,44 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
+	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+)
+
+// devices is the state that Dynamic Resource Allocation keeps between pods.
+type devices struct {
+	claims  *assumecache.AssumeCache
+	slices  *tracker.Tracker
+	manager *dynamicresources.DefaultDRAManager
+}
+
+func newDevices(ctx context.Context, factory *informers.Factory) (*devices, error) {
+	api := factory.Resource().V1()
+	slices, err := tracker.StartTracker(ctx, tracker.Options{
+		// On a cluster that does not serve these, they are simply never seen.
+		EnableDeviceTaintRules:   true,
+		EnableConsumableCapacity: true,
+		SliceInformer:            api.ResourceSlices(),
+		TaintInformer:            api.DeviceTaintRules(),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("tracking resource slices: %w", err)
+	}
+	context.AfterFunc(ctx, slices.Stop)
+	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), api.ResourceClaims().Informer(), "ResourceClaim", "", nil)
+	return &devices{claims, slices, dynamicresources.NewDRAManager(ctx, claims, slices, factory)}, nil
+}
+
+// BackedByDevices reports whether a DeviceClass offers an extended resource. A
+// node that does not list such a resource may still provide it.
+func (p *Plugins) BackedByDevices(name v1.ResourceName) bool {
+	return p.devices.manager.DeviceClassResolver().GetDeviceClass(name) != nil
+}

@@ -1,0 +1,96 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/live"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
+)
+
+// Options configure the live scheduler. The zero value works.
+type Options struct {
+	// Name is the spec.schedulerName to answer to. Default: "stencil".
+	Name   string
+	Config configv1alpha1.Scheduler
+	// Deadline returns the time until which this process surely holds its Lease.
+	// No pod is bound or evicted after it. If nil, there is no such limit.
+	Deadline func() time.Time
+	// Metrics is where the metrics are registered, if anywhere.
+	Metrics prometheus.Registerer
+}
+
+// Add has a manager run the scheduler on the manager's informers. It follows
+// the cluster from the start, and decides once the manager is elected. ctx must
+// last as long as the manager.
+func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
+	config, err := complete(opts.Config)
+	if err != nil {
+		return err
+	}
+	restConfig := rest.CopyConfig(mgr.GetConfig())
+	// The bind pool and the reporters set their own limits.
+	restConfig.QPS, restConfig.RateLimiter = -1, nil
+	clientset, err := kubernetes.NewForConfigAndClient(restConfig, mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // only a detail of events
+	loop, err := live.New(ctx, live.Options{
+		Name:      cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName),
+		Host:      host,
+		Config:    config,
+		Client:    clientset,
+		Informers: informers.NewFactory(sharedInformers(ctx, mgr.GetCache())),
+		Elected:   mgr.Elected(),
+		Lease:     lease.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline},
+		Random:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		Metrics:   metrics.New(opts.Metrics),
+	})
+	if err != nil {
+		return fmt.Errorf("setting up the scheduler: %w", err)
+	}
+	if err := mgr.AddReadyzCheck("scheduler", loop.Ready); err != nil {
+		return err
+	}
+	return mgr.Add(loop)
+}
+
+func sharedInformers(ctx context.Context, from cache.Cache) informers.Source {
+	return func(example runtime.Object) (toolscache.SharedIndexInformer, error) {
+		obj, ok := example.(client.Object)
+		if !ok {
+			return nil, fmt.Errorf("cannot watch %T", example)
+		}
+		informer, err := from.GetInformer(ctx, obj, cache.BlockUntilSynced(false))
+		if meta.IsNoMatchError(err) {
+			return nil, nil
+		} else if err != nil {
+			return nil, err
+		}
+		shared, ok := informer.(toolscache.SharedIndexInformer)
+		if !ok {
+			return nil, fmt.Errorf("the cache of %T must cover all namespaces", example)
+		}
+		return shared, nil
+	}
+}

@@ -1,0 +1,140 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+)
+
+// SimulationOptions configure a Simulation. The zero value works.
+type SimulationOptions struct {
+	// Name is the spec.schedulerName to answer to. Default: "stencil".
+	Name   string
+	Config configv1alpha1.Scheduler
+	// Clock times backoff and idleness. Default: the real one.
+	Clock clock.PassiveClock
+	// Seed breaks ties. The same seed and the same calls give the same decisions.
+	Seed uint64
+}
+
+// Simulation is the scheduler's core with no API server. Objects need their
+// UIDs and the API's defaults; they are kept, and never changed. It is not safe
+// for concurrent use.
+type Simulation struct {
+	ctx  context.Context //nolint:containedctx // It is the lifetime of the plugins, not of a call.
+	core *core.Core
+	// reserved holds the placements with claims until their pods are bound or deleted.
+	reserved map[types.UID]core.Decision
+}
+
+// Decision is what the scheduler does about one pod.
+type Decision struct {
+	Pod *v1.Pod
+	// Node is where the pod goes. Its room there is held from now on, whether or
+	// not the pod is applied again as bound. If empty, the pod waits.
+	Node string
+	// Reason and Message say why the pod waits, as its PodScheduled condition
+	// would. A wait is reported again only if Reason or Nominated changes, or
+	// there are new victims.
+	Reason, Message string
+	// Nominated is the node on which room is promised to a pod that waits.
+	Nominated string
+	// Victims have to leave that node. They stay until they are deleted.
+	Victims []*v1.Pod
+	// Path is how the decision was reached: "reuse", "scan", "ranked" or "full",
+	// as in the metric stencil_decisions_total. It is empty if no node was judged.
+	Path string
+}
+
+// NewSimulation returns a Simulation of an empty cluster. Cancel ctx to free it.
+func NewSimulation(ctx context.Context, opts SimulationOptions) (*Simulation, error) {
+	config, err := complete(opts.Config)
+	if err != nil {
+		return nil, err
+	}
+	c, err := core.New(ctx, core.Options{
+		Name:      cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName),
+		Config:    config,
+		Clock:     cmp.Or[clock.PassiveClock](opts.Clock, clock.RealClock{}),
+		Random:    rand.New(rand.NewPCG(opts.Seed, 0)),
+		Informers: informers.NewFactory(nil),
+	})
+	if err != nil {
+		return nil, err
+	}
+	_, err = c.Plugins.WatchClaims(informers.Handler(func(before, after runtime.Object) { c.Update(ctx, before, after) }))
+	return &Simulation{ctx: ctx, core: c, reserved: map[types.UID]core.Decision{}}, err
+}
+
+// Apply creates or updates an object. It refuses a kind that has no bearing on placement.
+func (s *Simulation) Apply(obj runtime.Object) error {
+	if pod, ok := obj.(*v1.Pod); ok {
+		if pod.UID == "" {
+			return errors.New("pod " + pod.Name + " has no UID")
+		}
+		if pod.Spec.NodeName != "" {
+			delete(s.reserved, pod.UID)
+		}
+	}
+	if core.Keeps(obj) {
+		s.core.Update(s.ctx, nil, obj)
+		return nil
+	}
+	informer, err := s.informerFor(obj)
+	if err != nil {
+		return err
+	}
+	return informer.Set(obj)
+}
+
+// Delete removes an object, if it is there.
+func (s *Simulation) Delete(obj runtime.Object) error {
+	if !core.Keeps(obj) {
+		informer, err := s.informerFor(obj)
+		if err != nil {
+			return err
+		}
+		return informer.Delete(obj)
+	}
+	s.core.Update(s.ctx, obj, nil)
+	if pod, ok := obj.(*v1.Pod); ok {
+		if d, ok := s.reserved[pod.UID]; ok {
+			delete(s.reserved, pod.UID)
+			d.Claims.Unreserve(s.ctx, d.Node)
+			s.core.BindFailed(s.ctx, d, errors.New("the pod was deleted"))
+		}
+	}
+	return nil
+}
+
+func (s *Simulation) informerFor(obj runtime.Object) (*informers.Local, error) {
+	informer, ok := s.core.Informers.Local(obj)
+	if !ok {
+		return nil, fmt.Errorf("%T has no bearing on placement", obj)
+	}
+	return informer, nil
+}
+
+// Next makes one decision. It reports false if no pod is left to try.
+func (s *Simulation) Next() (Decision, bool) {
+	d, ok := s.core.Next(s.ctx)
+	if d.Claims != nil {
+		s.reserved[d.Pod.UID] = d
+	}
+	return Decision{
+		Pod: d.Pod, Node: d.Node, Reason: d.Reason, Message: d.Message,
+		Nominated: d.Nominated, Victims: d.Victims, Path: string(d.Path),
+	}, ok
+}

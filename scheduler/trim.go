@@ -1,0 +1,88 @@
+package scheduler
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+)
+
+// Trim is a cache transform that drops what Stencil never reads. A trimmed
+// object must be patched, never written back whole.
+func Trim(obj any) (any, error) {
+	if meta, ok := obj.(metav1.Object); ok && meta.GetManagedFields() != nil {
+		meta.SetManagedFields(nil)
+	}
+	switch obj := obj.(type) {
+	case *v1.Pod:
+		trimPod(obj)
+	case *v1.Node:
+		obj.Status = v1.NodeStatus{
+			Allocatable:      obj.Status.Allocatable,
+			Images:           obj.Status.Images,
+			DeclaredFeatures: obj.Status.DeclaredFeatures,
+		}
+	case *appsv1.ReplicaSet:
+		obj.Spec.Template.Spec = v1.PodSpec{}
+	case *appsv1.StatefulSet:
+		obj.Spec.Template.Spec, obj.Spec.VolumeClaimTemplates = v1.PodSpec{}, nil
+	}
+	return obj, nil
+}
+
+// trimPod leaves a pending pod's spec whole: the plugins may read any of it.
+func trimPod(pod *v1.Pod) {
+	delete(pod.Annotations, v1.LastAppliedConfigAnnotation)
+	switch {
+	case podutil.IsPodTerminal(pod):
+		pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName}
+		pod.Status = v1.PodStatus{Phase: pod.Status.Phase}
+	case pod.Spec.NodeName != "":
+		trimBoundSpec(&pod.Spec)
+		trimBoundStatus(&pod.Status)
+	}
+}
+
+// trimBoundSpec keeps what takes room on the node or bears on other pods.
+func trimBoundSpec(spec *v1.PodSpec) {
+	for _, containers := range [][]v1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			c := &containers[i]
+			*c = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+		}
+	}
+	spec.Volumes = keep(spec.Volumes, class.IsClaim)
+	spec.EphemeralContainers, spec.Tolerations, spec.NodeSelector, spec.SecurityContext = nil, nil, nil, nil
+	if spec.Affinity != nil {
+		spec.Affinity.NodeAffinity = nil
+	}
+}
+
+// trimBoundStatus keeps what a resize and a preemption go by.
+func trimBoundStatus(status *v1.PodStatus) {
+	status.Conditions = keep(status.Conditions, func(c *v1.PodCondition) bool {
+		return c.Type == v1.DisruptionTarget || c.Type == v1.PodResizePending
+	})
+	for _, statuses := range [][]v1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
+		for i := range statuses {
+			s := &statuses[i]
+			*s = v1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
+		}
+	}
+	status.EphemeralContainerStatuses, status.HostIPs, status.PodIPs = nil, nil, nil
+}
+
+// keep copies, so that the memory of what it drops is freed.
+func keep[T any](all []T, wanted func(*T) bool) []T {
+	var kept []T
+	for i := range all {
+		if wanted(&all[i]) {
+			kept = append(kept, all[i])
+		}
+	}
+	return slices.Clip(kept)
+}
