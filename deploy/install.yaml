@@ -340,6 +340,12 @@ spec:
         - name: stencil
           image: "registry.example.com/stencil:v0.1.0"
           imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           args:
             - run
             - --scheduler-name=stencil
@@ -366,12 +372,6 @@ spec:
             requests:
               cpu: 500m
               memory: 512Mi
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           volumeMounts:
             - name: config
               mountPath: /etc/stencil

@@ -29,10 +29,34 @@ metrics:
   enabled: true
   port: 8443
 
+monitoring:
+  # A ServiceMonitor for the Prometheus operator, with the labels that your Prometheus selects by.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  # A PrometheusRule with the alerts of monitoring/alerts.yaml.
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap with monitoring/dashboard.json, for Grafana's sidecar. One serves all instances.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+admission:
+  # What routes and stamps pods: "policy" (Kubernetes 1.36 and later), "webhook", or "auto" for
+  # the first of these that the cluster supports. With "manual" the chart installs no rules and
+  # leaves them to "stencil policies enable", which also takes rules of your own.
+  mode: auto
+
 webhook:
   # Allow webhook mode, which Kubernetes 1.34 and 1.35 need. Only the release whose
   # schedulerName is "stencil" serves it. Without it Stencil has no right to any Secret.
   enabled: true
+  # Who issues its certificate: "built-in" or "cert-manager".
+  certificates: built-in
 
 # Memory grows with the cluster's pods, so there is no limit to be killed by.
 resources:

@@ -48,8 +48,35 @@ subjects:
 {{- if and .Values.webhook.enabled (eq .Values.schedulerName "stencil") }}true{{ end -}}
 {{- end }}
 
-{{- define "stencil.image" -}}
-{{- with .Values.image -}}
-{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
-{{- end -}}
+{{/* As stencil.metadata, with a third argument: the labels by which a monitoring stack finds the object. */}}
+{{- define "stencil.monitoringMetadata" -}}
+{{ include "stencil.metadata" . }}
+{{- with index . 2 }}{{ toYaml . | nindent 2 }}{{ end }}
+{{- end }}
+
+{{/* What all of Stencil's pods share. They meet the restricted Pod Security level. */}}
+{{- define "stencil.podSpec" -}}
+priorityClassName: {{ .Values.priorityClassName | default (include "stencil.name" .) | quote }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+{{- range $field, $value := dict "imagePullSecrets" .Values.image.pullSecrets "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations "affinity" .Values.affinity }}
+{{- if $value }}
+{{ $field }}:
+  {{- toYaml $value | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "stencil.container" -}}
+{{- $image := .Values.image -}}
+image: "{{ $image.repository }}{{ if $image.digest }}@{{ $image.digest }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end }}"
+imagePullPolicy: {{ $image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
 {{- end }}

@@ -20,15 +20,10 @@ spec:
         {{- merge (dict "checksum/config" (toYaml .Values.config | sha256sum)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "stencil.name" . }}
-      priorityClassName: {{ .Values.priorityClassName | default (include "stencil.name" .) | quote }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
+      {{- include "stencil.podSpec" . | nindent 6 }}
       containers:
         - name: stencil
-          image: {{ include "stencil.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "stencil.container" . | nindent 10 }}
           args:
             - run
             - --scheduler-name={{ .Values.schedulerName }}
@@ -62,12 +57,6 @@ spec:
             timeoutSeconds: 5
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           volumeMounts:
             - name: config
               mountPath: /etc/stencil
@@ -85,9 +74,3 @@ spec:
             matchLabels:
               {{- include "stencil.selector" $ | nindent 14 }}
         {{- end }}
-      {{- range $field, $value := dict "imagePullSecrets" .Values.image.pullSecrets "nodeSelector" .Values.nodeSelector "tolerations" .Values.tolerations "affinity" .Values.affinity }}
-      {{- if $value }}
-      {{ $field }}:
-        {{- toYaml $value | nindent 8 }}
-      {{- end }}
-      {{- end }}

@@ -24,7 +24,8 @@ func main() {
 func render() error {
 	// For a release that is kept elsewhere, the chart makes Stencil's Namespace too.
 	helm := exec.Command("go", "tool", "helm", "template", "stencil", "chart",
-		"--namespace", "default", "--kube-version", "1.37.0", "--include-crds", "--no-hooks")
+		"--namespace", "default", "--kube-version", "1.37.0", "--include-crds", "--no-hooks",
+		"--set", "admission.mode=manual") // the rules' form depends on the cluster's version
 	var manifests strings.Builder
 	helm.Stdout, helm.Stderr = &manifests, os.Stderr
 	if err := helm.Run(); err != nil {

@@ -1,5 +1,5 @@
 // Generate writes what is derived from the built-in rules: the manifests in
-// deploy/admission and the reference page. It runs in policies/.
+// deploy/chart/admission and the reference page. It runs in policies/.
 package main
 
 import (
@@ -51,7 +51,7 @@ func writeManifests(name string, mode configv1alpha1.AdmissionMode, certificates
 		out.WriteString("---\n")
 		out.Write(text)
 	}
-	return write("../deploy/admission/"+name, out.Bytes())
+	return write("../deploy/chart/admission/"+name, out.Bytes())
 }
 
 func writeReference() error {
