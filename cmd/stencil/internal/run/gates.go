@@ -33,7 +33,7 @@ func choose(all []component, gates []string) ([]component, error) {
 		on, named := wanted[c.name]
 		return !on && (named || !rest)
 	})
-	if len(chosen) == 0 && len(all) > 0 {
+	if len(chosen) == 0 {
 		return nil, cli.Usagef("--components leaves nothing to run: the names are %s", valid)
 	}
 	return chosen, nil

@@ -23,8 +23,8 @@ func setUpLogging(w io.Writer, format string, verbosity uint8) logr.Logger {
 	if format == "json" {
 		handler = slog.NewJSONHandler(w, opts)
 	}
-	log := logr.FromSlogHandler(withoutFalseAlarms{handler})
-	ctrllog.SetLogger(log.V(libraryVerbosity))
+	log := logr.FromSlogHandler(quietHandler{Handler: handler})
+	ctrllog.SetLogger(logr.FromSlogHandler(quietHandler{Handler: handler, demote: libraryVerbosity}))
 	klog.SetLoggerWithOptions(log, klog.ContextualLogger(true))
 	_ = new(klog.Level).Set(strconv.Itoa(int(verbosity))) // sets klog's global level; any number is valid
 	return log
@@ -40,28 +40,44 @@ func plainLevel(_ []string, attr slog.Attr) slog.Attr {
 	return attr
 }
 
-// withoutFalseAlarms drops the errors that libraries log in every clean stop.
-type withoutFalseAlarms struct{ slog.Handler }
+// quietHandler lowers the level of all but errors, and drops false alarms.
+type quietHandler struct {
+	slog.Handler
+	demote slog.Level
+}
 
-func (h withoutFalseAlarms) Handle(ctx context.Context, record slog.Record) error {
-	drop := false
-	if record.Level >= slog.LevelError {
-		record.Attrs(func(attr slog.Attr) bool {
-			text := attr.Value.String()
-			drop = attr.Key == "err" && (text == "leader election lost" || strings.HasSuffix(text, context.Canceled.Error()))
-			return !drop
-		})
+func (h quietHandler) level(level slog.Level) slog.Level {
+	if level >= slog.LevelError {
+		return level
 	}
-	if drop {
+	return level - h.demote
+}
+
+func (h quietHandler) Enabled(ctx context.Context, level slog.Level) bool {
+	return h.Handler.Enabled(ctx, h.level(level))
+}
+
+func (h quietHandler) Handle(ctx context.Context, record slog.Record) error {
+	if record.Level = h.level(record.Level); record.Level >= slog.LevelError && isFalseAlarm(record) {
 		return nil
 	}
 	return h.Handler.Handle(ctx, record)
 }
 
-func (h withoutFalseAlarms) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return withoutFalseAlarms{h.Handler.WithAttrs(attrs)}
+func (h quietHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return quietHandler{h.Handler.WithAttrs(attrs), h.demote}
 }
 
-func (h withoutFalseAlarms) WithGroup(name string) slog.Handler {
-	return withoutFalseAlarms{h.Handler.WithGroup(name)}
+func (h quietHandler) WithGroup(name string) slog.Handler {
+	return quietHandler{h.Handler.WithGroup(name), h.demote}
+}
+
+// isFalseAlarm recognises the errors that libraries log in every clean stop.
+func isFalseAlarm(record slog.Record) (found bool) {
+	record.Attrs(func(attr slog.Attr) bool {
+		text := attr.Value.String()
+		found = attr.Key == "err" && (text == "leader election lost" || strings.HasSuffix(text, context.Canceled.Error()))
+		return !found
+	})
+	return found
 }

@@ -9,9 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler"
@@ -30,24 +29,17 @@ func newManager(ctx context.Context, config *rest.Config, o options, lock *lease
 	}
 	log := logr.FromContextOrDiscard(ctx)
 	opts := manager.Options{
-		Logger:      log.V(libraryVerbosity),
+		Logger:      ctrllog.Log,
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 		Cache: cache.Options{
 			HTTPClient:       watches,
 			DefaultTransform: scheduler.Trim,
 			SyncPeriod:       ptr.To(time.Duration(0)), // at rest, nothing happens
 		},
-		Metrics:                 metricsserver.Options{BindAddress: "0"},
+		Metrics:                 metricsOptions(o.metricsAddress),
 		HealthProbeBindAddress:  o.healthAddress,
 		PprofBindAddress:        o.pprofAddress,
 		GracefulShutdownTimeout: ptr.To(shutdownTimeout),
-	}
-	if o.metricsAddress != "" {
-		opts.Metrics = metricsserver.Options{
-			BindAddress:    o.metricsAddress,
-			SecureServing:  true,
-			FilterProvider: filters.WithAuthenticationAndAuthorization,
-		}
 	}
 	if lock != nil {
 		opts.LeaderElection = true

@@ -1,0 +1,36 @@
+package run
+
+import (
+	"crypto/tls"
+	"sync"
+
+	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+)
+
+func metricsOptions(address string) metricsserver.Options {
+	if address == "" {
+		return metricsserver.Options{BindAddress: "0"} // controller-runtime's word for off
+	}
+	// Made at the first scrape. controller-runtime would make it before it
+	// listens, and so refuse connections after /readyz is green.
+	certificate := sync.OnceValues(selfSigned)
+	return metricsserver.Options{
+		BindAddress:    address,
+		SecureServing:  true,
+		FilterProvider: filters.WithAuthenticationAndAuthorization,
+		TLSOpts: []func(*tls.Config){func(c *tls.Config) {
+			c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() }
+		}},
+	}
+}
+
+func selfSigned() (*tls.Certificate, error) {
+	cert, key, err := certutil.GenerateSelfSignedCertKey("localhost", nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(cert, key)
+	return &pair, err
+}
