@@ -23,6 +23,8 @@ import (
 // maxSizeMiB is the most that a ConfigMap can hold.
 const maxSizeMiB = 1
 
+const ownProfilePath = "scheduler.profile"
+
 // File is a config file that has been read and found valid.
 type File struct {
 	// Configuration has its defaults filled in.
@@ -64,6 +66,9 @@ func load(path, schedulerName string) (*File, error) {
 	}
 	file.SetDefaults()
 	if err := scheduler.Validate(file.Scheduler); err != nil {
+		return nil, errors.New(strings.Replace(err.Error(), ownProfilePath, file.profilePath, 1))
+	}
+	if err := scheduler.Validate(file.Scheduler); err != nil {
 		return nil, errors.New(strings.Replace(err.Error(), "scheduler.profile", file.profilePath, 1))
 	}
 	return file, nil
@@ -97,7 +102,7 @@ func decode(document []byte, schedulerName string) (*File, error) {
 			return nil, err
 		}
 		own, err := decodeStrictly[configv1alpha1.Configuration](document)
-		return &File{Configuration: own, profilePath: "scheduler.profile"}, err
+		return &File{Configuration: own, profilePath: ownProfilePath}, err
 	case kubeSchedulerKind:
 		if err := checkVersion(meta, kubeschedulerv1.SchemeGroupVersion.String()); err != nil {
 			return nil, err

@@ -15,6 +15,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
+	"github.com/stencil-scheduler/stencil/policies"
 )
 
 func run(ctx context.Context, env *cli.Env, o options) error {
@@ -25,6 +26,9 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	file, err := config.Load(o.configFile, o.schedulerName)
 	if err != nil {
 		return err
+	}
+	if _, err := policies.New(file.Admission); err != nil {
+		return fmt.Errorf("config file %s: %w", o.configFile, err)
 	}
 	conn, err := env.Cluster.Connect(ctx)
 	if err != nil {
