@@ -13,6 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stencil-scheduler/stencil/test/internal/bench"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/scenarios"
 	"github.com/stencil-scheduler/stencil/test/internal/component"
 )
 
@@ -53,6 +56,8 @@ simulated kubelets. It needs no Docker and downloads nothing.`,
 		upCommand(),
 		demoCommand(),
 		replayCommand(),
+		bench.Command(scenarios.All),
+		live.TrivialWebhookCommand(),
 		kubectlCommand(),
 	)
 	return root

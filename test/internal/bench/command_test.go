@@ -70,7 +70,7 @@ func TestCommand(t *testing.T) {
 		"a malformed pattern is named":                      {args: "--scenarios [", wantErr: `"[" matches none`},
 		"too few nodes are refused":                         {args: "--nodes 0", wantErr: "--nodes is 0"},
 		"more pods than fit are refused":                    {args: "--nodes 100 --pods 5000", wantErr: "from 40 to 2000"},
-		"an empty window is refused":                        {args: "--window 0s", wantErr: "--window is 0s"},
+		"a negative window is refused":                      {args: "--window -1s", wantErr: "--window is -1s"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			ran, err := execute(t, t.TempDir(), strings.Fields(tc.args)...)

@@ -40,7 +40,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.repeats, "repeats", 0, "runs of each contender (default: the scenario's own, see --list)")
 	flags.IntVar(&o.settings.Nodes, "nodes", fullNodes, "nodes in the cluster")
 	flags.IntVar(&o.settings.Pods, "pods", 0, "pods in a backlog; other counts scale with it (default: twice --nodes)")
-	flags.DurationVar(&o.settings.Window, "window", 3*time.Second, "how long kube-scheduler runs where only its rate is wanted")
+	flags.DurationVar(&o.settings.Window, "window", 2*time.Second, "how long kube-scheduler runs where only its rate is wanted; 0 has it place every pod")
 	flags.BoolVar(&o.profile, "profile", false, "write CPU and heap profiles of Stencil, and of the API server in the admission scenarios")
 	flags.StringVar(&o.out, "out", "bin/bench", "directory for results.json, results.md, results.svg and profiles")
 }
@@ -56,8 +56,8 @@ func (o *options) complete() error {
 		return fmt.Errorf("--nodes is %d; it must be from %d to %d", s.Nodes, minNodes, maxNodes)
 	case s.Pods < minPods || s.Pods > s.Nodes*maxPodsPerNode:
 		return fmt.Errorf("--pods is %d; for %d nodes it must be from %d to %d", s.Pods, s.Nodes, minPods, s.Nodes*maxPodsPerNode)
-	case s.Window <= 0:
-		return fmt.Errorf("--window is %s; it must be positive", s.Window)
+	case s.Window < 0:
+		return fmt.Errorf("--window is %s; it must not be negative", s.Window)
 	case o.repeats < 0:
 		return fmt.Errorf("--repeats is %d; it must be positive", o.repeats)
 	}

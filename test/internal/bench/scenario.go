@@ -13,6 +13,7 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
@@ -24,6 +25,7 @@ type Settings struct {
 	// Pods is the size of a backlog. Other counts of pods scale with it.
 	Pods int
 	// Window is how long kube-scheduler runs where only its rate is wanted.
+	// With 0 it places every pod.
 	Window time.Duration
 	// Quick asks for the short form of the scenarios that have one.
 	Quick bool
@@ -63,8 +65,8 @@ type Contender struct {
 // It is empty when none are wanted.
 type Profiles string
 
-// CPU is the path of the CPU profile.
-func (p Profiles) CPU() string { return string(p) + ".cpu.pprof" }
+// CPU is the path of a part of the CPU profile. "go tool pprof" joins the parts.
+func (p Profiles) CPU(part int) string { return fmt.Sprintf("%s.cpu-%02d.pprof", p, part) }
 
 // Heap is the path of the heap profile.
 func (p Profiles) Heap() string { return string(p) + ".heap.pprof" }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,10 @@ type Outcome struct {
 	Partial bool
 }
 
+func (o Outcome) nodeOf(pod *v1.Pod) string {
+	return cmp.Or(pod.Spec.NodeName, o.Nodes[pod.Name])
+}
+
 // Check verifies that the pods were in fact placed, and where they may be, so
 // that no contender gets a figure for work that it did not do.
 func (w *Workload) Check(outcome Outcome) error {
@@ -34,13 +39,11 @@ func (w *Workload) Check(outcome Outcome) error {
 	if !outcome.Partial && len(placed) < len(w.Pending) {
 		return fmt.Errorf("only %d of %d pods were placed", len(placed), len(w.Pending))
 	}
-	if err := w.checkRoom(placed, outcome); err != nil {
-		return err
-	}
-	return w.checkConstraint(placed, outcome)
+	held := slices.DeleteFunc(slices.Concat(w.Placed, placed), func(pod *v1.Pod) bool { return outcome.Evicted[pod.Name] })
+	return errors.Join(w.checkRoom(held, outcome), w.checkConstraint(held, outcome))
 }
 
-func (w *Workload) checkRoom(placed []*v1.Pod, outcome Outcome) error {
+func (w *Workload) checkRoom(held []*v1.Pod, outcome Outcome) error {
 	type room struct{ milliCPU, memory, pods int64 }
 	free := make(map[string]*room, len(w.Nodes))
 	for _, node := range w.Nodes {
@@ -48,14 +51,8 @@ func (w *Workload) checkRoom(placed []*v1.Pod, outcome Outcome) error {
 		free[node.Name] = &room{has.Cpu().MilliValue(), has.Memory().Value(), has.Pods().Value()}
 	}
 
-	for _, pod := range slices.Concat(w.Placed, placed) {
-		if outcome.Evicted[pod.Name] {
-			continue
-		}
-		node := pod.Spec.NodeName
-		if node == "" {
-			node = outcome.Nodes[pod.Name]
-		}
+	for _, pod := range held {
+		node := outcome.nodeOf(pod)
 		left := free[node]
 		if left == nil {
 			return fmt.Errorf("pod %s was bound to %s, which cannot hold it", pod.Name, node)
@@ -69,7 +66,7 @@ func (w *Workload) checkRoom(placed []*v1.Pod, outcome Outcome) error {
 	return nil
 }
 
-func (w *Workload) checkConstraint(placed []*v1.Pod, outcome Outcome) error {
+func (w *Workload) checkConstraint(held []*v1.Pod, outcome Outcome) error {
 	key := v1.LabelTopologyZone
 	if w.Spec.Constraint == HostAntiAffinity {
 		key = v1.LabelHostname
@@ -79,12 +76,12 @@ func (w *Workload) checkConstraint(placed []*v1.Pod, outcome Outcome) error {
 		domains[node.Name] = node.Labels[key]
 	}
 	counts := map[string]map[string]int{}
-	for _, pod := range placed {
+	for _, pod := range held {
 		app := pod.Labels[appLabel]
 		if counts[app] == nil {
 			counts[app] = map[string]int{}
 		}
-		counts[app][domains[outcome.Nodes[pod.Name]]]++
+		counts[app][domains[outcome.nodeOf(pod)]]++
 	}
 
 	for app, byDomain := range counts {

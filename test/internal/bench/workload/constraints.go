@@ -69,3 +69,11 @@ func (w *Workload) Solve() []*v1.Node {
 	}
 	return nodes
 }
+
+// Advance places the first pods of an empty cluster's backlog as Solve does.
+func (w *Workload) Advance(pods int) {
+	for i, node := range w.Solve()[:pods] {
+		w.Placed = append(w.Placed, Bound(w.Pending[i], node.Name))
+	}
+	w.Pending = w.Pending[pods:]
+}

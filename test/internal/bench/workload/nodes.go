@@ -42,7 +42,7 @@ func (g *generator) node(i int, uniform bool) *v1.Node {
 		Type: v1.NodeReady, Status: v1.ConditionTrue, Reason: "KubeletReady",
 		LastHeartbeatTime: created, LastTransitionTime: created,
 	}}
-	return node
+	return decode(node, &v1.Node{})
 }
 
 func setCapacity(node *v1.Node, milliCPU, mebibytes int64) {

@@ -115,7 +115,7 @@ func (g *generator) pod(t template, name string) *v1.Pod {
 	}
 	g.admit(&pod.Spec)
 	coredefaults.SetObjectDefaults_Pod(pod)
-	return decoded(pod)
+	return decode(pod, &v1.Pod{})
 }
 
 // admit adds what the API server's default admission plugins add.
@@ -147,14 +147,18 @@ func (g *generator) admit(spec *v1.PodSpec) {
 	}}}}
 }
 
-// decoded sends the pod through the wire format. A deep copy would still share
-// its strings with its siblings, which makes them unduly cheap to compare.
-func decoded(pod *v1.Pod) *v1.Pod {
-	data, err := pod.Marshal()
+type message interface {
+	Marshal() ([]byte, error)
+	Unmarshal([]byte) error
+}
+
+// decode fills an empty object from the wire form of another. A deep copy would
+// still share its strings with its siblings, and be unduly cheap to compare.
+func decode[T message](from, into T) T {
+	data, err := from.Marshal()
 	utilruntime.Must(err)
-	result := &v1.Pod{}
-	utilruntime.Must(result.Unmarshal(data))
-	return result
+	utilruntime.Must(into.Unmarshal(data))
+	return into
 }
 
 func running(pod *v1.Pod, node *v1.Node) *v1.Pod {

@@ -38,7 +38,8 @@ type Spec struct {
 	Templates  int
 	Owner      Owner
 	Constraint Constraint
-	// Grouped orders the pods template by template instead of interleaving them.
+	// Grouped has the pods come up template by template instead of interleaved.
+	// It does so by priority, since an informer lists them in no fixed order.
 	Grouped bool
 	// Distinct gives each pod its own requests, as a vertical autoscaler might.
 	Distinct bool
@@ -64,8 +65,7 @@ func (s Spec) String() string {
 		report.Count(s.Pods), report.Count(s.templates()), report.Count(s.Nodes), Zones)
 }
 
-// Workload is a cluster and the pods to place in it. Pods' names sort in the
-// order in which they are meant to arrive, which is how an API server lists them.
+// Workload is a cluster and the pods to place in it.
 type Workload struct {
 	Spec      Spec
 	Namespace *v1.Namespace
@@ -145,6 +145,9 @@ func (g *generator) addPending(w *Workload) {
 			pod = podTemplate(name, requests(slotMilliCPU, 128+64*int64(i)))
 			pod.Spec.Priority = new(int32(1000))
 		}
+		if spec.Grouped {
+			pod.Spec.Priority = new(int32(1000 + len(templates) - i))
+		}
 		spec.Constraint.apply(&pod.Spec, name)
 		templates[i] = g.own(w, spec.Owner, name, pod, share(spec.Pods, len(templates), i)+share(spec.Placed, len(templates), i))
 	}
@@ -153,8 +156,8 @@ func (g *generator) addPending(w *Workload) {
 		node := w.Nodes[(i+i/len(w.Nodes))%len(w.Nodes)]
 		w.Placed = append(w.Placed, running(g.pod(templates[i%len(templates)], fmt.Sprintf("old-%07d", i)), node))
 	}
-	for i, t := range order(spec.Pods, len(templates), spec.Grouped) {
-		pod := g.pod(templates[t], fmt.Sprintf("pod-%07d", i))
+	for i := range spec.Pods {
+		pod := g.pod(templates[i%len(templates)], fmt.Sprintf("pod-%07d", i))
 		if spec.Distinct {
 			pod.Spec.Containers[0].Resources.Requests = requests(100+int64(i%997), 128+int64(i/997))
 		}
@@ -191,21 +194,4 @@ func (g *generator) fill(w *Workload) {
 // share is the size of part i when total is dealt out to parts in turn.
 func share(total, parts, i int) int {
 	return (total + parts - 1 - i) / parts
-}
-
-// order returns the template of each pod.
-func order(pods, templates int, grouped bool) []int {
-	result := make([]int, 0, pods)
-	if !grouped {
-		for i := range pods {
-			result = append(result, i%templates)
-		}
-		return result
-	}
-	for t := range templates {
-		for range share(pods, templates, t) {
-			result = append(result, t)
-		}
-	}
-	return result
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,10 +18,12 @@ func TestEqualSpecsGiveEqualWork(t *testing.T) {
 	}
 }
 
-func TestOrderOfPods(t *testing.T) {
+func TestOrderInAQueue(t *testing.T) {
 	for want, grouped := range map[string]bool{"0120120": false, "0001122": true} {
 		var got string
-		for _, pod := range Generate(Spec{Nodes: 3, Pods: 7, Templates: 3, Grouped: grouped}).Pending {
+		queue := Generate(Spec{Nodes: 3, Pods: 7, Templates: 3, Grouped: grouped}).Pending
+		slices.SortStableFunc(queue, func(a, b *v1.Pod) int { return int(*b.Spec.Priority - *a.Spec.Priority) })
+		for _, pod := range queue {
 			got += strings.TrimPrefix(pod.Labels[appLabel], "app-000")
 		}
 		if got != want {

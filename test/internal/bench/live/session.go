@@ -1,0 +1,139 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/stencil-scheduler/stencil/test/internal/bench"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+)
+
+// The figures of a scheduler's run.
+var (
+	Rate       = report.Metric{Name: "binds_per_second", Label: "Pods bound a second"}
+	Bound      = report.Metric{Name: "pods_bound", Label: "Pods bound"}
+	CPU        = report.Metric{Name: "cpu_milliseconds_per_pod", Label: "Scheduler CPU a pod, ms"}
+	WholeCPU   = report.Metric{Name: "whole_cpu_milliseconds_per_pod", Label: "Scheduler CPU a pod with start-up, ms"}
+	Memory     = report.Metric{Name: "memory_megabytes", Label: "Peak memory, MB"}
+	Writes     = report.Metric{Name: "writes_per_pod", Label: "API writes a pod"}
+	RestWrites = report.Metric{Name: "writes_at_rest", Label: "API writes at rest, Leases aside"}
+	InFlight   = report.Metric{Name: "peak_requests_in_flight", Label: "Peak of requests in flight"}
+	Reused     = report.Metric{Name: "reused_percent", Label: "Placed from a ranking or batch, %"}
+	Victims    = report.Metric{Name: "victims_per_pod", Label: "Victims a pod"}
+	LatencyP50 = report.Metric{Name: "latency_p50_milliseconds", Label: "Creation to bind, p50, ms"}
+	LatencyP99 = report.Metric{Name: "latency_p99_milliseconds", Label: "Creation to bind, p99, ms"}
+)
+
+// session is a scheduler at work in a lab.
+type session struct {
+	Scheduler
+	*observer
+	lab      *lab
+	profiler *profiler
+	// atStart is its usage when it bound the probe pod, which starts the clock.
+	atStart usage
+	// started is closed when start has returned.
+	started chan struct{}
+}
+
+// run starts the scheduler, and calls measure once it has bound the probe pod.
+func (s Scheduler) run(ctx context.Context, l *lab, w *workload.Workload, profiles bench.Profiles, measure func(context.Context, *session) (report.Sample, error)) (report.Sample, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	observer, err := l.observe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	run := &session{Scheduler: s, observer: observer, lab: l, started: make(chan struct{})}
+	pprof, err := run.reserveProfiler(profiles)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(run.started)
+		if err := s.start(ctx, l, w, pprof); err != nil {
+			cancel(err)
+		}
+	}()
+	defer func() { cancel(nil); <-run.started }()
+
+	if err := run.await(ctx, 1, 0); err != nil {
+		return nil, err
+	}
+	if run.atStart, err = run.usage(); err != nil {
+		return nil, err
+	}
+	run.profiler.start(ctx)
+	sample, err := measure(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	if err := run.profiler.finish(ctx); err != nil {
+		return nil, fmt.Errorf("profiling: %w", err)
+	}
+	return sample, nil
+}
+
+func (s *session) reserveProfiler(profiles bench.Profiles) (address string, err error) {
+	if profiles == "" || s.process != cluster.StencilName {
+		return "", nil
+	}
+	reserved, err := s.lab.ReserveAddress()
+	s.profiler = &profiler{url: "http://" + reserved.String(), client: http.DefaultClient, profiles: profiles}
+	return reserved.String(), err
+}
+
+func (s *session) usage() (usage, error) {
+	if s.process == "" {
+		return usage{}, nil
+	}
+	return usageOf(s.lab.Process(s.process).PID())
+}
+
+// sample returns the figures of the pods bound so far. It is to be called as
+// soon as the last is.
+func (s *session) sample() (report.Sample, error) {
+	pods, took := s.span()
+	used, err := s.usage()
+	if err != nil {
+		return nil, err
+	}
+	if pods == 0 {
+		return nil, fmt.Errorf("no pod was bound in %s", s.window)
+	}
+	sample := report.Sample{}
+	sample.Set(Rate, float64(pods)/took.Seconds())
+	sample.Set(Bound, float64(pods))
+	if s.process != "" {
+		sample.Set(CPU, milliseconds(used.cpu-s.atStart.cpu)/float64(pods))
+		sample.Set(Memory, float64(used.peakBytes-min(s.exemptBytes, used.peakBytes))/1e6)
+	}
+	if s.process == cluster.StencilName {
+		sample.Set(WholeCPU, milliseconds(used.cpu)/float64(pods))
+	}
+	return sample, nil
+}
+
+// scrape adds what the scheduler's own metrics say.
+func (s *session) scrape(ctx context.Context, sample report.Sample) error {
+	if s.process == "" {
+		return nil
+	}
+	<-s.started
+	metrics, err := s.lab.Process(s.process).Metrics(ctx)
+	if err != nil {
+		return err
+	}
+	pods, _ := s.span()
+	writes := writesSent(metrics)
+	if writes < sample[Bound.Name] {
+		return fmt.Errorf("%s counts %.0f writes for %d bound pods", s.process, writes, pods)
+	}
+	sample.Set(Writes, writes/float64(pods))
+	reused, err := s.reused(metrics)
+	sample.Set(Reused, reused)
+	return err
+}

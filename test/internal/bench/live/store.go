@@ -1,0 +1,134 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+)
+
+// store writes to etcd what the API server would. Setting up a large cluster
+// through the API takes several times as long as the run that follows.
+type store struct {
+	etcd *clientv3.Client
+}
+
+const (
+	registry = "/registry"
+	// opsPerTxn is etcd's default limit.
+	opsPerTxn = 128
+)
+
+func openStore(c *cluster.Cluster) (*store, error) {
+	address, tls, err := c.Etcd()
+	if err != nil {
+		return nil, err
+	}
+	etcd, err := clientv3.New(clientv3.Config{Endpoints: []string{address}, TLS: tls})
+	return &store{etcd}, err
+}
+
+func (s *store) close() { _ = s.etcd.Close() }
+
+// put stores the objects, and clears their resource versions to do so.
+func (s *store) put(ctx context.Context, objects []runtime.Object) error {
+	serializer := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
+	for batch := range slices.Chunk(objects, opsPerTxn) {
+		var ops []clientv3.Op
+		for _, object := range batch {
+			resource, version, err := storageOf(object)
+			if err != nil {
+				return err
+			}
+			meta := object.(metav1.Object)
+			meta.SetResourceVersion("")
+			data, err := runtime.Encode(scheme.Codecs.EncoderForVersion(serializer, version), object)
+			if err != nil {
+				return err
+			}
+			ops = append(ops, clientv3.OpPut(path.Join(registry, resource, meta.GetNamespace(), meta.GetName()), string(data)))
+		}
+		if _, err := s.etcd.Txn(ctx).Then(ops...).Commit(); err != nil {
+			return fmt.Errorf("writing to etcd: %w", err)
+		}
+	}
+	return nil
+}
+
+func storageOf(object runtime.Object) (resource string, version schema.GroupVersion, err error) {
+	switch object.(type) {
+	case *v1.Node:
+		return "minions", v1.SchemeGroupVersion, nil
+	case *v1.Pod:
+		return "pods", v1.SchemeGroupVersion, nil
+	case *appsv1.ReplicaSet:
+		return "replicasets", appsv1.SchemeGroupVersion, nil
+	case *batchv1.Job:
+		return "jobs", batchv1.SchemeGroupVersion, nil
+	}
+	return "", version, fmt.Errorf("the key in etcd of a %T is not known", object)
+}
+
+// clear deletes a namespace's objects of the given resources.
+func (s *store) clear(ctx context.Context, namespace string, resources ...string) error {
+	var errs []error
+	for _, resource := range resources {
+		_, err := s.etcd.Delete(ctx, path.Join(registry, resource, namespace)+"/", clientv3.WithPrefix())
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// seed puts the workload's nodes, the owners and the pods in place, and leaves
+// the controllers stopped.
+func (l *lab) seed(ctx context.Context, w *workload.Workload, owners []runtime.Object, pods []*v1.Pod) error {
+	if err := l.AddNamespace(ctx, workload.Namespace, w.Namespace.Labels); err != nil {
+		return err
+	}
+	l.stopControllers()
+
+	// Managed fields are a good part of what a write costs the API server, so
+	// the objects get those that it gives to the first of their kind.
+	dryRun := metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	firstNode, err := l.Client.CoreV1().Nodes().Create(ctx, unsaved(w.Nodes[0].DeepCopy()), dryRun)
+	if err != nil {
+		return err
+	}
+	model := unsaved(w.Pending[0].DeepCopy())
+	model.Spec.Priority = nil // Admission refuses one that no PriorityClass gives.
+	firstPod, err := l.Client.CoreV1().Pods(workload.Namespace).Create(ctx, model, dryRun)
+	if err != nil {
+		return err
+	}
+	objects := slices.Clone(owners)
+	for _, node := range w.Nodes {
+		node.ManagedFields = firstNode.ManagedFields
+		objects = append(objects, node)
+	}
+	for _, pod := range pods {
+		pod.ManagedFields = firstPod.ManagedFields
+		objects = append(objects, pod)
+	}
+	return l.store.put(ctx, objects)
+}
+
+// unsaved clears what only the API server may set.
+func unsaved[T metav1.Object](object T) T {
+	object.SetUID("")
+	object.SetResourceVersion("")
+	return object
+}

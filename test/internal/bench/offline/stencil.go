@@ -1,0 +1,180 @@
+package offline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	goruntime "runtime"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/clock"
+
+	"github.com/stencil-scheduler/stencil/scheduler"
+	"github.com/stencil-scheduler/stencil/test/internal/bench"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+)
+
+// Stencil places the whole workload through a Simulation. The first warmUp
+// pods of each template, which build its ranking, are timed apart.
+func Stencil(name string, spec workload.Spec, warmUp int) bench.Contender {
+	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
+		w := workload.Generate(spec)
+		run := &simulated{work: w, outcome: newOutcome(w)}
+		return run.measure(ctx, min(warmUp*w.Spec.Templates, len(w.Pending)/2), profiles)
+	}}
+}
+
+func newOutcome(w *workload.Workload) workload.Outcome {
+	return workload.Outcome{Nodes: make(map[string]string, len(w.Pending)), Evicted: map[string]bool{}}
+}
+
+type simulated struct {
+	*scheduler.Simulation
+	work    *workload.Workload
+	outcome workload.Outcome
+
+	churn           bool
+	placed, reused  int
+	lastExplanation string
+}
+
+func (s *simulated) measure(ctx context.Context, warmUp int, profiles bench.Profiles) (report.Sample, error) {
+	m := measurement{empty: memory()}
+	if err := s.load(ctx); err != nil {
+		return nil, err
+	}
+	first, err := s.place(s.work.Pending[:warmUp])
+	if err != nil {
+		return nil, err
+	}
+
+	s.placed, s.reused, s.churn = 0, 0, s.work.Spec.Churn
+	m.from = memory()
+	var took time.Duration
+	err = profiled(profiles, func() (err error) {
+		took, err = s.place(s.work.Pending[warmUp:])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.end = memory()
+	goruntime.KeepAlive(s.Simulation)
+	if err := s.work.Check(s.outcome); err != nil {
+		return nil, fmt.Errorf("%w (the last pod to wait: %q)", err, s.lastExplanation)
+	}
+
+	m.perPod, m.placed, m.evicted = took/time.Duration(s.placed), s.placed, len(s.outcome.Evicted)
+	m.reusedPercent = 100 * float64(s.reused) / float64(s.placed)
+	sample := m.sample()
+	if warmUp > 0 {
+		sample.Set(WarmUp, first.Seconds()*1e3)
+	}
+	return sample, nil
+}
+
+// load brings the simulation to where timing starts.
+func (s *simulated) load(ctx context.Context) (err error) {
+	w := s.work
+	s.Simulation, err = scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Name: workload.SchedulerName, Clock: clock.RealClock{}, Seed: 1})
+	if err != nil {
+		return err
+	}
+	// Neither scheduler reads Jobs.
+	owners := slices.DeleteFunc(slices.Clone(w.Owners), func(owner runtime.Object) bool {
+		_, job := owner.(*batchv1.Job)
+		return job
+	})
+	err = errors.Join(s.Apply(w.Namespace), apply(s, w.Nodes), apply(s, owners), apply(s, w.Placed))
+	if err != nil {
+		return err
+	}
+	_, err = s.place(slices.Concat(w.Waiting, []*v1.Pod{workload.Probe()}))
+	return err
+}
+
+func apply[T runtime.Object](s *simulated, objects []T) error {
+	for _, object := range objects {
+		if err := s.Apply(object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// place hands over the pods and takes decisions until there are no more.
+func (s *simulated) place(pods []*v1.Pod) (time.Duration, error) {
+	began := time.Now()
+	if err := apply(s, pods); err != nil {
+		return 0, err
+	}
+	for decision, ok := s.Next(); ok; decision, ok = s.Next() {
+		if err := s.carryOut(decision); err != nil {
+			return 0, err
+		}
+	}
+	return time.Since(began), nil
+}
+
+// carryOut tells the simulation what an API server would.
+func (s *simulated) carryOut(decision scheduler.Decision) error {
+	for _, victim := range decision.Victims {
+		s.outcome.Evicted[victim.Name] = true
+		if err := s.Delete(victim); err != nil {
+			return err
+		}
+	}
+	if decision.Node == "" {
+		s.lastExplanation = decision.Message
+		return nil
+	}
+
+	s.outcome.Nodes[decision.Pod.Name] = decision.Node
+	s.placed++
+	if decision.Path == "reuse" {
+		s.reused++
+	}
+	if err := s.Apply(workload.Bound(decision.Pod, decision.Node)); err != nil || !s.churn || s.placed%PodsPerNodeChange != 0 {
+		return err
+	}
+	change := s.work.NodeChange(s.placed/PodsPerNodeChange - 1)
+	if change.Type == watch.Deleted {
+		return s.Delete(change.Node)
+	}
+	return s.Apply(change.Node)
+}
+
+// profiled takes a CPU profile of the work and a heap profile after it.
+func profiled(profiles bench.Profiles, work func() error) (err error) {
+	if profiles == "" {
+		return work()
+	}
+	cpu, err := os.Create(profiles.CPU(1))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, cpu.Close()) }()
+	if err := pprof.StartCPUProfile(cpu); err != nil {
+		return err
+	}
+	err = work()
+	pprof.StopCPUProfile()
+	if err != nil {
+		return err
+	}
+
+	heap, err := os.Create(profiles.Heap())
+	if err != nil {
+		return err
+	}
+	goruntime.GC()
+	return errors.Join(pprof.WriteHeapProfile(heap), heap.Close())
+}
