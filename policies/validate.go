@@ -12,6 +12,7 @@ import (
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -182,6 +183,9 @@ func (v *validator) validation(path *field.Path, rule configv1alpha1.Validation)
 	}
 	for i, operation := range rule.Operations {
 		oneOf(v, path.Child("operations").Index(i), operation, registrationv1.Create, registrationv1.Update)
+	}
+	if len(sets.New(rule.Kinds...)) < len(rule.Kinds) || len(sets.New(rule.Operations...)) < len(rule.Operations) {
+		v.failf(path, "names a kind or an operation twice")
 	}
 	if rule.Action != "" {
 		oneOf(v, path.Child("action"), rule.Action, actions...)

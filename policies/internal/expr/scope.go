@@ -4,14 +4,11 @@ import (
 	"fmt"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
 	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	apiservercel "k8s.io/apiserver/pkg/cel"
-	"k8s.io/apiserver/pkg/cel/common"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
-	"k8s.io/apiserver/pkg/cel/mutation"
 
 	"github.com/stencil-scheduler/stencil/policies/internal/kinds"
 )
@@ -91,72 +88,6 @@ func (s *Scope) Bool(source string) error {
 func (s *Scope) Text(source string) error {
 	_, err := check(s.env, source, cel.StringType)
 	return err
-}
-
-// Patch checks an expression that gives a JSON patch, and as much of that patch
-// as is known before it runs. The API server refuses a pod whose patch adds an
-// unknown field or a value of the wrong type, whatever the failure policy.
-func (s *Scope) Patch(source string) error {
-	env, err := s.env.Extend(common.ResolverEnvOption(&mutation.DynamicTypeResolver{}), library.JSONPatch())
-	if err != nil {
-		return err
-	}
-	checked, err := check(env, source, cel.ListType(cel.ObjectType(mutation.JSONPatchTypeName)))
-	if err != nil {
-		return err
-	}
-	tree := checked.NativeRep()
-	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.StructKind)) {
-		if e.AsStruct().TypeName() != mutation.JSONPatchTypeName {
-			continue
-		}
-		if err := s.checkOperation(tree, e.AsStruct()); err != nil {
-			at := tree.SourceInfo().GetStartLocation(e.ID())
-			return fmt.Errorf("line %d, column %d: %w", at.Line(), at.Column()+1, err)
-		}
-	}
-	return nil
-}
-
-func (s *Scope) checkOperation(tree *ast.AST, operation ast.StructExpr) error {
-	fields := map[string]ast.Expr{}
-	for _, f := range operation.Fields() {
-		fields[f.AsStructField().Name()] = f.AsStructField().Value()
-	}
-	if fields["path"] == nil || fields["path"].Kind() != ast.LiteralKind {
-		return nil
-	}
-	path, _ := fields["path"].AsLiteral().Value().(string)
-	want := typeAt(s.object, path)
-	if want == nil {
-		return fmt.Errorf("a pod has no %q", path)
-	}
-	if fields["value"] == nil {
-		return nil
-	}
-	got := tree.GetType(fields["value"].ID())
-	if shape(got) != "" && shape(want.CelType()) != "" && shape(got) != shape(want.CelType()) {
-		return fmt.Errorf("%q takes %s, not %s", path, shape(want.CelType()), shape(got))
-	}
-	return nil
-}
-
-// shape names the JSON type of a CEL type, or is empty if it may vary.
-func shape(t *cel.Type) string {
-	switch t.Kind() {
-	case cel.StringKind:
-		return "a string"
-	case cel.BoolKind:
-		return "a bool"
-	case cel.IntKind, cel.UintKind, cel.DoubleKind:
-		return "a number"
-	case cel.ListKind:
-		return "a list"
-	case cel.MapKind, cel.StructKind:
-		return "an object"
-	default:
-		return ""
-	}
 }
 
 func check(env *cel.Env, source string, want *cel.Type) (*cel.Ast, error) {

@@ -116,7 +116,7 @@ func addOperation(path, value string) string {
 
 // pointer is the CEL literal of the JSON pointer to a label or annotation.
 func pointer(field, key string) string {
-	return expr.Quote("/metadata/" + field + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key))
+	return expr.Quote("/metadata/" + field + "/" + expr.Escape(key))
 }
 
 func both(when, condition string) string {

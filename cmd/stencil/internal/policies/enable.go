@@ -16,9 +16,9 @@ import (
 
 const (
 	defaultTimeout = time.Minute
-	// overlap is how long the old mode outlasts the probe's success. The probe
-	// reaches one API server, and the others load policies once a second.
-	overlap = 2 * time.Second
+	// reload is waited out where a probe cannot tell, as for the API servers that
+	// it does not reach. They load policies once a second.
+	reload = 2 * time.Second
 )
 
 type enableOptions struct {
@@ -85,10 +85,7 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
 		env.Printf("Policies written for %s mode (%s); not waiting for them to work.", cfg.Mode, summary(apply))
 		return nil
 	}
-	if err := s.AwaitInForce(ctx, wanted, o.timeout); err != nil {
-		return fmt.Errorf("the rules are installed, and nothing was removed, but %w", err)
-	}
-	if err := o.retire(ctx, s, remove); err != nil {
+	if err := o.await(ctx, s, wanted, apply, remove); err != nil {
 		return err
 	}
 	env.Printf("Policies enabled in %s mode (%s).", cfg.Mode, summary(slices.Concat(apply, remove)))
@@ -111,31 +108,41 @@ func (o *enableOptions) apply(ctx context.Context, s *session, steps []install.S
 	return s.Take(ctx, steps)
 }
 
-func (o *enableOptions) retire(ctx context.Context, s *session, steps []install.Step) error {
-	if len(steps) == 0 {
-		return nil
+// await returns once the wanted objects are in force, and the old ones are not.
+func (o *enableOptions) await(ctx context.Context, s *session, wanted []install.Object, apply, remove []install.Step) error {
+	if err := s.AwaitInForce(ctx, wanted, o.timeout); err != nil {
+		return fmt.Errorf("the rules are installed, and nothing was removed, but %w", err)
 	}
-	if err := pause(ctx); err != nil {
+	var retired []install.Object
+	for _, step := range remove {
+		retired = append(retired, step.Live)
+	}
+	if len(install.Modes(retired)) > 0 {
+		if err := pause(ctx); err != nil {
+			return err
+		}
+		if err := s.Take(ctx, remove); err != nil {
+			return err
+		}
+		return s.AwaitGone(ctx, retired, o.timeout)
+	}
+	if err := s.Take(ctx, remove); err != nil {
 		return err
 	}
-	retired := make([]install.Object, len(steps))
-	for i, step := range steps {
-		retired[i] = step.Live
+	// The last object is the probe of the revision. It vouches for no removal,
+	// nor for a repair, which leaves the revision as it was.
+	changes := func(step install.Step) bool { return step.Action != install.Keep }
+	if len(remove) > 0 || slices.ContainsFunc(apply, changes) && !changes(apply[len(apply)-1]) {
+		return pause(ctx)
 	}
-	if err := s.Take(ctx, steps); err != nil {
-		return err
-	}
-	if len(install.Modes(retired)) == 0 {
-		return pause(ctx) // A single guard has no probe of its own.
-	}
-	return s.AwaitGone(ctx, retired, o.timeout)
+	return nil
 }
 
 func pause(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(overlap):
+	case <-time.After(reload):
 		return nil
 	}
 }

@@ -1,0 +1,41 @@
+package policies
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+)
+
+func TestCheckPrintsEachChangeAndRefusal(t *testing.T) {
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	for golden, tc := range map[string]struct {
+		args []string
+		code int
+	}{
+		"built-in.txt": {nil, cli.ExitFailed},
+		"own-warn.txt": {[]string{"--config=testdata/config.yaml", "--guards=warn"}, cli.ExitOK},
+	} {
+		t.Run(golden, func(t *testing.T) {
+			streams, _, out, _ := genericiooptions.NewTestIOStreams()
+			cmd := NewCommand(&cli.Env{IOStreams: streams, Cluster: cluster.NewFlags()})
+			cmd.SilenceErrors, cmd.SilenceUsage = true, true
+			cmd.SetArgs(append([]string{"check", "-f", "testdata/manifests.yaml"}, tc.args...))
+			if err := cmd.ExecuteContext(t.Context()); cli.ExitCode(err) != tc.code {
+				t.Errorf("got error %v, want exit code %d", err, tc.code)
+			}
+			want, err := os.ReadFile(filepath.Join("testdata", golden))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(string(want), out.String()); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}

@@ -1,0 +1,203 @@
+package policies
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+)
+
+func catalogueOf(t testing.TB, config string) (*Catalogue, error) {
+	t.Helper()
+	var cfg configv1alpha1.Admission
+	if err := yaml.UnmarshalStrict([]byte(config), &cfg); err != nil {
+		t.Fatal(err)
+	}
+	return New(cfg)
+}
+
+func reviewerOf(t testing.TB, config string) *Reviewer {
+	t.Helper()
+	return must(must(catalogueOf(t, config))(t).Reviewer())(t)
+}
+
+func guardOf(kinds, expression string) string {
+	return fmt.Sprintf("validations: [{name: mine, kinds: [%s], checks: [{expression: %q, message: broken}]}]", kinds, expression)
+}
+
+func patchOf(expression string) string {
+	return fmt.Sprintf("mutations: [{name: mine, patch: %q}]", expression)
+}
+
+func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
+	for name, tc := range map[string]struct{ config, want string }{
+		"a syntax error has its rule and position": {guardOf("Pod", "true &&\n  (false"),
+			`rule "mine": admission.validations[0].checks[0].expression: line 2, column 9: Syntax error`},
+		"a misspelt field is found":                  {guardOf("Pod", "size(object.spec.contaners) > 0"), "line 1, column 17: undefined field 'contaners'"},
+		"a field must exist in every kind":           {guardOf("Deployment, Job", "object.spec.replicas < 9"), "undefined field 'replicas' (for a Job)"},
+		"the pod template has a type":                {guardOf("CronJob", "variables.podTemplate.spec.hostNetwork == 'no'"), "no matching overload"},
+		"a node has no pod template":                 {guardOf("Node", "has(variables.podTemplate.spec)"), "undeclared reference to 'variables'"},
+		"a check must be a condition":                {guardOf("Pod", "object.metadata.name"), "must give bool, but gives string"},
+		"an expression cannot close its parenthesis": {guardOf("Pod", "true) || (true"), "Syntax error"},
+		"a function that 1.34 lacks is refused":      {guardOf("Pod", "[2, 1].sort() == [1, 2]"), "undeclared reference to 'sort'"},
+		"an unknown kind lists the known":            {guardOf("Pods", "true"), `kinds[0]: "Pods" is not one of ["Pod" "Deployment"`},
+		"a kind may be named once":                   {guardOf("Pod, Pod", "true"), "names a kind or an operation twice"},
+		"a patch cannot add an unknown field":        {patchOf("[JSONPatch{op: 'add', path: '/spec/shedulerName', value: 'x'}]"), `a pod has no "/spec/shedulerName"`},
+		"nor a value of the wrong type":              {patchOf("[JSONPatch{op: 'add', path: '/spec/containers/0/image', value: 7}]"), "takes a string, not a number"},
+		"nor hide an unknown field in a value": {patchOf("[JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'kee': 'gpu'}}]"),
+			`a pod has no "/spec/tolerations/-/kee"`},
+		"a patch needs a known operation":   {patchOf("[JSONPatch{op: 'set', path: '/spec/hostname', value: 'x'}]"), `"set" is no operation`},
+		"a patch must be a list":            {patchOf("JSONPatch{op: 'remove', path: '/spec/affinity'}"), "must give list(JSONPatch)"},
+		"a mutation has no authorizer":      {`mutations: [{name: mine, when: "authorizer.path('/').check('get').allowed()", labels: {a: "'b'"}}]`, "undeclared reference to 'authorizer'"},
+		"a mutation must change something":  {"mutations: [{name: mine}]", "needs labels, annotations or a patch"},
+		"a label's value is CEL":            {"mutations: [{name: mine, labels: {team: research}}]", "labels[team]: line 1, column 1: undeclared reference to 'research'"},
+		"a key with a quote is no key":      {`mutations: [{name: mine, labels: {"a'b": "'c'"}}]`, `key "a'b"`},
+		"a name with a quote is no name":    {`mutations: [{name: "a'b", labels: {a: "'c'"}}]`, "name: must be 1 to 63 lower-case letters"},
+		"a built-in rule's name is taken":   {`mutations: [{name: stamp, labels: {a: "'c'"}}]`, "another rule has this name"},
+		"a variable cannot be a keyword":    {`mutations: [{name: mine, variables: [{name: namespace, expression: "1"}], labels: {a: "'c'"}}]`, `"namespace" must be`},
+		"a check needs a message":           {`validations: [{name: mine, kinds: [Pod], checks: [{expression: "true"}]}]`, "needs a message"},
+		"an unknown action lists the known": {"guards: block", `admission.guards: "block" is not one of ["audit" "warn" "deny"]`},
+		"the webhook needs HTTPS":           {"webhook: {url: 'http://127.0.0.1:1'}", "admission.webhook.url"},
+		"an address needs a port":           {"webhook: {address: localhost}", "admission.webhook.address"},
+		"cert-manager needs an hour":        {"webhook: {certificates: cert-manager, certificateLifetime: 5m}", "5m0s is not between 1h0m0s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if _, err := catalogueOf(t, tc.config); err == nil || !strings.Contains(err.Error(), tc.want) {
+				t.Errorf("got error %v, want one with %s", err, tc.want)
+			}
+		})
+	}
+}
+
+func TestTheOperatorsMutationsJoinTheOnePatch(t *testing.T) {
+	const routed = "spec: {schedulerName: stencil}"
+	for name, tc := range map[string]struct{ config, want, wantError string }{
+		"two rules can add to a map that is missing": {
+			config: `mutations: [{name: a, labels: {a: "'1'"}, annotations: {a: "'1'"}}, {name: b, labels: {b: "'2'"}, annotations: {b: "'2'"}}]`,
+			want:   `{metadata: {labels: {a: "1", b: "2"}, annotations: {a: "1", b: "2"}}, ` + routed + `}`,
+		},
+		"each rule has its own variables": {
+			config: `mutations:
+- {name: a, variables: [{name: v, expression: "'1'"}], labels: {a: variables.v}}
+- {name: b, variables: [{name: v, expression: "'2' // a comment"}], labels: {b: "variables . v"}}`,
+			want: `{metadata: {labels: {a: "1", b: "2"}}, ` + routed + `}`,
+		},
+		"a literal that looks like a name is left as it is": {
+			config: `mutations: [{name: a, annotations: {a: "'variables.v  object // é'"}}]`,
+			want:   `{metadata: {annotations: {a: "variables.v  object // é"}}, ` + routed + `}`,
+		},
+		"a patch can set a structure": {
+			config: patchOf("[JSONPatch{op: 'add', path: '/spec/tolerations', value: [{'key': 'gpu', 'operator': 'Exists'}]}]"),
+			want:   "spec: {schedulerName: stencil, tolerations: [{key: gpu, operator: Exists}]}",
+		},
+		"a failed test calls the patch off": {
+			config: patchOf("[JSONPatch{op: 'test', path: '/metadata/name', value: 'other'}]"),
+			want:   "{}",
+		},
+		"a patch that does not apply lets the pod in as it is": {
+			config: patchOf("[JSONPatch{op: 'remove', path: '/spec/affinity'}]"),
+			want:   "{}", wantError: "the patch does not apply",
+		},
+		"so does one that spoils the pod": {
+			config: patchOf("[JSONPatch{op: 'add', path: '/spec/' + 'priority', value: 'high'}]"),
+			want:   "{}", wantError: "the patch spoils the pod",
+		},
+		"and one that costs too much": {
+			config: `mutations: [{name: a, variables: [{name: l, expression: "'` + strings.Repeat("x", 200) + `'.split('')"}],
+  when: "variables.l.all(a, variables.l.all(b, variables.l.all(c, a == c)))", labels: {a: "'1'"}}]`,
+			want: "{}", wantError: "cost limit exceeded",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := object(t, "kind: Pod")
+			result := reviewerOf(t, tc.config).Review(t.Context(), Request{Object: pod, Namespace: enabled(nil)})
+			wantChanges(t, pod, result, tc.want)
+			if err := result.MutationError; (err == nil) != (tc.wantError == "") || err != nil && !strings.Contains(err.Error(), tc.wantError) {
+				t.Errorf("got error %v, want %q", err, tc.wantError)
+			}
+		})
+	}
+}
+
+func TestAnUpdateIsJudgedByWhatChanged(t *testing.T) {
+	reviewer := reviewerOf(t, `validations:
+- name: few
+  kinds: [Deployment]
+  variables: [{name: count, expression: object.spec.replicas}]
+  checks: [{expression: variables.count <= 5, messageExpression: "string(variables.count) + ' replicas in this object'"}]`)
+	const deleted = `metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`
+	for name, tc := range map[string]struct{ before, after, want string }{
+		"a new fault is refused":          {"spec: {replicas: 1}", "spec: {replicas: 9}", "9 replicas in this object"},
+		"an old fault is let be":          {"spec: {replicas: 9}", "spec: {replicas: 9, paused: true}", ""},
+		"a changed fault is refused":      {"spec: {replicas: 9}", "spec: {replicas: 8}", "8 replicas in this object"},
+		"a mended fault passes":           {"spec: {replicas: 9}", "spec: {replicas: 5}", ""},
+		"a rule that fails refuses":       {"spec: {replicas: 1}", "spec: {}", `the rule cannot be evaluated: composited variable "count" fails to evaluate: no such key: replicas`},
+		"but never holds up the deletion": {deleted, deleted, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := reviewer.Review(t.Context(), Request{
+				OldObject: object(t, "kind: Deployment\n"+tc.before), Object: object(t, "kind: Deployment\n"+tc.after), Namespace: enabled(nil),
+			})
+			if got := messages(result); got != tc.want || result.Refused() != (tc.want != "") {
+				t.Errorf("got %q, want %q", got, tc.want)
+			}
+		})
+	}
+}
+
+func TestTheGuardsSettingOnlySoftens(t *testing.T) {
+	set := object(t, `{kind: StatefulSet, metadata: {annotations: {stencil.sh/min-member: "2"}}}`)
+	for guards, want := range map[string]string{
+		"deny":  "gang-size:warn ordered-gang:deny ",
+		"warn":  "gang-size:warn ordered-gang:warn ",
+		"audit": "gang-size:audit ordered-gang:audit ",
+	} {
+		got := ""
+		for _, f := range reviewerOf(t, "guards: "+guards).Review(t.Context(), Request{Object: set, Namespace: enabled(nil)}).Findings {
+			got += fmt.Sprintf("%s:%s ", f.Rule, f.Action)
+		}
+		if got != want {
+			t.Errorf("with %s: got %q, want %q", guards, got, want)
+		}
+	}
+}
+
+func TestAnyTextStaysText(t *testing.T) {
+	reviewer := reviewerOf(t, `mutations: [{name: echo, annotations: {copy: "object.metadata.annotations['note']"}}]`)
+	pod := object(t, "kind: Pod")
+	rapid.Check(t, func(rt *rapid.T) {
+		text := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune(`"'\{}[],:/~ +`)))).Draw(rt, "text")
+		pod.SetAnnotations(map[string]string{"note": text})
+		want := pod.DeepCopy()
+		want.SetAnnotations(map[string]string{"note": text, "copy": text})
+		want.Object["spec"] = map[string]any{"schedulerName": text + "x"}
+		got := reviewer.Review(t.Context(), Request{Object: pod, Namespace: enabled(map[string]string{"stencil.sh/scheduler": text + "x"})})
+		if diff := cmp.Diff(want, got.Object); diff != "" {
+			rt.Errorf("(-want +got):\n%s", diff)
+		}
+	})
+}
+
+func TestAPodMeetsOneMutationAndNoGuardWhenItIsCreated(t *testing.T) {
+	catalogue := must(catalogueOf(t, `mutations: [{name: a, labels: {a: "'1'"}}]`))(t)
+	mutations := 0
+	for _, o := range must(catalogue.Objects(configv1alpha1.ModePolicy))(t) {
+		list, _, _ := unstructured.NestedSlice(o.Object, "spec", "mutations")
+		mutations += len(list)
+	}
+	if mutations != 1 {
+		t.Errorf("there are %d mutations", mutations)
+	}
+	for _, g := range must(catalogue.Reviewer())(t).guards {
+		if slices.Contains(g.rule.Kinds, "Pod") && slices.Contains(g.operations, "CREATE") {
+			t.Errorf("guard %s slows the creation of every pod", g.rule.Name)
+		}
+	}
+}
