@@ -43,6 +43,7 @@ type Cluster struct {
 	opts    Options
 	config  *rest.Config
 	etcdURL string
+	release string // Of the API server, such as "1.37".
 	crashed chan error
 
 	mu        sync.Mutex

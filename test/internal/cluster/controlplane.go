@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -29,12 +30,17 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		return err
 	}
 	c.etcdURL = "https://" + etcd.String()
-	for _, p := range []*Process{c.etcd(etcd), c.apiServer(apiServer, etcd), c.kubelets(), c.controllerManager()} {
+	for _, p := range []*Process{c.etcd(etcd), c.apiServer(apiServer, etcd), c.kubelets()} {
 		if err := c.launch(ctx, p); err != nil {
 			return err
 		}
 	}
-	return nil
+	version, err := c.Client.Discovery().ServerVersion()
+	if err != nil {
+		return err
+	}
+	c.release = cmp.Or(version.EmulationMajor, version.Major) + "." + cmp.Or(version.EmulationMinor, version.Minor)
+	return c.launch(ctx, c.controllerManager())
 }
 
 // builtIn returns a process that runs the sandbox binary as the named component.
@@ -97,7 +103,7 @@ func (c *Cluster) kubelets() *Process {
 }
 
 func (c *Cluster) controllerManager() *Process {
-	p := c.builtIn(ControllerManagerName, c.featureGateArgs(), []string{
+	p := c.builtIn(ControllerManagerName, c.clientArgs(), []string{
 		"--kubeconfig=" + c.kubeconfigOf(ControllerManagerName),
 		"--secure-port=0",
 		"--leader-elect=false",
@@ -132,6 +138,12 @@ func (c *Cluster) featureGateArgs() []string {
 		return nil
 	}
 	return []string{"--feature-gates=" + c.opts.FeatureGates}
+}
+
+// clientArgs have a component behave as of the API server's release. Beside an
+// older one it would wait for ever for kinds that are not served.
+func (c *Cluster) clientArgs() []string {
+	return append(c.featureGateArgs(), "--emulated-version="+c.release)
 }
 
 // serves records that p was started with servingArgs(address).

@@ -120,7 +120,7 @@ func (c *Cluster) StartKubeScheduler(ctx context.Context, opts KubeSchedulerOpti
 	if err != nil {
 		return nil, err
 	}
-	p := c.builtIn(KubeSchedulerName, c.servingArgs(address), c.featureGateArgs(), []string{
+	p := c.builtIn(KubeSchedulerName, c.servingArgs(address), c.clientArgs(), []string{
 		"--config=" + path,
 		"--authentication-kubeconfig=" + kubeconfig,
 		"--authorization-kubeconfig=" + kubeconfig,

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os/exec"
 	"sync"
@@ -27,13 +28,24 @@ func (r Result) Must(t testing.TB) string {
 // Stencil runs the stencil program as the administrator.
 func (sb *Sandbox) Stencil(t testing.TB, args ...string) Result {
 	t.Helper()
-	return Run(t, sb.StencilCommand(t.Context(), args...))
+	return runBriefly(t, sb.StencilCommand, args)
 }
 
 // Kubectl runs kubectl as the administrator.
 func (sb *Sandbox) Kubectl(t testing.TB, args ...string) Result {
 	t.Helper()
-	return Run(t, sb.KubectlCommand(t.Context(), args...))
+	return runBriefly(t, sb.KubectlCommand, args)
+}
+
+func runBriefly(t testing.TB, command func(context.Context, ...string) *exec.Cmd, args []string) Result {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), Timeout) // Clean-ups run commands too.
+	defer cancel()
+	result := Run(t, command(ctx, args...))
+	if ctx.Err() != nil {
+		t.Fatalf("%s did not end in %v:\n%s%s", result.Command, Timeout, result.Stdout, result.Stderr)
+	}
+	return result
 }
 
 // Run runs a command to its end. Any exit code is left to the caller to judge.
