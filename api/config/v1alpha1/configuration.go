@@ -17,6 +17,9 @@ type Configuration struct {
 	// Scheduler configures placement.
 	Scheduler Scheduler `json:"scheduler,omitzero"`
 
+	// Gangs configures the APIs of gangs and queues.
+	Gangs Gangs `json:"gangs,omitzero"`
+
 	// Admission configures the admission rules and how they are enforced.
 	Admission Admission `json:"admission,omitzero"`
 }
@@ -24,5 +27,6 @@ type Configuration struct {
 // SetDefaults fills in the fields that the file left out.
 func (c *Configuration) SetDefaults() {
 	c.Scheduler.SetDefaults()
+	c.Gangs.SetDefaults()
 	c.Admission.SetDefaults()
 }

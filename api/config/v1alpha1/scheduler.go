@@ -15,6 +15,18 @@ type Scheduler struct {
 	// default profile.
 	Profile *kubeschedulerv1.KubeSchedulerProfile `json:"profile,omitempty"`
 
+	// Aliases are further values of spec.schedulerName to answer to, such as
+	// "volcano". No other scheduler may run under them.
+	Aliases []string `json:"aliases,omitempty"`
+
+	// GangTimeout is how long a gang that never started may stay half bound.
+	// Then its bound members are evicted, to start over. Default: 2m.
+	GangTimeout *metav1.Duration `json:"gangTimeout,omitempty"`
+
+	// StarvationWait is how long a gang waits before nodes are reserved for it
+	// as they drain. Default: 5m.
+	StarvationWait *metav1.Duration `json:"starvationWait,omitempty"`
+
 	// MaxBindsInFlight bounds the Binding requests that are open at once.
 	// Default: 64.
 	MaxBindsInFlight *int32 `json:"maxBindsInFlight,omitempty"`
@@ -42,6 +54,8 @@ type Scheduler struct {
 
 // SetDefaults fills in the fields that the file left out.
 func (s *Scheduler) SetDefaults() {
+	setDefault(&s.GangTimeout, metav1.Duration{Duration: 2 * time.Minute})
+	setDefault(&s.StarvationWait, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&s.MaxBindsInFlight, 64)
 	setDefault(&s.MaxRankings, 256)
 	setDefault(&s.RankingIdleTime, metav1.Duration{Duration: 5 * time.Minute})

@@ -1,0 +1,108 @@
+package v1alpha1
+
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// PodGroup is a gang: pods that are bound together or not at all. A pod joins
+// it with the label stencil.sh/pod-group.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=gang;gangs,categories=stencil
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Minimum,type=integer,JSONPath=`.spec.minMember`
+// +kubebuilder:printcolumn:name=Queue,type=string,JSONPath=`.spec.queue`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Scheduled")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Scheduled")].message`
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must have at most 63 characters, since pods give it in a label"
+type PodGroup struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// +required
+	Spec PodGroupSpec `json:"spec"`
+	// +optional
+	Status PodGroupStatus `json:"status,omitzero"`
+}
+
+// PodGroupSpec says what a gang needs.
+//
+// +kubebuilder:validation:XValidation:rule="self.?queue.orValue('') == oldSelf.?queue.orValue('')",fieldPath=".queue",message="cannot be changed; create a new PodGroup instead"
+type PodGroupSpec struct {
+	// MinMember is how many pods must fit at once before any is bound. Members
+	// that are running or have succeeded count toward it.
+	//
+	// +kubebuilder:validation:Minimum=1
+	MinMember int32 `json:"minMember"`
+
+	// MinResources is what the gang needs in all. It starts only once its
+	// queue's capability has that much left.
+	//
+	// +kubebuilder:validation:MaxProperties=32
+	// +kubebuilder:validation:XValidation:rule="self.all(r, type(self[r]) == int ? self[r] >= 0 : !self[r].startsWith('-'))",message="amounts must not be negative"
+	MinResources v1.ResourceList `json:"minResources,omitempty"`
+
+	// Queue is the queue of all members. It cannot be changed. Default: the one
+	// that their stencil.sh/queue label or their namespace's names.
+	//
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self == '' || !format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a Queue: lower-case letters, digits, '-' and '.'"
+	Queue string `json:"queue,omitempty"`
+
+	// PriorityClassName gives the gang's priority. Default: its members'.
+	//
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule="self == '' || !format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a PriorityClass: lower-case letters, digits, '-' and '.'"
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+
+	// TopologyKey is a node label. All members go to nodes with one value of it.
+	//
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="self == '' || !format.qualifiedName().validate(self).hasValue()",message="must be a label key, such as topology.kubernetes.io/zone"
+	TopologyKey string `json:"topologyKey,omitempty"`
+}
+
+// PodGroupStatus changes only when its meaning does, so it holds no pod counts.
+type PodGroupStatus struct {
+	// Phase is where the gang is in its life.
+	Phase PodGroupPhase `json:"phase,omitempty"`
+
+	// Conditions holds one condition, Scheduled.
+	//
+	// +listType=map
+	// +listMapKey=type
+	// +kubebuilder:validation:MaxItems=8
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// PodGroupPhase is where a gang is in its life.
+//
+// +kubebuilder:validation:Enum=Pending;Running;Succeeded;Failed
+type PodGroupPhase string
+
+const (
+	// PodGroupPending is a gang that has not started.
+	PodGroupPending PodGroupPhase = "Pending"
+	// PodGroupRunning is a gang whose minimum has been bound.
+	PodGroupRunning PodGroupPhase = "Running"
+	// PodGroupSucceeded is a gang whose members have ended, at least its minimum with success.
+	PodGroupSucceeded PodGroupPhase = "Succeeded"
+	// PodGroupFailed is a gang whose members have ended, too few with success.
+	PodGroupFailed PodGroupPhase = "Failed"
+)
+
+// PodGroupScheduled is the type of a PodGroup's one condition.
+const PodGroupScheduled = "Scheduled"
+
+// PodGroupList is a list of PodGroups.
+//
+// +kubebuilder:object:root=true
+type PodGroupList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+
+	Items []PodGroup `json:"items"`
+}

@@ -1,0 +1,29 @@
+package v1alpha1
+
+// Reasons of a pod's PodScheduled condition and a PodGroup's Scheduled
+// condition. One more is Kubernetes' own Unschedulable, which is kept for work
+// that lacks nodes, since autoscalers act on it.
+const (
+	// ReasonScheduled says that the gang's minimum is bound.
+	ReasonScheduled = "Scheduled"
+	// ReasonPodGroupNotFound says that the pod's group does not exist.
+	ReasonPodGroupNotFound = "PodGroupNotFound"
+	// ReasonGangIncomplete says that the gang has fewer members than its minimum.
+	ReasonGangIncomplete = "GangIncomplete"
+	// ReasonQueueNotFound says that the queue does not exist.
+	ReasonQueueNotFound = "QueueNotFound"
+	// ReasonQueueClosed says that the queue takes no new work.
+	ReasonQueueClosed = "QueueClosed"
+	// ReasonQueueForbidden says that the namespace may not use the queue.
+	ReasonQueueForbidden = "QueueForbidden"
+	// ReasonQueueFull says that the work would take the queue over its limit.
+	ReasonQueueFull = "QueueFull"
+)
+
+// Reasons of a Queue's GuaranteeFeasible condition.
+const (
+	// ReasonGuaranteeFits says that the cluster is large enough.
+	ReasonGuaranteeFits = "GuaranteeFits"
+	// ReasonClusterTooSmall says that the guarantees add up to more than the cluster has.
+	ReasonClusterTooSmall = "ClusterTooSmall"
+)

@@ -1,0 +1,128 @@
+package gang
+
+import (
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	native "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
+)
+
+// GroupOf converts a PodGroup of any API.
+func GroupOf(obj runtime.Object) (*Group, bool) {
+	switch obj := obj.(type) {
+	case *v1alpha1.PodGroup:
+		return fromStencil(obj), true
+	case *volcano.PodGroup:
+		return fromVolcano(obj), true
+	case *coscheduling.PodGroup:
+		return fromCoscheduling(obj), true
+	case *native.PodGroup:
+		return fromNative(obj), true
+	}
+	return nil, false
+}
+
+// QueueOf converts a Queue of any API. The result has its defaults, and shares
+// memory with obj.
+func QueueOf(obj runtime.Object) (*v1alpha1.Queue, bool) {
+	var queue v1alpha1.Queue
+	switch obj := obj.(type) {
+	case *v1alpha1.Queue:
+		queue = *obj
+	case *volcano.Queue:
+		queue = fromVolcanoQueue(obj)
+	default:
+		return nil, false
+	}
+	queue.Spec.Weight = max(queue.Spec.Weight, 1)
+	queue.Spec.Reclaimable = new(ptr.Deref(queue.Spec.Reclaimable, true))
+	return &queue, true
+}
+
+func newGroup(api API, obj metav1.Object, minMember int32) *Group {
+	return &Group{Key: Key{api, obj.GetNamespace(), obj.GetName()}, UID: obj.GetUID(), MinMember: max(int(minMember), 1)}
+}
+
+func fromStencil(pg *v1alpha1.PodGroup) *Group {
+	g := newGroup(Stencil, pg, pg.Spec.MinMember)
+	g.MinResources = plain(pg.Spec.MinResources)
+	g.Queue, g.PriorityClassName, g.TopologyKey = pg.Spec.Queue, pg.Spec.PriorityClassName, pg.Spec.TopologyKey
+	g.Started, g.RecordsStart = pg.Status.Phase != "" && pg.Status.Phase != v1alpha1.PodGroupPending, true
+	return g
+}
+
+func fromCoscheduling(pg *coscheduling.PodGroup) *Group {
+	g := newGroup(Coscheduling, pg, pg.Spec.MinMember)
+	g.MinResources = plain(pg.Spec.MinResources)
+	g.Started = slices.Contains([]string{"Running", "Finished", "Failed"}, pg.Status.Phase)
+	g.Unhonoured = those(map[string]bool{"spec.scheduleTimeoutSeconds": pg.Spec.ScheduleTimeoutSeconds != 0})
+	return g
+}
+
+func fromNative(pg *native.PodGroup) *Group {
+	spec := &pg.Spec
+	g := newGroup(Native, pg, ptr.Deref(spec.SchedulingPolicy.Gang, native.GangSchedulingPolicy{}).MinCount)
+	g.PriorityClassName, g.Priority = spec.PriorityClassName, spec.Priority
+	if c := spec.SchedulingConstraints; c != nil && len(c.Topology) > 0 {
+		g.TopologyKey = c.Topology[0].Key
+	}
+	g.Started, g.RecordsStart = meta.IsStatusConditionTrue(pg.Status.Conditions, native.PodGroupInitiallyScheduled), true
+	g.Unhonoured = those(map[string]bool{
+		"spec.disruptionMode.all":          spec.DisruptionMode != nil && spec.DisruptionMode.All != nil,
+		"spec.parentCompositePodGroupName": spec.ParentCompositePodGroupName != nil,
+		"spec.preemptionPolicy":            ptr.Deref(spec.PreemptionPolicy, "") == native.PreemptNever,
+		"spec.resourceClaims":              len(spec.ResourceClaims) > 0,
+	})
+	return g
+}
+
+// plain keeps the resources that pods request. Operators give minResources in
+// the terms of a ResourceQuota, which adds limits, pod counts and a second
+// spelling of each request.
+func plain(resources v1.ResourceList) v1.ResourceList {
+	var kept v1.ResourceList
+	for key, amount := range resources {
+		name, isRequest := strings.CutPrefix(string(key), v1.DefaultResourceRequestsPrefix)
+		if _, twice := resources[v1.ResourceName(name)]; isRequest && twice || amount.Sign() <= 0 ||
+			key == v1.ResourcePods || strings.HasPrefix(name, "limits.") || strings.HasPrefix(name, "count/") {
+			continue
+		}
+		if kept == nil {
+			kept = v1.ResourceList{}
+		}
+		kept[v1.ResourceName(name)] = amount
+	}
+	return kept
+}
+
+// those returns the fields that are set, in order.
+func those(fields map[string]bool) []string {
+	var set []string
+	for field, isSet := range fields {
+		if isSet {
+			set = append(set, field)
+		}
+	}
+	slices.Sort(set)
+	return set
+}
+
+// Unhonoured lists the fields of a group or queue that are set and have no effect in Stencil.
+func Unhonoured(obj runtime.Object) []string {
+	if queue, ok := obj.(*volcano.Queue); ok {
+		return unhonouredInQueue(queue)
+	}
+	if group, ok := GroupOf(obj); ok {
+		return group.Unhonoured
+	}
+	return nil
+}

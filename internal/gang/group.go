@@ -1,0 +1,93 @@
+// Package gang finds a pod's group and queue. It reads four APIs for groups
+// and two for queues, and gives each as one type.
+package gang
+
+import (
+	"cmp"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
+)
+
+// API is the API group that a PodGroup belongs to.
+type API string
+
+// The APIs that have a PodGroup.
+const (
+	Stencil      API = "stencil.sh"
+	Volcano      API = "scheduling.volcano.sh"
+	Coscheduling API = "scheduling.x-k8s.io"
+	Native       API = "scheduling.k8s.io"
+)
+
+// Key identifies a group.
+type Key struct {
+	API             API
+	Namespace, Name string
+}
+
+// String names the group as kubectl does, with its namespace.
+func (k Key) String() string { return "podgroup." + string(k.API) + " " + k.Namespace + "/" + k.Name }
+
+// Group is a PodGroup of any API. It is shared, and must not be changed.
+type Group struct {
+	Key
+	UID types.UID
+	// MinMember is at least 1.
+	MinMember int
+	// MinResources has the keys of a container's requests, not those of a quota.
+	MinResources v1.ResourceList
+	// Queue is empty if the group names none.
+	Queue             string
+	PriorityClassName string
+	// Priority is set where the API server has resolved PriorityClassName.
+	Priority    *int32
+	TopologyKey string
+
+	// Started is true if the group's status says that it has been scheduled.
+	Started bool
+	// RecordsStart is true if Stencil keeps that status. Only then does a false
+	// Started mean, after a restart, that the gang never started.
+	RecordsStart bool
+
+	// Unhonoured lists the fields that are set and have no effect in Stencil.
+	Unhonoured []string
+}
+
+// Named returns the group that a pod itself names.
+func Named(pod *v1.Pod) (Key, bool) {
+	if name := pod.Labels[v1alpha1.PodGroupLabel]; name != "" {
+		return Key{Stencil, pod.Namespace, name}, true
+	}
+	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
+		return Key{Native, pod.Namespace, *group.PodGroupName}, true
+	}
+	if name := pod.Annotations[volcano.KubeGroupNameAnnotationKey]; name != "" {
+		return Key{Volcano, pod.Namespace, name}, true
+	}
+	if name := pod.Labels[coscheduling.PodGroupLabel]; name != "" {
+		return Key{Coscheduling, pod.Namespace, name}, true
+	}
+	return Key{}, false
+}
+
+// QueueName returns a pod's queue: its group's, else its own, else the one in
+// its namespace's labels. The group may be nil. Naming the default queue is no
+// way out of a namespace's queue.
+func QueueName(pod *v1.Pod, group *Group, namespace map[string]string) string {
+	var name string
+	if group != nil {
+		name = group.Queue
+	}
+	if name == "" {
+		name = cmp.Or(pod.Labels[v1alpha1.QueueLabel], pod.Annotations[volcano.QueueNameAnnotationKey])
+	}
+	if name == "" || name == v1alpha1.DefaultQueue {
+		return cmp.Or(namespace[v1alpha1.QueueLabel], v1alpha1.DefaultQueue)
+	}
+	return name
+}

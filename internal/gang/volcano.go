@@ -1,0 +1,69 @@
+package gang
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+)
+
+func fromVolcano(pg *volcano.PodGroup) *Group {
+	spec := &pg.Spec
+	g := newGroup(Volcano, pg, spec.MinMember)
+	g.MinResources = plain(ptr.Deref(spec.MinResources, nil))
+	g.PriorityClassName = spec.PriorityClassName
+	// The schema fills in the default queue, so that is no choice of the author's.
+	if spec.Queue != volcano.DefaultQueue {
+		g.Queue = spec.Queue
+	}
+	phase := pg.Status.Phase
+	g.Started = phase == volcano.PodGroupRunning || phase == volcano.PodGroupUnknown || phase == volcano.PodGroupCompleted
+
+	fields := map[string]bool{
+		"spec.minTaskMember":   len(spec.MinTaskMember) > 0,
+		"spec.networkTopology": spec.NetworkTopology != nil,
+		"spec.subGroupPolicy":  len(spec.SubGroupPolicy) > 0,
+	}
+	addAnnotations(fields, pg, volcano.PodPreemptable, volcano.CooldownTime, volcano.RevocableZone,
+		volcano.JDBMinAvailable, volcano.JDBMaxUnavailable, volcano.JobWaitingTime)
+	g.Unhonoured = those(fields)
+	return g
+}
+
+func fromVolcanoQueue(q *volcano.Queue) v1alpha1.Queue {
+	return v1alpha1.Queue{
+		ObjectMeta: metav1.ObjectMeta{Name: q.Name, UID: q.UID, CreationTimestamp: q.CreationTimestamp},
+		Spec: v1alpha1.QueueSpec{
+			Weight:      q.Spec.Weight,
+			Capability:  q.Spec.Capability,
+			Guarantee:   q.Spec.Guarantee.Resource,
+			Reclaimable: q.Spec.Reclaimable,
+			// Without Volcano's controller the state stays empty, which has to mean open.
+			Closed: q.Status.State == volcano.QueueStateClosed || q.Status.State == volcano.QueueStateClosing,
+		},
+	}
+}
+
+func unhonouredInQueue(q *volcano.Queue) []string {
+	spec := &q.Spec
+	fields := map[string]bool{
+		"spec.affinity":        spec.Affinity != nil,
+		"spec.dequeueStrategy": spec.DequeueStrategy == volcano.DequeueStrategyFIFO,
+		"spec.deserved":        len(spec.Deserved) > 0,
+		"spec.extendClusters":  len(spec.ExtendClusters) > 0,
+		"spec.parent":          spec.Parent != "" && spec.Parent != "root",
+		"spec.priority":        spec.Priority != 0,
+		"spec.type":            spec.Type != "",
+	}
+	addAnnotations(fields, q, volcano.KubeHierarchyAnnotationKey, volcano.KubeHierarchyWeightAnnotationKey)
+	return those(fields)
+}
+
+func addAnnotations(fields map[string]bool, obj metav1.Object, keys ...string) {
+	for _, key := range keys {
+		if _, ok := obj.GetAnnotations()[key]; ok {
+			fields["annotation "+key] = true
+		}
+	}
+}
