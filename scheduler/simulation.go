@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -96,6 +97,9 @@ func (s *Simulation) Apply(obj runtime.Object) error {
 	if err != nil {
 		return err
 	}
+	if claim, ok := obj.(*resourcev1.ResourceClaim); ok && claim.Status.Allocation != nil {
+		s.core.Plugins.ForgetReservation(claim)
+	}
 	return informer.Set(obj)
 }
 
@@ -105,6 +109,9 @@ func (s *Simulation) Delete(obj runtime.Object) error {
 		informer, err := s.informerFor(obj)
 		if err != nil {
 			return err
+		}
+		if claim, ok := obj.(*resourcev1.ResourceClaim); ok {
+			s.core.Plugins.ForgetReservation(claim)
 		}
 		return informer.Delete(obj)
 	}

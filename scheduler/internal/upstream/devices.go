@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/resourceslice/tracker"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
@@ -35,6 +36,12 @@ func newDevices(ctx context.Context, factory *informers.Factory) (*devices, erro
 	context.AfterFunc(ctx, slices.Stop)
 	claims := assumecache.NewAssumeCache(klog.FromContext(ctx), api.ResourceClaims().Informer(), "ResourceClaim", "", nil)
 	return &devices{claims, slices, dynamicresources.NewDRAManager(ctx, claims, slices, factory)}, nil
+}
+
+// ForgetReservation drops the devices that Reserve holds for a claim. PreBind
+// does so itself, so this is only for where none runs.
+func (p *Plugins) ForgetReservation(claim *resourcev1.ResourceClaim) {
+	p.devices.manager.ResourceClaims().MaybeRemoveClaimPendingAllocation(claim.UID, true)
 }
 
 // BackedByDevices reports whether a DeviceClass offers an extended resource. A
