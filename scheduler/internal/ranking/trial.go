@@ -1,7 +1,10 @@
 package ranking
 
 import (
+	"cmp"
+
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
@@ -65,13 +68,15 @@ func (t *Trial) Fits() bool {
 // Refusal says why the node would not, or is nil. Statuses are shared: do not change them.
 func (t *Trial) Refusal() *fwk.Status {
 	r := t.ranking
-	if status := r.sieve.refusal(t.node.ID); status != nil {
-		return status
+	// Of the plugins that read only the node, this one comes last in kube-scheduler.
+	byNode := r.sieve.refusal(t.node.ID)
+	if byNode != nil && byNode.Plugin() != names.NodeDeclaredFeatures {
+		return byNode
 	}
 	if !r.class.Fit.On(&t.usage) {
 		return r.class.Fit.Refusal(&t.usage)
 	}
-	return t.ruleRefusal()
+	return cmp.Or(t.ruleRefusal(), byNode)
 }
 
 // ruleRefusal judges with the nominees and without, since they may never come.

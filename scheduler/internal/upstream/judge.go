@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -86,8 +87,10 @@ func preFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, all []fwk
 	for _, plugin := range all {
 		var status *fwk.Status
 		if pre, ok := plugin.(fwk.PreFilterPlugin); ok {
-			// The node names that a plugin may return only save time: its Filter checks them too.
-			_, status = pre.PreFilter(ctx, state, pod, nil)
+			var result *fwk.PreFilterResult
+			if result, status = pre.PreFilter(ctx, state, pod, nil); !result.AllNodes() {
+				apply = slices.Insert(apply, 0, fwk.FilterPlugin(namedNodes{plugin, result}))
+			}
 		}
 		switch {
 		case status.IsSuccess():
@@ -97,6 +100,20 @@ func preFilter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, all []fwk
 		}
 	}
 	return apply, nil
+}
+
+// namedNodes refuses the nodes that a plugin's PreFilter left out. Its Filter
+// would too, but kube-scheduler's message gives this reason before any other.
+type namedNodes struct {
+	fwk.Plugin
+	*fwk.PreFilterResult
+}
+
+func (n namedNodes) Filter(_ context.Context, _ fwk.CycleState, _ *v1.Pod, info fwk.NodeInfo) *fwk.Status {
+	if n.NodeNames.Has(info.Node().Name) {
+		return nil
+	}
+	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) didn't satisfy plugin(s) ["+n.Name()+"]")
 }
 
 func filter(ctx context.Context, state fwk.CycleState, pod *v1.Pod, info fwk.NodeInfo, plugins []fwk.FilterPlugin) *fwk.Status {
