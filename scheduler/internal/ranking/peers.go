@@ -1,6 +1,8 @@
 package ranking
 
 import (
+	"slices"
+
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
 
@@ -26,7 +28,7 @@ type peerRules struct {
 	// preferred sums the weights of the preferences that match, in either direction.
 	preferred []*tally
 
-	seeksItself, scores bool
+	requires, seeksItself, scores bool
 }
 
 func (r *rules) initPeers() {
@@ -34,6 +36,7 @@ func (r *rules) initPeers() {
 	prefers := len(own.PreferredAffinity)+len(own.PreferredAntiAffinity) > 0
 	r.peers.scores = r.profile.Weights.PodAffinity > 0 && (prefers || !r.profile.PodAffinity.IgnorePreferredTermsOfExistingPods)
 	if r.profile.Filters.PodAffinity {
+		r.peers.requires = len(own.Affinity)+len(own.AntiAffinity) > 0
 		r.peers.seeksItself = r.class.SeeksItself(r.cluster)
 		for _, term := range own.Affinity {
 			r.tallyIn(&r.peers.sought, term.TopologyKey, sameEmptiness)
@@ -115,11 +118,17 @@ func (p *peerRules) refusal(id cluster.NodeID, d deltas) *fwk.Status {
 		return peerMissing
 	case anyAt(p.avoided, id, d):
 		return peerAvoided
-	case anyAt(p.objecting, id, d):
+	case anyAt(p.objecting, id, d) && p.applies():
 		return peerObjects
 	default:
 		return nil
 	}
+}
+
+// applies covers one oddity: kube-scheduler skips the filter unless the pod has
+// required terms or a placed pod objects to it, and then no nominee is heard.
+func (p *peerRules) applies() bool {
+	return p.requires || slices.ContainsFunc(p.objecting, func(t *tally) bool { return t.total > 0 })
 }
 
 func (p *peerRules) findsSought(id cluster.NodeID, d deltas) bool {
