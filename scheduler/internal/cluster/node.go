@@ -65,6 +65,7 @@ func (c *Cluster) DeleteNode(name string) {
 
 func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
 	for _, p := range n.Pods {
+		c.countClaims(p, -1)
 		c.record(Change{Kind: PodRemoved, Node: n.ID, Cohort: p.Cohort})
 	}
 	c.version++
@@ -75,6 +76,7 @@ func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
 	}
 	c.record(Change{Kind: NodeChanged, Node: n.ID, Frees: true})
 	for _, p := range n.Pods {
+		c.countClaims(p, 1)
 		c.record(Change{Kind: PodAdded, Node: n.ID, Cohort: p.Cohort})
 	}
 }

@@ -92,6 +92,14 @@ func (c *Cluster) detach(p *Pod, frees bool) {
 
 func (c *Cluster) tally(p *Pod, delta int) {
 	count(c.priorities, p.Priority, delta)
+	c.countClaims(p, delta)
+}
+
+// countClaims leaves out the pods of a node that is gone, as kube-scheduler does.
+func (c *Cluster) countClaims(p *Pod, delta int) {
+	if !p.Node.Exists() {
+		return
+	}
 	for key := range framework.PodPVCKeys(p.Object) {
 		count(c.claims, key, delta)
 	}

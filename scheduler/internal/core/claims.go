@@ -92,6 +92,16 @@ func (c *Core) claimsChanged(ctx context.Context, before, after runtime.Object) 
 	}
 }
 
+// deleteNode also frees the volumes of the pods that the node leaves behind.
+func (c *Core) deleteNode(ctx context.Context, name string) {
+	if n := c.cluster.Node(name); n != nil {
+		c.cluster.DeleteNode(name)
+		for _, p := range n.Pods {
+			c.claimHolderLeft(ctx, p)
+		}
+	}
+}
+
 // claimHolderLeft wakes the pods that may have waited for a pod's volumes.
 func (c *Core) claimHolderLeft(ctx context.Context, p *cluster.Pod) {
 	if _, byClaims := c.queue.Sleepers(); byClaims > 0 {

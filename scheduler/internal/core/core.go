@@ -145,7 +145,7 @@ func (c *Core) Update(ctx context.Context, before, after runtime.Object) {
 			c.setPod(ctx, obj)
 		}
 	case *v1.Node:
-		setOrDelete(exists, func() { c.cluster.SetNode(obj) }, func() { c.cluster.DeleteNode(obj.Name) })
+		setOrDelete(exists, func() { c.cluster.SetNode(obj) }, func() { c.deleteNode(ctx, obj.Name) })
 	case *v1.Namespace:
 		setOrDelete(exists, func() { c.cluster.SetNamespace(obj.Name, obj.Labels) }, func() { c.cluster.DeleteNamespace(obj.Name) })
 	case *policyv1.PodDisruptionBudget:
