@@ -29,6 +29,10 @@ test: ## Run all tests, with the race and cache mutation detectors
 	$(GO_BUILD) -buildvcs=false -o bin/test/ ./cmd/stencil-sandbox
 	@KUBE_CACHE_MUTATION_DETECTOR=true go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
 
+.PHONY: soak
+soak: ## Check a million random decisions against kube-scheduler's plugins
+	go test -vet=off -ldflags=-w -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
+
 .PHONY: bench
 bench: build ## Measure Stencil beside kube-scheduler; BENCH_FLAGS=--quick is shorter
 	bin/stencil-sandbox bench $(BENCH_FLAGS)
