@@ -49,6 +49,14 @@ generate: ## Regenerate the generated files
 verify: ## Fail if a generated file is stale
 	.ci/verify
 
+.PHONY: image
+image: ## Build the image into dist/image; IMAGE=REGISTRY/REPOSITORY:TAG also pushes it
+	go run ./deploy/internal/release -version '$(VERSION)' -push '$(IMAGE)' image
+
+.PHONY: release
+release: ## Write the files of release VERSION=vX.Y.Z into dist/release
+	go run ./deploy/internal/release -version '$(VERSION)' release
+
 .PHONY: clean
 clean: ## Delete what was built
 	rm -rf bin dist out
