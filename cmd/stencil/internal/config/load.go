@@ -68,9 +68,6 @@ func load(path, schedulerName string) (*File, error) {
 	if err := scheduler.Validate(file.Scheduler); err != nil {
 		return nil, errors.New(strings.Replace(err.Error(), ownProfilePath, file.profilePath, 1))
 	}
-	if err := scheduler.Validate(file.Scheduler); err != nil {
-		return nil, errors.New(strings.Replace(err.Error(), "scheduler.profile", file.profilePath, 1))
-	}
 	return file, nil
 }
 
@@ -83,7 +80,7 @@ func read(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	text, err := textfile.Read(f, maxSizeMiB)
 	if err != nil {
 		return nil, err

@@ -127,3 +127,20 @@ func TestKubeSchedulersConfigGivesAProfile(t *testing.T) {
 		})
 	}
 }
+
+func TestTheManualsExamplesAreValid(t *testing.T) {
+	page, err := os.ReadFile("../../../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := strings.Split(string(page), "```yaml\n")[1:]
+	if len(blocks) == 0 {
+		t.Fatal("the page has no examples")
+	}
+	for _, block := range blocks {
+		text, _, _ := strings.Cut(block, "```")
+		if _, err := loadText(t, text); err != nil {
+			t.Errorf("%v in\n%s", err, text)
+		}
+	}
+}
