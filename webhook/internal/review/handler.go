@@ -50,7 +50,7 @@ type Handler struct {
 
 // NewHandler returns a handler that logs the errors of patch.
 func NewHandler(patch PatchFunc, log logr.Logger) *Handler {
-	return &Handler{
+	h := &Handler{
 		patch:    patch,
 		log:      log,
 		logRate:  rate.Sometimes{Interval: 10 * time.Second},
@@ -60,6 +60,10 @@ func NewHandler(patch PatchFunc, log logr.Logger) *Handler {
 			Help: "Reviews sent to the webhook, by result: patched, unchanged, failed (admitted without its patch) or invalid.",
 		}, []string{"result"}),
 	}
+	for _, result := range []string{"patched", "unchanged", "failed", "invalid"} {
+		h.results.WithLabelValues(result) // a rate needs a zero to start from
+	}
+	return h
 }
 
 // Metrics returns the handler's metrics.

@@ -76,7 +76,7 @@ func (h quietHandler) WithGroup(name string) slog.Handler {
 func isFalseAlarm(record slog.Record) (found bool) {
 	record.Attrs(func(attr slog.Attr) bool {
 		text := attr.Value.String()
-		found = attr.Key == "err" && (text == "leader election lost" || strings.HasSuffix(text, context.Canceled.Error()))
+		found = attr.Key == "err" && (text == electionLost || strings.HasSuffix(text, context.Canceled.Error()))
 		return !found
 	})
 	return found

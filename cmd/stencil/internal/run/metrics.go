@@ -4,10 +4,21 @@ import (
 	"crypto/tls"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
+
+// registry returns the registry that /metrics serves, with the process's own metrics in it.
+func registry() prometheus.Registerer {
+	// These fail only if controller-runtime has added them, as it does once a controller is linked.
+	_ = metrics.Registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	_ = metrics.Registry.Register(collectors.NewGoCollector())
+	return metrics.Registry
+}
 
 func metricsOptions(address string) metricsserver.Options {
 	if address == "" {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
@@ -17,6 +17,9 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
 	"github.com/stencil-scheduler/stencil/policies"
 )
+
+// electionLost is the text of controller-runtime's error, which has no type.
+const electionLost = "leader election lost"
 
 func run(ctx context.Context, env *cli.Env, o options) error {
 	chosen, err := choose(components, o.components)
@@ -42,7 +45,7 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	running, fail := context.WithCancelCause(logr.NewContext(ctx, log))
 	defer fail(nil)
 	var lock *lease.Lock
-	p := process{options: o, config: file.Configuration, metrics: metrics.Registry}
+	p := process{options: o, config: file.Configuration, metrics: registry()}
 	if anyLeads(chosen) {
 		if lock, err = newLock(running, conn, o, fail); err != nil {
 			return err
@@ -65,8 +68,11 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 		log.Info("A config field has no effect", "file", o.configFile, "field", note.Field, "reason", note.Reason)
 	}
 	err = serve(running, mgr, lock)
+	if err != nil && err.Error() == electionLost {
+		fail(fmt.Errorf("lost the Lease %s: it could not be renewed for %s", lock.Describe(), lease.RenewDeadline))
+	}
 	if ctx.Err() == nil {
-		return errors.Join(context.Cause(running), err)
+		return cmp.Or(context.Cause(running), err)
 	}
 	log.Info("Stopped")
 	return err

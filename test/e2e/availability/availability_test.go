@@ -1,0 +1,159 @@
+// Package availability takes the leader away from a pair of replicas.
+package availability
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/harness"
+)
+
+func TestMain(m *testing.M) {
+	harness.Main(m, cluster.Options{Nodes: 10, Scheduler: cluster.None, SkipPolicies: true})
+}
+
+// pair is two replicas of a scheduler that has its own name and namespace.
+type pair struct {
+	*harness.Sandbox
+	name, namespace string
+	leader, standby *cluster.Process
+}
+
+func startPair(t *testing.T, name string) *pair {
+	t.Parallel() // most of the time goes on waiting for a Lease to expire
+	sb := harness.Shared(t)
+	p := &pair{Sandbox: sb, name: name, namespace: sb.Namespace(t, nil)}
+	p.leader = p.startReplica(t, "first")
+	awaitLeading(t, p.leader)
+	p.standby = p.startReplica(t, "second")
+	return p
+}
+
+func (p *pair) startReplica(t *testing.T, replica string) *cluster.Process {
+	return p.RunStencil(t, cluster.StencilOptions{
+		Name: cluster.StencilName + "-" + p.name + "-" + replica,
+		Args: []string{"--scheduler-name=" + p.name},
+	})
+}
+
+// submit starts n pods. Unless hostPort is 0, a node has room for one of them.
+func (p *pair) submit(t *testing.T, name string, n, hostPort int) {
+	p.MustApply(t, p.namespace, fmt.Sprintf(`
+apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: %[1]s}
+spec:
+  replicas: %[2]d
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec:
+      schedulerName: %[3]s
+      containers: [{name: c, image: app, ports: [{containerPort: 80, hostPort: %[4]d}]}]
+`, name, n, p.name, hostPort))
+}
+
+func awaitLeading(t *testing.T, replica *cluster.Process) {
+	t.Helper()
+	harness.Eventually(t, replica.Name+" leads", func(context.Context) error {
+		if !strings.Contains(replica.Log(), "msg=Leading") {
+			return fmt.Errorf("its log ends with %s", replica.LogTail(1))
+		}
+		return nil
+	})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAStoppedLeaderHandsOverInTheMiddleOfABurst(t *testing.T) {
+	p := startPair(t, "stopped")
+	p.submit(t, "before", 5, 0)
+	p.WaitForPods(t, p.namespace, "app=before", 5, harness.Bound)
+	metrics, err := p.standby.Metrics(t.Context())
+	must(t, err)
+	if writes := metrics.Sum("stencil_api_writes_total"); writes != 0 {
+		t.Errorf("the standby has made %v writes", writes)
+	}
+	leases, err := p.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace).Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + p.name})
+	must(t, err)
+	defer leases.Stop()
+
+	p.submit(t, "burst", 300, 0)
+	stopped := time.Now()
+	must(t, p.leader.Stop(t.Context()))
+	awaitLeading(t, p.standby)
+	t.Logf("the standby led %v after SIGTERM", time.Since(stopped).Round(time.Millisecond))
+
+	p.WaitForPods(t, p.namespace, "app=burst", 300, harness.Bound)
+	if log := p.leader.Log(); strings.Contains(log, "level=ERROR") {
+		t.Errorf("a clean stop logged an error:\n%s", log)
+	}
+	harness.Eventually(t, "the Lease's history shows that it was released, and did not expire", func(context.Context) error {
+		select {
+		case change := <-leases.ResultChan():
+			if lease, ok := change.Object.(*coordinationv1.Lease); ok && ptr.Deref(lease.Spec.HolderIdentity, "") == "" {
+				return nil
+			}
+		default:
+		}
+		return errors.New("it always had a holder")
+	})
+}
+
+func TestAKilledLeaderIsReplacedByOneThatKnowsItsPlacements(t *testing.T) {
+	p := startPair(t, "killed")
+	p.submit(t, "before", 6, 7001)
+	p.WaitForPods(t, p.namespace, "app=before", 6, harness.Bound)
+
+	p.leader.Kill()
+	p.submit(t, "after", 6, 7001)
+
+	p.WaitForPods(t, p.namespace, "", 2, harness.Waiting)
+	nodes := sets.New[string]()
+	for _, pod := range p.WaitForPods(t, p.namespace, "", 10, harness.Bound) {
+		nodes.Insert(pod.Spec.NodeName)
+	}
+	if nodes.Len() != 10 {
+		t.Errorf("10 pods that need one port are on %d nodes", nodes.Len())
+	}
+}
+
+func TestAFrozenLeaderBindsNothingWhenItResumes(t *testing.T) {
+	p := startPair(t, "frozen")
+	must(t, p.leader.Signal(syscall.SIGSTOP))
+	awaitLeading(t, p.standby)
+	// With the successor gone too, any bind can only be the frozen leader's.
+	must(t, p.standby.Stop(t.Context()))
+	p.submit(t, "late", 20, 0)
+	untouched := func(pod *v1.Pod) bool { return !harness.Bound(pod) }
+	p.WaitForPods(t, p.namespace, "", 20, untouched)
+
+	must(t, p.leader.Signal(syscall.SIGCONT))
+
+	ctx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
+	defer cancel()
+	if err := p.leader.Wait(ctx); err == nil || !strings.HasPrefix(p.leader.LogTail(1), "error: lost the Lease") {
+		t.Errorf("it ended with %v, and said %s", err, p.leader.LogTail(1))
+	}
+	p.WaitForPods(t, p.namespace, "", 20, untouched)
+	p.startReplica(t, "third")
+	p.WaitForPods(t, p.namespace, "", 20, harness.Bound)
+}

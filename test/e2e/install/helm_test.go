@@ -1,0 +1,106 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/stencil-scheduler/stencil/test/internal/harness"
+)
+
+func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
+	sb := harness.Shared(t)
+	run := func(args ...string) { harness.Run(t, helm(t, sb.Kubeconfig, args...)).Must(t) }
+
+	// The chart makes the namespace here, with the restricted Pod Security level.
+	run("install", "stencil", chart)
+	stencil := runDeployment(t, sb, "installed")
+	checkMainJob(t, sb)
+	sb.Stencil(t, "policies", "status").Must(t)
+	must(t, stencil.Stop(t.Context()))
+
+	run("upgrade", "stencil", chart, "--set", "config.scheduler.profile.percentageOfNodesToScore=10")
+	stencil = runDeployment(t, sb, "upgraded")
+	checkMainJob(t, sb)
+	if want := `"field":"scheduler.profile.percentageOfNodesToScore"`; !strings.Contains(stencil.Log(), want) {
+		t.Errorf("the new config has not arrived: no %s in the log", want)
+	}
+	if generation := sb.Kubectl(t, "get", "-n", system, "deployment/stencil", "-o", "jsonpath={.metadata.generation}").Must(t); generation == "1" {
+		t.Error("the new config did not replace the pods")
+	}
+
+	namespace := sb.RoutedNamespace(t)
+	stopCreating := keepCreatingPods(t, sb, namespace)
+	uninstall := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", "stencil"))
+	runUninstallJob(t, sb)
+	uninstall.Wait(t).Must(t)
+	stencil.Kill()
+	created := stopCreating()
+
+	sb.WaitForPods(t, namespace, "", created, harness.Bound)
+	checkNothingIsLeft(t, sb)
+}
+
+// runUninstallJob plays the kubelet for the chart's hook.
+func runUninstallJob(t *testing.T, sb *harness.Sandbox) {
+	pod := sb.WaitForPods(t, system, "job-name=stencil-uninstall", 1, harness.Running)[0]
+	sb.Stencil(t, append(pod.Spec.Containers[0].Args, "--kubeconfig", kubeconfigOf(t, sb, pod.Spec))...).Must(t)
+	sb.Kubectl(t, "get", "-n", system, "deployment/stencil").Must(t)
+	sb.Kubectl(t, "patch", "-n", system, "pod", pod.Name, "--subresource=status",
+		"-p", fmt.Sprintf(`{"status": {"phase": %q}}`, v1.PodSucceeded)).Must(t)
+}
+
+// keepCreatingPods returns a function that stops it and counts the pods.
+func keepCreatingPods(t *testing.T, sb *harness.Sandbox, namespace string) func() int {
+	ctx, cancel := context.WithCancel(t.Context())
+	var creator sync.WaitGroup
+	created := 0
+	creator.Go(func() {
+		wait.UntilWithContext(ctx, func(context.Context) {
+			if created == 200 { // no more than the nodes hold
+				return
+			}
+			if _, err := createPod(context.WithoutCancel(ctx), sb, namespace); err != nil {
+				t.Errorf("a pod was refused: %v", err)
+			}
+			created++
+		}, 100*time.Millisecond)
+	})
+	stop := func() int {
+		cancel()
+		creator.Wait()
+		return created
+	}
+	t.Cleanup(func() { stop() })
+	return stop
+}
+
+func TestValuesChooseWhatIsRendered(t *testing.T) {
+	for name, tc := range map[string]struct{ args, want, wantNot string }{
+		"a new cluster gets the policy": {"--kube-version 1.36.1-eks-1", "kind: MutatingAdmissionPolicy\n", "kind: MutatingWebhookConfiguration"},
+		"an old one gets the webhook":   {"--kube-version 1.34.0", "kind: MutatingWebhookConfiguration", "kind: Certificate"},
+		"cert-manager can issue its certificate": {
+			"--set admission.mode=webhook,webhook.certificates=cert-manager", "kind: Certificate", "kind: MutatingAdmissionPolicy\n",
+		},
+		"without the webhook no Secret can be read": {"--no-hooks --set webhook.enabled=false", "--components=-webhook", "secrets"},
+		"a second instance brings no second set of rules": {
+			"--set schedulerName=batch,monitoring.alerts.enabled=true", `job="stencil-batch"`, "admissionregistration",
+		},
+		"a misspelt value is refused":         {"--set replica=3", "'replica' not allowed", "kind:"},
+		"rules that would be ignored are too": {"--set config.admission.guards=warn", "set admission.mode=manual", "kind:"},
+		"and so is a cluster that is too old": {"--kube-version 1.33.0", "chart requires kubeVersion", "kind:"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			result := harness.Run(t, helm(t, "", append([]string{"template", "stencil", chart}, strings.Fields(tc.args)...)...))
+			if out := result.Stdout + result.Stderr; !strings.Contains(out, tc.want) || strings.Contains(out, tc.wantNot) {
+				t.Errorf("want %q and no %q in\n%.2000s", tc.want, tc.wantNot, out)
+			}
+		})
+	}
+}

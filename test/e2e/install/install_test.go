@@ -1,0 +1,111 @@
+// Package install installs, upgrades and removes Stencil with the real Helm and
+// kubectl. Simulated kubelets run no programs, so the tests run each container's
+// command themselves, with the arguments, config and ServiceAccount of its pod.
+package install
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/harness"
+)
+
+const (
+	deployDir = "../../../deploy"
+	chart     = deployDir + "/chart"
+	system    = v1alpha1.SystemNamespace
+)
+
+func TestMain(m *testing.M) {
+	harness.Main(m, cluster.Options{Nodes: 3, Scheduler: cluster.Kube, SkipInstall: true})
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func helm(t *testing.T, kubeconfig string, args ...string) *exec.Cmd {
+	binary := harness.Run(t, cluster.Command(t.Context(), "go", "tool", "-n", "helm")).Must(t)
+	cmd := cluster.Command(t.Context(), strings.TrimSpace(binary), args...)
+	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + t.TempDir()}
+	return cmd
+}
+
+// runDeployment waits for the Deployment's pods, and starts what one of them would run.
+func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *cluster.Process {
+	sb.Kubectl(t, "rollout", "status", "-n", system, "deployment/stencil", "--timeout="+harness.Timeout.String()).Must(t)
+	deployment, err := sb.Client.AppsV1().Deployments(system).Get(t.Context(), "stencil", metav1.GetOptions{})
+	must(t, err)
+	pod := deployment.Spec.Template.Spec
+	container := pod.Containers[0]
+
+	volume := t.TempDir()
+	config, err := sb.Client.CoreV1().ConfigMaps(system).Get(t.Context(), pod.Volumes[0].ConfigMap.Name, metav1.GetOptions{})
+	must(t, err)
+	for file, text := range config.Data {
+		must(t, os.WriteFile(filepath.Join(volume, file), []byte(text), 0o600))
+	}
+	if container.Args[0] != "run" {
+		t.Fatalf("the container's arguments are %v", container.Args)
+	}
+	var args []string
+	for _, arg := range container.Args[1:] {
+		// The sandbox passes these two itself, with ports that are free here.
+		if flag, _, _ := strings.Cut(arg, "="); !slices.Contains([]string{"--health-address", "--metrics-address"}, flag) {
+			args = append(args, strings.Replace(arg, container.VolumeMounts[0].MountPath, volume, 1))
+		}
+	}
+	return sb.RunStencil(t, cluster.StencilOptions{Name: cluster.StencilName + "-" + name, Kubeconfig: kubeconfigOf(t, sb, pod), Args: args})
+}
+
+func kubeconfigOf(t *testing.T, sb *harness.Sandbox, pod v1.PodSpec) string {
+	kubeconfig, err := sb.ServiceAccountKubeconfig(t.Context(), system, pod.ServiceAccountName)
+	must(t, err)
+	return kubeconfig
+}
+
+func createPod(ctx context.Context, sb *harness.Sandbox, namespace string, dryRun ...string) (*v1.Pod, error) {
+	return sb.Client.CoreV1().Pods(namespace).Create(ctx, &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "pod-"},
+		Spec:       v1.PodSpec{Containers: []v1.Container{{Name: "c", Image: "app"}}},
+	}, metav1.CreateOptions{DryRun: dryRun})
+}
+
+// checkMainJob sees a pod routed to Stencil and placed by it.
+func checkMainJob(t *testing.T, sb *harness.Sandbox) {
+	t.Helper()
+	namespace := sb.RoutedNamespace(t)
+	harness.Eventually(t, "pods are routed", func(ctx context.Context) error {
+		pod, err := createPod(ctx, sb, namespace, metav1.DryRunAll)
+		if err == nil && pod.Spec.SchedulerName != v1alpha1.DefaultSchedulerName {
+			err = fmt.Errorf("a pod goes to %s", pod.Spec.SchedulerName)
+		}
+		return err
+	})
+	_, err := createPod(t.Context(), sb, namespace)
+	must(t, err)
+	sb.WaitForPods(t, namespace, "", 1, harness.Bound)
+}
+
+func checkNothingIsLeft(t *testing.T, sb *harness.Sandbox) {
+	t.Helper()
+	const kinds = "clusterroles,clusterrolebindings,priorityclasses,mutatingadmissionpolicies,mutatingadmissionpolicybindings," +
+		"validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingwebhookconfigurations,deployments,roles,serviceaccounts"
+	if names := sb.Kubectl(t, "get", kinds, "-n", system, "-o", "name").Must(t); strings.Contains(names, "stencil") {
+		t.Errorf("left behind: %v", slices.DeleteFunc(strings.Fields(names), func(name string) bool { return !strings.Contains(name, "stencil") }))
+	}
+}
