@@ -32,7 +32,7 @@ type Scheduler struct {
 	MaxBindsInFlight *int32 `json:"maxBindsInFlight,omitempty"`
 
 	// MaxRankings bounds the classes of pods that keep a ranking of the nodes.
-	// Pods of further classes are placed by a scan. Default: 256.
+	// Pods of further classes are placed by a scan. Default: 128.
 	MaxRankings *int32 `json:"maxRankings,omitempty"`
 
 	// RankingIdleTime is how long a ranking is kept after its last use.
@@ -57,7 +57,7 @@ func (s *Scheduler) SetDefaults() {
 	setDefault(&s.GangTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&s.StarvationWait, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&s.MaxBindsInFlight, 64)
-	setDefault(&s.MaxRankings, 256)
+	setDefault(&s.MaxRankings, 128)
 	setDefault(&s.RankingIdleTime, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&s.PodEventsPerSecond, 20)
 	setDefault(&s.StatusWritesPerSecond, 50)

@@ -41,8 +41,8 @@ func templateOf(pod *v1.Pod, watched *watchedLabels) template {
 			PreemptionPolicy:          spec.PreemptionPolicy,
 		},
 	}
-	if requests := podLevelRequests(pod); len(requests) > 0 {
-		exemplar.Spec.Resources = &v1.ResourceRequirements{Requests: requests}
+	if r := spec.Resources; r != nil && len(r.Requests) > 0 {
+		exemplar.Spec.Resources = &v1.ResourceRequirements{Requests: r.Requests}
 	}
 	for _, image := range volumeImages(pod) {
 		source := v1.VolumeSource{Image: &v1.ImageVolumeSource{Reference: image}}
@@ -97,10 +97,9 @@ func encode(pod *v1.Pod) []byte {
 func (t *template) describes(pod *v1.Pod, watched *watchedLabels) bool {
 	a, b := &t.pod.Spec, &pod.Spec
 	return t.pod.Namespace == pod.Namespace &&
-		sameContainers(a.Containers, b.Containers) &&
-		sameContainers(a.InitContainers, b.InitContainers) &&
-		cluster.SameResources(a.Overhead, b.Overhead) &&
-		cluster.SameResources(podLevelRequests(t.pod), podLevelRequests(pod)) &&
+		cluster.SameDemands(t.pod, pod) &&
+		sameImages(a.Containers, b.Containers) &&
+		sameImages(a.InitContainers, b.InitContainers) &&
 		ptr.Equal(a.Priority, b.Priority) &&
 		ptr.Equal(a.PreemptionPolicy, b.PreemptionPolicy) &&
 		maps.Equal(a.NodeSelector, b.NodeSelector) &&
@@ -126,14 +125,10 @@ func (t *template) hasLabels(pod *v1.Pod, watched *watchedLabels) bool {
 	return found == len(t.pod.Labels)
 }
 
-func sameContainers(a, b []v1.Container) bool {
-	if len(a) != len(b) {
-		return false
-	}
+// sameImages takes lists of one length.
+func sameImages(a, b []v1.Container) bool {
 	for i := range a {
-		x, y := &a[i], &b[i]
-		if x.Image != y.Image || !slices.Equal(x.Ports, y.Ports) || !ptr.Equal(x.RestartPolicy, y.RestartPolicy) ||
-			!cluster.SameResources(x.Resources.Requests, y.Resources.Requests) {
+		if a[i].Image != b[i].Image {
 			return false
 		}
 	}
@@ -146,13 +141,6 @@ func sameToleration(a, b v1.Toleration) bool {
 
 func sameConstraints(a, b []v1.TopologySpreadConstraint) bool {
 	return len(a) == len(b) && (len(a) == 0 || reflect.DeepEqual(a, b))
-}
-
-func podLevelRequests(pod *v1.Pod) v1.ResourceList {
-	if pod.Spec.Resources == nil {
-		return nil
-	}
-	return pod.Spec.Resources.Requests
 }
 
 func volumeImages(pod *v1.Pod) []string {

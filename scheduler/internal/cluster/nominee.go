@@ -39,7 +39,7 @@ func (c *Cluster) SetAside(p *Pod, aside bool) {
 
 // Describes reports whether a newer object changes nothing for other pods.
 func (p *Pod) Describes(obj *v1.Pod) bool {
-	return p.Cohort.describes(obj, p.Cohort.Terms) && p.Request.equal(RequestOf(obj))
+	return p.Cohort.describes(obj, p.Cohort.Terms) && requestLike(obj, p) == p.Request
 }
 
 // Outranks reports whether the nominee p keeps its room against another pod.

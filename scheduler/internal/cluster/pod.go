@@ -28,11 +28,11 @@ type Pod struct {
 }
 
 // Place counts a pod on the named node.
-func (c *Cluster) Place(obj *v1.Pod, node string, request *Request, terms *Terms) *Pod {
-	return c.PlaceOn(obj, c.slot(node), request, terms)
+func (c *Cluster) Place(obj *v1.Pod, node string) *Pod {
+	return c.PlaceOn(obj, c.slot(node), nil, TermsOf(obj))
 }
 
-// PlaceOn is Place for a node that is at hand.
+// PlaceOn is Place for a caller that has the node and the pod's terms at hand, and perhaps its request.
 func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms) *Pod {
 	p := &Pod{Node: n, Request: request, Priority: corev1helpers.PodPriority(obj)}
 	p.setObject(obj)
@@ -42,17 +42,14 @@ func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms) 
 
 // Update takes a newer object for a placed pod.
 func (c *Cluster) Update(p *Pod, obj *v1.Pod) {
-	request, terms := RequestOf(obj), p.Cohort.Terms
-	resized := !request.equal(p.Request)
-	if !resized && p.Cohort.describes(obj, terms) {
+	request, terms := requestLike(obj, p), p.Cohort.Terms
+	if request == p.Request && p.Cohort.describes(obj, terms) {
 		p.setObject(obj)
 		return
 	}
-	c.detach(p, resized)
+	c.detach(p, request != p.Request)
 	p.setObject(obj)
-	if resized {
-		p.Request = request
-	}
+	p.Request = request
 	c.attach(p, terms)
 }
 
@@ -72,6 +69,11 @@ func (c *Cluster) Remove(p *Pod) {
 func (c *Cluster) attach(p *Pod, terms *Terms) {
 	n := p.Node
 	c.cohorts.join(p, terms)
+	if sibling := p.Cohort.Pods[0]; p.Request == nil && sibling != p {
+		p.Request = requestLike(p.Object, sibling)
+	} else if p.Request == nil {
+		p.Request = RequestOf(p.Object)
+	}
 	n.Pods = append(n.Pods, p)
 	n.Usage.Add(p.Request)
 	n.Info.AddPodInfo(p)

@@ -2,12 +2,10 @@ package cluster
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"unique"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -82,9 +80,4 @@ func (r *Request) equal(o *Request) bool {
 func (p Port) conflicts(o Port) bool {
 	return p.Number == o.Number && p.Protocol == o.Protocol &&
 		(p.IP == o.IP || p.IP == fwk.DefaultBindAllHostIP || o.IP == fwk.DefaultBindAllHostIP)
-}
-
-// SameResources reports whether two lists hold the same amounts.
-func SameResources(a, b v1.ResourceList) bool {
-	return maps.EqualFunc(a, b, resource.Quantity.Equal)
 }

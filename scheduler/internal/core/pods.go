@@ -75,7 +75,7 @@ func (c *Core) setBound(r *record) {
 	if r.placed != nil {
 		c.cluster.Remove(r.placed)
 	}
-	r.placed = c.cluster.Place(obj, obj.Spec.NodeName, cluster.RequestOf(obj), cluster.TermsOf(obj))
+	r.placed = c.cluster.Place(obj, obj.Spec.NodeName)
 }
 
 func (c *Core) setPending(ctx context.Context, r *record) {

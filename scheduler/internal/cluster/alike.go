@@ -1,0 +1,88 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
+)
+
+// requestLike is RequestOf, but returns another pod's request if it is the same.
+// Adding up allocates some 12 kB, and comparing nothing.
+func requestLike(pod *v1.Pod, other *Pod) *Request {
+	if SameDemands(pod, other.Object) && sameReports(pod, other.Object) {
+		return other.Request
+	}
+	if r := RequestOf(pod); !r.equal(other.Request) {
+		return r
+	}
+	return other.Request
+}
+
+// SameDemands reports whether the specs of two pods ask for the same resources and ports.
+func SameDemands(a, b *v1.Pod) bool {
+	return sameContainers(a.Spec.Containers, b.Spec.Containers) &&
+		sameContainers(a.Spec.InitContainers, b.Spec.InitContainers) &&
+		SameResources(a.Spec.Overhead, b.Spec.Overhead) &&
+		SameResources(requestsIn(a.Spec.Resources), requestsIn(b.Spec.Resources))
+}
+
+func sameContainers(a, b []v1.Container) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range a {
+		x, y := &a[i], &b[i]
+		if !slices.Equal(x.Ports, y.Ports) || !ptr.Equal(x.RestartPolicy, y.RestartPolicy) ||
+			!SameResources(x.Resources.Requests, y.Resources.Requests) {
+			return false
+		}
+	}
+	return true
+}
+
+// sameReports compares what the kubelet says that it has given two pods with the same demands.
+func sameReports(a, b *v1.Pod) bool {
+	x, y := &a.Status, &b.Status
+	return len(x.NodeAllocatableResourceClaimStatuses)+len(y.NodeAllocatableResourceClaimStatuses) == 0 &&
+		resourcehelper.IsPodResizeInfeasible(a) == resourcehelper.IsPodResizeInfeasible(b) &&
+		SameResources(x.AllocatedResources, y.AllocatedResources) &&
+		SameResources(requestsIn(x.Resources), requestsIn(y.Resources)) &&
+		sameContainerReports(a.Spec.Containers, b.Spec.Containers, x.ContainerStatuses, y.ContainerStatuses) &&
+		sameContainerReports(a.Spec.InitContainers, b.Spec.InitContainers, x.InitContainerStatuses, y.InitContainerStatuses)
+}
+
+func sameContainerReports(a, b []v1.Container, aStatuses, bStatuses []v1.ContainerStatus) bool {
+	for i := range a {
+		aAllocated, aApplied := reportOf(a[i].Name, aStatuses)
+		bAllocated, bApplied := reportOf(b[i].Name, bStatuses)
+		if !SameResources(aAllocated, bAllocated) || !SameResources(aApplied, bApplied) {
+			return false
+		}
+	}
+	return true
+}
+
+func reportOf(container string, statuses []v1.ContainerStatus) (allocated, applied v1.ResourceList) {
+	for i := range statuses {
+		if s := &statuses[i]; s.Name == container {
+			return s.AllocatedResources, requestsIn(s.Resources)
+		}
+	}
+	return nil, nil
+}
+
+func requestsIn(r *v1.ResourceRequirements) v1.ResourceList {
+	if r == nil {
+		return nil
+	}
+	return r.Requests
+}
+
+// SameResources reports whether two lists hold the same amounts.
+func SameResources(a, b v1.ResourceList) bool {
+	return len(a) == len(b) && (len(a) == 0 || maps.EqualFunc(a, b, resource.Quantity.Equal))
+}
