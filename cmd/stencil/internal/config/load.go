@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -17,13 +16,10 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
-	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
 // maxSizeMiB is the most that a ConfigMap can hold.
 const maxSizeMiB = 1
-
-const ownProfilePath = "scheduler.profile"
 
 // File is a config file that has been read and found valid.
 type File struct {
@@ -61,14 +57,8 @@ func load(path, schedulerName string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if profile := file.Scheduler.Profile; profile != nil && profile.PercentageOfNodesToScore != nil {
-		file.NoEffect = append(file.NoEffect, Note{file.profilePath + ".percentageOfNodesToScore", everyNodeCounts})
-	}
 	file.SetDefaults()
-	if err := scheduler.Validate(file.Scheduler); err != nil {
-		return nil, errors.New(strings.Replace(err.Error(), ownProfilePath, file.profilePath, 1))
-	}
-	return file, nil
+	return file, file.checkScheduler()
 }
 
 // read returns the file's one document as JSON.

@@ -62,7 +62,9 @@ func TestAnErrorNamesFileFieldAndReason(t *testing.T) {
 		"a list for a map":    {"scheduler: {profile: [{}]}", "scheduler.profile: must be a map, not a list"},
 		"a bad duration":      {"scheduler: {rankingIdleTime: 5 min}", `scheduler.rankingIdleTime: must be a duration such as 90s or 5m, not "5 min"`},
 		"a bare sentence":     {"hello", `the document: must be a map, not "hello"`},
-		"broken YAML":         {"scheduler:\n\tmaxRankings: 1", "line 2: found character that cannot start any token"},
+		"broken YAML":         {"scheduler:\n\tmaxRankings: 1", "line 2: found character that cannot start any token (indent with spaces, not tabs)"},
+		"a misspelt plugin":   {"scheduler: {profile: {pluginConfig: [{name: NodeResourceFit}]}}", `scheduler.profile.pluginConfig[0].name: there is no plugin "NodeResourceFit"`},
+		"a misspelt argument": {kubeHeader + "profiles: [{pluginConfig: [{name: NodeResourcesFit, args: {scoring: {}}}]}]", `profiles[0]: decoding pluginConfig[0]: decoding args for plugin NodeResourcesFit: unknown field "scoring"`},
 		"two documents":       {"scheduler: {}\n---\nscheduler: {}", "line 3: a second document starts, and only one is allowed"},
 		"another kind":        {"kind: ConfigMap", `kind: must be Configuration or KubeSchedulerConfiguration, not "ConfigMap"`},
 		"a later version":     {"apiVersion: config.stencil.sh/v2", `apiVersion: must be config.stencil.sh/v1alpha1, not "config.stencil.sh/v2"`},
@@ -102,6 +104,10 @@ func TestKubeSchedulersConfigGivesAProfile(t *testing.T) {
 		"else the default scheduler's": {
 			text:        "profiles: [{schedulerName: packer}, {schedulerName: default-scheduler}]",
 			wantProfile: "default-scheduler", wantNoEffect: []string{"profiles[0]"},
+		},
+		"a disabled plugin that does not exist is noted": {
+			text:        "profiles: [{plugins: {score: {disabled: [{name: ImageLocality}, {name: SelectorSpread}]}}}]",
+			wantProfile: "default-scheduler", wantNoEffect: []string{"profiles[0].plugins.score.disabled[1]"},
 		},
 		"and harmless fields are noted": {
 			text:         "clientConnection: {qps: 50}\nleaderElection: {leaderElect: false}\nprofiles: [{percentageOfNodesToScore: 5}]",

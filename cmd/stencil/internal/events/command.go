@@ -30,8 +30,9 @@ func NewCommand(env *cli.Env) *cobra.Command {
 the pods that wait now. A burst folds into one line for its workload.
 
 Without -n it shows all namespaces, or your context's if you may not see all.
-After a broken connection it goes on with no gap and no repeat. It can only miss
-a pod that came and went while an API server was restarting.`,
+After a broken connection it goes on with no gap and no repeat. It misses only a
+pod that was both placed and deleted meanwhile, and only if the API server has
+lost that history, as it does in a restart.`,
 		Example: `  # Watch everything
   stencil events
 
