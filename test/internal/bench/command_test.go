@@ -37,10 +37,7 @@ func execute(t *testing.T, dir string, args ...string) (ran string, err error) {
 			Targets:    []report.Target{{Metric: score, Contender: "a", Bound: report.AtLeast, Limit: 2}},
 		}, {
 			Name: "good-shared", Metrics: metrics, Rounds: 2, Contenders: []Contender{contender("c", false, nil)},
-			Setup: func(context.Context) (func(), error) {
-				log = append(log, "setup")
-				return func() { log = append(log, "teardown") }, nil
-			},
+			Teardown: func() { log = append(log, "teardown") },
 		}, {
 			Name: "failing", Metrics: metrics, Rounds: 2,
 			Contenders: []Contender{contender("broken", false, errors.New("no pod was placed")), contender("d", false, nil)},
@@ -60,9 +57,9 @@ func TestCommand(t *testing.T) {
 		"rounds alternate, and a missed target is no error": {args: "--scenarios good-main", wantRan: "a b slow b a a b"},
 		"repeats apply to every contender":                  {args: "--scenarios good-main --repeats 2", wantRan: "a b slow slow b a"},
 		"a quick run has fewer scenarios and rounds":        {args: "--quick", wantRan: "a b slow"},
-		"a quick run includes a scenario asked for":         {args: "--quick --scenarios good-shared", wantRan: "setup c teardown"},
-		"patterns pick scenarios and contenders":            {args: "--scenarios good-* --contenders b,c", wantRan: "b b b setup c c teardown"},
-		"a scenario with no contender left is not set up":   {args: "--contenders slow", wantRan: "slow"},
+		"a quick run includes a scenario asked for":         {args: "--quick --scenarios good-shared", wantRan: "c teardown"},
+		"patterns pick scenarios and contenders":            {args: "--scenarios good-* --contenders b,c", wantRan: "b b b c c teardown"},
+		"a scenario with no contender left is left out":     {args: "--contenders slow", wantRan: "slow"},
 		"listing runs nothing":                              {args: "--list"},
 		"a failure ends only its own contender":             {args: "--scenarios failing", wantRan: "broken d d", wantErr: "1 of the runs failed"},
 		"an unknown scenario is named":                      {args: "--scenarios good-main,goo", wantErr: `--scenarios: "goo" matches none of failing, good-main`},

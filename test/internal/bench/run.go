@@ -24,25 +24,16 @@ func (r runner) run(ctx context.Context, scenario Scenario) report.Scenario {
 	for _, contender := range scenario.Contenders {
 		result.Series = append(result.Series, report.Series{Contender: contender.Name})
 	}
-	if err := r.play(ctx, scenario, result.Series); err != nil {
-		for i := range result.Series {
-			result.Series[i].Failure = err.Error()
-		}
+	r.play(ctx, scenario, result.Series)
+	if scenario.Teardown != nil {
+		scenario.Teardown()
 	}
 	result.Seconds = time.Since(began).Seconds()
 	return result
 }
 
-// play fills in the series. Its error is one that concerns all contenders.
-func (r runner) play(ctx context.Context, scenario Scenario, series []report.Series) error {
-	if scenario.Setup != nil {
-		teardown, err := scenario.Setup(ctx)
-		if err != nil {
-			return fmt.Errorf("setting up: %w", err)
-		}
-		defer teardown()
-	}
-
+// play fills in the series, until ctx ends.
+func (r runner) play(ctx context.Context, scenario Scenario, series []report.Series) {
 	for round := range r.options.rounds(scenario) {
 		for turn := range scenario.Contenders {
 			// Every other round runs backwards, so that drift favours nobody.
@@ -57,7 +48,7 @@ func (r runner) play(ctx context.Context, scenario Scenario, series []report.Ser
 			sample, err := r.once(ctx, scenario, contender, round)
 			switch {
 			case ctx.Err() != nil:
-				return context.Cause(ctx)
+				return
 			case err != nil:
 				series[i].Failure = err.Error()
 			default:
@@ -65,7 +56,6 @@ func (r runner) play(ctx context.Context, scenario Scenario, series []report.Ser
 			}
 		}
 	}
-	return nil
 }
 
 func (r runner) once(ctx context.Context, scenario Scenario, contender Contender, round int) (sample report.Sample, err error) {
@@ -81,6 +71,9 @@ func (r runner) once(ctx context.Context, scenario Scenario, contender Contender
 		sample, err = contender.Run(ctx, profiles)
 	}
 
+	if err == nil && round >= 5 && (round+1)%10 != 0 {
+		return sample, nil // Of many short rounds, every tenth is progress enough.
+	}
 	headline := scenario.Metrics[0]
 	outcome := fmt.Sprintf("%s: %.6g", headline.Label, sample[headline.Name])
 	if err != nil {

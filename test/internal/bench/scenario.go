@@ -47,8 +47,8 @@ type Scenario struct {
 	Rounds, QuickRounds int
 	// Isolated has each run take place in a fresh process.
 	Isolated bool
-	// Setup, if set, prepares what all runs share. It excludes Isolated.
-	Setup func(ctx context.Context) (teardown func(), err error)
+	// Teardown, if set, frees what the contenders kept from run to run.
+	Teardown func()
 }
 
 // Contender is one way of doing a scenario's work.

@@ -25,180 +25,122 @@ var (
 	ServerAllocated = report.Metric{Name: "allocated_kilobytes_per_pod", Label: "kB allocated a pod in the API server"}
 )
 
-const (
-	// Clients is the number of requests that the load client has in flight.
-	Clients = 32
+// Clients is the number of requests that the load client has in flight.
+const Clients = 32
 
-	unlabelledNamespace = "outside"
-)
-
-// Admission measures what creating pods costs. Its runs share one sandbox, which
-// has no scheduler: the differences sought are a few percent, less than those
-// between two API servers.
-type Admission struct {
+// Load has a client create pods in short runs. Each contender keeps a sandbox of
+// its own from run to run, so that those compared are a moment apart: the
+// differences sought are smaller than a machine's drift over a minute.
+type Load struct {
 	// Pods is how many a run creates.
 	Pods int
-	// ByDeployment has the real controllers create them, not a load client.
-	ByDeployment bool
 
-	lab        *lab
-	trivial    *trivialWebhook
-	webhookURL string
-	installed  Mechanism
+	open []*admitter
 }
 
-// Setup starts the sandbox and both webhooks.
-func (a *Admission) Setup(ctx context.Context) (teardown func(), err error) {
-	if a.lab, err = newLab(ctx, false); err != nil {
-		return nil, err
+// Close stops the contenders' sandboxes.
+func (l *Load) Close() {
+	for _, a := range l.open {
+		a.close()
 	}
-	if a.trivial, err = startTrivialWebhook(ctx); err != nil {
-		a.lab.close()
-		return nil, err
-	}
-	teardown = func() {
-		a.trivial.stop()
-		a.lab.close()
-	}
-	if err := a.prepare(ctx); err != nil {
-		teardown()
-		return nil, err
-	}
-	return teardown, nil
 }
 
-func (a *Admission) prepare(ctx context.Context) error {
-	address, err := a.lab.ReserveAddress()
-	if err != nil {
-		return err
-	}
-	a.webhookURL = "https://" + address.String()
-	if _, err := a.lab.StartStencil(ctx, cluster.StencilOptions{Args: []string{"--components=webhook"}}); err != nil {
-		return err
-	}
-	err = errors.Join(
-		a.lab.AddNamespace(ctx, workload.Namespace, enabledNamespaces.MatchLabels),
-		a.lab.AddNamespace(ctx, unlabelledNamespace, nil),
-	)
-	if err != nil {
-		return err
-	}
-	a.lab.stopControllers()
-	// The first pods grow the API server's heap and caches, which would be charged
-	// to whichever contender came first.
-	return a.createByClient(ctx, unlabelledNamespace, NoAdmission)
-}
-
-// Contender creates pods in a labelled namespace, under the mechanism.
-func (a *Admission) Contender(name string, mechanism Mechanism) bench.Contender {
-	return a.contender(name, mechanism, workload.Namespace)
-}
-
-// Outside creates pods in a namespace that the mechanism leaves alone.
-func (a *Admission) Outside(name string, mechanism Mechanism) bench.Contender {
-	return a.contender(name, mechanism, unlabelledNamespace)
-}
-
-func (a *Admission) contender(name string, mechanism Mechanism, namespace string) bench.Contender {
-	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
-		return a.lab.guard(ctx, func(ctx context.Context) (report.Sample, error) {
-			if err := a.reset(ctx, mechanism); err != nil {
+// Contender creates pods under the given admission.
+func (l *Load) Contender(name string, admission Admission) bench.Contender {
+	var a *admitter
+	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (_ report.Sample, err error) {
+		first := a == nil
+		if first {
+			if a, err = newAdmitter(ctx, admission); err != nil {
 				return nil, err
 			}
-			if !a.ByDeployment {
-				return a.measure(ctx, profiles, func() error { return a.createByClient(ctx, namespace, mechanism) })
+			l.open = append(l.open, a)
+		}
+		return a.guard(ctx, func(ctx context.Context) (report.Sample, error) {
+			if first {
+				return l.firstRun(ctx, a, profiles)
 			}
-			sample, err := a.measure(ctx, profiles, func() error { return a.createByDeployment(ctx, namespace) })
-			if err != nil {
-				return nil, err
-			}
-			return sample, a.verifyAll(ctx, namespace, mechanism)
+			return a.measure(ctx, l.Pods, profiles, a.createByClient)
 		})
 	}}
 }
 
-// reset removes what the last run made and installs the mechanism.
-func (a *Admission) reset(ctx context.Context, mechanism Mechanism) error {
-	a.lab.stopControllers()
-	for _, namespace := range []string{workload.Namespace, unlabelledNamespace} {
-		if err := a.lab.store.clear(ctx, namespace, "deployments", "replicasets", "pods"); err != nil {
-			return err
+// firstRun warms the API server up before it measures. It also counts what a pod
+// allocates, which hardly varies, and which takes scrapes that would disturb a run.
+func (l *Load) firstRun(ctx context.Context, a *admitter, profiles bench.Profiles) (report.Sample, error) {
+	a.stopControllers()
+	warmUp := 4 * l.Pods
+	var allocated [2]float64
+	for i := range allocated {
+		if err := a.createByClient(ctx, warmUp); err != nil {
+			return nil, err
 		}
+		metrics, err := a.Process(cluster.APIServerName).Metrics(ctx)
+		if err != nil {
+			return nil, err
+		}
+		allocated[i] = metrics.Sum("go_memstats_alloc_bytes_total")
 	}
-	if err := a.install(ctx, mechanism); err != nil {
-		return err
+	sample, err := a.measure(ctx, l.Pods, profiles, a.createByClient)
+	if err == nil {
+		sample.Set(ServerAllocated, (allocated[1]-allocated[0])/1e3/float64(warmUp))
 	}
-	if a.ByDeployment {
-		return a.lab.startControllers(ctx)
-	}
-	return a.lab.settle(ctx)
+	return sample, err
 }
 
-// cost is what has been spent on admission so far.
-type cost struct {
-	server, webhook time.Duration
+// Replicas has the controllers of a fresh sandbox create a Deployment's pods.
+func Replicas(name string, admission Admission, pods int) bench.Contender {
+	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
+		a, err := newAdmitter(ctx, admission)
+		if err != nil {
+			return nil, err
+		}
+		defer a.close()
+		return a.guard(ctx, func(ctx context.Context) (report.Sample, error) {
+			if err := a.settle(ctx); err != nil {
+				return nil, err
+			}
+			sample, err := a.measure(ctx, pods, profiles, a.createByDeployment)
+			if err != nil {
+				return nil, err
+			}
+			return sample, a.verifyAll(ctx, pods)
+		})
+	}}
 }
 
-func (a *Admission) cost() (cost, error) {
-	server, err := usageOf(a.lab.Process(cluster.APIServerName).PID())
-	if err != nil {
-		return cost{}, err
-	}
-	var webhook usage
-	switch a.installed {
-	case TrivialWebhook:
-		webhook, err = usageOf(a.trivial.child.Process.Pid)
-	case StencilWebhook:
-		webhook, err = usageOf(a.lab.Process(cluster.StencilName).PID())
-	default:
-	}
-	return cost{server.cpu, webhook.cpu}, err
-}
-
-func (a *Admission) allocated(ctx context.Context) (float64, error) {
-	metrics, err := a.lab.Process(cluster.APIServerName).Metrics(ctx)
-	return metrics.Sum("go_memstats_alloc_bytes_total"), err
-}
-
-// measure times create, and keeps its own scrapes out of the time.
-func (a *Admission) measure(ctx context.Context, profiles bench.Profiles, create func() error) (report.Sample, error) {
-	server, err := a.lab.serverProfiler(profiles)
+func (a *admitter) measure(ctx context.Context, pods int, profiles bench.Profiles, create func(context.Context, int) error) (report.Sample, error) {
+	profiler, err := a.serverProfiler(profiles)
 	if err != nil {
 		return nil, err
 	}
-	before, err := a.allocated(ctx)
+	serverBefore, webhookBefore, err := a.cpu()
 	if err != nil {
 		return nil, err
 	}
-	server.start(ctx)
-	sample, err := a.timed(create)
-	if err != nil {
-		return nil, err
-	}
-	after, err := a.allocated(ctx)
-	sample.Set(ServerAllocated, (after-before)/1e3/float64(a.Pods))
-	return sample, errors.Join(err, server.finish(ctx))
-}
-
-func (a *Admission) timed(create func() error) (report.Sample, error) {
-	before, err := a.cost()
-	if err != nil {
-		return nil, err
-	}
+	profiler.start(ctx)
 	began := time.Now()
-	if err := create(); err != nil {
+	if err := create(ctx, pods); err != nil {
 		return nil, err
 	}
 	took := time.Since(began)
-	after, err := a.cost()
+	server, webhook, err := a.cpu()
 
-	pods, sample := float64(a.Pods), report.Sample{}
-	sample.Set(Creations, pods/took.Seconds())
-	sample.Set(AdmissionCPU, milliseconds(after.server-before.server+after.webhook-before.webhook)/pods)
-	if after.webhook > 0 {
-		sample.Set(WebhookCPU, milliseconds(after.webhook-before.webhook)/pods)
+	sample := report.Sample{}
+	sample.Set(Creations, float64(pods)/took.Seconds())
+	sample.Set(AdmissionCPU, milliseconds(server-serverBefore+webhook-webhookBefore)/float64(pods))
+	if a.webhookPID != 0 {
+		sample.Set(WebhookCPU, milliseconds(webhook-webhookBefore)/float64(pods))
 	}
-	return sample, err
+	return sample, errors.Join(err, profiler.finish(ctx))
+}
+
+func (a *admitter) cpu() (server, webhook time.Duration, err error) {
+	server, err = cpuOf(a.Process(cluster.APIServerName).PID())
+	if err == nil && a.webhookPID != 0 {
+		webhook, err = cpuOf(a.webhookPID)
+	}
+	return server, webhook, err
 }
 
 // ownedPod is a pod as a ReplicaSet's controller submits it.
@@ -212,42 +154,42 @@ func ownedPod() *v1.Pod {
 	return pod
 }
 
-func (a *Admission) createByClient(ctx context.Context, namespace string, mechanism Mechanism) error {
+func (a *admitter) createByClient(ctx context.Context, pods int) error {
 	creates, ctx := errgroup.WithContext(ctx)
 	creates.SetLimit(Clients)
-	for range a.Pods {
+	for range pods {
 		creates.Go(func() error {
-			pod, err := a.lab.Client.CoreV1().Pods(namespace).Create(ctx, ownedPod(), metav1.CreateOptions{})
+			pod, err := a.Client.CoreV1().Pods(workload.Namespace).Create(ctx, ownedPod(), metav1.CreateOptions{})
 			if err != nil {
 				return err
 			}
-			return mechanism.verify(pod)
+			return a.verify(pod)
 		})
 	}
 	return creates.Wait()
 }
 
-func (a *Admission) createByDeployment(ctx context.Context, namespace string) error {
+func (a *admitter) createByDeployment(ctx context.Context, pods int) error {
 	const name = "web"
-	if err := a.lab.deploy(ctx, namespace, name, workload.Template(name), int32(a.Pods)); err != nil {
+	if err := a.deploy(ctx, name, workload.Template(name), int32(pods)); err != nil {
 		return err
 	}
 	return until(ctx, func(ctx context.Context) (bool, error) {
-		deployment, err := a.lab.Client.AppsV1().Deployments(namespace).Get(ctx, name, metav1.GetOptions{})
-		return err == nil && int(deployment.Status.Replicas) >= a.Pods, err
+		deployment, err := a.Client.AppsV1().Deployments(workload.Namespace).Get(ctx, name, metav1.GetOptions{})
+		return err == nil && int(deployment.Status.Replicas) >= pods, err
 	})
 }
 
-func (a *Admission) verifyAll(ctx context.Context, namespace string, mechanism Mechanism) error {
-	pods, err := a.lab.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+func (a *admitter) verifyAll(ctx context.Context, want int) error {
+	pods, err := a.Client.CoreV1().Pods(workload.Namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
-	if len(pods.Items) != a.Pods {
-		return fmt.Errorf("there are %d pods instead of %d", len(pods.Items), a.Pods)
+	if len(pods.Items) != want {
+		return fmt.Errorf("there are %d pods instead of %d", len(pods.Items), want)
 	}
 	for i := range pods.Items {
-		if err := mechanism.verify(&pods.Items[i]); err != nil {
+		if err := a.verify(&pods.Items[i]); err != nil {
 			return err
 		}
 	}

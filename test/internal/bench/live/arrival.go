@@ -86,15 +86,15 @@ func (l *lab) deployAll(ctx context.Context, w *workload.Workload) error {
 			return fmt.Errorf("cannot make a Deployment of a %T", owner)
 		}
 		delete(set.Spec.Template.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
-		if err := l.deploy(ctx, set.Namespace, set.Name, set.Spec.Template, *set.Spec.Replicas); err != nil {
+		if err := l.deploy(ctx, set.Name, set.Spec.Template, *set.Spec.Replicas); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *lab) deploy(ctx context.Context, namespace, name string, template v1.PodTemplateSpec, replicas int32) error {
-	_, err := l.Client.AppsV1().Deployments(namespace).Create(ctx, &appsv1.Deployment{
+func (l *lab) deploy(ctx context.Context, name string, template v1.PodTemplateSpec, replicas int32) error {
+	_, err := l.Client.AppsV1().Deployments(workload.Namespace).Create(ctx, &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: metav1.SetAsLabelSelector(template.Labels), Template: template},
 	}, metav1.CreateOptions{})

@@ -133,11 +133,11 @@ func (l *lab) settle(ctx context.Context) error {
 			if !process.Running() {
 				continue
 			}
-			used, err := usageOf(process.PID())
+			used, err := cpuOf(process.PID())
 			if err != nil {
 				return false, err
 			}
-			now += used.cpu
+			now += used
 		}
 		quiet := now-before <= idle
 		before = now

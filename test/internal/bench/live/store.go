@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -81,16 +80,6 @@ func storageOf(object runtime.Object) (resource string, version schema.GroupVers
 		return "jobs", batchv1.SchemeGroupVersion, nil
 	}
 	return "", version, fmt.Errorf("the key in etcd of a %T is not known", object)
-}
-
-// clear deletes a namespace's objects of the given resources.
-func (s *store) clear(ctx context.Context, namespace string, resources ...string) error {
-	var errs []error
-	for _, resource := range resources {
-		_, err := s.etcd.Delete(ctx, path.Join(registry, resource, namespace)+"/", clientv3.WithPrefix())
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
 }
 
 // seed puts the workload's nodes, the owners and the pods in place, and leaves

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 )
@@ -28,15 +29,22 @@ func usageOf(pid int) (usage, error) {
 	if err != nil {
 		return usage{}, err
 	}
-	stat, err := process.Stat()
-	if err != nil {
-		return usage{}, err
-	}
 	status, err := process.NewStatus()
 	if err != nil {
 		return usage{}, err
 	}
-	return usage{cpu: time.Duration(stat.CPUTime() * float64(time.Second)), peakBytes: status.VmHWM - status.RssFile}, nil
+	cpu, err := cpuOf(pid)
+	return usage{cpu: cpu, peakBytes: status.VmHWM - status.RssFile}, err
+}
+
+// cpuOf reads a process's CPU clock. /proc has the same time, but in steps of 10 ms.
+func cpuOf(pid int) (time.Duration, error) {
+	var used unix.Timespec
+	clock := int32(^pid<<3 | 2) // What clock_getcpuclockid(3) gives on Linux.
+	if err := unix.ClockGettime(clock, &used); err != nil {
+		return 0, fmt.Errorf("reading the CPU time of process %d: %w", pid, err)
+	}
+	return time.Duration(used.Nano()), nil
 }
 
 // programBytes is the memory that the packages of this program take as they are

@@ -18,49 +18,52 @@ const (
 	outsideWebhook = "outside-webhook"
 )
 
+// admissions are in an order that puts those compared next to each other.
+var admissions = []struct {
+	name string
+	live.Admission
+}{
+	{trivialPolicy, live.Admission{Mechanism: live.TrivialPolicy}},
+	{stencilPolicy, live.Admission{Mechanism: live.StencilPolicy}},
+	{outsidePolicy, live.Admission{Mechanism: live.StencilPolicy, Outside: true}},
+	{noAdmission, live.Admission{}},
+	{outsideWebhook, live.Admission{Mechanism: live.StencilWebhook, Outside: true}},
+	{stencilWebhook, live.Admission{Mechanism: live.StencilWebhook}},
+	{trivialWebhook, live.Admission{Mechanism: live.TrivialWebhook}},
+}
+
 func admission(s bench.Settings) []bench.Scenario {
-	const trivial = " The trivial policy and webhook only set the scheduler's name."
-
-	a := &live.Admission{Pods: s.Pods / 5}
-	client := admit(a, "client", "Admission of pods from a load client")
-	client.Method = fmt.Sprintf("%s pods a run, %d at a time.%s The outside-* pods are in a namespace that is not labelled.", count(a.Pods), live.Clients, trivial)
-	// Those that are compared run next to each other.
-	client.Contenders = []bench.Contender{
-		a.Contender(trivialPolicy, live.TrivialPolicy),
-		a.Contender(stencilPolicy, live.StencilPolicy),
-		a.Outside(outsidePolicy, live.StencilPolicy),
-		a.Contender(noAdmission, live.NoAdmission),
-		a.Outside(outsideWebhook, live.StencilWebhook),
-		a.Contender(stencilWebhook, live.StencilWebhook),
-		a.Contender(trivialWebhook, live.TrivialWebhook),
-	}
+	load := &live.Load{Pods: max(1, s.Pods/100)}
+	client := admit("client", "Admission of pods from a load client",
+		fmt.Sprintf("%s pods a run, %d at a time. The outside-* pods are in a namespace that is not labelled.", count(load.Pods), live.Clients))
 	client.Targets = append(client.Targets, costs(outsidePolicy, 1.05, noAdmission), costs(outsideWebhook, 1.05, noAdmission))
-	client.Rounds, client.QuickRounds = 5, 1
+	client.Rounds, client.Teardown = 80, load.Close
 
-	a = &live.Admission{Pods: s.Pods / 2, ByDeployment: true}
-	deployment := admit(a, "deployment", "Admission of a Deployment's pods")
-	deployment.Method = fmt.Sprintf("One Deployment of %s replicas a run, timed until its status counts them all.%s", count(a.Pods), trivial)
-	deployment.Contenders = []bench.Contender{
-		a.Contender(trivialPolicy, live.TrivialPolicy),
-		a.Contender(stencilPolicy, live.StencilPolicy),
-		once(a.Contender(noAdmission, live.NoAdmission)),
-		a.Contender(stencilWebhook, live.StencilWebhook),
-		a.Contender(trivialWebhook, live.TrivialWebhook),
-	}
+	replicas := s.Pods / 2
+	deployment := admit("deployment", "Admission of a Deployment's pods",
+		fmt.Sprintf("One Deployment of %s replicas a run, timed until its status counts them all.", count(replicas)))
 	deployment.Rounds = 2
 
+	for _, a := range admissions {
+		client.Contenders = append(client.Contenders, load.Contender(a.name, a.Admission))
+		if !a.Outside {
+			contender := live.Replicas(a.name, a.Admission, replicas)
+			contender.Once = a.name == noAdmission
+			deployment.Contenders = append(deployment.Contenders, contender)
+		}
+	}
 	return []bench.Scenario{client, deployment}
 }
 
-func admit(a *live.Admission, name, title string) bench.Scenario {
+func admit(name, title, method string) bench.Scenario {
 	versusNone := func(contender string) report.Target {
 		return report.Target{Metric: live.AdmissionCPU, Contender: contender, Against: []string{noAdmission}}
 	}
 	return bench.Scenario{
 		Name:    "admission-" + name,
 		Title:   title,
+		Method:  method + " The trivial policy and webhook only set the scheduler's name.",
 		Metrics: []report.Metric{live.AdmissionCPU, live.WebhookCPU, live.Creations, live.ServerAllocated},
-		Setup:   a.Setup,
 		Targets: []report.Target{
 			versusNone(stencilPolicy), versusNone(stencilWebhook),
 			costs(stencilPolicy, 1.1, trivialPolicy), costs(stencilWebhook, 1.1, trivialWebhook),

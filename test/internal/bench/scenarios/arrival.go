@@ -36,7 +36,7 @@ func arrivals(s bench.Settings) []bench.Scenario {
 			live.Trickle(kube, live.Kube(peer.Defaults, 0), spec, perSecond),
 		},
 		Targets: []report.Target{atMost(0.5, live.LatencyP50, kube), atMost(0.5, live.LatencyP99, kube)},
-		Rounds:  1, QuickRounds: 1,
+		Rounds:  1,
 	}
 	return []bench.Scenario{rollout, latency}
 }
