@@ -40,6 +40,9 @@ func (c *Claims) note(status *fwk.Status) *fwk.Status {
 
 // Reserve holds the volumes and devices that the filter found on a node.
 func (c *Claims) Reserve(ctx context.Context, node string) *fwk.Status {
+	// From here on the plugins expect the pod to name its node.
+	c.pod = c.pod.DeepCopy()
+	c.pod.Spec.NodeName = node
 	status := c.plugins.framework.RunReservePluginsReserve(ctx, c.state, c.pod, node)
 	if status.IsSuccess() {
 		return nil
