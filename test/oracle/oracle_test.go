@@ -35,7 +35,7 @@ var (
 
 func TestMain(m *testing.M) {
 	// Upstream's cycles leave much garbage and the heap is tiny, so the
-	// collector would otherwise take a third of the time.
+	// collector would otherwise run all the time.
 	debug.SetGCPercent(800)
 	klog.SetLogger(logr.Discard())
 	os.Exit(m.Run())
