@@ -3,6 +3,7 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -77,11 +78,11 @@ func (d demo) place(ctx context.Context) (pods int, took time.Duration, err erro
 	if err != nil {
 		return 0, 0, err
 	}
-	events, err := d.startEvents(ctx)
+	stopEvents, err := d.streamEvents(ctx)
 	if err != nil {
 		return 0, 0, err
 	}
-	defer events.stop()
+	defer func() { err = cmp.Or(err, stopEvents()) }()
 	began := time.Now()
 	if err := d.applyExamples(ctx); err != nil {
 		return 0, 0, err
@@ -89,9 +90,7 @@ func (d demo) place(ctx context.Context) (pods int, took time.Duration, err erro
 	if pods, err = d.wantedPods(ctx); err != nil {
 		return 0, 0, err
 	}
-	if err := events.showFirst(ctx, d.out); err != nil {
-		return 0, 0, err
-	}
+	fmt.Fprintln(d.out)
 	if err := tracker.Wait(ctx, d.out, "Placing", progress.Bound, pods); err != nil {
 		return 0, 0, err
 	}

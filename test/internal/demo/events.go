@@ -5,22 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"time"
+	"os"
+
+	"github.com/stencil-scheduler/stencil/test/internal/progress"
 )
 
-const (
-	eventsShown = 8
-	eventsWait  = time.Minute
-)
-
-// events is a running "stencil events", of which only the first lines are kept.
-type events struct {
-	lines chan string
-	stop  func()
-}
-
-func (d demo) startEvents(ctx context.Context) (*events, error) {
+// streamEvents starts "stencil events" and returns once it is watching. Its
+// lines are shown as they come, the last ones by the time that stop returns.
+func (d demo) streamEvents(ctx context.Context) (stop func() error, err error) {
 	fmt.Fprintf(d.out, "\n$ stencil events -n %s &\n", namespace)
 	cmd := d.cluster.StencilCommand(ctx, "events", "-n", namespace)
 	output, err := cmd.StdoutPipe()
@@ -31,36 +23,30 @@ func (d demo) startEvents(ctx context.Context) (*events, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	e := &events{lines: make(chan string, eventsShown), stop: func() {
-		_ = cmd.Process.Kill() // It runs until it is stopped, so its exit says nothing.
-		_ = cmd.Wait()
-	}}
+	lines := bufio.NewScanner(output)
+	showNext := func() bool {
+		more := lines.Scan()
+		if more {
+			progress.Println(d.out, lines.Text())
+		}
+		return more
+	}
+	if !showNext() {
+		return nil, errors.Join(errors.New("stencil events ended without a word"), cmd.Wait())
+	}
+	shown := make(chan struct{})
 	go func() {
-		defer close(e.lines)
-		for scanner, n := bufio.NewScanner(output), 0; scanner.Scan(); n++ {
-			if n < eventsShown {
-				e.lines <- scanner.Text()
-			}
+		defer close(shown)
+		for more := true; more; {
+			more = showNext()
 		}
 	}()
-	return e, nil
-}
-
-func (e *events) showFirst(ctx context.Context, out io.Writer) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, eventsWait, fmt.Errorf("stencil events showed no placements in %v", eventsWait))
-	defer cancel()
-	fmt.Fprintln(out)
-	for range eventsShown {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case line, ok := <-e.lines:
-			if !ok {
-				return errors.New("stencil events ended early")
-			}
-			fmt.Fprintln(out, line)
+	return func() error {
+		_ = cmd.Process.Signal(os.Interrupt) // If it has ended already, Wait says how.
+		<-shown
+		if err := cmd.Wait(); err != nil {
+			return fmt.Errorf("stencil events: %w", err)
 		}
-	}
-	fmt.Fprint(out, "...\n\n")
-	return nil
+		return nil
+	}, nil
 }

@@ -15,6 +15,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
 
 	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 )
@@ -57,7 +58,8 @@ func Track(ctx context.Context, c *cluster.Cluster, namespace string) (*Tracker,
 	if err != nil {
 		return nil, err
 	}
-	go informer.RunWithContext(ctx)
+	// The informer mends a broken watch by itself; its notes would only tear the bar.
+	go informer.RunWithContext(klog.NewContext(ctx, klog.Logger{}))
 	return t, nil
 }
 
@@ -111,9 +113,22 @@ func (t *Tracker) Wait(ctx context.Context, out io.Writer, label string, count f
 	return nil
 }
 
+// Println prints a line while a Wait may be drawing its bar, which moves below it.
+func Println(out io.Writer, line string) {
+	if isTerminal(out) {
+		line = "\r\x1b[K" + line
+	}
+	fmt.Fprintln(out, line)
+}
+
+func isTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
 // newDisplay draws a bar on a terminal, and elsewhere prints a line for each quarter.
 func newDisplay(out io.Writer, label string, total int) func(n int) {
-	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if isTerminal(out) {
 		bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(out), progressbar.OptionSetDescription(label),
 			progressbar.OptionSetWidth(30), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(false),
 			progressbar.OptionOnCompletion(func() { fmt.Fprintln(out) }))
