@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
@@ -38,8 +40,22 @@ func complete(config configv1alpha1.Scheduler) (configv1alpha1.Scheduler, error)
 			errs = append(errs, field.Invalid(root.Child(n.name), n.value, fmt.Sprintf("must be from %d to %d", n.low, n.high)))
 		}
 	}
-	if idle := config.RankingIdleTime.Duration; idle <= 0 {
-		errs = append(errs, field.Invalid(root.Child("rankingIdleTime"), idle.String(), "must be above zero"))
+	for _, d := range []struct {
+		name  string
+		value time.Duration
+	}{
+		{"rankingIdleTime", config.RankingIdleTime.Duration},
+		{"gangTimeout", config.GangTimeout.Duration},
+		{"starvationWait", config.StarvationWait.Duration},
+	} {
+		if d.value <= 0 {
+			errs = append(errs, field.Invalid(root.Child(d.name), d.value.String(), "must be above zero"))
+		}
+	}
+	for i, alias := range config.Aliases {
+		for _, problem := range validation.IsDNS1123Subdomain(alias) {
+			errs = append(errs, field.Invalid(root.Child("aliases").Index(i), alias, problem))
+		}
 	}
 	if len(errs) > 0 {
 		return config, errs.ToAggregate()

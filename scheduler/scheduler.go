@@ -21,6 +21,8 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/live"
@@ -37,6 +39,11 @@ type Options struct {
 	Deadline func() time.Time
 	// Metrics is where the metrics are registered, if anywhere.
 	Metrics prometheus.Registerer
+
+	// Gangs brings groups and queues, and Board takes the verdicts on them. Only
+	// Stencil's own command can set them. Without Gangs, only the default queue exists.
+	Gangs *gang.Source
+	Board *verdict.Board
 }
 
 // Add has a manager run the scheduler on the manager's informers. It follows
@@ -61,6 +68,8 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		Config:    config,
 		Client:    clientset,
 		Informers: informers.NewFactory(sharedInformers(ctx, mgr.GetCache())),
+		Gangs:     opts.Gangs,
+		Board:     opts.Board,
 		Elected:   mgr.Elected(),
 		Lease:     lease.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline},
 		Random:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),

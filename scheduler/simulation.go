@@ -15,6 +15,7 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 )
@@ -52,7 +53,9 @@ type Decision struct {
 	Reason, Message string
 	// Nominated is the node on which room is promised to a pod that waits.
 	Nominated string
-	// Victims have to leave that node. They stay until they are deleted.
+	// Victims have to go for the pod or its gang. They stay until they are deleted.
+	// With the Reason "GangTimeout" they are the bound members of a gang that
+	// starts over, and Pod is one of them.
 	Victims []*v1.Pod
 	// Path is how the decision was reached: "reuse", "scan", "ranked" or "full",
 	// as in the metric stencil_decisions_total. It is empty if no node was judged.
@@ -93,6 +96,14 @@ func (s *Simulation) Apply(obj runtime.Object) error {
 		s.core.Update(s.ctx, nil, obj)
 		return nil
 	}
+	if group, ok := gang.GroupOf(obj); ok {
+		s.core.SetGroup(group)
+		return nil
+	}
+	if queue, ok := gang.QueueOf(obj); ok {
+		s.core.SetQueue(queue)
+		return nil
+	}
 	informer, err := s.informerFor(obj)
 	if err != nil {
 		return err
@@ -105,6 +116,14 @@ func (s *Simulation) Apply(obj runtime.Object) error {
 
 // Delete removes an object, if it is there.
 func (s *Simulation) Delete(obj runtime.Object) error {
+	if group, ok := gang.GroupOf(obj); ok {
+		s.core.DeleteGroup(group.Key)
+		return nil
+	}
+	if queue, ok := gang.QueueOf(obj); ok {
+		s.core.DeleteQueue(queue.Name)
+		return nil
+	}
 	if !core.Keeps(obj) {
 		informer, err := s.informerFor(obj)
 		if err != nil {
@@ -116,14 +135,21 @@ func (s *Simulation) Delete(obj runtime.Object) error {
 		return informer.Delete(obj)
 	}
 	s.core.Update(s.ctx, obj, nil)
-	if pod, ok := obj.(*v1.Pod); ok {
-		if d, ok := s.reserved[pod.UID]; ok {
-			delete(s.reserved, pod.UID)
-			d.Claims.Unreserve(s.ctx, d.Node)
-			s.core.BindFailed(s.ctx, d, errors.New("the pod was deleted"))
-		}
+	if pod, ok := obj.(*v1.Pod); ok && s.reserved[pod.UID].Claims != nil {
+		s.FailBind(pod, errors.New("the pod was deleted"))
 	}
 	return nil
+}
+
+// FailBind undoes the placement of a pod that has not been applied as bound.
+// The pod is tried again after a backoff.
+func (s *Simulation) FailBind(pod *v1.Pod, cause error) {
+	d := s.reserved[pod.UID]
+	delete(s.reserved, pod.UID)
+	if d.Pod = pod; d.Claims != nil {
+		d.Claims.Unreserve(s.ctx, d.Node)
+	}
+	s.core.BindFailed(s.ctx, d, cause)
 }
 
 func (s *Simulation) informerFor(obj runtime.Object) (*informers.Local, error) {

@@ -39,7 +39,7 @@ func trimPod(pod *v1.Pod) {
 	delete(pod.Annotations, v1.LastAppliedConfigAnnotation)
 	switch {
 	case podutil.IsPodTerminal(pod):
-		pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName}
+		pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup, Priority: pod.Spec.Priority}
 		pod.Status = v1.PodStatus{Phase: pod.Status.Phase}
 	case pod.Spec.NodeName != "":
 		trimBoundSpec(&pod.Spec)

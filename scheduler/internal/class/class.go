@@ -36,10 +36,6 @@ type Class struct {
 	Spread    Spread
 	HasClaims bool
 	Revision  int
-	// OwnerMissing is set while the owner that would give default spreading has not been seen.
-	OwnerMissing bool
-	// OwnerDeadline ends the wait for that owner. It is zero until a wait begins.
-	OwnerDeadline time.Time
 
 	// Pods counts the pods that have ever joined.
 	Pods int
@@ -92,8 +88,6 @@ func (c *Class) refresh(plugins *upstream.Plugins, selectors *selectors) {
 	if len(c.Pod.Spec.TopologySpreadConstraints) > 0 {
 		return
 	}
-	owner := OwnerOf(c.Pod)
-	c.OwnerMissing = owner != (Owner{}) && !selectors.has(c.Pod.Namespace, owner)
 	if selector := selectors.defaultFor(c.Pod); selector.String() != c.defaultSelector {
 		c.defaultSelector = selector.String()
 		c.Spread = defaultSpread(plugins.Profile, selector)

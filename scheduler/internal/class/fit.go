@@ -1,6 +1,7 @@
 package class
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -21,6 +22,7 @@ type Fit struct {
 
 	// refusals are shared among nodes, by what the nodes lack.
 	refusals map[shortage]*fwk.Status
+	empty    cluster.Usage // scratch
 }
 
 type scalar struct {
@@ -73,6 +75,37 @@ func (f *Fit) On(u *cluster.Usage) bool {
 		}
 	}
 	return u.HasPorts(f.ports)
+}
+
+// Count returns how many pods of the class have room, or more if that depends on devices.
+func (f *Fit) Count(u *cluster.Usage) int {
+	if !f.On(u) {
+		return 0
+	}
+	if len(f.ports) > 0 {
+		return 1
+	}
+	count := int64(math.MaxInt16)
+	limit := func(have cluster.Amount, request int64) {
+		if request > 0 && have.Allocatable > 0 {
+			count = min(count, (have.Allocatable-have.Requested)/request)
+		}
+	}
+	limit(u.Pods, f.pods)
+	limit(u.CPU, f.cpu)
+	limit(u.Memory, f.memory)
+	limit(u.Storage, f.storage)
+	for _, s := range f.scalars {
+		limit(u.Scalar(s.Name), s.Amount)
+	}
+	return int(count)
+}
+
+// CountWhenEmpty is Count for the node without its pods.
+func (f *Fit) CountWhenEmpty(u *cluster.Usage) int {
+	f.empty.CopyFrom(u)
+	f.empty.Clear()
+	return f.Count(&f.empty)
 }
 
 func (s scalar) lackedBy(u *cluster.Usage) bool {

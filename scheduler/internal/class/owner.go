@@ -5,33 +5,27 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Owner is a controller whose pods kube-scheduler spreads by default.
-type Owner struct {
-	APIVersion, Kind, Name string
+// owner is a controller whose pods kube-scheduler spreads by default.
+type owner struct {
+	apiVersion, kind, name string
 }
 
-// OwnerOf returns the pod's controller if it is a ReplicaSet, StatefulSet or
-// ReplicationController, and otherwise the zero Owner.
-func OwnerOf(pod *v1.Pod) Owner {
+// spreadingOwner returns the zero owner for a pod that gets no default
+// spreading from its controller, or brings its own constraints.
+func spreadingOwner(pod *v1.Pod) owner {
 	ref := metav1.GetControllerOfNoCopy(pod)
-	if ref == nil {
-		return Owner{}
+	if ref == nil || len(pod.Spec.TopologySpreadConstraints) > 0 || !SpreadsByDefault(ref) {
+		return owner{}
 	}
-	if ref.APIVersion == "apps/v1" && (ref.Kind == "ReplicaSet" || ref.Kind == "StatefulSet") ||
-		ref.APIVersion == "v1" && ref.Kind == "ReplicationController" {
-		return Owner{ref.APIVersion, ref.Kind, ref.Name}
-	}
-	return Owner{}
+	return owner{ref.APIVersion, ref.Kind, ref.Name}
 }
 
-// spreadingOwner leaves out the owner of a pod that brings its own constraints.
-func spreadingOwner(pod *v1.Pod) Owner {
-	if len(pod.Spec.TopologySpreadConstraints) > 0 {
-		return Owner{}
-	}
-	return OwnerOf(pod)
+// SpreadsByDefault reports whether a controller is of a kind whose pods are spread by default.
+func SpreadsByDefault(ref *metav1.OwnerReference) bool {
+	return ref.APIVersion == "apps/v1" && (ref.Kind == "ReplicaSet" || ref.Kind == "StatefulSet") ||
+		ref.APIVersion == "v1" && ref.Kind == "ReplicationController"
 }
 
-func (o Owner) reference() metav1.OwnerReference {
-	return metav1.OwnerReference{APIVersion: o.APIVersion, Kind: o.Kind, Name: o.Name, Controller: new(true)}
+func (o owner) reference() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: o.apiVersion, Kind: o.kind, Name: o.name, Controller: new(true)}
 }

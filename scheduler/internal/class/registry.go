@@ -103,12 +103,12 @@ func (r *Registry) DropIdle(before time.Time) {
 	}
 }
 
-// IdleSince returns the earliest time at which a class lost its last pod.
-func (r *Registry) IdleSince() (time.Time, bool) {
+// IdleSince returns the earliest time at which a class lost its last pod, or zero.
+func (r *Registry) IdleSince() time.Time {
 	if c := r.longestIdle(); c != nil {
-		return c.idleSince, true
+		return c.idleSince
 	}
-	return time.Time{}, false
+	return time.Time{}
 }
 
 func (r *Registry) longestIdle() (c *Class) {

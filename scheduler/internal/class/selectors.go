@@ -88,15 +88,3 @@ func (s *selectors) inNamespace(namespace string) []runtime.Object {
 	}
 	return all
 }
-
-func (s *selectors) has(namespace string, owner Owner) bool {
-	store := s.controllers
-	switch owner.Kind {
-	case "ReplicaSet":
-		store = s.replicaSets
-	case "StatefulSet":
-		store = s.statefulSets
-	}
-	_, ok, _ := store.GetByKey(cache.NewObjectName(namespace, owner.Name).String())
-	return ok
-}

@@ -53,8 +53,8 @@ func templateOf(pod *v1.Pod, watched *watchedLabels) template {
 			exemplar.Labels[key] = value
 		}
 	}
-	if owner := spreadingOwner(pod); owner != (Owner{}) {
-		exemplar.OwnerReferences = []metav1.OwnerReference{owner.reference()}
+	if o := spreadingOwner(pod); o != (owner{}) {
+		exemplar.OwnerReferences = []metav1.OwnerReference{o.reference()}
 	}
 	return template{pod: exemplar, features: requiredFeatures(pod), hasClaims: hasClaims(pod)}
 }

@@ -89,13 +89,14 @@ func (c *Cluster) Namespace(name string) (labels.Set, bool) {
 	return set, ok
 }
 
-// SetNamespace records a namespace's labels.
-func (c *Cluster) SetNamespace(name string, set labels.Set) {
+// SetNamespace records a namespace's labels, and reports whether they are new.
+func (c *Cluster) SetNamespace(name string, set labels.Set) bool {
 	if old, ok := c.namespaces[name]; ok && maps.Equal(old, set) {
-		return
+		return false
 	}
 	c.namespaces[name] = set
 	c.record(Change{Kind: NamespaceChanged})
+	return true
 }
 
 // DeleteNamespace forgets a namespace.

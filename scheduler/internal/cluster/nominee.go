@@ -2,20 +2,19 @@ package cluster
 
 import (
 	v1 "k8s.io/api/core/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// Nominate promises room on the named node to a pending pod. Pods of the same
+// Nominate promises room on the named node to a pending pod. Pods of the given
 // or a lower priority must leave that room free.
-func (c *Cluster) Nominate(obj *v1.Pod, node string) *Pod {
+func (c *Cluster) Nominate(obj *v1.Pod, node string, priority int32) *Pod {
 	n := c.slot(node)
 	p := &Pod{
 		Object:   obj,
 		Node:     n,
 		Request:  RequestOf(obj),
 		Cohort:   newCohort(obj, TermsOf(obj)),
-		Priority: corev1helpers.PodPriority(obj),
+		Priority: priority,
 	}
 	n.Nominees = append(n.Nominees, p)
 	c.record(Change{Kind: NomineesChanged, Node: n.ID})
@@ -36,6 +35,9 @@ func (c *Cluster) SetAside(p *Pod, aside bool) {
 	p.setAside = aside
 	c.record(Change{Kind: NomineesChanged, Node: p.Node.ID})
 }
+
+// IsAside reports whether a nominee is hidden.
+func (p *Pod) IsAside() bool { return p.setAside }
 
 // Describes reports whether a newer object changes nothing for other pods.
 func (p *Pod) Describes(obj *v1.Pod) bool {

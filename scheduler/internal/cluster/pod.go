@@ -66,6 +66,12 @@ func (c *Cluster) Remove(p *Pod) {
 	c.releaseIfUnused(p.Node)
 }
 
+// Lift takes a pod off its node for a what-if, which Restore must end.
+func (c *Cluster) Lift(p *Pod) { c.detach(p, false) }
+
+// Restore undoes Lift.
+func (c *Cluster) Restore(p *Pod) { c.attach(p, p.Cohort.Terms) }
+
 func (c *Cluster) attach(p *Pod, terms *Terms) {
 	n := p.Node
 	c.cohorts.join(p, terms)

@@ -25,6 +25,8 @@ type Request struct {
 	// Scalars are extended resources and huge pages, by name, without zeros.
 	Scalars []Scalar
 	Ports   []Port
+	// Demand is all of the resources in one list.
+	Demand Demand
 
 	upstream fwk.PodResource
 }
@@ -61,6 +63,7 @@ func RequestOf(pod *v1.Pod) *Request {
 		}
 	}
 	slices.SortFunc(r.Scalars, func(a, b Scalar) int { return cmp.Compare(a.Name.Value(), b.Name.Value()) })
+	r.Demand = r.demand()
 	for _, p := range schedutil.GetHostPorts(pod) {
 		r.Ports = append(r.Ports, Port{
 			IP:       cmp.Or(p.HostIP, fwk.DefaultBindAllHostIP),

@@ -59,6 +59,15 @@ func (u *Usage) CopyFrom(from *Usage) {
 	u.scalars, u.ports = append(scalars, from.scalars...), append(ports, from.ports...)
 }
 
+// Clear takes all requests away.
+func (u *Usage) Clear() {
+	u.CPU.Requested, u.Memory.Requested, u.Storage.Requested, u.Pods.Requested = 0, 0, 0, 0
+	u.NonZeroCPU, u.NonZeroMemory, u.ports = 0, 0, u.ports[:0]
+	for i := range u.scalars {
+		u.scalars[i].Requested = 0
+	}
+}
+
 // Add counts one pod's request.
 func (u *Usage) Add(r *Request) {
 	u.add(r, 1)

@@ -2,36 +2,34 @@
 // and never talks to the API server, so the live scheduler, simulations,
 // benchmarks and tests all drive the same code.
 //
-// A pod's way: Update sorts it into a class and a line of the queue (pods.go).
-// Next takes the line whose turn it is (next.go), has the class's ranking
-// propose a node and upstream approve it (place.go), and holds the room. If no
-// node will do, it tries preemption (preempt.go) and puts the line to sleep
+// A pod's way: Update files it under its queue and gang, and puts it in a line
+// (pods.go, filing.go, lines.go). Next takes the line whose turn it is (next.go).
+// For each pod a ranking proposes a node and upstream approves it (place.go); a
+// gang does that for all of its minimum in one transaction (gangstart.go). If
+// there is no room it tries evictions (preempt.go), and puts the line to sleep
 // (wait.go) until a change that could help (wake.go).
 package core
 
 import (
 	"context"
 	"math/rand/v2"
-	"reflect"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	v1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/share"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -46,18 +44,25 @@ type Options struct {
 	// Informers and Client are for upstream's volume and device plugins.
 	Informers *informers.Factory
 	Client    kubernetes.Interface
-	// Errands is nil where there is no API server.
+
+	// The rest is nil where there is no API server.
 	Errands Errands
+	// Board is told how gangs and queues stand.
+	Board *verdict.Board
+	// CountWaiting is told of each change in the number of waiting pods.
+	CountWaiting func(Waiting, int)
 }
 
 // Errands is work that the core asks for and does not wait for.
 type Errands interface {
-	// LookUpOwner has OwnerAbsent called if the API server has no such owner.
-	LookUpOwner(ctx context.Context, c *class.Class)
+	// LookUpOwner reads a pod's controller, and has OwnerLookedUp called.
+	LookUpOwner(ctx context.Context, namespace string, owner metav1.OwnerReference)
+	// ConfirmGroup reads a gang's minimum, and has GroupConfirmed called.
+	ConfirmGroup(ctx context.Context, key gang.Key, workload *gang.Workload)
 	// ReleaseDevices calls Release on the claims of a pod that fits nowhere.
 	ReleaseDevices(ctx context.Context, claims *upstream.Claims)
-	// Audit is offered each decision without claims or a nomination. node is empty
-	// for "fits nowhere". ask is dear, and valid only during the call.
+	// Audit is offered each decision that kube-scheduler would make alike. node is
+	// empty for "fits nowhere". ask is dear, and valid only during the call.
 	Audit(ctx context.Context, node string, ask func() upstream.Question)
 }
 
@@ -70,22 +75,25 @@ type Core struct {
 	cluster  *cluster.Cluster
 	classes  *class.Registry
 	rankings *ranking.Cache
+	ledger   *share.Ledger
 	queue    *queue.Queue
 	chooser  preempt.Chooser
 
-	pods map[types.UID]*record
-	// told counts the waiting pods by the reason that they were given.
-	told map[string]int
+	pods   map[types.UID]*record
+	owners owners
+	gangs  gangs
+	// refileAll is set by a rare change that may move any pod to another queue or gang.
+	refileAll bool
+
 	// outbox holds decisions that are made but not yet returned.
-	outbox []Decision
-	// awaitingOwner are the lines that are delayed until their owner is seen.
-	awaitingOwner []*queue.Line
-	waker         waker
+	outbox    []Decision
+	waker     waker
+	publisher publisher
 }
 
 // New returns a Core that knows of nothing yet. Its plugins stop when ctx ends.
 func New(ctx context.Context, opts Options) (*Core, error) {
-	state := cluster.New()
+	state, ledger := cluster.New(), share.NewLedger()
 	plugins, err := upstream.New(ctx, upstream.Options{
 		Profile:   opts.Config.Profile,
 		Client:    opts.Client,
@@ -101,103 +109,35 @@ func New(ctx context.Context, opts Options) (*Core, error) {
 		cluster:  state,
 		classes:  class.NewRegistry(plugins),
 		rankings: ranking.NewCache(state, plugins.Profile, int(*opts.Config.MaxRankings), opts.Random),
-		queue:    queue.New(),
+		ledger:   ledger,
+		queue:    queue.New(ledger),
 		chooser:  preempt.Chooser{Budgets: preempt.Budgets{}},
 		pods:     map[types.UID]*record{},
-		told:     map[string]int{},
+		owners:   newOwners(),
+		gangs:    newGangs(),
+		waker:    waker{sharesReviewed: opts.Clock.Now()},
 	}, nil
 }
 
-// Kinds returns an example of each kind of which the core keeps its own record.
-// Volumes and devices come through Plugins.WatchClaims.
-func Kinds() []runtime.Object {
-	return []runtime.Object{
-		&v1.Node{}, &v1.Pod{}, &v1.Namespace{}, &policyv1.PodDisruptionBudget{},
-		&v1.Service{}, &v1.ReplicationController{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{},
+// Deadline returns the time at which to call Next though no event has come, or zero.
+func (c *Core) Deadline() time.Time {
+	deadline := earliest(c.rankings.IdleSince(), c.classes.IdleSince())
+	if !deadline.IsZero() {
+		deadline = deadline.Add(c.Config.RankingIdleTime.Duration)
 	}
+	for _, t := range []time.Time{c.queue.NextDelayed(), c.gangs.reviewAt, c.shareReviewTime(), c.publishTime()} {
+		deadline = earliest(deadline, t)
+	}
+	return deadline
 }
 
-// Keeps reports whether an object is of one of Kinds.
-func Keeps(obj runtime.Object) bool { return keptTypes.Has(reflect.TypeOf(obj)) }
-
-var keptTypes = func() sets.Set[reflect.Type] {
-	kept := sets.New[reflect.Type]()
-	for _, kind := range Kinds() {
-		kept.Insert(reflect.TypeOf(kind))
+// earliest reads the zero time as never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
 	}
-	return kept
-}()
-
-// Update takes one event: before is nil for an addition and after for a deletion.
-// The objects are kept and never changed.
-func (c *Core) Update(ctx context.Context, before, after runtime.Object) {
-	obj, exists := after, after != nil
-	if !exists {
-		obj = before
-	}
-	switch obj := obj.(type) {
-	case *v1.Pod:
-		// A watch that was broken shows a pod made again under its name as an update.
-		if old, ok := before.(*v1.Pod); ok && (!exists || old.UID != obj.UID) {
-			c.deletePod(ctx, old.UID)
-		}
-		if exists {
-			c.setPod(ctx, obj)
-		}
-	case *v1.Node:
-		setOrDelete(exists, func() { c.cluster.SetNode(obj) }, func() { c.deleteNode(ctx, obj.Name) })
-	case *v1.Namespace:
-		setOrDelete(exists, func() { c.cluster.SetNamespace(obj.Name, obj.Labels) }, func() { c.cluster.DeleteNamespace(obj.Name) })
-	case *policyv1.PodDisruptionBudget:
-		setOrDelete(exists, func() { c.chooser.Budgets.Set(obj) }, func() { c.chooser.Budgets.Delete(obj) })
-	case *v1.Service, *v1.ReplicationController, *appsv1.ReplicaSet, *appsv1.StatefulSet:
-		if c.classes.SetSelector(obj, exists) {
-			c.selectorsChanged()
-		}
-	case *resourcev1.DeviceClass:
-		c.classes.DeviceClassesChanged()
-		c.wakeAll(c.queue.Asleep())
-	default:
-		c.claimsChanged(ctx, before, after)
-	}
+	return a
 }
 
-func setOrDelete(exists bool, set, remove func()) {
-	if exists {
-		set()
-	} else {
-		remove()
-	}
-}
-
-// Deadline returns the time at which to call Next though no event has come.
-func (c *Core) Deadline() (deadline time.Time, ok bool) {
-	consider := func(t time.Time) {
-		if !ok || t.Before(deadline) {
-			deadline, ok = t, true
-		}
-	}
-	if t, delayed := c.queue.NextDelayed(); delayed {
-		consider(t)
-	}
-	if t, idle := c.rankings.IdleSince(); idle {
-		consider(t.Add(c.Config.RankingIdleTime.Duration))
-	}
-	if t, idle := c.classes.IdleSince(); idle {
-		consider(t.Add(c.Config.RankingIdleTime.Duration))
-	}
-	return deadline, ok
-}
-
-// Stats are the core's current counts.
-type Stats struct {
-	Classes, Rankings int
-	// Waiting counts pods by the reason that they were given, and under "" those with none yet.
-	// It is valid until the core is next used.
-	Waiting map[string]int
-}
-
-// Stats returns the current counts.
-func (c *Core) Stats() Stats {
-	return Stats{Classes: c.classes.Len(), Rankings: c.rankings.Len(), Waiting: c.told}
-}
+// Sizes returns the number of classes and of rankings that are kept.
+func (c *Core) Sizes() (classes, rankings int) { return c.classes.Len(), c.rankings.Len() }

@@ -20,6 +20,10 @@ const (
 	Full Path = "full"
 )
 
+// ReasonGangTimeout marks a Decision that only evicts: its Victims are the bound
+// members of a gang that starts over, and its Pod is one of them.
+const ReasonGangTimeout = "GangTimeout"
+
 // Decision is what is to be done about one pod.
 type Decision struct {
 	Pod *v1.Pod
@@ -36,6 +40,6 @@ type Decision struct {
 	Reason, Message string
 	// Nominated is the node on which room is promised to a pod that waits.
 	Nominated string
-	// Victims are to be evicted from that node. If that fails, call EvictionFailed.
+	// Victims are to be evicted, from that node or for the pod's gang. If that fails, call EvictionFailed.
 	Victims []*v1.Pod
 }

@@ -4,28 +4,24 @@ import (
 	"context"
 	"time"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
-
-// ownerPatience is how long a pod waits for its owner to reach the cache.
-const ownerPatience = 5 * time.Second
 
 // Next returns one decision, or false if there is nothing to do before the next
 // event or the Deadline. Pods that can be placed come before news for those that wait.
 func (c *Core) Next(ctx context.Context) (Decision, bool) {
-	now := c.Clock.Now()
-	c.reclassifyByLabels(ctx)
 	for len(c.outbox) == 0 {
-		c.wakeByLog(ctx)
+		now := c.Clock.Now()
+		if c.catchUp(ctx, now); len(c.outbox) > 0 {
+			break
+		}
 		line := c.queue.Next(now)
 		if line == nil {
 			c.dropIdle(now)
 			return c.tellNext()
 		}
-		c.classes.Refresh(line.Class)
-		if !c.awaitOwner(ctx, line, now) && !c.sleepIfBeaten(ctx, line) {
-			c.attempt(ctx, line, now)
+		if !c.sleepIfBeaten(ctx, line) {
+			c.take(ctx, line, now)
 		}
 	}
 	d := c.outbox[0]
@@ -38,38 +34,40 @@ func (c *Core) Next(ctx context.Context) (Decision, bool) {
 	return d, true
 }
 
-// awaitOwner delays a line whose pods may have overtaken their owner's watch.
-// Without the owner they would not be spread.
-func (c *Core) awaitOwner(ctx context.Context, line *queue.Line, now time.Time) bool {
-	cl := line.Class
-	if !cl.OwnerMissing || c.Errands == nil {
-		return false
-	}
-	if cl.OwnerDeadline.IsZero() {
-		cl.OwnerDeadline = now.Add(ownerPatience)
-		c.Errands.LookUpOwner(ctx, cl)
-	}
-	if !now.Before(cl.OwnerDeadline) {
-		return false
-	}
-	c.queue.Delay(line, cl.OwnerDeadline)
-	c.awaitingOwner = append(c.awaitingOwner, line)
-	return true
+// catchUp does the work that events put off, so that a burst of them causes it once.
+func (c *Core) catchUp(ctx context.Context, now time.Time) {
+	c.refileIfAsked()
+	c.reclassifyByLabels(ctx)
+	c.lookUpOwners(ctx)
+	c.settleGangs(now)
+	c.reviewGangs(now)
+	c.wakeByLog(ctx)
+	c.wakeByLedger(now)
+	c.publishQueues(now)
 }
 
-// OwnerAbsent ends a class's wait for its owner.
-func (c *Core) OwnerAbsent(cl *class.Class) {
-	cl.OwnerDeadline = c.Clock.Now()
-	c.retryAwaitingOwner()
-}
-
-func (c *Core) retryAwaitingOwner() {
-	for _, line := range c.awaitingOwner {
-		if !line.Asleep() {
-			c.queue.Activate(line)
-		}
+// take gives a line its turn. Afterwards it has lost a pod, or is no longer active.
+func (c *Core) take(ctx context.Context, line *queue.Line, now time.Time) {
+	if line.Gang != nil {
+		c.takeGang(ctx, c.gangs.byKey[*line.Gang], line, now)
+		return
 	}
-	c.awaitingOwner = nil
+	r := c.pods[line.First().Object.UID]
+	if c.barredByQueue(line, r.gang != nil) {
+		return
+	}
+	a := c.newAttempt(r, line.Scope, now)
+	c.setAside(r, true)
+	node, err := c.findNode(ctx, &a)
+	switch {
+	case err != nil:
+		c.backOff(r, a.path, err)
+	case node != nil:
+		c.assume(&a, node)
+		c.commit(&a)
+	default:
+		c.wait(ctx, &a)
+	}
 }
 
 func (c *Core) dropIdle(now time.Time) {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
@@ -20,34 +19,32 @@ type attempt struct {
 	*record
 
 	class   *class.Class
+	scope   *ranking.Scope
 	began   time.Time
 	path    Path
 	ranking *ranking.Ranking
 	claims  *upstream.Claims
+	// overCap is set if the pod's queue has no room for it.
+	overCap bool
 	// refusal is set if the pod was refused before any node was looked at.
 	refusal *fwk.Status
 	// claimRefusals are those of the nodes that only the claims ruled out.
 	claimRefusals histogram
 }
 
-// attempt places the line's first pod, or else makes it wait.
-func (c *Core) attempt(ctx context.Context, line *queue.Line, now time.Time) {
-	a := attempt{record: c.pods[line.First().Object.UID], class: line.Class, began: now, path: Scan}
-	if a.nominee != nil {
-		c.cluster.SetAside(a.nominee, true)
-	}
-	node, err := c.findNode(ctx, &a)
-	switch {
-	case err != nil:
-		c.backOff(a.record, a.path, err)
-	case node != nil:
-		c.assume(&a, node)
-	default:
-		c.wait(ctx, &a)
-	}
+func (c *Core) newAttempt(r *record, scope *ranking.Scope, now time.Time) attempt {
+	cl := r.pending.Class
+	c.classes.Refresh(cl)
+	return attempt{record: r, class: cl, scope: scope, began: now, path: Scan, overCap: !c.ledger.Allows(r.queue, cl.Request.Demand, nil)}
 }
 
+// findNode returns an approved node for the pod, with its claims reserved, or nil.
 func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) {
+	// In a full queue the nodes matter only to a pod that could take another's place.
+	if a.overCap && (!a.class.MayPreempt || !a.queue.HoldsBelow(a.priority(a.class.Priority))) {
+		a.path = ""
+		return nil, nil
+	}
 	if a.refusal = a.class.Refusal; a.refusal == nil && a.class.HasClaims {
 		a.path = Ranked
 		a.claims, a.refusal = c.Plugins.BeginClaims(ctx, a.object)
@@ -56,7 +53,10 @@ func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) 
 		return nil, errorOf(a.refusal)
 	}
 	var reused bool
-	a.ranking, reused = c.rankings.For(ctx, a.class, a.began)
+	a.ranking, reused = c.rankings.For(ctx, a.class, a.scope, a.began)
+	if a.overCap {
+		return nil, nil
+	}
 	if err := a.class.Judge.ScoreErr; err != nil && a.ranking.Feasible() > 1 {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) 
 			return c.fullPass(ctx, a, node, status)
 		}
 	}
-	if a.nominee == nil && c.Errands != nil {
+	if a.nominee == nil && a.scope == nil && c.Errands != nil {
 		c.Errands.Audit(ctx, nameOf(node), func() upstream.Question { return c.question(a) })
 	}
 	return node, nil
@@ -105,6 +105,9 @@ func (c *Core) fullPass(ctx context.Context, a *attempt, proposed *cluster.Node,
 		"pod", klog.KObj(a.object), "node", proposed.Name)
 	a.path = Full
 	c.rankings.Discard(a.class)
+	if a.scope != nil {
+		return nil, refusal.AsError()
+	}
 	best, err := c.Plugins.FullPass(ctx, c.question(a))
 	if err != nil {
 		return nil, err
@@ -119,12 +122,17 @@ func (c *Core) question(a *attempt) upstream.Question {
 	return upstream.Question{Pod: a.object, Cluster: c.cluster.Snapshot(), Selectors: c.classes.Selectors(a.object.Namespace)}
 }
 
-// assume holds the pod's room until its binding is seen or has failed.
+// assume holds the pod's room.
 func (c *Core) assume(a *attempt, n *cluster.Node) {
 	a.placed = c.cluster.PlaceOn(a.object, n, a.class.Request, a.class.Terms)
-	c.nominate(a.record, "")
+	c.account(a.record)
+}
+
+// commit sends an assumed pod to be bound. It keeps its room until that is seen or has failed.
+func (c *Core) commit(a *attempt) {
+	c.withdraw(a.record)
 	c.dequeue(a.pending)
-	c.outbox = append(c.outbox, Decision{Pod: a.object, Path: a.path, Node: n.Name, Claims: a.claims})
+	c.outbox = append(c.outbox, Decision{Pod: a.object, Path: a.path, Node: a.placed.Node.Name, Claims: a.claims})
 }
 
 // errorOf tells a plugin's failure from its refusal.

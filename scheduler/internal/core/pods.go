@@ -7,34 +7,16 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
 
-// record is what the core knows of a pod that has not finished.
-type record struct {
-	object *v1.Pod
-	// placed is set if the pod holds room, whether bound or about to be.
-	placed *cluster.Pod
-	// nominee is set if room is promised to the pod.
-	nominee *cluster.Pod
-	// pending is set for a pod of ours until it is seen bound. It stands in a
-	// line unless placed is set.
-	pending *queue.Pod
-}
-
-func (r *record) binding() bool { return r.placed != nil && r.pending != nil }
-
-func (r *record) nominated() string {
-	if r.nominee == nil {
-		return ""
-	}
-	return r.nominee.Node.Name
-}
-
 func (c *Core) setPod(ctx context.Context, obj *v1.Pod) {
-	if obj.Status.Phase == v1.PodSucceeded || obj.Status.Phase == v1.PodFailed {
+	finished := podutil.IsPodTerminal(obj)
+	if finished && !c.answersTo(obj) {
 		c.deletePod(ctx, obj.UID)
 		return
 	}
@@ -42,27 +24,38 @@ func (c *Core) setPod(ctx context.Context, obj *v1.Pod) {
 	if r == nil {
 		r = &record{}
 		c.pods[obj.UID] = r
-		c.classes.Watch(obj)
+		if !finished {
+			c.classes.Watch(obj)
+		}
+	} else if finished {
+		c.release(ctx, r) // The record stays: a gang counts the members that have succeeded.
 	}
 	r.object = obj
+	c.file(r)
 	switch {
+	case finished:
 	case obj.Spec.NodeName != "":
 		c.setBound(r)
 	case r.binding():
 		r.pending.Object = obj
 		c.cluster.Update(r.placed, obj)
-	case c.isOurs(obj):
+	case c.mayPlace(obj):
 		c.setPending(ctx, r)
-	case obj.Spec.SchedulerName != c.Name && obj.DeletionTimestamp == nil:
+	case !c.answersTo(obj) && obj.DeletionTimestamp == nil:
 		// Room that another scheduler has freed for its pod is not ours to take.
-		c.nominate(r, obj.Status.NominatedNodeName)
+		c.adoptNomination(r)
 	default:
 		c.stopWaiting(r)
 	}
+	c.account(r)
 }
 
-func (c *Core) isOurs(obj *v1.Pod) bool {
-	return obj.Spec.SchedulerName == c.Name && obj.DeletionTimestamp == nil && len(obj.Spec.SchedulingGates) == 0
+func (c *Core) answersTo(obj *v1.Pod) bool {
+	return obj.Spec.SchedulerName == c.Name || slices.Contains(c.Config.Aliases, obj.Spec.SchedulerName)
+}
+
+func (c *Core) mayPlace(obj *v1.Pod) bool {
+	return c.answersTo(obj) && obj.DeletionTimestamp == nil && len(obj.Spec.SchedulingGates) == 0
 }
 
 func (c *Core) setBound(r *record) {
@@ -82,98 +75,97 @@ func (c *Core) setPending(ctx context.Context, r *record) {
 	obj, p := r.object, r.pending
 	if p == nil {
 		// Only at first sight does the status know more than we do. Later it echoes our own writes.
-		c.nominate(r, obj.Status.NominatedNodeName)
+		c.adoptNomination(r)
 		r.pending = c.queue.NewPod(obj)
 		c.enqueue(ctx, r)
 		return
 	}
 	before := p.Object
 	p.Object = obj
-	c.nominate(r, r.nominated())
+	if r.nominee != nil {
+		c.nominate(r, r.nominee.Node.Name, r.nominee.Priority)
+	}
 	if !c.classes.Describes(p.Class, obj) {
 		c.reclassify(ctx, r)
-	} else if p.Line().Asleep() && !equality.Semantic.DeepEqual(before.Status.ResourceClaimStatuses, obj.Status.ResourceClaimStatuses) {
+		return
+	}
+	c.route(r)
+	if p.Line() != nil && !equality.Semantic.DeepEqual(before.Status.ResourceClaimStatuses, obj.Status.ResourceClaimStatuses) {
 		c.wake(p.Line(), 0)
 	}
 }
 
-func (c *Core) enqueue(ctx context.Context, r *record) {
-	p := r.pending
-	p.Class = c.classes.Join(ctx, r.object)
-	c.told[p.Told]++
-	if r.nominee != nil {
-		c.queue.AddAlone(p)
-		return
-	}
-	c.queue.Add(p)
-	if l := p.Line(); l.Asleep() && c.Clock.Since(l.Block.Explained) > messageLifetime {
-		c.wake(l, 0)
-	}
-}
-
-func (c *Core) dequeue(p *queue.Pod) {
-	if p.Line() != nil {
-		c.queue.Remove(p)
-		c.classes.Leave(p.Class, c.Clock.Now())
-		c.told[p.Told]--
-	}
-}
-
-func (c *Core) reclassify(ctx context.Context, r *record) {
-	c.dequeue(r.pending)
-	c.enqueue(ctx, r)
-}
-
-// reclassifyByLabels moves the pods that a selector has begun to tell apart.
-func (c *Core) reclassifyByLabels(ctx context.Context) {
-	keys := c.classes.NewlyWatched()
-	if len(keys) == 0 {
-		return
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
-	for _, p := range c.queue.Pods() {
-		hasKey := slices.ContainsFunc(keys, func(key string) bool { _, ok := p.Object.Labels[key]; return ok })
-		if hasKey && !c.classes.Describes(p.Class, p.Object) {
-			c.reclassify(ctx, c.pods[p.Object.UID])
-		}
-	}
-}
-
 func (c *Core) stopWaiting(r *record) {
-	c.nominate(r, "")
+	c.withdraw(r)
 	if r.pending != nil {
 		c.dequeue(r.pending)
 		r.pending = nil
 	}
 }
 
-func (c *Core) deletePod(ctx context.Context, uid types.UID) {
-	r := c.pods[uid]
-	if r == nil {
+// release ends all that a pod holds or waits for.
+func (c *Core) release(ctx context.Context, r *record) {
+	if podutil.IsPodTerminal(r.object) {
 		return
 	}
-	delete(c.pods, uid)
 	c.classes.Unwatch(r.object)
 	c.stopWaiting(r)
-	if r.placed != nil {
-		c.cluster.Remove(r.placed)
-		c.claimHolderLeft(ctx, r.placed)
+	if p := r.placed; p != nil {
+		r.placed = nil
+		c.cluster.Remove(p)
+		c.claimHolderLeft(ctx, p)
+		c.victimLeft(p)
 	}
 }
 
-// nominate promises a pod room on the named node, or on none.
-func (c *Core) nominate(r *record, node string) {
-	if r.nominee != nil {
-		if r.nominated() == node && r.nominee.Describes(r.object) {
-			r.nominee.Object = r.object
+func (c *Core) deletePod(ctx context.Context, uid types.UID) {
+	if r := c.pods[uid]; r != nil {
+		delete(c.pods, uid)
+		c.release(ctx, r)
+		c.unfile(r)
+	}
+}
+
+func (c *Core) recordOf(p *cluster.Pod) *record { return c.pods[p.Object.UID] }
+
+func (c *Core) adoptNomination(r *record) {
+	if node := r.object.Status.NominatedNodeName; node != "" {
+		c.nominate(r, node, corev1helpers.PodPriority(r.object))
+	} else {
+		c.withdraw(r)
+	}
+}
+
+// nominate promises a pod room on the named node, against pods up to a priority.
+func (c *Core) nominate(r *record, node string, priority int32) {
+	if old := r.nominee; old != nil {
+		if old.Node.Name == node && old.Priority == priority && old.Describes(r.object) {
+			old.Object = r.object
 			return
 		}
-		c.cluster.Withdraw(r.nominee)
-		r.nominee = nil
+		c.cluster.Withdraw(old)
 	}
-	if node != "" {
-		r.nominee = c.cluster.Nominate(r.object, node)
+	r.nominee = c.cluster.Nominate(r.object, node, priority)
+	c.account(r)
+}
+
+func (c *Core) withdraw(r *record) {
+	if r.nominee != nil {
+		c.setAside(r, false)
+		c.cluster.Withdraw(r.nominee)
+		r.nominee, r.reserving = nil, false
+		c.account(r)
+	}
+}
+
+// setAside hides a pod's nomination while its own place is decided, or shows it again.
+func (c *Core) setAside(r *record, aside bool) {
+	if r.nominee != nil && r.nominee.IsAside() != aside {
+		// This is no change that another line should wake for.
+		changes, reliefs := c.ledger.Changes, c.ledger.Reliefs
+		c.cluster.SetAside(r.nominee, aside)
+		c.account(r)
+		c.ledger.Changes, c.ledger.Reliefs = changes, reliefs
 	}
 }
 
@@ -181,18 +173,20 @@ func (c *Core) nominate(r *record, node string) {
 // Its claims must be unreserved first.
 func (c *Core) BindFailed(ctx context.Context, d Decision, err error) {
 	if d.Claims != nil {
-		c.wakeAll(c.queue.BlockedByClaims())
+		c.wakeAll(queue.Claims)
 	}
 	r := c.pods[d.Pod.UID]
 	if r == nil || !r.binding() {
 		return
 	}
 	c.cluster.Remove(r.placed)
+	c.victimLeft(r.placed)
 	r.placed = nil
-	if !c.isOurs(r.object) {
-		c.stopWaiting(r)
-		return
+	if !c.mayPlace(r.object) {
+		r.pending = nil
 	}
-	c.enqueue(ctx, r)
-	c.backOff(r, "", err)
+	if c.account(r); r.pending != nil {
+		c.enqueue(ctx, r)
+		c.backOff(r, "", err)
+	}
 }

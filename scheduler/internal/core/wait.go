@@ -6,7 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
 
@@ -17,113 +18,149 @@ const (
 	messageLifetime = 5 * time.Second
 )
 
-// wait deals with a pod that fits nowhere as things are.
+// wait deals with a lone pod that has no place as things are.
 func (c *Core) wait(ctx context.Context, a *attempt) {
 	p, promised := a.pending, a.nominated()
 	outcome := c.tryPreemption(ctx, a)
-
-	block := queue.Block{ByRoom: a.ranking != nil, ByRules: a.ranking != nil && a.ranking.RuleRefused()}
-	if a.claims != nil {
-		block.ByClaims = a.claims.RefusedBy
-	}
 	line := p.Line()
+	block := c.blockFor(a, line)
 	alone := outcome.nominated != "" || promised != "" || len(block.ByClaims) > 0
 	if alone {
-		line = c.queue.AddAlone(p)
+		line = c.queue.AddAlone(p, line.Key)
 	}
 	// Explaining takes a look at every node, so it is left out unless a pod will hear it.
-	news := p.Told != v1.PodReasonUnschedulable || outcome.nominated != promised || outcome.plan != nil
-	block.Message, block.Explained = line.Block.Message, line.Block.Explained
-	if news || !alone && line.HasUntold() {
+	news := p.Told != block.Reason || outcome.nominated != promised || outcome.plan != nil
+	switch {
+	case a.overCap:
+	case news || !alone && line.HasUntold():
 		block.Message, block.Explained = c.explain(a, &outcome), a.began
+	default:
+		block.Message, block.Explained = line.Block.Message, line.Block.Explained
 	}
 
-	if a.nominee != nil {
-		c.cluster.SetAside(a.nominee, false)
+	c.setAside(a.record, false)
+	if outcome.nominated == "" {
+		c.withdraw(a.record)
+	} else {
+		c.nominate(a.record, outcome.nominated, outcome.against)
+		block.Promised, block.ByShares = a.nominee.Node, false
 	}
-	c.nominate(a.record, outcome.nominated)
 	if news {
-		c.outbox = append(c.outbox, c.tell(a.record, a.path, v1.PodReasonUnschedulable, block.Message))
+		c.outbox = append(c.outbox, c.tell(a.record, a.path, block.Reason, block.Message))
 	}
-	if outcome.plan != nil {
-		c.carryOut(a, outcome.plan)
+	if plan := outcome.plan; plan != nil {
+		c.outbox[len(c.outbox)-1].Victims = c.condemn(plan.Victims)
+		c.displace(plan.Node, line.Priority)
 	} else if a.claims != nil && a.claims.MayRelease() && c.Errands != nil {
 		c.Errands.ReleaseDevices(ctx, a.claims)
 	}
-	if a.nominee != nil {
-		block.Promised = a.nominee.Node
+	took := c.Clock.Since(a.began)
+	c.waker.spend(took)
+	c.queue.Sleep(line, block, c.restUntil(a.began.Add(took), took, &block))
+}
+
+func (c *Core) blockFor(a *attempt, line *queue.Line) queue.Block {
+	block := queue.Block{Reason: v1.PodReasonUnschedulable, Demand: a.class.Request.Demand}
+	if a.overCap {
+		block = c.queueFull(line, block.Demand)
 	}
-	line.Block = block
-	c.queue.Sleep(line, c.restUntil(a, &block))
+	if a.ranking != nil {
+		block.ByRoom, block.ByRules = true, a.ranking.RuleRefused()
+		block.ByShares = a.class.MayPreempt && !a.overCap
+	}
+	if a.claims != nil {
+		block.ByClaims = a.claims.RefusedBy
+	}
+	return block
+}
+
+// queueFull is not "Unschedulable", or autoscalers would buy nodes in vain.
+func (c *Core) queueFull(line *queue.Line, demand cluster.Demand) queue.Block {
+	return queue.Block{
+		Reason: v1alpha1.ReasonQueueFull, Message: c.ledger.WhyNot(line.Share, demand), Explained: c.Clock.Now(),
+		ByQueue: true, Demand: demand,
+	}
 }
 
 // restUntil keeps pods that claims block to about half of the loop's time. Each
 // of their attempts may run the volume and device plugins on every node.
-func (c *Core) restUntil(a *attempt, block *queue.Block) time.Time {
+func (c *Core) restUntil(now time.Time, took time.Duration, block *queue.Block) time.Time {
 	if len(block.ByClaims) == 0 {
 		return time.Time{}
 	}
-	_, others := c.queue.Sleepers()
-	now := c.Clock.Now()
-	return now.Add(min(now.Sub(a.began)*time.Duration(others), maxBackoff))
+	return now.Add(min(took*time.Duration(c.queue.Sleepers(queue.Claims)), maxBackoff))
 }
 
-func (c *Core) explain(a *attempt, outcome *preemptionOutcome) string {
-	nodes := c.cluster.Size()
-	if nodes == 0 {
-		return "no nodes available to schedule pods"
+// barredByQueue puts a line to sleep if its queue takes none of its pods.
+func (c *Core) barredByQueue(line *queue.Line, started bool) bool {
+	namespace := line.First().Object.Namespace
+	labels, _ := c.cluster.Namespace(namespace)
+	reason, message := line.Share.Bars(namespace, labels, started)
+	if reason != "" {
+		c.bar(line, queue.Block{Reason: reason, Message: message, Explained: c.Clock.Now(), ByQueue: true})
 	}
-	var (
-		message  string
-		refusals = a.claimRefusals
-	)
-	if a.refusal != nil {
-		message = noneAvailable(nodes, a.refusal.Message())
-	} else {
-		for n := range c.cluster.Nodes() {
-			if status := a.ranking.Try(n).Refusal(); status != nil {
-				refusals.add(status)
-			}
+	return reason != ""
+}
+
+// bar puts a line to sleep for a cause that no node can lift, so it keeps no room.
+func (c *Core) bar(line *queue.Line, block queue.Block) {
+	if line.Gang != nil {
+		c.endWait(c.gangs.byKey[*line.Gang])
+	}
+	if line.Gang != nil || len(line.Pods()) == 1 {
+		for _, p := range line.Pods() {
+			c.withdrawAndTell(c.pods[p.Object.UID], block.Reason, block.Message)
 		}
-		message = refusals.message(nodes)
 	}
-	switch {
-	case c.Plugins.Profile.Preemption == nil:
-		return message
-	case outcome.note != "":
-		return message + " preemption: " + outcome.note
-	case outcome.refusals.nodes == nil:
-		resolvable := refusals.resolvable()
-		outcome.refusals.addMany(preempt.NoVictims, resolvable)
-		outcome.refusals.addMany(preempt.NotHelpful, nodes-resolvable)
-	}
-	return message + " preemption: " + outcome.refusals.message(nodes)
+	c.queue.Sleep(line, block, time.Time{})
 }
 
-// backOff has a pod sit out an error alone, so that it holds up no other.
+// withdrawAndTell ends a pod's nomination. If that showed in its status, the pod hears of it.
+func (c *Core) withdrawAndTell(r *record, reason, message string) {
+	shown := r.nominated() != ""
+	if c.withdraw(r); shown {
+		c.outbox = append(c.outbox, c.tell(r, "", reason, message))
+	}
+}
+
+// backOff has a pod sit out an error: alone so that it holds up no other, or
+// else with the gang that cannot do without it.
 func (c *Core) backOff(r *record, path Path, err error) {
 	p := r.pending
-	news := p.Told != v1.PodReasonSchedulerError || r.nominee != nil
-	c.nominate(r, "")
-	c.queue.Delay(c.queue.AddAlone(p), c.Clock.Now().Add(min(firstBackoff<<min(p.Errors, 10), maxBackoff)))
+	until := c.Clock.Now().Add(min(firstBackoff<<min(p.Errors, 10), maxBackoff))
 	p.Errors++
-	if news {
+	if p.Told != v1.PodReasonSchedulerError || r.nominated() != "" {
+		c.withdraw(r)
 		c.outbox = append(c.outbox, c.tell(r, path, v1.PodReasonSchedulerError, err.Error()))
+	}
+	switch line := p.Line(); {
+	case line == nil:
+	case line.Gang == nil:
+		c.queue.Delay(c.queue.AddAlone(p, line.Key), until)
+	default:
+		r.gang.notBefore = until
+		c.queue.Delay(line, until)
+		for _, member := range line.Pods() {
+			c.withdrawAndTell(c.pods[member.Object.UID], v1.PodReasonSchedulerError, err.Error())
+		}
 	}
 }
 
-// tellNext gives one more pod of a sleeping line the line's message.
+// tellNext gives one more pod of a sleeping line the line's reason.
 func (c *Core) tellNext() (Decision, bool) {
 	p := c.queue.NextUntold()
 	if p == nil {
 		return Decision{}, false
 	}
-	return c.tell(c.pods[p.Object.UID], Reuse, v1.PodReasonUnschedulable, p.Line().Block.Message), true
+	block, path := &p.Line().Block, Path("")
+	if block.Reason == v1.PodReasonUnschedulable {
+		path = Reuse
+	}
+	return c.tell(c.pods[p.Object.UID], path, block.Reason, block.Message), true
 }
 
 func (c *Core) tell(r *record, path Path, reason, message string) Decision {
-	c.told[r.pending.Told]--
-	c.told[reason]++
 	r.pending.Told = reason
+	c.account(r)
 	return Decision{Pod: r.object, Path: path, Reason: reason, Message: message, Nominated: r.nominated()}
 }

@@ -2,9 +2,10 @@ package core
 
 import (
 	"context"
-	"iter"
 	"slices"
+	"time"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
@@ -18,32 +19,47 @@ type waker struct {
 	// rooms remembers roomOn while the cluster does not change.
 	rooms   map[roomKey]*cluster.Usage
 	roomsAt cluster.Cursor
+
+	// changes and reliefs are the ledger's, as last seen.
+	changes, reliefs uint64
+	// sharesMoved is set if the ledger has changed since sharesReviewed.
+	sharesMoved    bool
+	sharesReviewed time.Time
+	// wasted is the time that attempts have failed in since then.
+	wasted time.Duration
 }
 
+// overlook passes over changes that were made for a what-if. Two waiting gangs
+// would otherwise wake each other for ever.
+func (w *waker) overlook(c *Core) {
+	w.cursor, w.changes, w.reliefs = c.cluster.Now(), c.ledger.Changes, c.ledger.Reliefs
+}
+
+func (w *waker) spend(d time.Duration) { w.wasted += d }
+
 type roomKey struct {
-	node     cluster.NodeID
-	priority int32
-	preempts bool
+	node          cluster.NodeID
+	own, priority int32
+	preempts      bool
 }
 
 // wakeByLog wakes the lines that the changes since the last call could help.
 func (c *Core) wakeByLog(ctx context.Context) {
 	from := c.waker.cursor
 	c.waker.cursor = c.cluster.Now()
-	if sleepers, _ := c.queue.Sleepers(); sleepers == 0 {
+	if c.queue.Sleepers(queue.All) == 0 {
 		return
 	}
 	changes, ok := c.cluster.Since(from)
 	if !ok {
-		c.wakeAll(c.queue.Asleep())
+		c.wakeAll(queue.All)
 		return
 	}
-	lines := c.queue.BlockedByRules()
-	freed := c.freedBy(changes)
+	cause, freed := queue.Rules, c.freedBy(changes)
 	if len(freed) > 0 {
-		lines = c.queue.Asleep()
+		cause = queue.All
 	}
-	for line := range lines {
+	for line := range c.queue.Asleep(cause) {
 		if c.couldHelp(ctx, line, changes, freed) {
 			c.wake(line, from)
 		}
@@ -62,7 +78,7 @@ func (c *Core) sleepIfBeaten(ctx context.Context, line *queue.Line) bool {
 	if changes, ok := c.cluster.Since(hope); !ok || c.couldHelp(ctx, line, changes, c.freedBy(changes)) {
 		return false
 	}
-	c.queue.Sleep(line, c.Clock.Now())
+	c.queue.Sleep(line, line.Block, time.Time{})
 	return true
 }
 
@@ -78,24 +94,35 @@ func (c *Core) freedBy(changes []cluster.Change) []*cluster.Node {
 }
 
 func (c *Core) couldHelp(ctx context.Context, line *queue.Line, changes []cluster.Change, freed []*cluster.Node) bool {
-	cl := line.Class
-	if line.Block.ByRules && slices.ContainsFunc(changes, func(change cluster.Change) bool { return cl.MayLiftRule(change, c.cluster) }) {
-		return true
+	classes := []*class.Class{line.Class}
+	var g *gangState
+	if line.Gang != nil {
+		g = c.gangs.byKey[*line.Gang]
+		classes = g.classes
+	}
+	for _, cl := range classes {
+		if line.Block.ByRules && slices.ContainsFunc(changes, func(change cluster.Change) bool { return cl.MayLiftRule(change, c.cluster) }) {
+			return true
+		}
 	}
 	if !line.Block.ByRoom {
 		return false
 	}
+	if g != nil {
+		return c.gangCouldUse(ctx, g, freed)
+	}
+	cl := line.Class
 	// A pod that was promised a node looks at any change there, and preempts nowhere else.
 	promised := line.Block.Promised
 	return slices.ContainsFunc(freed, func(n *cluster.Node) bool {
-		return n == promised || n.Exists() &&
-			cl.Fit.On(c.roomOn(n, cl.Priority, cl.MayPreempt && promised == nil)) && cl.Judge.FilterNode(ctx, n.Info) == nil
+		return n == promised || n.Exists() && line.Scope.Has(n) &&
+			cl.Fit.On(c.roomOn(n, cl.Priority, line.Priority, cl.MayPreempt && promised == nil)) && cl.Judge.FilterNode(ctx, n.Info) == nil
 	})
 }
 
-// roomOn returns a node's usage as a pod of some priority finds it: with the
-// nominees that outrank it, and without the pods that it could evict.
-func (c *Core) roomOn(n *cluster.Node, priority int32, preempts bool) *cluster.Usage {
+// roomOn returns a node's usage as a pod finds it: with the nominees that outrank
+// its own priority, and without the pods that its line's priority could evict.
+func (c *Core) roomOn(n *cluster.Node, own, priority int32, preempts bool) *cluster.Usage {
 	if !preempts && len(n.Nominees) == 0 {
 		return &n.Usage
 	}
@@ -103,19 +130,19 @@ func (c *Core) roomOn(n *cluster.Node, priority int32, preempts bool) *cluster.U
 	if now := c.cluster.Now(); w.roomsAt != now {
 		w.rooms, w.roomsAt = map[roomKey]*cluster.Usage{}, now
 	}
-	key := roomKey{n.ID, priority, preempts}
+	key := roomKey{n.ID, own, priority, preempts}
 	if usage := w.rooms[key]; usage != nil {
 		return usage
 	}
 	usage := &cluster.Usage{}
 	usage.CopyFrom(&n.Usage)
 	for _, p := range n.Nominees {
-		if p.Outranks(priority) {
+		if p.Outranks(own) {
 			usage.Add(p.Request)
 		}
 	}
 	for _, p := range n.Pods {
-		if preempts && p.Priority < priority {
+		if preempts && c.recordOf(p).priority(p.Priority) < priority {
 			usage.Remove(p.Request)
 		}
 	}
@@ -123,16 +150,9 @@ func (c *Core) roomOn(n *cluster.Node, priority int32, preempts bool) *cluster.U
 	return usage
 }
 
-func (c *Core) selectorsChanged() {
-	c.retryAwaitingOwner()
-	if len(c.Plugins.Profile.Spread.DefaultConstraints) > 0 {
-		c.wakeAll(c.queue.BlockedByRules())
-	}
-}
-
-func (c *Core) wakeAll(lines iter.Seq[*queue.Line]) {
+func (c *Core) wakeAll(cause queue.Cause) {
 	c.waker.unlogged = c.cluster.Now()
-	for line := range lines {
+	for line := range c.queue.Asleep(cause) {
 		c.wake(line, 0)
 	}
 }

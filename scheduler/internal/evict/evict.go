@@ -2,6 +2,7 @@
 package evict
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
@@ -66,12 +68,18 @@ func (e *Evictor) Evict(ctx context.Context, d *core.Decision) error {
 }
 
 func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, d *core.Decision) error {
+	why := "preempting to accommodate a higher priority pod"
+	if d.Reason == core.ReasonGangTimeout {
+		why = d.Message
+	} else if corev1helpers.PodPriority(victim) >= corev1helpers.PodPriority(d.Pod) {
+		why = "preempting to accommodate another queue or gang"
+	}
 	e.Metrics.Writes.Status.Inc()
 	mark := report.StatusPatch{Condition: v1.PodCondition{
 		Type:               v1.DisruptionTarget,
 		Status:             v1.ConditionTrue,
 		Reason:             v1.PodReasonPreemptionByScheduler,
-		Message:            d.Pod.Spec.SchedulerName + ": preempting to accommodate a higher priority pod",
+		Message:            d.Pod.Spec.SchedulerName + ": " + why,
 		LastTransitionTime: metav1.NewTime(e.Lease.Clock.Now()),
 	}}
 	if err := mark.Send(ctx, e.Client, victim); err != nil {
@@ -81,8 +89,12 @@ func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, d *core.Decision) e
 	err := e.Client.CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, metav1.DeleteOptions{
 		Preconditions: metav1.NewUIDPreconditions(string(victim.UID)),
 	})
-	if err == nil {
-		e.Events.Preempted(victim, d.Pod, d.Nominated)
+	switch {
+	case err != nil:
+	case d.Reason == core.ReasonGangTimeout:
+		e.Events.StartedOver(victim, d.Message)
+	default:
+		e.Events.Preempted(victim, d.Pod, cmp.Or(victim.Spec.NodeName, d.Nominated))
 	}
 	return err
 }

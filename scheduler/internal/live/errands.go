@@ -5,14 +5,21 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+)
+
+const (
+	// ownerPatience is the time between two reads of an owner that the cache lacks.
+	ownerPatience = 5 * time.Second
+	readTimeout   = 30 * time.Second
 )
 
 // errands are the occasional jobs that the loop starts and does not wait for.
@@ -33,22 +40,43 @@ func (e *errands) evict(ctx context.Context, d core.Decision) {
 	})
 }
 
-// LookUpOwner does nothing more for an owner that exists: its watch will bring it.
-func (e *errands) LookUpOwner(ctx context.Context, c *class.Class) {
-	client, namespace, owner := e.loop.Client, c.Pod.Namespace, class.OwnerOf(c.Pod)
+// LookUpOwner answers at once only if the owner is absent. Otherwise its watch should bring it first.
+func (e *errands) LookUpOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) {
+	l := e.loop
 	e.running.Go(func() {
-		var err error
-		switch owner.Kind {
-		case "ReplicaSet":
-			_, err = client.AppsV1().ReplicaSets(namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-		case "StatefulSet":
-			_, err = client.AppsV1().StatefulSets(namespace).Get(ctx, owner.Name, metav1.GetOptions{})
-		default:
-			_, err = client.CoreV1().ReplicationControllers(namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+		owner, err := e.readOwner(ctx, namespace, ref)
+		absent := apierrors.IsNotFound(err) || err == nil && owner.GetUID() != ref.UID
+		if absent || l.Lease.Sleep(ctx, ownerPatience) == nil {
+			l.inbox.put(func(context.Context) { l.core.OwnerLookedUp(ref.UID, absent) })
 		}
-		if apierrors.IsNotFound(err) {
-			e.loop.inbox.put(func(context.Context) { e.loop.core.OwnerAbsent(c) })
+	})
+}
+
+func (e *errands) readOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) (metav1.Object, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	switch client := e.loop.Client; ref.Kind {
+	case "ReplicaSet":
+		return client.AppsV1().ReplicaSets(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	case "StatefulSet":
+		return client.AppsV1().StatefulSets(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	case "Job":
+		return client.BatchV1().Jobs(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	default:
+		return client.CoreV1().ReplicationControllers(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	}
+}
+
+func (e *errands) ConfirmGroup(ctx context.Context, key gang.Key, workload *gang.Workload) {
+	l := e.loop
+	e.running.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		minimum, err := l.Gangs.LiveMinimum(ctx, key, workload)
+		if err != nil {
+			klog.FromContext(ctx).V(1).Info("Could not confirm a gang's minimum", "group", key.String(), "err", err)
 		}
+		l.inbox.put(func(context.Context) { l.core.GroupConfirmed(key, minimum, err) })
 	})
 }
 

@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/bind"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/evict"
@@ -37,6 +37,9 @@ type Options struct {
 	Config    configv1alpha1.Scheduler
 	Client    kubernetes.Interface
 	Informers *informers.Factory
+	// Gangs and Board may be nil.
+	Gangs *gang.Source
+	Board *verdict.Board
 	// Elected is closed when this process leads.
 	Elected <-chan struct{}
 	Lease   lease.Guard
@@ -68,6 +71,7 @@ func New(ctx context.Context, opts Options) (*Loop, error) {
 	l.core, err = core.New(ctx, core.Options{
 		Name: opts.Name, Config: opts.Config, Clock: opts.Lease.Clock, Random: opts.Random,
 		Informers: opts.Informers, Client: opts.Client, Errands: l.errands,
+		Board: opts.Board, CountWaiting: opts.Metrics.CountWaiting,
 	})
 	if err != nil {
 		return nil, err
@@ -86,23 +90,6 @@ func New(ctx context.Context, opts Options) (*Loop, error) {
 	})
 	l.evictor = evict.New(evict.Options{Client: opts.Client, Lease: opts.Lease, Metrics: opts.Metrics, Events: l.events})
 	return l, l.watch()
-}
-
-func (l *Loop) watch() (err error) {
-	handler := informers.Handler(func(before, after runtime.Object) {
-		l.inbox.put(func(ctx context.Context) { l.update(ctx, before, after) })
-	})
-	if l.synced, err = l.core.Plugins.WatchClaims(handler); err != nil {
-		return err
-	}
-	for _, kind := range core.Kinds() {
-		registration, err := l.Informers.InformerFor(kind, nil).AddEventHandler(handler)
-		if err != nil {
-			return err
-		}
-		l.synced = append(l.synced, registration.HasSynced)
-	}
-	return l.Informers.Err()
 }
 
 // NeedLeaderElection is false so that a standby follows the cluster too.
@@ -143,7 +130,7 @@ func (l *Loop) Start(ctx context.Context) error {
 // follow keeps the core current until this process is elected.
 func (l *Loop) follow(ctx context.Context) {
 	for {
-		l.Metrics.Show(l.core.Stats())
+		l.Metrics.SetSizes(l.core.Sizes())
 		select {
 		case <-l.inbox.signal:
 			l.inbox.run(ctx)
@@ -165,7 +152,7 @@ func (l *Loop) lead(ctx context.Context) {
 		} else {
 			timer.Stop()
 		}
-		l.Metrics.Show(l.core.Stats())
+		l.Metrics.SetSizes(l.core.Sizes())
 		select {
 		case <-l.inbox.signal:
 		case <-timer.C():
@@ -190,25 +177,14 @@ func (l *Loop) decide(ctx context.Context) (pause time.Duration, timed bool) {
 		d, ok := l.core.Next(ctx)
 		if !ok {
 			l.statuses.Yield(false)
-			deadline, timed := l.core.Deadline()
-			return deadline.Sub(began), timed
+			deadline := l.core.Deadline()
+			return deadline.Sub(clock.Now()), !deadline.IsZero()
 		}
 		l.Metrics.DecisionSeconds.Observe(clock.Since(began).Seconds())
 		l.Metrics.Decided(&d)
 		l.carryOut(ctx, d)
 	}
 	return 0, false
-}
-
-func (l *Loop) update(ctx context.Context, before, after runtime.Object) {
-	l.core.Update(ctx, before, after)
-	if was, ok := before.(*v1.Pod); ok && was.Spec.NodeName == "" {
-		is, exists := after.(*v1.Pod)
-		if !exists || is.UID != was.UID || is.Spec.NodeName != "" || is.DeletionTimestamp != nil {
-			l.statuses.Forget(was.UID)
-			l.binds.Abandon(was.UID)
-		}
-	}
 }
 
 func (l *Loop) carryOut(ctx context.Context, d core.Decision) {
@@ -220,7 +196,9 @@ func (l *Loop) carryOut(ctx context.Context, d core.Decision) {
 		l.binds.Bind(ctx, d)
 		return
 	}
-	l.statuses.Set(&d)
+	if d.Reason != core.ReasonGangTimeout {
+		l.statuses.Set(&d)
+	}
 	if len(d.Victims) > 0 {
 		l.errands.evict(ctx, d)
 	}

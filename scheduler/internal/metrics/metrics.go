@@ -2,8 +2,6 @@
 package metrics
 
 import (
-	"cmp"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	v1 "k8s.io/api/core/v1"
@@ -12,7 +10,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 )
 
-// Metrics are all of them. Each label has a small, fixed set of values.
+// Metrics are all of them. Each label has a small, fixed set of values, or names a Queue that exists.
 type Metrics struct {
 	DecisionSeconds, BindSeconds prometheus.Histogram
 	// Writes counts requests, whether or not they succeed.
@@ -50,6 +48,7 @@ func New(registry prometheus.Registerer) *Metrics {
 			m.decisions.WithLabelValues(string(path), result)
 		}
 	}
+	m.CountWaiting(core.Waiting{Reason: v1.PodReasonUnschedulable, Queue: v1alpha1.DefaultQueue}, 0)
 	writes := with.NewCounterVec(prometheus.CounterOpts{
 		Name: "stencil_api_writes_total", Help: "Write requests to the API server, by kind.",
 	}, []string{"kind"})
@@ -80,11 +79,13 @@ func (m *Metrics) Decided(d *core.Decision) {
 	m.decisions.WithLabelValues(string(d.Path), result).Inc()
 }
 
-// Show sets the gauges.
-func (m *Metrics) Show(s core.Stats) {
-	m.classes.Set(float64(s.Classes))
-	m.rankings.Set(float64(s.Rankings))
-	for _, reason := range []string{"", v1.PodReasonUnschedulable, v1.PodReasonSchedulerError} {
-		m.waiting.WithLabelValues(cmp.Or(reason, "Queued"), v1alpha1.DefaultQueue).Set(float64(s.Waiting[reason]))
-	}
+// SetSizes sets the gauges of what the core keeps.
+func (m *Metrics) SetSizes(classes, rankings int) {
+	m.classes.Set(float64(classes))
+	m.rankings.Set(float64(rankings))
+}
+
+// CountWaiting changes the number of waiting pods.
+func (m *Metrics) CountWaiting(w core.Waiting, delta int) {
+	m.waiting.WithLabelValues(w.Reason, w.Queue).Add(float64(delta))
 }

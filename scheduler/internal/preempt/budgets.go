@@ -20,9 +20,8 @@ type budget struct {
 	selector labels.Selector
 }
 
-// Set adds or replaces a budget.
-func (b Budgets) Set(pdb *policyv1.PodDisruptionBudget) {
-	b.Delete(pdb)
+// Add adds a budget that is not there.
+func (b Budgets) Add(pdb *policyv1.PodDisruptionBudget) {
 	// As in kube-scheduler, a selector that is empty or does not parse protects no pod.
 	if selector, err := metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err == nil && !selector.Empty() {
 		i, _ := b.find(pdb)
@@ -49,7 +48,7 @@ type spending map[*policyv1.PodDisruptionBudget]int32
 
 // spend charges a pod's eviction, and reports whether that overdraws a budget.
 func (b Budgets) spend(spent spending, p *cluster.Pod) bool {
-	if len(b) == 0 || len(p.Cohort.Labels) == 0 {
+	if len(p.Cohort.Labels) == 0 {
 		return false
 	}
 	for _, x := range b[p.Cohort.Namespace] {

@@ -15,17 +15,27 @@ var (
 	NoVictims  = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "No preemption victims found for incoming pod")
 )
 
-// NodeTrial is a Trial of one pod on one node.
+// NodeTrial is a Trial that can say why it fails.
 type NodeTrial interface {
 	Trial
 	Refusal() *fwk.Status
 }
 
+// Policy says who may be evicted.
+type Policy interface {
+	// AppendCandidates appends the pods of a node that may each go.
+	AppendCandidates([]Candidate, *cluster.Node) []Candidate
+	// Broken returns all members, on any node, of the gangs that victims would leave below their minimum.
+	Broken(victims []Candidate) []Candidate
+	// Allows reports whether the victims may go together.
+	Allows(victims []Candidate) bool
+}
+
 // Search looks for the node where one pod does the least harm.
 type Search struct {
-	Cluster  *cluster.Cluster
-	Args     *config.DefaultPreemptionArgs
-	Priority int32
+	Cluster *cluster.Cluster
+	Args    *config.DefaultPreemptionArgs
+	Policy  Policy
 	// Start is the node ID at which to begin. It spreads the harm in a cluster
 	// too large to search whole.
 	Start int
@@ -34,20 +44,20 @@ type Search struct {
 	Refused func(*fwk.Status)
 }
 
-// Plan is a node and the pods that must leave it.
+// Plan is a node and the pods that must go for it. Those of a gang may be on other nodes.
 type Plan struct {
 	Node    *cluster.Node
-	Victims []*cluster.Pod
+	Victims []Candidate
 
-	cost Cost
+	cost cost
 }
 
 // Find returns the best plan among as many nodes as kube-scheduler compares, or nil.
 func (c *Chooser) Find(s Search) *Plan {
 	wanted := max(int(s.Args.MinCandidateNodesAbsolute), s.Cluster.Size()*int(s.Args.MinCandidateNodesPercentage)/100)
 	var (
-		best  *Plan
-		lower []*cluster.Pod
+		best       *Plan
+		candidates []Candidate
 	)
 	nodes := s.Cluster.Slots()
 	for i := range nodes {
@@ -60,30 +70,53 @@ func (c *Chooser) Find(s Search) *Plan {
 			s.Refused(NotHelpful)
 			continue
 		}
-		if lower = appendLower(lower[:0], n, s.Priority); len(lower) == 0 {
-			s.Refused(NoVictims)
+		candidates = s.Policy.AppendCandidates(candidates[:0], n)
+		victims, refusal := c.victimsOn(n, trial, s.Policy, candidates)
+		if refusal != nil {
+			s.Refused(refusal)
 			continue
 		}
-		victims, cost, ok := c.Choose(trial, lower)
-		if !ok {
-			s.Refused(trial.Refusal())
-			continue
-		}
-		if best == nil || cost.Less(best.cost) {
+		if cost := costOf(victims); best == nil || cost.less(best.cost) {
 			best = &Plan{Node: n, Victims: slices.Clone(victims), cost: cost}
 		}
-		if wanted--; wanted <= 0 && best.cost.overdrafts == 0 {
+		if wanted--; wanted <= 0 && best.cost.protected == 0 {
 			break
 		}
 	}
 	return best
 }
 
-func appendLower(pods []*cluster.Pod, n *cluster.Node, priority int32) []*cluster.Pod {
-	for _, p := range n.Pods {
-		if p.Priority < priority {
-			pods = append(pods, p)
-		}
+// victimsOn chooses again whenever a whole gang has to go, since that may spare others.
+func (c *Chooser) victimsOn(n *cluster.Node, t NodeTrial, policy Policy, candidates []Candidate) ([]Candidate, *fwk.Status) {
+	if len(candidates) == 0 {
+		return nil, NoVictims
 	}
-	return pods
+	var gangs []Candidate
+	for {
+		victims, ok := c.choose(t, candidates)
+		if !ok {
+			return nil, t.Refusal()
+		}
+		broken := policy.Broken(victims)
+		if len(broken) == 0 {
+			if len(gangs) > 0 {
+				victims = append(victims, gangs...)
+			}
+			if !policy.Allows(victims) {
+				return nil, NoVictims
+			}
+			return victims, nil
+		}
+		for _, v := range victims {
+			t.Add(v.Pod)
+		}
+		for _, member := range broken {
+			if member.Pod.Node == n {
+				t.Remove(member.Pod)
+				candidates = slices.DeleteFunc(candidates, func(v Candidate) bool { return v.Pod == member.Pod })
+			}
+		}
+		c.protect(broken)
+		gangs = append(gangs, broken...)
+	}
 }

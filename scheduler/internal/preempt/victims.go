@@ -1,5 +1,6 @@
-// Package preempt chooses the pods to evict so that a more important one fits,
-// by kube-scheduler's rules. It only plans: it changes nothing.
+// Package preempt chooses the pods to evict so that another fits. For pods
+// outside gangs it does so by kube-scheduler's rules. It only plans: it changes
+// nothing.
 package preempt
 
 import (
@@ -10,93 +11,123 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
-// Trial is a what-if in which pods are taken away and put back. What is to fit
-// may be one pod on one node, or many on several.
+// Trial is a what-if in which pods are taken off a node and put back.
 type Trial interface {
 	Remove(*cluster.Pod)
 	Add(*cluster.Pod)
 	Fits() bool
 }
 
-// Cost ranks sets of victims.
-type Cost struct {
-	// overdrafts counts the victims that a disruption budget does not cover.
-	overdrafts int
-	highest    int32
+// Candidate is a pod that may be evicted.
+type Candidate struct {
+	Pod *cluster.Pod
+	// Priority is that of the pod's gang, if it has one.
+	Priority int32
+	Role     Role
+	// Protected pods go only if there is no other way. A disruption budget sets it too.
+	Protected bool
+}
+
+// Role orders candidates of one priority: the lower goes first.
+type Role int8
+
+const (
+	// Surplus is a member of a gang that can do without it.
+	Surplus Role = iota - 1
+	// Lone is a pod outside any gang.
+	Lone
+	// Essential is a member that takes its whole gang with it.
+	Essential
+)
+
+// cost ranks sets of victims.
+type cost struct {
+	protected int
+	highest   int32
 	// priorities are summed from the lowest possible, so that each victim adds.
-	priorities int64
-	victims    int
+	priorities       int64
+	victims, surplus int
 	// started is when the oldest victim of the highest priority started.
 	started int64
 }
 
-// Less reports whether c is the lesser harm.
-func (c Cost) Less(d Cost) bool {
+func costOf(victims []Candidate) cost {
+	c := cost{victims: len(victims), highest: math.MinInt32, started: math.MaxInt64}
+	for _, v := range victims {
+		if v.Priority > c.highest || v.Priority == c.highest && v.Pod.Started < c.started {
+			c.highest, c.started = v.Priority, v.Pod.Started
+		}
+		c.priorities += int64(v.Priority) - math.MinInt32
+		if v.Protected {
+			c.protected++
+		}
+		if v.Role == Surplus {
+			c.surplus++
+		}
+	}
+	return c
+}
+
+func (c cost) less(d cost) bool {
 	return cmp.Or(
-		cmp.Compare(c.overdrafts, d.overdrafts),
+		cmp.Compare(c.protected, d.protected),
 		cmp.Compare(c.highest, d.highest),
 		cmp.Compare(c.priorities, d.priorities),
 		cmp.Compare(c.victims, d.victims),
+		cmp.Compare(d.surplus, c.surplus),
 		cmp.Compare(d.started, c.started),
 	) < 0
-}
-
-func (c *Cost) add(p *cluster.Pod, overdraws bool) {
-	if c.victims == 0 || p.Priority > c.highest || p.Priority == c.highest && p.Started < c.started {
-		c.highest, c.started = p.Priority, p.Started
-	}
-	c.priorities += int64(p.Priority) - math.MinInt32
-	c.victims++
-	if overdraws {
-		c.overdrafts++
-	}
 }
 
 // Chooser picks victims. It reuses its memory from one call to the next.
 type Chooser struct {
 	Budgets Budgets
 
-	spent            spending
-	covered, victims []*cluster.Pod
+	spent   spending
+	victims []Candidate
 }
 
-// Choose returns the candidates that must go, and false if it would not help to
-// evict them all. It reorders the candidates. The result is valid until the next call.
+// choose returns the candidates that must go, which the trial is left without,
+// and false if it would not help to evict them all.
 //
-// All are taken away, and then each is put back if there is still room: first
-// those that a budget does not cover, and the more important before the less.
-func (c *Chooser) Choose(t Trial, candidates []*cluster.Pod) ([]*cluster.Pod, Cost, bool) {
-	for _, p := range candidates {
-		t.Remove(p)
+// All are taken away, and then each is put back if there is still room: the
+// protected first, and the more important before the less.
+func (c *Chooser) choose(t Trial, candidates []Candidate) ([]Candidate, bool) {
+	for _, v := range candidates {
+		t.Remove(v.Pod)
 	}
 	if !t.Fits() {
-		return nil, Cost{}, false
+		return nil, false
 	}
-	slices.SortFunc(candidates, func(a, b *cluster.Pod) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Started, b.Started))
+	slices.SortFunc(candidates, func(a, b Candidate) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.Role, a.Role), cmp.Compare(a.Pod.Started, b.Pod.Started))
 	})
+	c.protect(candidates)
+	c.victims = c.victims[:0]
+	for _, protected := range []bool{true, false} {
+		for _, v := range candidates {
+			if v.Protected != protected {
+				continue
+			}
+			if t.Add(v.Pod); !t.Fits() {
+				t.Remove(v.Pod)
+				c.victims = append(c.victims, v)
+			}
+		}
+	}
+	return c.victims, true
+}
+
+// protect marks the candidates that their budgets would not cover, if all were to go in order.
+func (c *Chooser) protect(candidates []Candidate) {
+	if len(c.Budgets) == 0 {
+		return
+	}
 	if c.spent == nil {
 		c.spent = spending{}
 	}
 	clear(c.spent)
-	c.covered, c.victims = c.covered[:0], c.victims[:0]
-	var cost Cost
-	spare := func(p *cluster.Pod, overdraws bool) {
-		if t.Add(p); !t.Fits() {
-			t.Remove(p)
-			c.victims = append(c.victims, p)
-			cost.add(p, overdraws)
-		}
+	for i := range candidates {
+		candidates[i].Protected = c.Budgets.spend(c.spent, candidates[i].Pod)
 	}
-	for _, p := range candidates {
-		if c.Budgets.spend(c.spent, p) {
-			spare(p, true)
-		} else {
-			c.covered = append(c.covered, p)
-		}
-	}
-	for _, p := range c.covered {
-		spare(p, false)
-	}
-	return c.victims, cost, true
 }

@@ -6,8 +6,11 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/share"
 )
 
 // Pod is a pod that waits for a place.
@@ -30,18 +33,33 @@ func (p *Pod) Line() *Line { return p.line }
 
 func (p *Pod) place() *int { return &p.index }
 
-// older breaks the many ties of a timestamp in whole seconds by arrival.
-func (p *Pod) older(q *Pod) bool {
+// Older breaks the many ties of a timestamp in whole seconds by arrival.
+func (p *Pod) Older(q *Pod) bool {
 	if p.created != q.created {
 		return p.created < q.created
 	}
 	return p.arrival < q.arrival
 }
 
-// Line is pods that share a fate: if the first fits nowhere, none does. Most
-// pods stand in their class's line. One with troubles of its own stands alone.
-type Line struct {
+// Key is what the pods of a line have in common.
+type Key struct {
+	// One of these is set: the pods are alike and go one by one, or are a gang's and go together.
 	Class *class.Class
+	Gang  *gang.Key
+
+	// Share is the pods' Queue.
+	Share *share.Queue
+	// Scope is where the pods' gang runs, if it keeps to one domain.
+	Scope    *ranking.Scope
+	Priority int32
+	// Urgent puts the line ahead of all queues.
+	Urgent bool
+}
+
+// Line is pods that share a fate: if the line's attempt fails, all of them wait.
+// A pod with troubles of its own stands in a line alone.
+type Line struct {
+	Key
 	Block Block
 
 	pods  heap[*Pod]
@@ -63,9 +81,10 @@ const (
 
 // Block says why a line last went to sleep, and so what may wake it.
 type Block struct {
-	// Message is for the pods. It was worked out at Explained.
-	Message   string
-	Explained time.Time
+	// Reason and Message are for the pods, who hear nothing if Reason is empty.
+	// Message was worked out at Explained.
+	Reason, Message string
+	Explained       time.Time
 
 	// ByRoom: a node that has more room, or another object, may help.
 	ByRoom bool
@@ -73,6 +92,12 @@ type Block struct {
 	ByRules bool
 	// ByClaims names the volume and device plugins that refused.
 	ByClaims sets.Set[string]
+	// ByQueue: a change to the Queue, or to what it holds, may help.
+	ByQueue bool
+	// ByShares: a change to what any queue holds may allow reclaiming.
+	ByShares bool
+	// Demand is what the line needs from its queue, for the last two.
+	Demand cluster.Demand
 	// Promised is the node on which the line's one pod is nominated.
 	Promised *cluster.Node
 
@@ -84,7 +109,10 @@ type Block struct {
 // First returns the line's oldest pod.
 func (l *Line) First() *Pod { return l.pods.items[0] }
 
-// HasUntold reports whether some pod may not know yet that the line fits nowhere.
+// Pods returns the line's pods in no order. Do not change the slice.
+func (l *Line) Pods() []*Pod { return l.pods.items }
+
+// HasUntold reports whether some pod may not have heard the line's reason yet.
 func (l *Line) HasUntold() bool { return l.hasUntold }
 
 // Asleep reports whether the line waits for a change.
@@ -93,10 +121,10 @@ func (l *Line) Asleep() bool { return l.state == asleep }
 func (l *Line) place() *int { return &l.index }
 
 func (l *Line) ahead(m *Line) bool {
-	if l.Class.Priority != m.Class.Priority {
-		return l.Class.Priority > m.Class.Priority
+	if l.Priority != m.Priority {
+		return l.Priority > m.Priority
 	}
-	return l.First().older(m.First())
+	return l.First().Older(m.First())
 }
 
 func (l *Line) sooner(m *Line) bool { return l.notBefore.Before(m.notBefore) }

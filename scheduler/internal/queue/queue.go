@@ -1,7 +1,8 @@
-// Package queue orders the pods that wait: by priority, then by age.
+// Package queue orders the pods that wait: fairly among Queues, and within one
+// by priority and then age.
 //
-// It moves lines of alike pods rather than single ones. A line is active,
-// delayed until a time, or asleep until a change that could help it.
+// It moves lines of pods rather than single ones. A line is active, delayed
+// until a time, or asleep until a change that could help it.
 package queue
 
 import (
@@ -12,32 +13,44 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/share"
 )
+
+// Cause picks out sleeping lines by a field of their Block.
+type Cause int
+
+// The causes. All picks every sleeping line.
+const (
+	All Cause = iota
+	Rules
+	Claims
+	Queues
+	Shares
+	causes
+)
+
+func (b *Block) has() [causes]bool {
+	return [causes]bool{All: true, Rules: b.ByRules, Claims: len(b.ByClaims) > 0, Queues: b.ByQueue, Shares: b.ByShares}
+}
 
 // Queue holds the lines.
 type Queue struct {
-	shared   map[*class.Class]*Line
-	active   heap[*Line]
-	delayed  heap[*Line]
-	asleep   sets.Set[*Line]
-	byRules  sets.Set[*Line] // these two are subsets of asleep
-	byClaims sets.Set[*Line]
+	shared  map[Key]*Line
+	active  turns
+	delayed heap[*Line]
+	asleep  [causes]sets.Set[*Line]
 
 	untold   []*Pod
 	arrivals uint64
 }
 
-// New returns an empty Queue.
-func New() *Queue {
-	return &Queue{
-		shared:   map[*class.Class]*Line{},
-		active:   heap[*Line]{before: (*Line).ahead},
-		delayed:  heap[*Line]{before: (*Line).sooner},
-		asleep:   sets.New[*Line](),
-		byRules:  sets.New[*Line](),
-		byClaims: sets.New[*Line](),
+// New returns an empty Queue. The ledger says whose turn it is.
+func New(ledger *share.Ledger) *Queue {
+	q := &Queue{shared: map[Key]*Line{}, active: turns{ledger: ledger}, delayed: heap[*Line]{before: (*Line).sooner}}
+	for cause := range q.asleep {
+		q.asleep[cause] = sets.New[*Line]()
 	}
+	return q
 }
 
 // NewPod gives a pod its place in the order of age, which it keeps for good.
@@ -46,26 +59,31 @@ func (q *Queue) NewPod(obj *v1.Pod) *Pod {
 	return &Pod{Object: obj, created: obj.CreationTimestamp.Unix(), arrival: q.arrivals}
 }
 
-// Add puts a pod in its class's line.
-func (q *Queue) Add(p *Pod) {
-	l := q.shared[p.Class]
+// Line returns the shared line with a key, or nil.
+func (q *Queue) Line(key Key) *Line { return q.shared[key] }
+
+// Add puts a pod in the shared line with a key, wherever it stood.
+func (q *Queue) Add(p *Pod, key Key) *Line {
+	q.Remove(p)
+	l := q.shared[key]
 	if l == nil {
-		q.shared[p.Class] = q.AddAlone(p)
-		return
+		l = q.AddAlone(p, key)
+		q.shared[key] = l
+		return l
 	}
-	p.line = l
+	p.line, l.hasUntold = l, true
 	l.pods.push(p)
 	q.reorder(l)
-	l.hasUntold = true
 	if l.state == asleep {
 		q.untold = append(q.untold, p)
 	}
+	return l
 }
 
 // AddAlone puts a pod in an active line of its own, wherever it stood.
-func (q *Queue) AddAlone(p *Pod) *Line {
+func (q *Queue) AddAlone(p *Pod, key Key) *Line {
 	q.Remove(p)
-	p.line = &Line{Class: p.Class, pods: heap[*Pod]{before: (*Pod).older}, hasUntold: true}
+	p.line = &Line{Key: key, pods: heap[*Pod]{before: (*Pod).Older}, hasUntold: true}
 	p.line.pods.push(p)
 	q.active.push(p.line)
 	return p.line
@@ -85,8 +103,8 @@ func (q *Queue) Remove(p *Pod) {
 	}
 	q.detach(l)
 	l.pods.remove(p)
-	if q.shared[l.Class] == l {
-		delete(q.shared, l.Class)
+	if q.shared[l.Key] == l {
+		delete(q.shared, l.Key)
 	}
 }
 
@@ -99,29 +117,20 @@ func (q *Queue) reorder(l *Line) {
 // Next returns the line whose turn it is, or nil. The line stays in the queue.
 func (q *Queue) Next(now time.Time) *Line {
 	for len(q.delayed.items) > 0 && !q.delayed.items[0].notBefore.After(now) {
-		q.Activate(q.delayed.items[0])
-	}
-	if len(q.active.items) == 0 {
-		return nil
-	}
-	return q.active.items[0]
-}
-
-// NextDelayed returns the time at which the first delay ends.
-func (q *Queue) NextDelayed() (time.Time, bool) {
-	if len(q.delayed.items) == 0 {
-		return time.Time{}, false
-	}
-	return q.delayed.items[0].notBefore, true
-}
-
-// Activate gives a line its turn again, unless it has become empty.
-func (q *Queue) Activate(l *Line) {
-	if len(l.pods.items) > 0 {
+		l := q.delayed.items[0]
 		q.detach(l)
 		l.state = active
 		q.active.push(l)
 	}
+	return q.active.next()
+}
+
+// NextDelayed returns the time at which the first delay ends, or zero.
+func (q *Queue) NextDelayed() time.Time {
+	if len(q.delayed.items) == 0 {
+		return time.Time{}
+	}
+	return q.delayed.items[0].notBefore
 }
 
 // Delay holds a line back until a time.
@@ -132,28 +141,29 @@ func (q *Queue) Delay(l *Line, until time.Time) {
 }
 
 // Sleep holds a line back until Wake, and in any case until notBefore.
-func (q *Queue) Sleep(l *Line, notBefore time.Time) {
+func (q *Queue) Sleep(l *Line, block Block, notBefore time.Time) {
 	q.detach(l)
-	l.state, l.notBefore = asleep, notBefore
-	q.asleep.Insert(l)
-	if l.Block.ByRules {
-		q.byRules.Insert(l)
-	}
-	if len(l.Block.ByClaims) > 0 {
-		q.byClaims.Insert(l)
-	}
-	if l.hasUntold {
-		l.hasUntold = false
+	if l.hasUntold || block.Reason != l.Block.Reason {
 		for _, p := range l.pods.items {
-			if p.Told != v1.PodReasonUnschedulable {
+			if p.Told != block.Reason {
 				q.untold = append(q.untold, p)
 			}
 		}
 	}
+	l.state, l.Block, l.notBefore, l.hasUntold = asleep, block, notBefore, false
+	for cause, has := range block.has() {
+		if has {
+			q.asleep[cause].Insert(l)
+		}
+	}
 }
 
-// Wake ends a line's sleep.
-func (q *Queue) Wake(l *Line) { q.Delay(l, l.notBefore) }
+// Wake ends a line's sleep, if it sleeps.
+func (q *Queue) Wake(l *Line) {
+	if l.state == asleep {
+		q.Delay(l, l.notBefore)
+	}
+}
 
 func (q *Queue) detach(l *Line) {
 	switch l.state {
@@ -162,48 +172,44 @@ func (q *Queue) detach(l *Line) {
 	case delayed:
 		q.delayed.remove(l)
 	case asleep:
-		q.asleep.Delete(l)
-		q.byRules.Delete(l)
-		q.byClaims.Delete(l)
+		for _, lines := range q.asleep {
+			lines.Delete(l)
+		}
 	}
 }
 
-// NextUntold returns a pod of a sleeping line that has not been told so, or nil.
+// NextUntold returns a pod of a sleeping line that has not heard the line's reason, or nil.
 func (q *Queue) NextUntold() *Pod {
 	for len(q.untold) > 0 {
 		p := q.untold[0]
 		q.untold[0], q.untold = nil, q.untold[1:]
 		switch {
-		case p.line == nil || p.Told == v1.PodReasonUnschedulable:
-		case p.line.state == asleep:
-			return p
-		default:
+		case p.line == nil:
+		case p.line.state != asleep:
 			p.line.hasUntold = true
+		case p.line.Block.Reason != "" && p.line.Block.Reason != p.Told:
+			return p
 		}
 	}
 	q.untold = nil
 	return nil
 }
 
-// Asleep yields the sleeping lines. They may be woken meanwhile.
-func (q *Queue) Asleep() iter.Seq[*Line] { return maps.Keys(q.asleep) }
+// Asleep yields sleeping lines. They may be woken meanwhile.
+func (q *Queue) Asleep(cause Cause) iter.Seq[*Line] { return maps.Keys(q.asleep[cause]) }
 
-// BlockedByRules yields the sleeping lines whose Block has ByRules.
-func (q *Queue) BlockedByRules() iter.Seq[*Line] { return maps.Keys(q.byRules) }
-
-// BlockedByClaims yields the sleeping lines whose Block has ByClaims.
-func (q *Queue) BlockedByClaims() iter.Seq[*Line] { return maps.Keys(q.byClaims) }
-
-// Sleepers counts the sleeping lines, and those of them that claims block.
-func (q *Queue) Sleepers() (all, byClaims int) { return len(q.asleep), len(q.byClaims) }
+// Sleepers counts sleeping lines.
+func (q *Queue) Sleepers(cause Cause) int { return len(q.asleep[cause]) }
 
 // Pods returns all pods in the queue.
 func (q *Queue) Pods() []*Pod {
+	lines := append(q.asleep[All].UnsortedList(), q.delayed.items...)
+	for _, lane := range q.active.lanes {
+		lines = append(lines, lane.items...)
+	}
 	var pods []*Pod
-	for _, lines := range [][]*Line{q.active.items, q.delayed.items, q.asleep.UnsortedList()} {
-		for _, l := range lines {
-			pods = append(pods, l.pods.items...)
-		}
+	for _, l := range lines {
+		pods = append(pods, l.pods.items...)
 	}
 	return pods
 }

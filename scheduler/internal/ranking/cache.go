@@ -49,10 +49,14 @@ func (c *Cache) Len() int { return len(c.byClass) }
 
 // For returns a current ranking for a class, and whether it was reused or had
 // to be built by a scan of the nodes.
-func (c *Cache) For(ctx context.Context, cl *class.Class, now time.Time) (r *Ranking, reused bool) {
+func (c *Cache) For(ctx context.Context, cl *class.Class, scope *Scope, now time.Time) (r *Ranking, reused bool) {
 	r = c.choose(cl, now)
+	rescoped := !r.scope.equal(scope)
+	r.scope = scope
 	if reused = r.class == cl && r.catchUp(ctx); !reused {
 		r.build(ctx, cl, c.sieveFor(cl), c.random.IntN(max(1, len(c.cluster.Slots()))))
+	} else if rescoped {
+		r.regroupAll(0)
 	}
 	r.weigh()
 	return r, reused
@@ -109,12 +113,12 @@ func (c *Cache) DropIdle(before time.Time) {
 	}
 }
 
-// IdleSince returns the earliest last use of any ranking.
-func (c *Cache) IdleSince() (time.Time, bool) {
+// IdleSince returns the earliest last use of any ranking, or zero.
+func (c *Cache) IdleSince() time.Time {
 	if k := c.oldest(); k != nil {
-		return k.used, true
+		return k.used
 	}
-	return time.Time{}, false
+	return time.Time{}
 }
 
 func (c *Cache) oldest() (k *kept) {

@@ -16,6 +16,7 @@ type Ranking struct {
 	profile *upstream.Profile
 	class   *class.Class
 	sieve   *sieve
+	scope   *Scope
 
 	revision int
 	cursor   cluster.Cursor
@@ -156,7 +157,7 @@ func (r *Ranking) rescore(n *cluster.Node) {
 
 // regroup puts a node where it now belongs.
 func (r *Ranking) regroup(n *cluster.Node) {
-	if !n.Exists() || r.sieve.refusal(n.ID) != nil {
+	if !n.Exists() || !r.Considers(n) {
 		r.groups.remove(n.ID)
 		return
 	}
@@ -176,4 +177,9 @@ func (r *Ranking) regroup(n *cluster.Node) {
 	signature = r.images.sign(signature, n)
 	r.signature = r.rules.sign(signature, n.ID, nominees)
 	r.groups.put(n.ID, r.groups.named(r.signature), r.scorer.score(&n.Usage))
+}
+
+// Considers reports whether the class could use a node that exists, were it empty and large enough.
+func (r *Ranking) Considers(n *cluster.Node) bool {
+	return r.sieve.refusal(n.ID) == nil && r.scope.Has(n)
 }

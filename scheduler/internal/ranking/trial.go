@@ -62,7 +62,15 @@ func (t *Trial) suppose(p *cluster.Pod, sign int32) {
 // Fits reports whether the node would take a pod of the class.
 func (t *Trial) Fits() bool {
 	r := t.ranking
-	return r.sieve.refusal(t.node.ID) == nil && r.class.Fit.On(&t.usage) && t.ruleRefusal() == nil
+	return r.Considers(t.node) && r.class.Fit.On(&t.usage) && t.ruleRefusal() == nil
+}
+
+// Capacity bounds how many pods of the class the node could take, whatever spread and affinity say.
+func (t *Trial) Capacity() int {
+	if !t.ranking.Considers(t.node) {
+		return 0
+	}
+	return t.ranking.class.Fit.Count(&t.usage)
 }
 
 // Refusal says why the node would not, or is nil. Statuses are shared: do not change them.
@@ -72,6 +80,9 @@ func (t *Trial) Refusal() *fwk.Status {
 	byNode := r.sieve.refusal(t.node.ID)
 	if byNode != nil && byNode.Plugin() != names.NodeDeclaredFeatures {
 		return byNode
+	}
+	if !r.scope.Has(t.node) {
+		return outOfScope
 	}
 	if !r.class.Fit.On(&t.usage) {
 		return r.class.Fit.Refusal(&t.usage)

@@ -17,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
@@ -29,7 +30,7 @@ const (
 	maxNamePrefix = 240
 )
 
-// kind is a kind of event, as kube-scheduler names it.
+// kind is a kind of event. Those that kube-scheduler has too bear its names.
 type kind struct {
 	eventType, reason, action string
 	// summary takes the number of pods.
@@ -40,6 +41,7 @@ var (
 	scheduled = kind{v1.EventTypeNormal, "Scheduled", "Binding", "Assigned %d more pods to nodes"}
 	failed    = kind{v1.EventTypeWarning, "FailedScheduling", "Scheduling", "Could not schedule %d more pods"}
 	preempted = kind{v1.EventTypeNormal, "Preempted", "Preempting", "Preempted %d more pods"}
+	timedOut  = kind{v1.EventTypeWarning, core.ReasonGangTimeout, "Evicting", "Evicted %d more pods"}
 )
 
 // EventOptions configure Events.
@@ -103,6 +105,11 @@ func (e *Events) Failed(pod *v1.Pod, message string) { e.record(failed, pod, nil
 // Preempted reports an eviction.
 func (e *Events) Preempted(victim, by *v1.Pod, node string) {
 	e.record(preempted, victim, by, fmt.Sprintf("Preempted by pod %s on node %s", by.UID, node))
+}
+
+// StartedOver reports the eviction of a member of a half-bound gang.
+func (e *Events) StartedOver(member *v1.Pod, message string) {
+	e.record(timedOut, member, nil, message)
 }
 
 func (e *Events) record(k kind, pod, related *v1.Pod, note string) {

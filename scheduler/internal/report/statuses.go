@@ -17,12 +17,17 @@ import (
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
-const statusWriters = 4
+const (
+	statusWriters = 4
+	// gatheringTime is how long a gang's pods and group may take to be created before that is worth a write.
+	gatheringTime = 5 * time.Second
+)
 
 var errCacheBehind = errors.New("the cache does not show the last write yet")
 
@@ -79,9 +84,12 @@ func (s *Statuses) Set(d *core.Decision) {
 	before := s.wanted[d.Pod.UID]
 	s.wanted[d.Pod.UID] = wanted{types.NamespacedName{Namespace: d.Pod.Namespace, Name: d.Pod.Name}, d.Reason, d.Message, d.Nominated, before.overwritten}
 	s.mu.Unlock()
-	if d.Nominated != before.nominated || d.Nominated != d.Pod.Status.NominatedNodeName {
+	switch {
+	case d.Nominated != before.nominated || d.Nominated != d.Pod.Status.NominatedNodeName:
 		s.nominations.Add(d.Pod.UID)
-	} else {
+	case d.Reason == v1alpha1.ReasonGangIncomplete || d.Reason == v1alpha1.ReasonPodGroupNotFound:
+		s.conditions.AddAfter(d.Pod.UID, gatheringTime)
+	default:
 		s.conditions.Add(d.Pod.UID)
 	}
 }

@@ -6,7 +6,43 @@ import (
 	"strings"
 
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
 )
+
+// explain gives kube-scheduler's message for a pod that fits nowhere.
+func (c *Core) explain(a *attempt, outcome *preemptionOutcome) string {
+	message, resolvable := c.explainNodes(a)
+	nodes := c.cluster.Size()
+	switch {
+	case nodes == 0 || c.Plugins.Profile.Preemption == nil:
+		return message
+	case outcome.note != "":
+		return message + " preemption: " + outcome.note
+	case outcome.refusals.nodes == nil:
+		outcome.refusals.addMany(preempt.NoVictims, resolvable)
+		outcome.refusals.addMany(preempt.NotHelpful, nodes-resolvable)
+	}
+	return message + " preemption: " + outcome.refusals.message(nodes)
+}
+
+// explainNodes also counts the nodes whose refusal evictions might lift.
+func (c *Core) explainNodes(a *attempt) (message string, resolvable int) {
+	nodes := c.cluster.Size()
+	if nodes == 0 {
+		return "no nodes available to schedule pods", 0
+	}
+	if a.refusal != nil {
+		return noneAvailable(nodes, a.refusal.Message()), 0
+	}
+	refusals := a.claimRefusals
+	for n := range c.cluster.Nodes() {
+		if status := a.ranking.Try(n).Refusal(); status != nil {
+			refusals.add(status)
+		}
+	}
+	return refusals.message(nodes), refusals.resolvable()
+}
 
 // histogram counts nodes by their refusal. Its zero value is empty.
 type histogram struct {
@@ -24,7 +60,6 @@ func (h *histogram) addMany(status *fwk.Status, nodes int) {
 	}
 }
 
-// resolvable counts the nodes whose refusal evictions might lift.
 func (h *histogram) resolvable() int {
 	total := 0
 	for status, nodes := range h.nodes {

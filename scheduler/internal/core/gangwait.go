@@ -1,0 +1,223 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
+)
+
+// victimPatience is how often a gang looks again while its victims are still there.
+const victimPatience = 30 * time.Second
+
+// gangWait is the state of a gang that has members waiting.
+type gangWait struct {
+	// notBefore is the end of a backoff.
+	notBefore time.Time
+	// confirming are the surplus members for which a live read is under way.
+	confirming []*record
+
+	// victims counts the pods that were evicted for the gang and are still there.
+	victims    int
+	victimsDue time.Time
+
+	// blocked is since when the gang has found no room.
+	blocked time.Time
+	// reserveAt is when the starving gang next chooses the nodes to wait for.
+	reserveAt time.Time
+
+	// The gang is worth another try once the nodes that have been freed could
+	// take shortfall more pods of these classes.
+	classes   []*class.Class
+	shortfall int
+	freed     map[*cluster.Node]int
+}
+
+func (g *gangState) awaitsVictims(now time.Time) bool {
+	return g.victims > 0 && now.Before(g.victimsDue)
+}
+
+// victimLeft wakes the gangs for which a pod was the last to go.
+func (c *Core) victimLeft(p *cluster.Pod) {
+	for _, g := range c.gangs.preemptors[p] {
+		if g.victims--; g.victims == 0 {
+			c.wakeGang(g)
+		}
+	}
+	delete(c.gangs.preemptors, p)
+}
+
+// preemptForGang turns a transaction that needed victims into evictions and nominations.
+func (c *Core) preemptForGang(ctx context.Context, b *bid, line *queue.Line, t *transaction, policy *evictions) {
+	c.undo(ctx, t)
+	g, against := b.gang, policy.holdAgainst(t.victims)
+	message := fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", b.need, len(t.victims))
+	for _, v := range t.victims {
+		if !slices.Contains(c.gangs.preemptors[v.Pod], g) {
+			c.gangs.preemptors[v.Pod] = append(c.gangs.preemptors[v.Pod], g)
+			g.victims++
+		}
+	}
+	g.victimsDue, g.blocked = b.began.Add(victimPatience), time.Time{}
+	c.gangs.reviewBy(g.victimsDue)
+
+	chosen := map[*record]*cluster.Node{}
+	for _, p := range t.placed {
+		chosen[p.record] = p.node
+	}
+	victims := c.condemn(t.victims)
+	for _, r := range b.members {
+		node := chosen[r]
+		if node == nil {
+			c.withdrawAndTell(r, v1.PodReasonUnschedulable, message)
+			continue
+		}
+		c.setAside(r, false)
+		r.reserving = false
+		c.nominate(r, node.Name, against)
+		c.account(r)
+		d := c.tell(r, Scan, v1.PodReasonUnschedulable, message)
+		d.Victims, victims = victims, nil
+		c.outbox = append(c.outbox, d)
+	}
+	for _, p := range t.placed {
+		c.displace(p.node, g.priority)
+	}
+	c.queue.Sleep(line, queue.Block{Reason: v1.PodReasonUnschedulable, Message: message, Explained: b.began}, time.Time{})
+}
+
+// gangWaits puts a gang that has no room to sleep. shortage is set if it was not even tried.
+func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage string) {
+	g := b.gang
+	block := queue.Block{
+		Reason: v1.PodReasonUnschedulable, Message: shortage, Explained: b.began, Demand: b.demand,
+		ByRoom: true, ByShares: b.lead.MayPreempt,
+	}
+	g.classes, g.shortfall, g.freed = b.classes(), 1, nil
+	if shortage == "" && b.capacity < b.leads {
+		g.classes, g.shortfall = []*class.Class{b.lead}, b.leads-b.capacity
+		block.ByShares = block.ByShares && c.couldEverHold(ctx, b)
+	}
+
+	stale := line.Block.Reason != block.Reason || line.HasUntold() && b.began.Sub(line.Block.Explained) > messageLifetime
+	if b.best == nil && shortage == "" && stale {
+		// The count ruled the gang out, but only a real try says which nodes refuse it and why.
+		b.best = c.transact(ctx, b, &transaction{scope: g.scope}, nil, nil)
+		c.undo(ctx, b.best)
+	}
+	switch t := b.best; {
+	case shortage != "":
+	case t == nil:
+		block.Message, block.Explained = line.Block.Message, line.Block.Explained
+	case t.err != nil:
+		c.backOff(t.refused.record, t.refused.path, t.err)
+		return
+	case t.refused != nil && t.refused.overCap:
+		c.bar(line, c.queueFull(line, nil))
+		return
+	default:
+		block.Message = b.explain(t)
+		block.ByRules, block.ByClaims = t.ruleRefused && b.capacity >= b.leads, t.refusedBy
+	}
+
+	if g.blocked.IsZero() {
+		g.blocked = b.began
+	}
+	c.gangs.reviewBy(g.blocked.Add(c.Config.StarvationWait.Duration))
+	c.keepOrReserve(ctx, b, block.Message)
+	c.waker.spend(c.Clock.Since(b.began))
+	c.queue.Sleep(line, block, time.Time{})
+}
+
+func (b *bid) classes() []*class.Class {
+	var classes []*class.Class
+	for _, r := range b.members {
+		if !slices.Contains(classes, r.pending.Class) {
+			classes = append(classes, r.pending.Class)
+		}
+	}
+	return classes
+}
+
+func (b *bid) explain(t *transaction) string {
+	g := b.gang
+	if key := g.group.TopologyKey; key != "" && t.scope == nil {
+		return fmt.Sprintf("no %s has room for the gang's %d pods: the largest has room for %d", key, b.need, b.capacity)
+	}
+	message := fmt.Sprintf("%d of the gang's %d pods fit", len(t.placed), b.need)
+	if t.scope != nil {
+		message += fmt.Sprintf(" in %s=%s", t.scope.Key, t.scope.Value)
+	}
+	return message + "; for the next, " + t.message
+}
+
+// couldEverHold reports whether the nodes would have room for a gang if they were empty.
+func (c *Core) couldEverHold(ctx context.Context, b *bid) bool {
+	r, _ := c.rankings.For(ctx, b.lead, b.gang.scope, b.began)
+	room := 0
+	for n := range c.cluster.Nodes() {
+		if r.Considers(n) {
+			if room += b.lead.Fit.CountWhenEmpty(&n.Usage); room >= b.leads {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// gangCouldUse reports whether enough has been freed for a gang to be tried again.
+func (c *Core) gangCouldUse(ctx context.Context, g *gangState, freed []*cluster.Node) bool {
+	// A gang with a reservation would see it as somebody else's, and minResources count any node.
+	if len(freed) > 0 && (g == c.gangs.starving || g.group != nil && len(g.group.MinResources) > 0 && g.shortfall == 1) {
+		return true
+	}
+	for _, n := range freed {
+		if count := c.gangRoomOn(ctx, g, n); count > 0 {
+			if g.freed == nil {
+				g.freed = map[*cluster.Node]int{}
+			}
+			g.freed[n] = count
+		}
+	}
+	if g.freedRoom() < g.shortfall {
+		return false
+	}
+	// Other pods may have taken the room since it was counted.
+	for n := range g.freed {
+		if g.freed[n] = c.gangRoomOn(ctx, g, n); g.freed[n] == 0 {
+			delete(g.freed, n)
+		}
+	}
+	return g.freedRoom() >= g.shortfall
+}
+
+func (g *gangState) freedRoom() (pods int) {
+	for _, count := range g.freed {
+		pods += count
+	}
+	return pods
+}
+
+func (c *Core) gangRoomOn(ctx context.Context, g *gangState, n *cluster.Node) (pods int) {
+	if !n.Exists() || !g.scope.Has(n) {
+		return 0
+	}
+	for _, cl := range g.classes {
+		if count := cl.Fit.Count(c.roomOn(n, cl.Priority, g.priority, cl.MayPreempt)); count > 0 && cl.Judge.FilterNode(ctx, n.Info) == nil {
+			pods += count
+		}
+	}
+	return pods
+}
+
+// endWait is for a gang that no longer waits for room.
+func (c *Core) endWait(g *gangState) {
+	g.blocked, g.classes, g.freed = time.Time{}, nil, nil
+	c.stopReserving(g)
+}

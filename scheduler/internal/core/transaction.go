@@ -1,0 +1,150 @@
+package core
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+)
+
+// transaction is members placed and victims taken away in memory, to be kept or undone whole.
+type transaction struct {
+	scope   *ranking.Scope
+	placed  []placement
+	victims []preempt.Candidate
+
+	// These describe the first member that found no node.
+	refused *attempt
+	message string
+	err     error
+	// ruleRefused is set if spread or affinity refused a node to any member.
+	ruleRefused bool
+	refusedBy   sets.Set[string]
+}
+
+type placement struct {
+	attempt
+
+	node *cluster.Node
+}
+
+// tryDomains returns the first transaction that places all that the bid needs,
+// still open, or nil. With a policy it may take victims away.
+func (c *Core) tryDomains(ctx context.Context, b *bid, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
+	for _, scope := range c.domainsFor(ctx, b, policy) {
+		t := c.transact(ctx, b, &transaction{scope: scope}, chooser, policy)
+		if len(t.placed) == b.need {
+			return c.spareVictims(ctx, b, t, chooser, policy)
+		}
+		c.undo(ctx, t)
+		if policy == nil && (b.best == nil || len(t.placed) > len(b.best.placed)) {
+			b.best = t
+		}
+	}
+	return nil
+}
+
+// transact places members until it has enough, or can no longer get enough.
+func (c *Core) transact(ctx context.Context, b *bid, t *transaction, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
+	t.placed = make([]placement, 0, b.need)
+	hopeless := sets.New[*class.Class]()
+	for i, r := range b.members {
+		if len(t.placed) == b.need || len(t.placed)+len(b.members)-i < b.need {
+			break
+		}
+		if hopeless.Has(r.pending.Class) {
+			continue
+		}
+		a := c.newAttempt(r, t.scope, b.began)
+		node, err := c.findNode(ctx, &a)
+		if node == nil && err == nil && policy != nil && a.ranking != nil {
+			if plan := c.search(ctx, &a, chooser, policy, &histogram{}); plan != nil {
+				c.lift(t, plan.Victims)
+				a = c.newAttempt(r, t.scope, b.began)
+				node, err = c.findNode(ctx, &a)
+			}
+		}
+		if node != nil && err == nil {
+			c.assume(&a, node)
+			t.placed = append(t.placed, placement{a, node})
+			continue
+		}
+		c.noteRefusal(t, &a, err, policy == nil)
+		if a.claims == nil {
+			hopeless.Insert(a.class)
+		}
+	}
+	return t
+}
+
+func (c *Core) noteRefusal(t *transaction, a *attempt, err error, explain bool) {
+	t.ruleRefused = t.ruleRefused || a.ranking != nil && a.ranking.RuleRefused()
+	if a.claims != nil {
+		t.refusedBy = t.refusedBy.Union(a.claims.RefusedBy)
+	}
+	if t.refused != nil {
+		return
+	}
+	if t.refused, t.err = a, err; explain && err == nil && !a.overCap {
+		t.message, _ = c.explainNodes(a) // now, while the other members hold their room
+	}
+}
+
+func (c *Core) lift(t *transaction, victims []preempt.Candidate) {
+	for _, v := range victims {
+		r := c.recordOf(v.Pod)
+		c.cluster.Lift(v.Pod)
+		r.lifted = true
+		c.account(r)
+	}
+	t.victims = append(t.victims, victims...)
+}
+
+// undo leaves the cluster and the books as they were. The transaction still says what it had done.
+func (c *Core) undo(ctx context.Context, t *transaction) {
+	for _, p := range slices.Backward(t.placed) {
+		if p.claims != nil {
+			p.claims.Unreserve(ctx, p.node.Name)
+		}
+		c.cluster.Lift(p.placed)
+		p.placed = nil
+		c.account(p.record)
+	}
+	for _, v := range t.victims {
+		r := c.recordOf(v.Pod)
+		c.cluster.Restore(v.Pod)
+		r.lifted = false
+		c.account(r)
+	}
+	c.waker.overlook(c)
+}
+
+// spareVictims tries again with the gangs that have to go anyway taken away
+// first. Their room may spare those who were chosen before them.
+func (c *Core) spareVictims(ctx context.Context, b *bid, t *transaction, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
+	broken := sets.New[*gangState]()
+	for _, v := range t.victims {
+		if v.Role == preempt.Essential {
+			broken.Insert(c.recordOf(v.Pod).gang)
+		}
+	}
+	doomed := slices.DeleteFunc(slices.Clone(t.victims), func(v preempt.Candidate) bool { return !broken.Has(c.recordOf(v.Pod).gang) })
+	if len(doomed) == 0 || len(doomed) == len(t.victims) {
+		return t
+	}
+	for _, victims := range [][]preempt.Candidate{doomed, t.victims} {
+		c.undo(ctx, t)
+		limit, again := len(t.victims), &transaction{scope: t.scope}
+		c.lift(again, victims)
+		if t = c.transact(ctx, b, again, chooser, policy); len(t.placed) == b.need && (len(victims) > len(doomed) || len(t.victims) <= limit) {
+			return t
+		}
+	}
+	c.undo(ctx, t)
+	return nil
+}

@@ -1,0 +1,58 @@
+package core
+
+import (
+	"time"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
+)
+
+const (
+	// restFactor keeps failing attempts to reclaim to a twentieth of the loop's time.
+	restFactor = 20
+	maxRest    = time.Minute
+)
+
+// wakeByLedger wakes the lines that a change in what the queues hold could help.
+func (c *Core) wakeByLedger(now time.Time) {
+	w := &c.waker
+	if w.reliefs != c.ledger.Reliefs {
+		for line := range c.queue.Asleep(queue.Queues) {
+			if line.Block.Reason == v1alpha1.ReasonQueueFull &&
+				(c.ledger.Allows(line.Share, line.Block.Demand, nil) || line.Share.HoldsBelow(line.Priority)) {
+				c.wake(line, 0)
+			}
+		}
+	}
+	w.sharesMoved = w.sharesMoved || w.changes != c.ledger.Changes
+	w.changes, w.reliefs = c.ledger.Changes, c.ledger.Reliefs
+
+	if due := c.shareReviewTime(); due.IsZero() || now.Before(due) {
+		return
+	}
+	for line := range c.queue.Asleep(queue.Shares) {
+		if c.ledger.Claim(line.Share, line.Block.Demand) != nil {
+			c.wake(line, 0)
+		}
+	}
+	w.sharesMoved, w.sharesReviewed, w.wasted = false, now, c.Clock.Since(now)
+}
+
+// shareReviewTime is when to look whether a sleeping line may now reclaim, or zero.
+func (c *Core) shareReviewTime() time.Time {
+	w := &c.waker
+	if !w.sharesMoved || !c.ledger.Contested() || c.queue.Sleepers(queue.Shares) == 0 {
+		return time.Time{}
+	}
+	return w.sharesReviewed.Add(min(restFactor*w.wasted, maxRest))
+}
+
+// wakeQueue wakes the lines that a change to one Queue's spec concerns.
+func (c *Core) wakeQueue(name string) {
+	c.waker.unlogged = c.cluster.Now()
+	for line := range c.queue.Asleep(queue.All) {
+		if line.Share.Name == name {
+			c.wake(line, 0)
+		}
+	}
+}

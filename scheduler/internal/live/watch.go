@@ -1,0 +1,62 @@
+package live
+
+import (
+	"context"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+)
+
+// watch sends the cluster's events to the inbox.
+func (l *Loop) watch() (err error) {
+	handler := informers.Handler(func(before, after runtime.Object) {
+		l.inbox.put(func(ctx context.Context) { l.update(ctx, before, after) })
+	})
+	if l.synced, err = l.core.Plugins.WatchClaims(handler); err != nil {
+		return err
+	}
+	for _, kind := range core.Kinds() {
+		registration, err := l.Informers.InformerFor(kind, nil).AddEventHandler(handler)
+		if err != nil {
+			return err
+		}
+		l.synced = append(l.synced, registration.HasSynced)
+	}
+	if l.Gangs != nil {
+		l.Gangs.Subscribe(gangEvents{l})
+		l.synced = append(l.synced, l.Gangs.HasSynced)
+	}
+	return l.Informers.Err()
+}
+
+func (l *Loop) update(ctx context.Context, before, after runtime.Object) {
+	l.core.Update(ctx, before, after)
+	if was, ok := before.(*v1.Pod); ok && was.Spec.NodeName == "" {
+		is, exists := after.(*v1.Pod)
+		if !exists || is.UID != was.UID || is.Spec.NodeName != "" || is.DeletionTimestamp != nil {
+			l.statuses.Forget(was.UID)
+			l.binds.Abandon(was.UID)
+		}
+	}
+}
+
+// gangEvents does the same for groups and queues.
+type gangEvents struct{ *Loop }
+
+func (l gangEvents) SetGroup(g *gang.Group) {
+	l.inbox.put(func(context.Context) { l.core.SetGroup(g) })
+}
+func (l gangEvents) DeleteGroup(key gang.Key) {
+	l.inbox.put(func(context.Context) { l.core.DeleteGroup(key) })
+}
+func (l gangEvents) SetQueue(q *v1alpha1.Queue) {
+	l.inbox.put(func(context.Context) { l.core.SetQueue(q) })
+}
+func (l gangEvents) DeleteQueue(name string) {
+	l.inbox.put(func(context.Context) { l.core.DeleteQueue(name) })
+}
