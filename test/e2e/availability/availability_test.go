@@ -92,6 +92,8 @@ func TestAStoppedLeaderHandsOverInTheMiddleOfABurst(t *testing.T) {
 	if writes := metrics.Sum("stencil_api_writes_total"); writes != 0 {
 		t.Errorf("the standby has made %v writes", writes)
 	}
+	_, err = p.leader.Metrics(t.Context()) // a scraper's connection stays open
+	must(t, err)
 	leases, err := p.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace).Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=" + p.name})
 	must(t, err)
 	defer leases.Stop()

@@ -29,7 +29,10 @@ func TestKustomizeInstalls(t *testing.T) {
 
 	sb.Stencil(t, "policies", "disable").Must(t)
 	must(t, stencil.Stop(t.Context()))
-	sb.Kubectl(t, "delete", "-k", deployDir, "--timeout="+harness.Timeout.String()).Must(t)
+	deleted := sb.Kubectl(t, "delete", "-k", deployDir, "-l", "app.kubernetes.io/name=stencil", "--timeout="+harness.Timeout.String()).Must(t)
+	if strings.Contains(deleted, "customresourcedefinition") {
+		t.Errorf("users' objects went with their CRD:\n%s", deleted)
+	}
 	checkNothingIsLeft(t, sb)
 }
 

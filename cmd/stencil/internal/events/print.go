@@ -9,8 +9,11 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
 
-// minRateSpan is the shortest run whose rate means something.
-const minRateSpan = 500 * time.Millisecond
+// The shortest run whose rate means something.
+const (
+	minRateSpan = 500 * time.Millisecond
+	minRatePods = 10
+)
 
 var colours = map[Type]term.Colour{Placed: term.Green, Waiting: term.Yellow, Preempted: term.Red}
 
@@ -89,8 +92,8 @@ func (p *printer) describe(r run) string {
 func (p *printer) describePlacements(r run) string {
 	progress := r.last.progress
 	text := fmt.Sprintf("%s of %s placed", term.Number(progress.placed), term.Number(max(progress.pods, p.sizeOf(r.last.Workload))))
-	if span := r.last.Time.Sub(r.first); span >= minRateSpan {
-		if rate := int(float64(r.count-1)/span.Seconds() + 0.5); rate > 1 {
+	if span := r.last.Time.Sub(r.first); span >= minRateSpan && r.count >= minRatePods {
+		if rate := int(float64(r.count-1)/span.Seconds() + 0.5); rate > 0 {
 			text += ", " + term.Number(rate) + " a second"
 		}
 	}

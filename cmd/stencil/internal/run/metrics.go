@@ -32,6 +32,8 @@ func metricsOptions(address string) metricsserver.Options {
 		SecureServing:  true,
 		FilterProvider: filters.WithAuthenticationAndAuthorization,
 		TLSOpts: []func(*tls.Config){func(c *tls.Config) {
+			// Closing a scraper's HTTP/2 connection takes a second, which would delay the hand-over.
+			c.NextProtos = []string{"http/1.1"}
 			c.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() }
 		}},
 	}
