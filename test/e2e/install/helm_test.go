@@ -16,10 +16,10 @@ import (
 
 func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	sb := harness.Shared(t)
-	run := func(args ...string) { harness.Run(t, helm(t, sb.Kubeconfig, args...)).Must(t) }
+	run := func(args ...string) { harness.Run(t, helm(t, sb.Kubeconfig, append(args, "-n", system)...)).Must(t) }
 
-	// The chart makes the namespace here, with the restricted Pod Security level.
-	run("install", "stencil", chart)
+	run("install", "stencil", chart, "--create-namespace")
+	sb.Kubectl(t, "label", "namespace", system, "pod-security.kubernetes.io/enforce=restricted").Must(t)
 	stencil := runDeployment(t, sb, "installed")
 	checkMainJob(t, sb)
 	sb.Stencil(t, "policies", "status").Must(t)
@@ -37,7 +37,7 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 
 	namespace := sb.RoutedNamespace(t)
 	stopCreating := keepCreatingPods(t, sb, namespace)
-	uninstall := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", "stencil"))
+	uninstall := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", "stencil", "-n", system))
 	runUninstallJob(t, sb)
 	uninstall.Wait(t).Must(t)
 	stencil.Kill()
