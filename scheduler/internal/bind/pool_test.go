@@ -1,0 +1,179 @@
+package bind
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
+)
+
+var pod = &v1.Pod{
+	TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
+	ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "web", UID: "1"},
+}
+
+// reply is what becomes of one Binding.
+type reply struct {
+	lands bool
+	// code is 0 if the reply is lost.
+	code int
+}
+
+// server answers Bindings from a script, and then as the API server would.
+type server struct {
+	mu     sync.Mutex
+	script []reply
+	node   string
+	posts  int
+	// hold, if set, keeps each Binding open until it is closed.
+	hold chan struct{}
+}
+
+func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
+	if s.hold != nil {
+		<-s.hold
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if req.Method == http.MethodGet {
+		live := pod.DeepCopy()
+		live.Spec.NodeName = s.node
+		return respond(http.StatusOK, live)
+	}
+	s.posts++
+	r := reply{lands: true, code: http.StatusCreated}
+	if len(s.script) > 0 {
+		r, s.script = s.script[0], s.script[1:]
+	} else if s.node != "" {
+		r = reply{code: http.StatusConflict}
+	}
+	if r.lands {
+		s.node = "n1"
+	}
+	if r.code == 0 {
+		return nil, errors.New("connection lost")
+	}
+	status := apierrors.NewGenericServerResponse(r.code, req.Method, v1.Resource("pods"), pod.Name, "", 0, false).ErrStatus
+	if status.APIVersion, status.Kind = "v1", "Status"; r.code == http.StatusCreated {
+		status.Status = metav1.StatusSuccess
+	}
+	return respond(r.code, &status)
+}
+
+func respond[T any](code int, body *T) (*http.Response, error) {
+	data, err := json.Marshal(body)
+	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(data))}, err
+}
+
+func (s *server) count() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.posts
+}
+
+// start runs a pool of two until the test ends.
+func start(t *testing.T, s *server, deadline func() time.Time) (pool *Pool, outcomes chan error, room chan struct{}) {
+	outcomes, room = make(chan error, 8), make(chan struct{}, 8)
+	pool = NewPool(Options{
+		Client:  kubernetes.NewForConfigOrDie(&rest.Config{Transport: s, QPS: -1}),
+		Lease:   lease.Guard{Clock: clock.RealClock{}, Deadline: deadline},
+		Metrics: metrics.New(nil),
+		Size:    2,
+		Done:    func(_ core.Decision, err error) { outcomes <- err },
+		HasRoom: func() { room <- struct{}{} },
+	})
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { pool.Run(ctx) })
+	t.Cleanup(func() { stop(); running.Wait() })
+	return pool, outcomes, room
+}
+
+func TestRoomIsGivenBackOnlyIfThePodIsSurelyNotBound(t *testing.T) {
+	tests := map[string]struct {
+		script    []reply
+		boundTo   string
+		wantBound bool
+		wantPosts int
+	}{
+		"a Binding is one write":                      {wantBound: true, wantPosts: 1},
+		"a refusal is final":                          {script: []reply{{code: http.StatusForbidden}}, wantPosts: 1},
+		"a pod that is gone is not tried again":       {script: []reply{{code: http.StatusNotFound}}, wantPosts: 1},
+		"a lost request is sent again":                {script: []reply{{}}, wantBound: true, wantPosts: 2},
+		"a lost reply is found out by a read":         {script: []reply{{lands: true}}, wantBound: true, wantPosts: 2},
+		"a timeout may have landed":                   {script: []reply{{lands: true, code: http.StatusGatewayTimeout}}, wantBound: true, wantPosts: 2},
+		"a server error may follow the write":         {script: []reply{{lands: true, code: http.StatusInternalServerError}}, wantBound: true, wantPosts: 1},
+		"a server error without a write is a failure": {script: []reply{{code: http.StatusInternalServerError}}, wantPosts: 1},
+		"too many requests is no failure":             {script: []reply{{code: http.StatusTooManyRequests}}, wantBound: true, wantPosts: 2},
+		"another scheduler's binding is not ours":     {script: []reply{{}}, boundTo: "n2", wantPosts: 2},
+	}
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := &server{script: test.script, node: test.boundTo}
+				pool, outcomes, _ := start(t, s, nil)
+				pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+				if err := <-outcomes; (err == nil) != test.wantBound || s.count() != test.wantPosts {
+					t.Errorf("got %v after %d posts, want bound = %t after %d", err, s.count(), test.wantBound, test.wantPosts)
+				}
+			})
+		})
+	}
+}
+
+func TestNothingIsBoundWhileTheLeaseHasRunOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, renewed := &server{}, time.Now().Add(time.Minute)
+		pool, outcomes, _ := start(t, s, func() time.Time {
+			if time.Now().Before(renewed) {
+				return time.Time{}
+			}
+			return renewed.Add(time.Hour)
+		})
+		pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+		time.Sleep(59 * time.Second)
+		if s.count() != 0 {
+			t.Fatal("a Binding went out without the Lease")
+		}
+		if err := <-outcomes; err != nil {
+			t.Fatalf("once the Lease was renewed: %v", err)
+		}
+	})
+}
+
+func TestAFullPoolSaysWhenItHasRoomAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{hold: make(chan struct{})}
+		pool, _, room := start(t, s, nil)
+		for i := range 2 {
+			if pool.Full() {
+				t.Fatalf("the pool of 2 is full with %d", i)
+			}
+			pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+		}
+		if synctest.Wait(); !pool.Full() || len(room) > 0 {
+			t.Fatal("the pool of 2 has room with 2 in flight")
+		}
+		close(s.hold)
+		if synctest.Wait(); pool.Full() || len(room) != 1 {
+			t.Fatalf("after both ended: full = %t, and it said %d times that it has room", pool.Full(), len(room))
+		}
+	})
+}

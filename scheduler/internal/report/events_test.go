@@ -1,0 +1,100 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode/utf8"
+
+	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
+)
+
+// eventSink passes on the events that are posted to it, and waits while it is full.
+type eventSink chan *eventsv1.Event
+
+func (s eventSink) RoundTrip(req *http.Request) (*http.Response, error) {
+	body, readErr := io.ReadAll(req.Body)
+	event := &eventsv1.Event{}
+	_, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, event)
+	select {
+	case s <- event:
+	case <-req.Context().Done():
+	}
+	return &http.Response{StatusCode: http.StatusCreated, Body: http.NoBody}, errors.Join(readErr, err)
+}
+
+func startEvents(t *testing.T, sink eventSink) *Events {
+	e := NewEvents(EventOptions{
+		Client: kubernetes.NewForConfigOrDie(&rest.Config{Transport: sink, QPS: -1}),
+		Clock:  clock.RealClock{}, Metrics: metrics.New(nil), PerSecond: 2,
+	})
+	runUntilCleanup(t, e.Run)
+	return e
+}
+
+func replica(i int) *v1.Pod {
+	return &v1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "team", Name: fmt.Sprint("web-", i),
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web", UID: "1", Controller: ptr.To(true)}},
+	}}
+}
+
+func TestPastTheRateOneEventOnTheOwnerSumsUpTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink := make(eventSink, 100)
+		e := startEvents(t, sink)
+		for i := range 100 {
+			e.Scheduled(replica(i), "n1")
+		}
+		time.Sleep(time.Minute)
+		const own = 2 * burstSeconds
+		if synctest.Wait(); len(sink) != own+1 {
+			t.Fatalf("got %d events, want %d and a summary", len(sink), own)
+		}
+		for range own {
+			if event := <-sink; event.Regarding.Kind != "Pod" || event.Note != "Successfully assigned team/"+event.Regarding.Name+" to n1" {
+				t.Errorf("a pod's event is on a %s and says %q", event.Regarding.Kind, event.Note)
+			}
+		}
+		if sum := <-sink; sum.Regarding.Kind != "ReplicaSet" || sum.Reason != "Scheduled" || !strings.HasPrefix(sum.Note, "Assigned 90 more pods") {
+			t.Errorf("the summary is on a %s and says %s: %s", sum.Regarding.Kind, sum.Reason, sum.Note)
+		}
+	})
+}
+
+func TestReportingDoesNotWaitForAnAPIServerThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e, began := startEvents(t, make(eventSink)), time.Now()
+		for i := range 40 {
+			e.Scheduled(replica(i), "n1")
+			time.Sleep(time.Second / 2)
+		}
+		if waited := time.Since(began) - 20*time.Second; waited != 0 {
+			t.Errorf("reporting blocked for %s of simulated time", waited)
+		}
+	})
+}
+
+func TestALongNoteIsCutBetweenCharacters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink := make(eventSink, 1)
+		startEvents(t, sink).Failed(replica(0), "x"+strings.Repeat("é", maxNote))
+		if note := (<-sink).Note; len(note) > maxNote || !utf8.ValidString(note) || !strings.HasSuffix(note, " ...") {
+			t.Errorf("the note has %d bytes and ends in %q", len(note), note[len(note)-8:])
+		}
+	})
+}

@@ -1,0 +1,70 @@
+package scheduler
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+)
+
+func resizingPod() *v1.Pod {
+	memory := func(amount string) v1.ResourceList {
+		return v1.ResourceList{v1.ResourceMemory: resource.MustParse(amount)}
+	}
+	return &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "db", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "kubectl"}}},
+		Spec: v1.PodSpec{
+			Containers: []v1.Container{{
+				Name: "db", Env: []v1.EnvVar{{Name: "PASSWORD", Value: "secret"}},
+				Ports: []v1.ContainerPort{{HostPort: 5432}}, Resources: v1.ResourceRequirements{Requests: memory("8Gi")},
+			}},
+			Volumes: []v1.Volume{
+				{Name: "token", VolumeSource: v1.VolumeSource{Projected: &v1.ProjectedVolumeSource{}}},
+				{Name: "data", VolumeSource: v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}},
+			},
+		},
+		Status: v1.PodStatus{ContainerStatuses: []v1.ContainerStatus{{Name: "db", Resources: &v1.ResourceRequirements{Requests: memory("16Gi")}}}},
+	}
+}
+
+func trimmed(t *testing.T, pod *v1.Pod) *v1.Pod {
+	if _, err := Trim(pod); err != nil || pod.ManagedFields != nil {
+		t.Fatalf("got the error %v and the managed fields %v", err, pod.ManagedFields)
+	}
+	return pod
+}
+
+func TestTrimLeavesAPendingPodsSpecWhole(t *testing.T) {
+	if diff := cmp.Diff(resizingPod().Spec, trimmed(t, resizingPod()).Spec); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTrimKeepsAllThatABoundPodTakesFromItsNode(t *testing.T) {
+	pod := resizingPod()
+	pod.Spec.NodeName = "n1"
+	trimmed(t, pod)
+	if r := cluster.RequestOf(pod); r.Memory != 16<<30 || len(r.Ports) != 1 {
+		t.Errorf("the pod takes %d bytes and the ports %v, want 16Gi and one port", r.Memory, r.Ports)
+	}
+	if len(pod.Spec.Volumes) != 1 || pod.Spec.Volumes[0].Name != "data" || pod.Spec.Containers[0].Env != nil {
+		t.Errorf("the spec is %v, want the claim and no token or environment", &pod.Spec)
+	}
+}
+
+func TestTrimCutsAFinishedPodDownToAStub(t *testing.T) {
+	pod := resizingPod()
+	pod.Spec.NodeName, pod.Spec.SchedulerName, pod.Status.Phase = "n1", "stencil", v1.PodSucceeded
+	want := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "db"},
+		Spec:       v1.PodSpec{NodeName: "n1", SchedulerName: "stencil"},
+		Status:     v1.PodStatus{Phase: v1.PodSucceeded},
+	}
+	if diff := cmp.Diff(want, trimmed(t, pod)); diff != "" {
+		t.Error(diff)
+	}
+}
