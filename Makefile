@@ -27,7 +27,7 @@ demo: build ## Watch Stencil place pods on a local cluster
 .PHONY: test
 test: ## Run all tests, with the race and cache mutation detectors
 	$(GO_BUILD) -buildvcs=false -o bin/test/ ./cmd/stencil-sandbox
-	@KUBE_CACHE_MUTATION_DETECTOR=true go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
+	@KUBE_CACHE_MUTATION_DETECTOR=true RAPID_SEED=$${RAPID_SEED:-1} go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
 
 .PHONY: soak
 soak: ## Check a million random decisions against kube-scheduler's plugins
