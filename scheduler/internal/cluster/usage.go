@@ -56,7 +56,9 @@ func (u *Usage) HasPorts(ports []Port) bool {
 func (u *Usage) CopyFrom(from *Usage) {
 	scalars, ports := u.scalars[:0], u.ports[:0]
 	*u = *from
-	u.scalars, u.ports = append(scalars, from.scalars...), append(ports, from.ports...)
+	u.scalars, u.ports = scalars, ports
+	u.scalars = append(u.scalars, from.scalars...)
+	u.ports = append(u.ports, from.ports...)
 }
 
 // Clear takes all requests away.

@@ -17,7 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
-const maxScore = fwk.MaxNodeScore
+const maxScore = fwk.MaxScore
 
 // resourceScorer gives the sum of NodeResourcesFit's and BalancedAllocation's
 // scores. It rounds wherever they do, or the ranking would differ from theirs.
