@@ -20,6 +20,12 @@ func urgent(name, cpu string, options ...fixture.PodOption) *v1.Pod {
 	return pod(name, append([]fixture.PodOption{fixture.CPU(cpu), fixture.Priority(100)}, options...)...)
 }
 
+func nomineeOfAnother(node string) fixture.PodOption {
+	return func(pod *v1.Pod) {
+		pod.Spec.SchedulerName, pod.Status.NominatedNodeName = v1.DefaultSchedulerName, node
+	}
+}
+
 func TestPreemptionPicksTheCheapestVictims(t *testing.T) {
 	guarded := fixture.Label("app", "db")
 	spent := func() object {
@@ -176,9 +182,7 @@ func TestANominationFromBeforeARestartIsHonoured(t *testing.T) {
 }
 
 func TestAnotherSchedulersNomineeKeepsItsRoomFromLowerPods(t *testing.T) {
-	agent := urgent("agent", "4", func(pod *v1.Pod) {
-		pod.Spec.SchedulerName, pod.Status.NominatedNodeName = v1.DefaultSchedulerName, "n"
-	})
+	agent := urgent("agent", "4", nomineeOfAnother("n"))
 	s := newScenario(t, fixture.Node("n"), agent)
 	s.apply(urgent("equal", "1"), urgent("higher", "1", fixture.Priority(101)))
 	s.expect("equal waits", "higher on n")
@@ -190,14 +194,22 @@ func TestAnotherSchedulersNomineeKeepsItsRoomFromLowerPods(t *testing.T) {
 // kube-scheduler skips the whole filter until a placed pod objects as well.
 func TestANomineesAntiAffinityCountsOnlyWhereKubeSchedulerHearsIt(t *testing.T) {
 	web, repels := fixture.Label("app", "web"), fixture.Avoids("app", "web")
-	s := newScenario(t, fixture.Node("n"), urgent("nominee", "0", repels, func(pod *v1.Pod) {
-		pod.Spec.SchedulerName, pod.Status.NominatedNodeName = v1.DefaultSchedulerName, "n"
-	}))
+	s := newScenario(t, fixture.Node("n"), urgent("nominee", "0", repels, nomineeOfAnother("n")))
 	s.apply(pod("first", web))
 	s.expect("first on n")
 
 	s.apply(fixture.Node("m"), running("placed", "m", "0", 0, repels), pod("second", web))
 	s.expect("second waits")
+}
+
+func TestSharingANomineesVolumeIsNoWayPastTheAttachLimit(t *testing.T) {
+	s := newScenario(t, fixture.Node("n"), attachLimit("n", 1), fixture.StorageClass("disks", fixture.DiskDriver))
+	s.apply(fixture.Claim(namespace, "attached", "disks"), fixture.Claim(namespace, "shared", "disks"))
+	s.apply(running("holder", "n", "0", 0, fixture.Mounts("attached")))
+	s.apply(urgent("nominee", "0", fixture.Mounts("shared"), nomineeOfAnother("n")))
+
+	s.apply(pod("web", fixture.Mounts("shared")))
+	s.expect("web waits")
 }
 
 func TestHigherPriorityIsServedFirst(t *testing.T) {

@@ -51,13 +51,16 @@ func (w *world) addLocalVolume() {
 
 func (w *world) publishAttachLimit(node string) {
 	if len(w.claimKinds) > 0 {
-		w.put(&storagev1.CSINode{
-			ObjectMeta: metav1.ObjectMeta{Name: node},
-			Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
-				Name: fixture.DiskDriver, NodeID: node,
-				Allocatable: &storagev1.VolumeNodeResources{Count: ptr.To(pick[int32](w.dice, 1, 2, 8))},
-			}}},
-		})
+		w.put(attachLimit(node, pick[int32](w.dice, 1, 2, 8)))
+	}
+}
+
+func attachLimit(node string, volumes int32) *storagev1.CSINode {
+	return &storagev1.CSINode{
+		ObjectMeta: metav1.ObjectMeta{Name: node},
+		Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{
+			{Name: fixture.DiskDriver, NodeID: node, Allocatable: &storagev1.VolumeNodeResources{Count: &volumes}},
+		}},
 	}
 }
 

@@ -42,14 +42,40 @@ func (c *Core) firstToServeClaims(ctx context.Context, a *attempt) (*cluster.Nod
 	return nil, nil
 }
 
-func (a *attempt) claimsOn(ctx context.Context, n *cluster.Node) *upstream.ClaimsTrial {
-	t := a.claims.On(n.Info)
+// claimsTrials judge a node with its nominees and, if it has any, without them:
+// a volume that the pod shares with a nominee may never be attached otherwise.
+type claimsTrials []*upstream.ClaimsTrial
+
+func (a *attempt) claimsOn(ctx context.Context, n *cluster.Node) claimsTrials {
+	trials := claimsTrials{a.claims.On(n.Info)}
 	for _, p := range n.Nominees {
 		if p.Outranks(a.class.Priority) {
-			t.Add(ctx, p)
+			trials[0].Add(ctx, p)
+			trials = append(trials[:1], a.claims.On(n.Info))
 		}
 	}
-	return t
+	return trials
+}
+
+func (trials claimsTrials) Add(ctx context.Context, p *cluster.Pod) {
+	for _, t := range trials {
+		t.Add(ctx, p)
+	}
+}
+
+func (trials claimsTrials) Remove(ctx context.Context, p *cluster.Pod) {
+	for _, t := range trials {
+		t.Remove(ctx, p)
+	}
+}
+
+func (trials claimsTrials) Filter(ctx context.Context) *fwk.Status {
+	for _, t := range trials {
+		if status := t.Filter(ctx); status != nil {
+			return status
+		}
+	}
+	return nil
 }
 
 // claimsChanged wakes the pods that a change to a volume or device may help.
