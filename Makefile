@@ -29,6 +29,17 @@ test: ## Run all tests, with the race and cache mutation detectors
 	$(GO_BUILD) -buildvcs=false -o bin/test/ ./cmd/stencil-sandbox
 	@KUBE_CACHE_MUTATION_DETECTOR=true RAPID_SEED=$${RAPID_SEED:-1} go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
 
+# Kubernetes 1.34 has no mutating policies, so it needs the webhook.
+APISERVER_1_34 ?= $(CURDIR)/bin/tools/kubernetes-1.34/bin/kube-apiserver
+
+$(CURDIR)/bin/tools/kubernetes-1.34/bin/kube-apiserver:
+	@command -v micromamba >/dev/null || { echo "Install micromamba, or set APISERVER_1_34 to the full path of a kube-apiserver." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(abspath $(@D)/..) --channel conda-forge kubernetes-server=1.34
+
+.PHONY: test-1.34
+test-1.34: $(APISERVER_1_34) ## Run the main job on Kubernetes 1.34 from conda-forge, in webhook mode
+	go test -vet=off -ldflags=-w -count=1 -timeout 30m ./test/e2e/admission -v -run OlderKubernetes -apiserver $<
+
 .PHONY: soak
 soak: ## Check a million random decisions against kube-scheduler's plugins
 	go test -vet=off -ldflags=-w -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
