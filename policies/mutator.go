@@ -35,6 +35,7 @@ type Mutator struct {
 	compiler *plugincel.CompositedCompiler
 	patch    plugincel.MutatingEvaluator
 	custom   bool
+	memo     *memo
 }
 
 // NewMutator compiles the mutation that a webhook configuration from
@@ -57,7 +58,7 @@ func compileProgram(program render.Program) (*Mutator, error) {
 	if err := errors.Join(evaluator.CompilationErrors()...); err != nil {
 		return nil, err
 	}
-	return &Mutator{compiler: compiler, patch: evaluator, custom: program.Custom}, nil
+	return &Mutator{compiler: compiler, patch: evaluator, custom: program.Custom, memo: newMemo(program)}, nil
 }
 
 func newCompiler(variables []registrationv1.Variable, declarations plugincel.OptionalVariableDeclarations) (*plugincel.CompositedCompiler, error) {
@@ -74,10 +75,21 @@ func newCompiler(variables []registrationv1.Variable, declarations plugincel.Opt
 	return compiler, nil
 }
 
-// Patch returns the JSON patch for a pod that the webhook configuration has
-// matched, or nil if nothing is to change. It reads the pod as it is given, so
-// fields that this program does not know are visible to the rules, and survive.
-func (m *Mutator) Patch(ctx context.Context, request *admissionv1.AdmissionRequest, pod *unstructured.Unstructured, namespace *corev1.Namespace) ([]byte, error) {
+// Patch returns the JSON patch for the pod in a request that the webhook
+// configuration has matched, or nil if nothing is to change. The caller must not
+// change the result. The pod is read with no Go type, so one with fields newer
+// than this program is treated like any other.
+func (m *Mutator) Patch(ctx context.Context, request *admissionv1.AdmissionRequest, namespace *corev1.Namespace) ([]byte, error) {
+	return m.memo.patch(request.Object.Raw, namespace, func() ([]byte, error) {
+		pod := &unstructured.Unstructured{}
+		if err := utiljson.Unmarshal(request.Object.Raw, &pod.Object); err != nil {
+			return nil, err
+		}
+		return m.evaluate(ctx, request, pod, namespace)
+	})
+}
+
+func (m *Mutator) evaluate(ctx context.Context, request *admissionv1.AdmissionRequest, pod *unstructured.Unstructured, namespace *corev1.Namespace) ([]byte, error) {
 	attributes := &admission.VersionedAttributes{VersionedObject: admission.NewLazyObject(pod)}
 	result, _, err := m.patch.ForInput(m.compiler.CreateContext(ctx), attributes, request,
 		plugincel.OptionalVariableBindings{}, namespace, celconfig.RuntimeCELCostBudget)

@@ -155,7 +155,7 @@ func (r *Reviewer) Review(ctx context.Context, request Request) Result {
 }
 
 func (r *Reviewer) mutate(ctx context.Context, about *admissionv1.AdmissionRequest, request Request) Result {
-	encoded, err := r.mutator.Patch(ctx, about, request.Object, request.Namespace)
+	encoded, err := r.mutator.evaluate(ctx, about, request.Object, request.Namespace)
 	if encoded == nil {
 		return Result{Object: request.Object, MutationError: err}
 	}

@@ -10,7 +10,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -49,7 +48,7 @@ func (p *patcher) load(ctx context.Context, configuration *registrationv1.Mutati
 	return nil
 }
 
-func (p *patcher) patch(ctx context.Context, request *admissionv1.AdmissionRequest, pod *unstructured.Unstructured) ([]byte, error) {
+func (p *patcher) patch(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
 	mutator := p.mutator.Load()
 	if mutator == nil {
 		return nil, errors.New("no mutation is installed")
@@ -58,7 +57,7 @@ func (p *patcher) patch(ctx context.Context, request *admissionv1.AdmissionReque
 	if err != nil {
 		return nil, err
 	}
-	return mutator.Patch(ctx, request, pod, namespace)
+	return mutator.Patch(ctx, request, namespace)
 }
 
 // namespace returns the cache's own object. The API server calls only for an

@@ -7,8 +7,6 @@
 package webhook
 
 import (
-	"net"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
@@ -30,9 +28,6 @@ type Options struct {
 // Add has every replica serve the webhook while it is installed. It reads
 // namespaces from mgr's cache, and adds a readiness check.
 func Add(mgr manager.Manager, opts Options) error {
-	if _, _, err := net.SplitHostPort(opts.Address); opts.Address != "" && err != nil {
-		return err
-	}
 	client, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err

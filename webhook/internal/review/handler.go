@@ -18,7 +18,6 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -35,11 +34,11 @@ const (
 var reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
 
 // PatchFunc returns the JSON patch for a new pod, or nil.
-type PatchFunc func(context.Context, *admissionv1.AdmissionRequest, *unstructured.Unstructured) ([]byte, error)
+type PatchFunc func(context.Context, *admissionv1.AdmissionRequest) ([]byte, error)
 
 // Handler admits every pod, with a patch where one can be computed. It differs
 // from controller-runtime's in giving a bad review an HTTP error, and in
-// decoding the pod once, with no Go type.
+// bounding the memory that reviews take.
 type Handler struct {
 	patch    PatchFunc
 	log      logr.Logger
@@ -68,12 +67,6 @@ func NewHandler(patch PatchFunc, log logr.Logger) *Handler {
 
 // Metrics returns the handler's metrics.
 func (h *Handler) Metrics() prometheus.Collector { return h.results }
-
-// request is an AdmissionRequest whose object is decoded along with it.
-type request struct {
-	admissionv1.AdmissionRequest
-	Object map[string]any `json:"object"`
-}
 
 type httpError struct {
 	error
@@ -117,7 +110,7 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *httpError {
 	return nil
 }
 
-func read(w http.ResponseWriter, r *http.Request) (*request, *httpError) {
+func read(w http.ResponseWriter, r *http.Request) (*admissionv1.AdmissionRequest, *httpError) {
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readTimeout)) // Not every writer has deadlines.
 	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
 	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxBody)); err != nil {
@@ -126,10 +119,7 @@ func read(w http.ResponseWriter, r *http.Request) (*request, *httpError) {
 		}
 		return nil, &httpError{fmt.Errorf("reading the review: %w", err), http.StatusBadRequest}
 	}
-	var review struct {
-		metav1.TypeMeta
-		Request *request `json:"request"`
-	}
+	var review admissionv1.AdmissionReview
 	err := utiljson.Unmarshal(body.Bytes(), &review)
 	switch {
 	case err != nil:
@@ -137,24 +127,24 @@ func read(w http.ResponseWriter, r *http.Request) (*request, *httpError) {
 		err = fmt.Errorf("want kind %s of %s", reviewType.Kind, reviewType.APIVersion)
 	case review.Request == nil || review.Request.UID == "":
 		err = errors.New("request.uid is missing")
-	case review.Request.createsPod() && review.Request.Object == nil:
-		err = errors.New("request.object is missing")
+	case createsPod(review.Request) && !bytes.HasPrefix(review.Request.Object.Raw, []byte("{")):
+		err = errors.New("request.object is not an object")
 	default:
 		return review.Request, nil
 	}
 	return nil, &httpError{fmt.Errorf("malformed review: %w", err), http.StatusBadRequest}
 }
 
-func (r *request) createsPod() bool {
+func createsPod(r *admissionv1.AdmissionRequest) bool {
 	return r.Operation == admissionv1.Create && r.SubResource == "" &&
 		r.Resource == metav1.GroupVersionResource(corev1.SchemeGroupVersion.WithResource("pods"))
 }
 
-func (h *Handler) respond(ctx context.Context, req *request) *admissionv1.AdmissionResponse {
+func (h *Handler) respond(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
 	response := &admissionv1.AdmissionResponse{UID: req.UID, Allowed: true}
 	var err error
-	if req.createsPod() {
-		response.Patch, err = h.patch(ctx, &req.AdmissionRequest, &unstructured.Unstructured{Object: req.Object})
+	if createsPod(req) {
+		response.Patch, err = h.patch(ctx, req)
 	}
 	result := "unchanged"
 	switch {

@@ -16,7 +16,6 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/policies"
@@ -45,9 +44,9 @@ func catalogueHandler(t testing.TB, mutations ...configv1alpha1.Mutation) *Handl
 	if err != nil {
 		t.Fatal(err)
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"stencil.sh/scheduling": "enabled"}}}
-	return NewHandler(func(ctx context.Context, request *admissionv1.AdmissionRequest, pod *unstructured.Unstructured) ([]byte, error) {
-		return mutator.Patch(ctx, request, pod, namespace)
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "1", Labels: map[string]string{"stencil.sh/scheduling": "enabled"}}}
+	return NewHandler(func(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
+		return mutator.Patch(ctx, request, namespace)
 	}, logr.Discard())
 }
 
@@ -86,7 +85,7 @@ func TestTheAnswerHoldsOnlyTheIntendedPatch(t *testing.T) {
 		"another scheduler's pod gets no patch":       {catalogueHandler(t), strings.Replace(goodReview, "default-scheduler", "volcano", 1), ""},
 		"an update gets no patch":                     {catalogueHandler(t), strings.Replace(goodReview, "CREATE", "UPDATE", 1), ""},
 		"a pod that the rules cannot read goes in":    {catalogueHandler(t), strings.Replace(goodReview, `"spec"`, `"other"`, 1), ""},
-		"a failure sends no half of a patch": {NewHandler(func(context.Context, *admissionv1.AdmissionRequest, *unstructured.Unstructured) ([]byte, error) {
+		"a failure sends no half of a patch": {NewHandler(func(context.Context, *admissionv1.AdmissionRequest) ([]byte, error) {
 			return []byte("["), errors.New("broken")
 		}, logr.Discard()), goodReview, ""},
 	} {
@@ -106,16 +105,17 @@ func TestABadRequestGetsAClientError(t *testing.T) {
 		change func(*http.Request)
 		want   int
 	}{
-		"no body":               {want: http.StatusBadRequest},
-		"half a review":         {body: goodReview[:200], want: http.StatusBadRequest},
-		"no request":            {body: `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}`, want: http.StatusBadRequest},
-		"another version":       {body: strings.Replace(goodReview, "k8s.io/v1", "k8s.io/v1beta1", 1), want: http.StatusBadRequest},
-		"no object":             {body: strings.Replace(goodReview, `"object"`, `"other"`, 1), want: http.StatusBadRequest},
-		"endless nesting":       {body: `{"request": {"object": {"a": ` + strings.Repeat("[", 1<<20), want: http.StatusBadRequest},
-		"a GET":                 {body: goodReview, change: func(r *http.Request) { r.Method = http.MethodGet }, want: http.StatusMethodNotAllowed},
-		"YAML":                  {body: goodReview, change: func(r *http.Request) { r.Header.Set("Content-Type", "application/yaml") }, want: http.StatusUnsupportedMediaType},
-		"too much":              {body: huge, want: http.StatusRequestEntityTooLarge},
-		"too much, unannounced": {body: huge, change: func(r *http.Request) { r.ContentLength = -1 }, want: http.StatusRequestEntityTooLarge},
+		"no body":                {want: http.StatusBadRequest},
+		"half a review":          {body: goodReview[:200], want: http.StatusBadRequest},
+		"no request":             {body: `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}`, want: http.StatusBadRequest},
+		"another version":        {body: strings.Replace(goodReview, "k8s.io/v1", "k8s.io/v1beta1", 1), want: http.StatusBadRequest},
+		"no object":              {body: strings.Replace(goodReview, `"object"`, `"other"`, 1), want: http.StatusBadRequest},
+		"an object that is none": {body: strings.Replace(goodReview, `"object":`, `"object": 7, "other":`, 1), want: http.StatusBadRequest},
+		"endless nesting":        {body: `{"request": {"object": {"a": ` + strings.Repeat("[", 1<<20), want: http.StatusBadRequest},
+		"a GET":                  {body: goodReview, change: func(r *http.Request) { r.Method = http.MethodGet }, want: http.StatusMethodNotAllowed},
+		"YAML":                   {body: goodReview, change: func(r *http.Request) { r.Header.Set("Content-Type", "application/yaml") }, want: http.StatusUnsupportedMediaType},
+		"too much":               {body: huge, want: http.StatusRequestEntityTooLarge},
+		"too much, unannounced":  {body: huge, change: func(r *http.Request) { r.ContentLength = -1 }, want: http.StatusRequestEntityTooLarge},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := post(t.Context(), strings.NewReader(tc.body))

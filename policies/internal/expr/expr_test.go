@@ -1,0 +1,37 @@
+package expr
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestRewriteRenamesNamesAndNothingElse(t *testing.T) {
+	for source, want := range map[string]string{
+		"object.object.?object":                  "OBJECT.object.?object",
+		"a ? object : b":                         "A ? OBJECT : B",
+		"variables\n  .x.y // object":            "VARIABLES.X.y",
+		`'object' + "é \" object" + r'''a 'b'''`: `'object' + "é \" object" + r'''a 'b'''`,
+	} {
+		if got := Rewrite(source, strings.ToUpper); got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
+		}
+	}
+}
+
+func TestObjectFieldsGivesUpWhenInDoubt(t *testing.T) {
+	for source, want := range map[string]string{
+		"has(object.metadata.labels) && object.?spec.?nodeName.hasValue() && object.metadata.labels.a": "[{metadata labels} {spec nodeName}] true",
+		"namespaceObject.metadata.name + 'request' + x.object":                                         "[] true",
+		"object.metadata.size()":    "[] false",
+		"object.spec['nodeName']":   "[] false",
+		"dyn(object).spec.nodeName": "[] false",
+		"object.status.phase":       "[] false",
+		"request.userInfo.username": "[] false",
+	} {
+		fields, ok := ObjectFields(source)
+		if got := fmt.Sprint(fields, ok); got != want {
+			t.Errorf("%s: got %s, want %s", source, got, want)
+		}
+	}
+}
