@@ -16,6 +16,7 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
+	"github.com/stencil-scheduler/stencil/policies"
 )
 
 // maxSizeMiB is the most that a ConfigMap can hold.
@@ -58,6 +59,9 @@ func load(path, schedulerName string) (*File, error) {
 		return nil, err
 	}
 	file.SetDefaults()
+	if _, err := policies.New(file.Admission); err != nil {
+		return nil, err
+	}
 	return file, file.checkScheduler()
 }
 

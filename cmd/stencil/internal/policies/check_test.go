@@ -3,6 +3,7 @@ package policies
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -37,5 +38,21 @@ func TestCheckPrintsEachChangeAndRefusal(t *testing.T) {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
+	}
+}
+
+func TestTheRulesInTheManualAreValid(t *testing.T) {
+	page, err := os.ReadFile("../../../../docs/admission.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, example, _ := strings.Cut(string(page), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	opts := checkOptions{settings: settings{file: filepath.Join(t.TempDir(), "config.yaml")}}
+	if err := os.WriteFile(opts.file, []byte(example), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := opts.reviewer(); err != nil || example == "" {
+		t.Errorf("%v in:\n%s", err, example)
 	}
 }

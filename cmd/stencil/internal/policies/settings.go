@@ -55,9 +55,6 @@ func (s *settings) override(cfg configv1alpha1.Admission) (configv1alpha1.Admiss
 	cfg.Webhook.URL = cmp.Or(s.webhookURL, cfg.Webhook.URL)
 	cfg.SetDefaults()
 	_, err := policies.New(cfg)
-	if err != nil && s.file != "" {
-		err = fmt.Errorf("config file %s: %w", s.file, err)
-	}
 	return cfg, err
 }
 
