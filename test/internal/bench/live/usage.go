@@ -90,11 +90,16 @@ var inFlightSeries = regexp.MustCompile(`^apiserver_current_inflight_requests\{.
 // the peak of the last second, until ctx ends. A scrape costs the server about as
 // much as 50 binds, so it looks only now and then, and parses no other series.
 func (l *lab) peakInFlight(ctx context.Context) (peak int, err error) {
-	for sleep(ctx, 2*time.Second) == nil {
-		text, err := l.Client.CoreV1().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept-Encoding", "identity").DoRaw(ctx)
-		if ctx.Err() != nil {
-			break
-		} else if err != nil {
+	for {
+		select {
+		case <-ctx.Done():
+			return peak, nil
+		case <-time.After(2 * time.Second):
+		}
+		// A scrape under way is finished: the client would log one that is cut short.
+		text, err := l.Client.CoreV1().RESTClient().Get().AbsPath("/metrics").SetHeader("Accept-Encoding", "identity").
+			Timeout(stallTimeout).DoRaw(context.WithoutCancel(ctx))
+		if err != nil {
 			return 0, fmt.Errorf("scraping the API server: %w", err)
 		}
 		requests := 0
@@ -106,5 +111,4 @@ func (l *lab) peakInFlight(ctx context.Context) (peak int, err error) {
 		}
 		peak = max(peak, requests)
 	}
-	return peak, nil
 }
