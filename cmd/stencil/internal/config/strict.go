@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
@@ -32,7 +31,7 @@ func onlyDocument(text []byte) ([]byte, error) {
 		converted, err := yaml.YAMLToJSONStrict(append(padding, document...))
 		switch {
 		case err != nil:
-			return nil, explainSyntax(document, err)
+			return nil, strict.ExplainSyntax(document, err)
 		case string(converted) == "null":
 		case found != nil:
 			return nil, fmt.Errorf("line %d: a second document starts, and only one is allowed", len(padding)+1)
@@ -49,16 +48,4 @@ func onlyDocument(text []byte) ([]byte, error) {
 func decodeStrictly[T any](document []byte) (value T, err error) {
 	err = strict.Unmarshal(document, &value)
 	return value, err
-}
-
-// explainSyntax adds the causes that cannot be seen in an editor.
-func explainSyntax(document []byte, err error) error {
-	message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
-	switch {
-	case bytes.Contains(document, []byte("\u00a0")):
-		message += " (the file has a no-break space, as text from a web page may)"
-	case bytes.Contains(document, []byte(":\n\t")):
-		message += " (indent with spaces, not tabs)"
-	}
-	return errors.New(message)
 }

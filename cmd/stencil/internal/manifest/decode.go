@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -109,6 +110,10 @@ func (d *decoder) single(source string, document []byte, kind schema.GroupVersio
 			return fmt.Errorf("kind %s of %s does not exist: write kind %s and apiVersion %s", kind.Kind, kind.GroupVersion(), wanted.Kind, wanted.GroupVersion())
 		}
 	}
+	known := slices.ContainsFunc(d.kinds, func(wanted schema.GroupVersionKind) bool { return wanted.GroupVersion() == kind.GroupVersion() })
+	if known && !clientgoscheme.Scheme.Recognizes(kind) {
+		return fmt.Errorf("%s has no kind %q", kind.GroupVersion(), kind.Kind)
+	}
 	d.set.Skipped[kind.Kind]++
 	return nil
 }
@@ -124,6 +129,9 @@ func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionK
 	}
 	if err := strict.Unmarshal(document, object); err != nil {
 		return err
+	}
+	if object.GetName() == "" && object.GetGenerateName() == "" {
+		return errors.New("metadata.name is missing")
 	}
 	object.GetObjectKind().SetGroupVersionKind(kind)
 	Default(object)

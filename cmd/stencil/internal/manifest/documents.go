@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
 )
 
 var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
@@ -33,7 +34,7 @@ func documents(text []byte) func() ([]byte, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil, err
 		} else if err != nil {
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, strict.ExplainSyntax(text, err)
 		}
 		value, err := c.convert(document.Content[0])
 		if err != nil {
