@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
+//go:generate go run ./internal/crds
 //go:generate go run ./internal/render
 
 // Install is the text of install.yaml: the whole install, with default values.

@@ -1,5 +1,498 @@
 # Code generated from deploy/chart by "make generate". DO NOT EDIT.
 ---
+# Code generated from api/v1alpha1 by "make generate". DO NOT EDIT.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: podgroups.stencil.sh
+spec:
+  group: stencil.sh
+  names:
+    categories:
+    - stencil
+    kind: PodGroup
+    listKind: PodGroupList
+    plural: podgroups
+    shortNames:
+    - gang
+    - gangs
+    singular: podgroup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.minMember
+      name: Minimum
+      type: integer
+    - jsonPath: .spec.queue
+      name: Queue
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Scheduled")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Scheduled")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          PodGroup is a gang: pods that are bound together or not at all. A pod joins
+          it with the label stencil.sh/pod-group.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PodGroupSpec says what a gang needs.
+            properties:
+              minMember:
+                description: |-
+                  MinMember is how many pods must fit at once before any is bound. Members
+                  that are running or have succeeded count toward it.
+                format: int32
+                minimum: 1
+                type: integer
+              minResources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  maxLength: 32
+                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                  - message: must not be negative
+                    rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
+                description: |-
+                  MinResources is what the gang needs in all. It starts only once its
+                  queue's capability has that much left.
+                maxProperties: 32
+                type: object
+              priorityClassName:
+                description: 'PriorityClassName gives the gang''s priority. Default:
+                  its members''.'
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a PriorityClass: lower-case letters,
+                    digits, ''-'' and ''.'''
+                  rule: self == '' || !format.dns1123Subdomain().validate(self).hasValue()
+              queue:
+                description: |-
+                  Queue is the queue of all members. It cannot be changed. Default: the one
+                  that their stencil.sh/queue label or their namespace's names.
+                maxLength: 253
+                type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a Queue: lower-case letters, digits,
+                    ''-'' and ''.'''
+                  rule: self == '' || !format.dns1123Subdomain().validate(self).hasValue()
+              topologyKey:
+                description: TopologyKey is a node label. All members go to nodes
+                  with one value of it.
+                maxLength: 317
+                type: string
+                x-kubernetes-validations:
+                - message: must be a label key, such as topology.kubernetes.io/zone
+                  rule: self == '' || !format.qualifiedName().validate(self).hasValue()
+            required:
+            - minMember
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .queue
+              message: cannot be changed; create a new PodGroup instead
+              rule: '(has(self.queue) ? self.queue : '''') == (has(oldSelf.queue)
+                ? oldSelf.queue : '''')'
+          status:
+            description: PodGroupStatus changes only when its meaning does, so it
+              holds no pod counts.
+            properties:
+              conditions:
+                description: Conditions holds one condition, Scheduled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              phase:
+                description: Phase is where the gang is in its life.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must have at most 63 characters, since pods give
+            it in a label
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Code generated from api/v1alpha1 by "make generate". DO NOT EDIT.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: queues.stencil.sh
+spec:
+  group: stencil.sh
+  names:
+    categories:
+    - stencil
+    kind: Queue
+    listKind: QueueList
+    plural: queues
+    singular: queue
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.weight
+      name: Weight
+      type: integer
+    - jsonPath: .spec.closed
+      name: Closed
+      type: boolean
+    - jsonPath: .status.allocated.cpu
+      name: CPU
+      type: string
+    - jsonPath: .status.allocated.memory
+      name: Memory
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.reclaimable
+      name: Reclaimable
+      priority: 1
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="GuaranteeFeasible")].reason
+      name: Guarantee
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Queue is a share of the cluster. Pods, PodGroups and namespaces name the
+          queue that they draw on.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: QueueSpec says how much of the cluster a queue gets, and
+              who may use it.
+            properties:
+              capability:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  maxLength: 32
+                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                  - message: must not be negative
+                    rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
+                description: |-
+                  Capability is a hard cap on the requests of the queue's pods. A resource
+                  that it leaves out is not capped.
+                maxProperties: 32
+                type: object
+              closed:
+                description: Closed stops new work. What runs keeps running.
+                type: boolean
+              guarantee:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  maxLength: 32
+                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                  x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                  - message: must not be negative
+                    rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
+                description: |-
+                  Guarantee is what the queue gets whatever the others' weights. While it is
+                  idle, reclaimable queues may borrow it.
+                maxProperties: 32
+                type: object
+              namespaceSelector:
+                description: 'NamespaceSelector says which namespaces may use the
+                  queue. Default: all.'
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          maxLength: 317
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .key
+                        message: must be a label key
+                        rule: '!format.qualifiedName().validate(self.key).hasValue()'
+                      - fieldPath: .operator
+                        message: must be In, NotIn, Exists or DoesNotExist
+                        rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                      - fieldPath: .values
+                        message: must be given for In and NotIn, and only for them
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a label key
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                type: object
+                x-kubernetes-map-type: atomic
+              reclaimable:
+                default: true
+                description: Reclaimable lets other queues evict this one's pods to
+                  get back their share.
+                type: boolean
+              weight:
+                default: 1
+                description: Weight is the queue's share, relative to the other queues
+                  that have work.
+                format: int32
+                maximum: 65535
+                minimum: 1
+                type: integer
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .guarantee
+              message: must not be above spec.capability for any resource
+              rule: '!has(self.guarantee) || !has(self.capability) || self.guarantee.all(r,
+                !(r in self.capability) || (type(self.guarantee[r]) == int ? quantity(''0'').add(int(self.guarantee[r]))
+                : quantity(self.guarantee[r])).compareTo((type(self.capability[r])
+                == int ? quantity(''0'').add(int(self.capability[r])) : quantity(self.capability[r])))
+                <= 0)'
+          status:
+            description: QueueStatus says what a queue holds.
+            properties:
+              allocated:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: |-
+                  Allocated sums the requests of the queue's bound pods. It lags by up to
+                  the configured interval.
+                type: object
+              conditions:
+                description: Conditions holds GuaranteeFeasible, if the queue has
+                  a guarantee.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 8
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
@@ -82,6 +575,85 @@ metadata:
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:gangs
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [stencil.sh, scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:workload-groups
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups]
+    verbs: [create, patch, delete]
+  - apiGroups: [stencil.sh]
+    resources: [podgroups/status]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:gang-status
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups/status, queues/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
+  # Used only with gangs.writeVolcanoStatus. Volcano's PodGroup has no status subresource.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues/status]
+    verbs: [patch]
+---
+# Those who may run workloads in a namespace may write its PodGroups.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:aggregate-to-edit
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:aggregate-to-view
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -173,6 +745,54 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: stencil:metrics-server
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stencil:gangs
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stencil:gangs
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stencil:workload-groups
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stencil:workload-groups
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stencil:gang-status
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stencil:gang-status
 subjects:
   - kind: ServiceAccount
     name: stencil

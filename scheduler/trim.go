@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -27,11 +28,22 @@ func Trim(obj any) (any, error) {
 			DeclaredFeatures: obj.Status.DeclaredFeatures,
 		}
 	case *appsv1.ReplicaSet:
-		obj.Spec.Template.Spec = v1.PodSpec{}
+		trimWorkload(obj, &obj.Spec.Template.Spec)
+	case *appsv1.Deployment:
+		trimWorkload(obj, &obj.Spec.Template.Spec)
+	case *batchv1.Job:
+		trimWorkload(obj, &obj.Spec.Template.Spec)
 	case *appsv1.StatefulSet:
-		obj.Spec.Template.Spec, obj.Spec.VolumeClaimTemplates = v1.PodSpec{}, nil
+		trimWorkload(obj, &obj.Spec.Template.Spec)
+		obj.Spec.VolumeClaimTemplates = nil
 	}
 	return obj, nil
+}
+
+// trimWorkload keeps what says whose pods they are, and of which group.
+func trimWorkload(workload metav1.Object, spec *v1.PodSpec) {
+	delete(workload.GetAnnotations(), v1.LastAppliedConfigAnnotation)
+	*spec = v1.PodSpec{SchedulerName: spec.SchedulerName, SchedulingGroup: spec.SchedulingGroup}
 }
 
 // trimPod leaves a pending pod's spec whole: the plugins may read any of it.

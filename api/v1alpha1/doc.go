@@ -5,4 +5,4 @@
 // +kubebuilder:object:generate=true
 package v1alpha1
 
-//go:generate go tool controller-gen object crd paths=. output:crd:dir=../../deploy/crds
+//go:generate go tool controller-gen object paths=.

@@ -30,7 +30,7 @@ type PodGroup struct {
 
 // PodGroupSpec says what a gang needs.
 //
-// +kubebuilder:validation:XValidation:rule="self.?queue.orValue('') == oldSelf.?queue.orValue('')",fieldPath=".queue",message="cannot be changed; create a new PodGroup instead"
+// +kubebuilder:validation:XValidation:rule="(has(self.queue) ? self.queue : '') == (has(oldSelf.queue) ? oldSelf.queue : '')",fieldPath=".queue",message="cannot be changed; create a new PodGroup instead"
 type PodGroupSpec struct {
 	// MinMember is how many pods must fit at once before any is bound. Members
 	// that are running or have succeeded count toward it.
@@ -42,7 +42,6 @@ type PodGroupSpec struct {
 	// queue's capability has that much left.
 	//
 	// +kubebuilder:validation:MaxProperties=32
-	// +kubebuilder:validation:XValidation:rule="self.all(r, type(self[r]) == int ? self[r] >= 0 : !self[r].startsWith('-'))",message="amounts must not be negative"
 	MinResources v1.ResourceList `json:"minResources,omitempty"`
 
 	// Queue is the queue of all members. It cannot be changed. Default: the one

@@ -30,6 +30,8 @@ type Queue struct {
 }
 
 // QueueSpec says how much of the cluster a queue gets, and who may use it.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.guarantee) || !has(self.capability) || self.guarantee.all(r, !(r in self.capability) || (type(self.guarantee[r]) == int ? quantity('0').add(int(self.guarantee[r])) : quantity(self.guarantee[r])).compareTo((type(self.capability[r]) == int ? quantity('0').add(int(self.capability[r])) : quantity(self.capability[r]))) <= 0)",fieldPath=".guarantee",message="must not be above spec.capability for any resource"
 type QueueSpec struct {
 	// Weight is the queue's share, relative to the other queues that have work.
 	//

@@ -1,3 +1,4 @@
+# Code generated from api/v1alpha1 by "make generate". DO NOT EDIT.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -78,16 +79,17 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  maxLength: 32
+                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                   x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                  - message: must not be negative
+                    rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
                 description: |-
                   MinResources is what the gang needs in all. It starts only once its
                   queue's capability has that much left.
                 maxProperties: 32
                 type: object
-                x-kubernetes-validations:
-                - message: amounts must not be negative
-                  rule: 'self.all(r, type(self[r]) == int ? self[r] >= 0 : !self[r].startsWith(''-''))'
               priorityClassName:
                 description: 'PriorityClassName gives the gang''s priority. Default:
                   its members''.'
@@ -121,7 +123,8 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .queue
               message: cannot be changed; create a new PodGroup instead
-              rule: self.?queue.orValue('') == oldSelf.?queue.orValue('')
+              rule: '(has(self.queue) ? self.queue : '''') == (has(oldSelf.queue)
+                ? oldSelf.queue : '''')'
           status:
             description: PodGroupStatus changes only when its meaning does, so it
               holds no pod counts.

@@ -1,3 +1,4 @@
+# Code generated from api/v1alpha1 by "make generate". DO NOT EDIT.
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -74,8 +75,12 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  maxLength: 32
+                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                   x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                  - message: must not be negative
+                    rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
                 description: |-
                   Capability is a hard cap on the requests of the queue's pods. A resource
                   that it leaves out is not capped.
@@ -89,8 +94,12 @@ spec:
                   anyOf:
                   - type: integer
                   - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  maxLength: 32
+                  pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                   x-kubernetes-int-or-string: true
+                  x-kubernetes-validations:
+                  - message: must not be negative
+                    rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
                 description: |-
                   Guarantee is what the queue gets whatever the others' weights. While it is
                   idle, reclaimable queues may borrow it.
@@ -111,6 +120,7 @@ spec:
                         key:
                           description: key is the label key that the selector applies
                             to.
+                          maxLength: 317
                           type: string
                         operator:
                           description: |-
@@ -124,6 +134,8 @@ spec:
                             the values array must be empty. This array is replaced during a strategic
                             merge patch.
                           items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
                             type: string
                           type: array
                           x-kubernetes-list-type: atomic
@@ -131,16 +143,34 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .key
+                        message: must be a label key
+                        rule: '!format.qualifiedName().validate(self.key).hasValue()'
+                      - fieldPath: .operator
+                        message: must be In, NotIn, Exists or DoesNotExist
+                        rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                      - fieldPath: .values
+                        message: must be given for In and NotIn, and only for them
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                          && size(self.values) > 0)
+                    maxItems: 64
                     type: array
                     x-kubernetes-list-type: atomic
                   matchLabels:
                     additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
                       type: string
                     description: |-
                       matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
                       map is equivalent to an element of matchExpressions, whose key field is "key", the
                       operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    maxProperties: 64
                     type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a label key
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                 type: object
                 x-kubernetes-map-type: atomic
               reclaimable:
@@ -157,6 +187,14 @@ spec:
                 minimum: 1
                 type: integer
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .guarantee
+              message: must not be above spec.capability for any resource
+              rule: '!has(self.guarantee) || !has(self.capability) || self.guarantee.all(r,
+                !(r in self.capability) || (type(self.guarantee[r]) == int ? quantity(''0'').add(int(self.guarantee[r]))
+                : quantity(self.guarantee[r])).compareTo((type(self.capability[r])
+                == int ? quantity(''0'').add(int(self.capability[r])) : quantity(self.capability[r])))
+                <= 0)'
           status:
             description: QueueStatus says what a queue holds.
             properties:

@@ -85,6 +85,19 @@ func (s *Source) GroupObject(key Key) client.Object {
 	return s.objects[objectKey{groupKind, key}]
 }
 
+// GroupObjects returns a namespace's PodGroups, as GroupObject does.
+func (s *Source) GroupObjects(namespace string) []client.Object {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var groups []client.Object
+	for key, obj := range s.objects {
+		if key.kind == groupKind && key.Namespace == namespace {
+			groups = append(groups, obj)
+		}
+	}
+	return groups
+}
+
 // QueueObject returns a Queue as its own API has it, or nil. It must not be changed.
 func (s *Source) QueueObject(api API, name string) client.Object {
 	s.mu.RLock()

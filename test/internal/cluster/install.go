@@ -35,7 +35,26 @@ func (c *Cluster) install(ctx context.Context) error {
 	if err := c.pointWebhookAtLoopback(objects); err != nil {
 		return err
 	}
-	return c.apply(ctx, v1alpha1.SystemNamespace, objects)
+	if err := c.apply(ctx, v1alpha1.SystemNamespace, objects); err != nil {
+		return err
+	}
+	return poll(ctx, func(context.Context) error { return c.servesCRDs(objects) })
+}
+
+// servesCRDs returns an error until the kind of each CRD among objects is served.
+func (c *Cluster) servesCRDs(objects []*unstructured.Unstructured) error {
+	served, err := c.Client.Discovery().ServerResourcesForGroupVersion(v1alpha1.GroupVersion.String())
+	if err != nil {
+		return err
+	}
+	for _, obj := range objects {
+		if obj.GetKind() == "CustomResourceDefinition" && !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool {
+			return r.Name+"."+v1alpha1.GroupVersion.Group == obj.GetName()
+		}) {
+			return fmt.Errorf("%s is not served yet", obj.GetName())
+		}
+	}
+	return nil
 }
 
 // Apply creates or updates the objects of a YAML stream by server-side apply.

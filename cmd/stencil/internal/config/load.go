@@ -62,6 +62,9 @@ func load(path, schedulerName string) (*File, error) {
 	if _, err := policies.New(file.Admission); err != nil {
 		return nil, err
 	}
+	if err := validateGangs(file.Gangs); err != nil {
+		return nil, err
+	}
 	return file, file.checkScheduler()
 }
 

@@ -19,6 +19,8 @@ type component struct {
 	roles []string
 	// leads says that it acts only while the process holds the scheduler's Lease.
 	leads bool
+	// needs names the component without which it has nothing to do, if any.
+	needs string
 	add   func(context.Context, manager.Manager, process) error
 }
 
@@ -29,12 +31,22 @@ type process struct {
 	// deadline is until when the process surely holds its Lease.
 	deadline func() time.Time
 	metrics  prometheus.Registerer
+	gangs    gangs
 }
 
+const (
+	schedulerComponent   = "scheduler"
+	groupStatusComponent = "podgroup-status"
+)
+
 var components = []component{
-	{name: "scheduler", roles: []string{"stencil:scheduler"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
+	{name: schedulerComponent, roles: []string{"stencil:scheduler", "stencil:gangs"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
 		return scheduler.Add(ctx, mgr, scheduler.Options{Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.deadline, Metrics: p.metrics})
 	}},
+	{name: "workload-groups", roles: []string{"stencil:workload-groups"}, leads: true, needs: schedulerComponent, add: addWorkloadGroups},
+	{name: groupStatusComponent, roles: []string{"stencil:gang-status"}, leads: true, needs: schedulerComponent, add: addGroupStatus},
+	{name: "queue-status", roles: []string{"stencil:gang-status"}, leads: true, needs: schedulerComponent, add: addQueueStatus},
+	{name: "unhonoured-fields", leads: true, needs: schedulerComponent, add: addUnhonouredFields},
 	// The webhook lists no roles: it is dormant unless installed, and without its rights it stays so.
 	{name: "webhook", add: func(_ context.Context, mgr manager.Manager, p process) error {
 		return webhook.Add(mgr, webhook.Options{Address: p.config.Admission.Webhook.Address, Metrics: p.metrics})

@@ -8,7 +8,8 @@ import (
 )
 
 // choose applies --components, in which order does not matter. A list that
-// only turns components off starts from all of them.
+// only turns components off starts from all of them. A component that is not
+// named goes off with the one that it needs.
 func choose(all []component, gates []string) ([]component, error) {
 	valid := strings.Join(namesOf(all), ", ")
 	wanted := map[string]bool{}
@@ -33,7 +34,14 @@ func choose(all []component, gates []string) ([]component, error) {
 		on, named := wanted[c.name]
 		return !on && (named || !rest)
 	})
-	if len(chosen) == 0 {
+	names := namesOf(chosen)
+	idle := func(c component) bool { return c.needs != "" && !slices.Contains(names, c.needs) }
+	for _, c := range chosen {
+		if idle(c) && wanted[c.name] {
+			return nil, cli.Usagef("--components: %s needs %s in the same process", c.name, c.needs)
+		}
+	}
+	if chosen = slices.DeleteFunc(chosen, idle); len(chosen) == 0 {
 		return nil, cli.Usagef("--components leaves nothing to run: the names are %s", valid)
 	}
 	return chosen, nil

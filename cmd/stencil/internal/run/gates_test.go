@@ -6,13 +6,15 @@ import (
 )
 
 func TestComponentGates(t *testing.T) {
-	all := []component{{name: "a"}, {name: "b"}, {name: "c"}}
+	all := []component{{name: "a"}, {name: "b"}, {name: "c", needs: "a"}}
 	for gates, want := range map[string]string{
 		"*":        "a b c",
 		"c a":      "a c",
 		"* -b":     "a c",
 		"-b *":     "a c",
 		"-b":       "a c",
+		"-a":       "b",
+		"b c":      "--components: c needs a in the same process",
 		"a -b":     "a",
 		"b * b":    "a b c",
 		"* d":      `--components: unknown component "d": the names are a, b, c`,

@@ -2,10 +2,13 @@ package run
 
 import (
 	"context"
+	"errors"
 	"net"
 	"time"
 
 	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -13,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
@@ -28,7 +32,12 @@ func newManager(ctx context.Context, config *rest.Config, o options, lock *lease
 		return nil, err
 	}
 	log := logr.FromContextOrDiscard(ctx)
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), gang.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
 	opts := manager.Options{
+		Scheme:      scheme,
 		Logger:      ctrllog.Log,
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 		Cache: cache.Options{

@@ -56,6 +56,9 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	if err != nil {
 		return err
 	}
+	if p.gangs, err = newGangs(mgr, p, chosen); err != nil {
+		return err
+	}
 	for _, c := range chosen {
 		if err := c.add(running, mgr, p); err != nil {
 			return fmt.Errorf("setting up the %s: %w", c.name, err)

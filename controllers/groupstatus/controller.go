@@ -1,0 +1,182 @@
+// Package groupstatus writes the scheduler's verdict on a gang into the status
+// of its PodGroup: Stencil's, Kubernetes' own and, if asked, Volcano's.
+//
+// Only a start is written at once. Any other change has to last a while first,
+// so the states that a gang passes through on its way cost no write.
+package groupstatus
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+)
+
+const (
+	// shortHold is how long a new phase, or one of the first reasons to wait,
+	// has to last before it is written.
+	shortHold = 2 * time.Second
+	// longHold applies to the reasons after the first promptReasons. With the
+	// start and the end, those make four writes.
+	longHold      = 30 * time.Second
+	promptReasons = 2
+
+	workers = 4
+)
+
+// Options configure the controller.
+type Options struct {
+	Gangs *gang.Source
+	Board *verdict.Board
+	// APIs are those whose groups' status to keep.
+	APIs []gang.API
+}
+
+// objects is what the reconciler needs of a gang.Source.
+type objects interface {
+	GroupObject(gang.Key) client.Object
+	Queue(name string) *v1alpha1.Queue
+}
+
+type reconciler struct {
+	client  client.Client
+	objects objects
+	board   *verdict.Board
+	clock   clock.PassiveClock
+
+	histories loop.Memory[gang.Key, history]
+	// unadmitted has the queue of each of Volcano's groups that waits to be admitted.
+	unadmitted loop.Memory[gang.Key, string]
+}
+
+// history is what this process has seen of one group.
+type history struct {
+	uid types.UID
+	// hadMembers tells a group whose members are gone from another scheduler's.
+	hadMembers bool
+	// staleSince is since when the status has been out of date.
+	staleSince time.Time
+	// reasons counts the writes since the gang last started or ended.
+	reasons int
+	// patched is the version last written to. The cache shows it for a moment yet.
+	patched string
+}
+
+// Add has mgr run the controller while it leads.
+func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
+	r := &reconciler{client: mgr.GetClient(), objects: opts.Gangs, board: opts.Board, clock: clock.RealClock{}}
+	relabelled, err := loop.Kind(ctx, mgr.GetCache(), &v1.Namespace{}, func(_ context.Context, before, after client.Object, enqueue func(gang.Key)) {
+		if after != nil && (before == nil || !maps.Equal(before.GetLabels(), after.GetLabels())) {
+			r.retryAdmission(enqueue, func(key gang.Key, _ string) bool { return key.Namespace == after.GetName() })
+		}
+	})
+	if err != nil {
+		return err
+	}
+	changed := loop.Func(func(enqueue func(gang.Key)) { r.subscribe(opts, enqueue) })
+	return loop.Add(mgr, "podgroup-status", workers, r, relabelled, changed)
+}
+
+func (r *reconciler) subscribe(opts Options, enqueue func(gang.Key)) {
+	groupChanged := func(key gang.Key) {
+		if slices.Contains(opts.APIs, key.API) {
+			enqueue(key)
+		}
+	}
+	queueChanged := func(name string) {
+		r.retryAdmission(enqueue, func(_ gang.Key, queue string) bool { return queue == name })
+	}
+	opts.Board.WatchGangs(groupChanged)
+	opts.Board.WatchQueues(queueChanged)
+	opts.Gangs.Watch(func(obj client.Object) {
+		if group, ok := gang.GroupOf(obj); ok {
+			groupChanged(group.Key)
+		} else {
+			queueChanged(obj.GetName())
+		}
+	})
+}
+
+func (r *reconciler) retryAdmission(enqueue func(gang.Key), affected func(key gang.Key, queue string) bool) {
+	r.unadmitted.Each(func(key gang.Key, queue string) {
+		if affected(key, queue) {
+			enqueue(key)
+		}
+	})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, key gang.Key) (reconcile.Result, error) {
+	obj := r.objects.GroupObject(key)
+	if obj == nil {
+		r.histories.Forget(key)
+		r.unadmitted.Forget(key)
+		return reconcile.Result{}, nil
+	}
+	h := r.histories.Get(key)
+	if h.uid != obj.GetUID() {
+		h = history{uid: obj.GetUID()}
+	}
+	defer func() { r.histories.Set(key, h) }()
+	if h.patched == obj.GetResourceVersion() {
+		return reconcile.Result{}, nil
+	}
+
+	seen := observation{now: r.clock.Now()}
+	seen.Gang, seen.hasMembers = r.board.Gang(key)
+	h.hadMembers = h.hadMembers || seen.hasMembers
+	seen.emptied = h.hadMembers && !seen.hasMembers
+	u, err := r.plan(ctx, obj, seen)
+	if u == nil {
+		h.staleSince = time.Time{}
+		return reconcile.Result{}, err
+	}
+	if h.staleSince.IsZero() {
+		h.staleSince = seen.now
+	}
+	if wait := h.staleSince.Add(h.hold(u.change)).Sub(seen.now); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	if err := r.write(ctx, key.API, obj, u.to); err != nil {
+		return reconcile.Result{}, loop.IgnoreStale(err)
+	}
+	h.wrote(u.change, obj.GetResourceVersion())
+	return reconcile.Result{}, nil
+}
+
+func (r *reconciler) write(ctx context.Context, api gang.API, from, to client.Object) error {
+	if api == gang.Volcano { // Its status is no subresource.
+		return r.client.Patch(ctx, to, loop.Diff(from))
+	}
+	return r.client.Status().Patch(ctx, to, loop.Diff(from))
+}
+
+func (h *history) hold(c change) time.Duration {
+	switch {
+	case c == started || c == admitted:
+		return 0
+	case c == newReason && h.reasons >= promptReasons:
+		return longHold
+	}
+	return shortHold
+}
+
+func (h *history) wrote(c change, version string) {
+	h.patched, h.staleSince = version, time.Time{}
+	if c == newReason || c == admitted {
+		h.reasons++
+	} else {
+		h.reasons = 0
+	}
+}

@@ -1,0 +1,137 @@
+package groupstatus
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+)
+
+// planVolcano never takes a group back to Pending, which would make its
+// operator stop creating pods.
+func (r *reconciler) planVolcano(ctx context.Context, pg *volcano.PodGroup, seen observation) (*update, error) {
+	group, _ := gang.GroupOf(pg)
+	was := cmp.Or(pg.Status.Phase, volcano.PodGroupPending)
+	if seen.hasMembers || was != volcano.PodGroupPending {
+		r.unadmitted.Forget(group.Key)
+	}
+	switch {
+	case seen.hasMembers:
+		phase, c := volcanoPhase(seen.Phase), newPhase
+		if !group.Started && phase == volcano.PodGroupInqueue || phase == was {
+			c = newReason
+		} else if !group.Started {
+			c = started
+		}
+		return volcanoUpdate(pg, phase, seen, c), nil
+	case was == volcano.PodGroupPending:
+		var err error
+		if seen.Gang, err = r.refusal(ctx, group); err != nil {
+			return nil, err
+		} else if seen.Reason != "" {
+			return volcanoUpdate(pg, volcano.PodGroupPending, seen, newReason), nil
+		}
+		return volcanoUpdate(pg, volcano.PodGroupInqueue, seen, admitted), nil
+	case seen.emptied && was != volcano.PodGroupCompleted:
+		return volcanoUpdate(pg, volcano.PodGroupInqueue, seen, newPhase), nil
+	}
+	return nil, nil
+}
+
+func volcanoPhase(phase v1alpha1.PodGroupPhase) volcano.PodGroupPhase {
+	switch phase {
+	case v1alpha1.PodGroupPending:
+		return volcano.PodGroupInqueue
+	case v1alpha1.PodGroupRunning:
+		return volcano.PodGroupRunning
+	}
+	return volcano.PodGroupCompleted
+}
+
+// volcanoUpdate keeps only the condition that holds, or none if seen gives no reason.
+func volcanoUpdate(pg *volcano.PodGroup, phase volcano.PodGroupPhase, seen observation, c change) *update {
+	to := pg.DeepCopy()
+	to.Status.Phase, to.Status.Conditions = phase, nil
+	if seen.Reason != "" {
+		to.Status.Conditions = []volcano.PodGroupCondition{volcanoCondition(seen)}
+	}
+	if pg.Status.Phase == phase && slices.EqualFunc(pg.Status.Conditions, to.Status.Conditions, func(a, b volcano.PodGroupCondition) bool {
+		return a.Type == b.Type && a.Reason == b.Reason
+	}) {
+		return nil
+	}
+	return &update{to, c}
+}
+
+func volcanoCondition(seen observation) volcano.PodGroupCondition {
+	c := volcano.PodGroupCondition{
+		Type: volcano.PodGroupUnschedulableType, Status: v1.ConditionTrue, LastTransitionTime: metav1.NewTime(seen.now),
+		Reason: seen.Reason, Message: fmt.Sprintf("%.*s", maxMessage, seen.Message),
+	}
+	switch {
+	case seen.Scheduled:
+		c.Type = volcano.PodGroupScheduled
+	case seen.Reason == v1.PodReasonUnschedulable:
+		c.Reason = volcano.NotEnoughResourcesReason
+	case seen.Reason == v1alpha1.ReasonGangIncomplete:
+		c.Reason = volcano.NotEnoughPodsReason
+	}
+	return c
+}
+
+// refusal says why a group that has no pods yet is not admitted, if it is not.
+// Admission holds no room: the scheduler applies the cap again when it binds.
+func (r *reconciler) refusal(ctx context.Context, group *gang.Group) (verdict.Gang, error) {
+	var namespace v1.Namespace
+	if err := r.client.Get(ctx, client.ObjectKey{Name: group.Namespace}, &namespace); err != nil {
+		return verdict.Gang{}, err
+	}
+	name := gang.QueueName(&v1.Pod{}, group, namespace.Labels)
+	// Noted before the queue is read, so that no change to it can be missed.
+	r.unadmitted.Set(group.Key, name)
+	refuse := func(reason, format string, args ...any) (verdict.Gang, error) {
+		return verdict.Gang{Reason: reason, Message: fmt.Sprintf(format, args...)}, nil
+	}
+	queue := r.objects.Queue(name)
+	switch {
+	case queue == nil && name == v1alpha1.DefaultQueue:
+		return verdict.Gang{}, nil
+	case queue == nil:
+		return refuse(v1alpha1.ReasonQueueNotFound, "queue %q does not exist", name)
+	case !selects(queue.Spec.NamespaceSelector, namespace.Labels):
+		return refuse(v1alpha1.ReasonQueueForbidden, "namespace %q may not use queue %q", namespace.Name, name)
+	case queue.Spec.Closed:
+		return refuse(v1alpha1.ReasonQueueClosed, "queue %q is closed", name)
+	}
+	standing, _ := r.board.Queue(name)
+	for _, resource := range slices.Sorted(maps.Keys(group.MinResources)) {
+		left, capped := queue.Spec.Capability[resource]
+		// The verdict may be from before the cap was set or lowered.
+		if headroom, ok := standing.Headroom[resource]; ok && headroom.Cmp(left) < 0 {
+			left = headroom
+		}
+		if need := group.MinResources[resource]; capped && need.Cmp(left) > 0 {
+			return refuse(v1alpha1.ReasonQueueFull, "the group needs %s %s, and queue %q has %s left", &need, resource, name, &left)
+		}
+	}
+	return verdict.Gang{}, nil
+}
+
+func selects(selector *metav1.LabelSelector, set labels.Set) bool {
+	if selector == nil {
+		return true
+	}
+	s, err := metav1.LabelSelectorAsSelector(selector)
+	return err == nil && s.Matches(set)
+}

@@ -1,0 +1,158 @@
+// Package queuestatus writes what each queue holds into its status: at most
+// once in an interval while that changes, and otherwise never.
+package queuestatus
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+)
+
+// Options configure the controller.
+type Options struct {
+	Gangs *gang.Source
+	Board *verdict.Board
+	// Interval is the least time between two writes to one queue.
+	Interval time.Duration
+	// Volcano has the status of Volcano's Queues written too.
+	Volcano bool
+}
+
+// objects is what the reconciler needs of a gang.Source.
+type objects interface {
+	QueueObject(api gang.API, name string) client.Object
+}
+
+type reconciler struct {
+	client   client.Client
+	objects  objects
+	board    *verdict.Board
+	clock    clock.PassiveClock
+	interval time.Duration
+	volcano  bool
+
+	histories loop.Memory[string, history]
+}
+
+// history is what this process has done about one queue.
+type history struct {
+	uid     types.UID
+	written time.Time
+	// told is the last report that reached the status. It is not made again if
+	// another writer replaces it, or two of them would take turns for ever.
+	told *report
+}
+
+// report is what a queue's status should say.
+type report struct {
+	Allocated  v1.ResourceList
+	Problem    string
+	Generation int64
+}
+
+// Add has mgr run the controller while it leads.
+func Add(mgr manager.Manager, opts Options) error {
+	r := &reconciler{
+		client: mgr.GetClient(), objects: opts.Gangs, board: opts.Board, clock: clock.RealClock{},
+		interval: opts.Interval, volcano: opts.Volcano,
+	}
+	return loop.Add(mgr, "queue-status", 1, r, loop.Func(func(enqueue func(string)) {
+		opts.Board.WatchQueues(enqueue)
+		opts.Gangs.Watch(func(obj client.Object) {
+			if _, ok := gang.QueueOf(obj); ok {
+				enqueue(obj.GetName())
+			}
+		})
+	}))
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
+	obj := r.objects.QueueObject(gang.Stencil, name)
+	if obj == nil && r.volcano {
+		obj = r.objects.QueueObject(gang.Volcano, name)
+	}
+	if obj == nil {
+		r.histories.Forget(name)
+		return reconcile.Result{}, nil
+	}
+	standing, ok := r.board.Queue(name)
+	if !ok {
+		return reconcile.Result{}, nil
+	}
+	h := r.histories.Get(name)
+	if h.uid != obj.GetUID() {
+		h = history{uid: obj.GetUID()}
+	}
+	next := &report{nonZero(standing.Allocated), standing.GuaranteeProblem, obj.GetGeneration()}
+	if equality.Semantic.DeepEqual(h.told, next) {
+		return reconcile.Result{}, nil
+	}
+	now := r.clock.Now()
+	if wait := h.written.Add(r.interval).Sub(now); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	if to := next.applyTo(obj, now); !equality.Semantic.DeepEqual(obj, to) {
+		if err := r.client.Status().Patch(ctx, to, loop.Diff(obj)); err != nil {
+			return reconcile.Result{}, loop.IgnoreStale(err)
+		}
+		h.written = now
+	}
+	h.told = next
+	r.histories.Set(name, h)
+	return reconcile.Result{}, nil
+}
+
+// applyTo returns a copy of the queue with the report in its status.
+func (r *report) applyTo(obj client.Object, now time.Time) client.Object {
+	switch obj := obj.(type) {
+	case *volcano.Queue:
+		to := obj.DeepCopy()
+		to.Status.Allocated = r.Allocated.DeepCopy()
+		return to
+	case *v1alpha1.Queue:
+		to := obj.DeepCopy()
+		to.Status.Allocated = r.Allocated.DeepCopy()
+		if len(to.Spec.Guarantee) == 0 {
+			meta.RemoveStatusCondition(&to.Status.Conditions, v1alpha1.QueueGuaranteeFeasible)
+		} else {
+			meta.SetStatusCondition(&to.Status.Conditions, r.condition(now))
+		}
+		return to
+	}
+	return obj
+}
+
+func (r *report) condition(now time.Time) metav1.Condition {
+	c := metav1.Condition{
+		Type: v1alpha1.QueueGuaranteeFeasible, ObservedGeneration: r.Generation, LastTransitionTime: metav1.NewTime(now),
+		Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonGuaranteeFits, Message: "the cluster is large enough for the guarantee",
+	}
+	if r.Problem != "" {
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, v1alpha1.ReasonClusterTooSmall, r.Problem
+	}
+	return c
+}
+
+func nonZero(all v1.ResourceList) v1.ResourceList {
+	some := v1.ResourceList{}
+	maps.Copy(some, all)
+	maps.DeleteFunc(some, func(_ v1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	return some
+}

@@ -1,0 +1,72 @@
+{{- /* "stencil run" checks at its start for the roles of the components that it runs. */ -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stencil.clusterMetadata" (list . ":gangs") | nindent 2 }}
+rules:
+  - apiGroups: [stencil.sh, scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+---
+{{ include "stencil.binding" (list . ":gangs" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stencil.clusterMetadata" (list . ":workload-groups") | nindent 2 }}
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups]
+    verbs: [create, patch, delete]
+  - apiGroups: [stencil.sh]
+    resources: [podgroups/status]
+    verbs: [update]
+---
+{{ include "stencil.binding" (list . ":workload-groups" "ClusterRole") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stencil.clusterMetadata" (list . ":gang-status") | nindent 2 }}
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups/status, queues/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
+  # Used only with gangs.writeVolcanoStatus. Volcano's PodGroup has no status subresource.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues/status]
+    verbs: [patch]
+---
+{{ include "stencil.binding" (list . ":gang-status" "ClusterRole") }}
+{{- if eq .Values.schedulerName "stencil" }}
+---
+# Those who may run workloads in a namespace may write its PodGroups.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stencil.clusterMetadata" (list . ":aggregate-to-edit") | nindent 2 }}
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stencil.clusterMetadata" (list . ":aggregate-to-view") | nindent 2 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+{{- end }}

@@ -1,0 +1,159 @@
+package gangs
+
+import (
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	native "k8s.io/api/scheduling/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
+)
+
+const (
+	stencilCRDs = "../../../deploy/crds"
+	otherCRDs   = "testdata"
+)
+
+func (t *team) installCRDs(dir string) {
+	t.Helper()
+	t.sb.Kubectl(t, "apply", "--server-side", "--force-conflicts", "-f", dir).Must(t)
+	t.sb.Kubectl(t, "wait", "--for=condition=Established", "--timeout=100s", "-f", dir).Must(t)
+}
+
+// newVolcanoTeam is newTeam on a cluster that serves the other projects' APIs.
+func newVolcanoTeam(t *testing.T) *team {
+	t.Helper()
+	team := newTeam(t)
+	if _, err := team.client.RESTMapper().RESTMapping(volcano.SchemeGroupVersion.WithKind("Queue").GroupKind()); err != nil {
+		team.installCRDs(otherCRDs)
+	}
+	t.Parallel() // Only now, so that no two tests install at once.
+	return team
+}
+
+func (t *team) volcanoMember(group string, cpu int) v1.PodTemplateSpec {
+	template := t.template(group, cpu)
+	template.Annotations[volcano.KubeGroupNameAnnotationKey] = group
+	template.Spec.SchedulerName = "volcano"
+	return template
+}
+
+func volcanoStanding(group *volcano.PodGroup) string {
+	words := []string{string(group.Status.Phase)}
+	for _, c := range group.Status.Conditions {
+		words = append(words, string(c.Type)+"="+string(c.Status)+"/"+c.Reason)
+	}
+	return strings.Join(words, " ")
+}
+
+func TestAVolcanoGroupLivesAsItsOperatorExpects(t *testing.T) {
+	team := newVolcanoTeam(t)
+	team.addNodes(1, 2)
+	group := &volcano.PodGroup{ObjectMeta: team.meta("train"), Spec: volcano.PodGroupSpec{MinMember: 3, MinResources: new(cpus(3))}}
+	team.create(group)
+	await(team, group, "Inqueue", volcanoStanding)
+
+	member := team.volcanoMember("train", 1)
+	member.Annotations[runFor] = "5s"
+	team.addPods(3, member)
+	team.awaitWaiting("train", 3, v1.PodReasonUnschedulable, "")
+	await(team, group, "Inqueue Unschedulable=True/NotEnoughResources", volcanoStanding)
+
+	team.addNodes(1, 1)
+	await(team, group, running, volcanoStanding)
+	await(team, group, "Completed Scheduled=True/Scheduled", volcanoStanding)
+	// Without a status subresource, each write is a generation.
+	if writes := group.Generation - 1; writes > 4 {
+		t.Errorf("its life took %d writes", writes)
+	}
+}
+
+func TestAVolcanoQueueAdmitsAndCaps(t *testing.T) {
+	team := newVolcanoTeam(t)
+	team.addNodes(1, 8)
+	quotaStyle := cpus(3)
+	quotaStyle["requests.cpu"], quotaStyle["count/pods"] = quotaStyle["cpu"], quotaStyle["cpu"]
+	group := &volcano.PodGroup{ObjectMeta: team.meta("train"), Spec: volcano.PodGroupSpec{MinMember: 3, Queue: team.namespace, MinResources: &quotaStyle}}
+	team.create(group)
+	await(team, group, "Pending Unschedulable=True/QueueNotFound", volcanoStanding)
+
+	queue := &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: team.namespace}, Spec: volcano.QueueSpec{Capability: cpus(2)}}
+	team.create(queue)
+	await(team, group, "Pending Unschedulable=True/QueueFull", volcanoStanding)
+
+	team.patch(queue, `{"spec":{"capability":{"cpu":4}}}`)
+	await(team, group, "Inqueue", volcanoStanding)
+	team.addPods(5, team.volcanoMember("train", 1))
+	team.awaitRunning("train", 4)
+	team.awaitWaiting("train", 1, v1alpha1.ReasonQueueFull, queue.Name)
+	await(team, queue, "4", func(q *volcano.Queue) string { return q.Status.Allocated.Cpu().String() })
+
+	namesake := team.addQueue(v1alpha1.QueueSpec{Closed: true})
+	team.addPods(1, team.template("web", 1, v1alpha1.QueueLabel, queue.Name))
+	team.awaitWaiting("web", 1, v1alpha1.ReasonQueueClosed, queue.Name)
+	team.delete(namesake)
+	team.awaitWaiting("web", 1, v1alpha1.ReasonQueueFull, queue.Name)
+}
+
+func TestFieldsThatAreNotHonouredAreReported(t *testing.T) {
+	team := newVolcanoTeam(t)
+	group := &volcano.PodGroup{ObjectMeta: team.meta("train"), Spec: volcano.PodGroupSpec{
+		MinMember: 2, MinTaskMember: map[string]int32{"worker": 2}, NetworkTopology: &volcano.NetworkTopologySpec{},
+	}}
+	queue := &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: team.namespace}, Spec: volcano.QueueSpec{Deserved: cpus(1)}}
+	timed := &coscheduling.PodGroup{ObjectMeta: team.meta("train"), Spec: coscheduling.PodGroupSpec{MinMember: 2, ScheduleTimeoutSeconds: 10}}
+	team.create(group)
+	team.create(queue)
+	team.create(timed)
+	team.awaitWarning(group, "FieldsNotHonoured", "spec.minTaskMember, spec.networkTopology")
+	team.awaitWarning(queue, "FieldsNotHonoured", "spec.deserved")
+	team.awaitWarning(timed, "FieldsNotHonoured", "spec.scheduleTimeoutSeconds")
+}
+
+func TestAnObjectThatCannotBeReadIsReportedAndStopsNoOther(t *testing.T) {
+	team := newVolcanoTeam(t)
+	bad := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"minResources": map[string]any{"cpu": "1e1.5"}}}}
+	bad.SetGroupVersionKind(volcano.SchemeGroupVersion.WithKind("PodGroup"))
+	bad.SetNamespace(team.namespace)
+	bad.SetName("bad")
+	team.create(bad)
+	team.awaitWarning(bad, "Unreadable", "quantit")
+
+	good := &volcano.PodGroup{ObjectMeta: team.meta("good"), Spec: volcano.PodGroupSpec{MinMember: 1}}
+	team.create(good)
+	await(team, good, "Inqueue", volcanoStanding)
+}
+
+func TestACoschedulingGroupBindsWholeOrNotAtAll(t *testing.T) {
+	team := newVolcanoTeam(t)
+	team.addNodes(1, 1)
+	team.create(&coscheduling.PodGroup{ObjectMeta: team.meta("train"), Spec: coscheduling.PodGroupSpec{MinMember: 2}})
+	team.addPods(2, team.template("train", 1, coscheduling.PodGroupLabel, "train"))
+	team.awaitWaiting("train", 2, v1.PodReasonUnschedulable, "")
+	team.addNodes(1, 1)
+	team.awaitRunning("train", 2)
+}
+
+func TestANativeGroupBindsWholeAndGetsItsCondition(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	team.addNodes(1, 1)
+	group := &native.PodGroup{ObjectMeta: team.meta("train")}
+	group.Spec.SchedulingPolicy.Gang = &native.GangSchedulingPolicy{MinCount: 2}
+	team.create(group)
+	member := team.template("train", 1)
+	member.Spec.SchedulingGroup = &v1.PodSchedulingGroup{PodGroupName: &group.Name}
+	team.addPods(2, member)
+	condition := func(g *native.PodGroup) string { return conditions(g.Status.Conditions) }
+	team.awaitWaiting("train", 2, v1.PodReasonUnschedulable, "")
+	await(team, group, "PodGroupInitiallyScheduled=False/Unschedulable", condition)
+
+	team.addNodes(1, 1)
+	team.awaitRunning("train", 2)
+	await(team, group, "PodGroupInitiallyScheduled=True/Scheduled", condition)
+}

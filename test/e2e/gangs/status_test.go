@@ -1,0 +1,124 @@
+package gangs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/harness"
+)
+
+const (
+	runFor    = "sandbox.stencil.sh/run-for"
+	succeeded = "Succeeded Scheduled=True/Scheduled"
+)
+
+// history returns a function that gives each later version of the group, up to its latest.
+func (t *team) history(group *v1alpha1.PodGroup) func() []string {
+	t.Helper()
+	changes, err := t.client.Watch(t.Context(), &v1alpha1.PodGroupList{}, client.InNamespace(t.namespace),
+		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: group.ResourceVersion}})
+	must(t.T, err)
+	return func() (versions []string) {
+		defer changes.Stop()
+		for event := range changes.ResultChan() {
+			version, ok := event.Object.(*v1alpha1.PodGroup)
+			if !ok {
+				t.Fatalf("watching the group: %v", event.Object)
+			}
+			if versions = append(versions, standing(version)); version.ResourceVersion == group.ResourceVersion {
+				break
+			}
+		}
+		return versions
+	}
+}
+
+func TestTheLongWayThroughAGroupsLifeTakesFourWrites(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	const size = 30
+	group := team.addGroup("train", size)
+	history := team.history(group)
+	await(team, group, pending(v1alpha1.ReasonGangIncomplete), standing)
+
+	member := team.member("train", 1)
+	member.Annotations[runFor] = "3s"
+	team.addPods(size, member)
+	await(team, group, pending(v1.PodReasonUnschedulable), standing)
+	team.addNodes(1, size/3)
+	team.addNodes(1, size/3)
+	team.addNodes(1, size/3)
+	await(team, group, succeeded, standing)
+
+	want := []string{pending(v1alpha1.ReasonGangIncomplete), pending(v1.PodReasonUnschedulable), running, succeeded}
+	if got := history(); !slices.Equal(got, want) {
+		t.Errorf("the versions were %q, want %q", got, want)
+	}
+}
+
+func TestAGroupWhoseMembersAreGoneIsPendingAgain(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	team.addNodes(1, 4)
+	group := team.addGroup("train", 2)
+	team.addPods(2, team.member("train", 1))
+	await(team, group, running, standing)
+	for _, pod := range team.awaitRunning("train", 2) {
+		team.delete(pod)
+	}
+	await(team, group, pending(v1alpha1.ReasonGangIncomplete), standing)
+}
+
+// writes counts the API server's write requests on these resources, whatever came of them.
+func (t *team) writes(resources ...string) (n float64) {
+	t.Helper()
+	metrics, err := t.sb.Process(cluster.APIServerName).Metrics(t.Context())
+	must(t.T, err)
+	for _, resource := range resources {
+		for _, verb := range []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"} {
+			n += metrics.Sum("apiserver_request_total", "resource", resource, "verb", verb)
+		}
+	}
+	return n
+}
+
+// Not parallel: it counts the whole cluster's writes.
+func TestStatusIsCoalescedAndThenNothingIsWritten(t *testing.T) {
+	team := newTeam(t)
+	team.addNodes(1, 32)
+	queue := team.addQueue(v1alpha1.QueueSpec{Guarantee: cpus(1)})
+	team.setNamespaceLabel(v1alpha1.QueueLabel, queue.Name)
+	team.create(withMinimum(team.job(2, team.template("runs", 1)), "2"))
+	team.create(withMinimum(team.job(2, team.template("waits", 20)), "2"))
+	groups := team.awaitGroups("Job 2 "+queue.Name, "Job 2 "+queue.Name)
+	await(team, &groups[0], running, standing)
+	await(team, &groups[1], pending(v1.PodReasonUnschedulable), standing)
+
+	start, before := time.Now(), team.writes("queues")
+	for i := range 12 {
+		team.addPods(1, team.template("web", 1))
+		team.awaitRunning("web", i+1)
+	}
+	await(team, queue, "14", allocatedCPU)
+	if got, most := team.writes("queues")-before, float64(time.Since(start)/queueStatusInterval+1); got < 1 || got > most {
+		t.Errorf("%v writes to the queue in %v, want 1 to %v", got, time.Since(start), most)
+	}
+
+	team.awaitWaiting("waits", 2, v1.PodReasonUnschedulable, "")
+	settled := team.writes("podgroups", "queues")
+	harness.Consistently(t, "no group or queue is written to", 2*queueStatusInterval, func(context.Context) error {
+		if now := team.writes("podgroups", "queues"); now != settled {
+			return fmt.Errorf("there were %v writes", now-settled)
+		}
+		return nil
+	})
+}
