@@ -579,24 +579,6 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: stencil:gangs
-  labels:
-    app.kubernetes.io/name: stencil
-    app.kubernetes.io/instance: stencil
-rules:
-  - apiGroups: [stencil.sh, scheduling.volcano.sh]
-    resources: [podgroups, queues]
-    verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
-    resources: [podgroups]
-    verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
   name: stencil:workload-groups
   labels:
     app.kubernetes.io/name: stencil
@@ -679,6 +661,16 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
+  # Gangs and queues, in each API that has them.
+  - apiGroups: [stencil.sh, scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
   # Placing pods, and saying why they wait.
   - apiGroups: [""]
     resources: [pods/binding]
@@ -745,22 +737,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: stencil:metrics-server
-subjects:
-  - kind: ServiceAccount
-    name: stencil
-    namespace: stencil-system
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: stencil:gangs
-  labels:
-    app.kubernetes.io/name: stencil
-    app.kubernetes.io/instance: stencil
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: stencil:gangs
 subjects:
   - kind: ServiceAccount
     name: stencil

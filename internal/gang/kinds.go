@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	native "k8s.io/api/scheduling/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -37,6 +38,7 @@ var kinds = []kind{
 // AddToScheme registers every kind of group and queue.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(coscheduling.GroupVersion, &coscheduling.PodGroup{})
+	metav1.AddToGroupVersion(scheme, coscheduling.GroupVersion)
 	return errors.Join(v1alpha1.AddToScheme(scheme), volcano.AddToScheme(scheme), native.AddToScheme(scheme))
 }
 

@@ -2,23 +2,6 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  {{- include "stencil.clusterMetadata" (list . ":gangs") | nindent 2 }}
-rules:
-  - apiGroups: [stencil.sh, scheduling.volcano.sh]
-    resources: [podgroups, queues]
-    verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
-    resources: [podgroups]
-    verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [list, watch]
----
-{{ include "stencil.binding" (list . ":gangs" "ClusterRole") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
   {{- include "stencil.clusterMetadata" (list . ":workload-groups") | nindent 2 }}
 rules:
   - apiGroups: [stencil.sh]

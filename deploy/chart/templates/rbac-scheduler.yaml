@@ -20,6 +20,16 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
+  # Gangs and queues, in each API that has them.
+  - apiGroups: [stencil.sh, scheduling.volcano.sh]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
   # Placing pods, and saying why they wait.
   - apiGroups: [""]
     resources: [pods/binding]

@@ -61,6 +61,8 @@ func TestAnErrorNamesFileFieldAndReason(t *testing.T) {
 		"text for a number":   {"scheduler: {maxRankings: many}", `scheduler.maxRankings: must be a whole number of at most 32 bits, not "many"`},
 		"a list for a map":    {"scheduler: {profile: [{}]}", "scheduler.profile: must be a map, not a list"},
 		"a bad duration":      {"scheduler: {rankingIdleTime: 5 min}", `scheduler.rankingIdleTime: must be a duration such as 90s or 5m, not "5 min"`},
+		"too short a pause":   {"gangs: {queueStatusInterval: 0s}", `gangs.queueStatusInterval: Invalid value: "0s": must be at least 1s`},
+		"a contradiction":     {"gangs: {volcano: false, writeVolcanoStatus: true}", "gangs.writeVolcanoStatus: Invalid value: true: needs gangs.volcano, which is false"},
 		"a bare sentence":     {"hello", `the document: must be a map, not "hello"`},
 		"broken YAML":         {"scheduler:\n\tmaxRankings: 1", "line 2: found character that cannot start any token (indent with spaces, not tabs)"},
 		"a misspelt plugin":   {"scheduler: {profile: {pluginConfig: [{name: NodeResourceFit}]}}", `scheduler.profile.pluginConfig[0].name: there is no plugin "NodeResourceFit"`},

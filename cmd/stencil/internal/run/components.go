@@ -40,7 +40,7 @@ const (
 )
 
 var components = []component{
-	{name: schedulerComponent, roles: []string{"stencil:scheduler", "stencil:gangs"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
+	{name: schedulerComponent, roles: []string{"stencil:scheduler"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
 		return scheduler.Add(ctx, mgr, scheduler.Options{Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.deadline, Metrics: p.metrics})
 	}},
 	{name: "workload-groups", roles: []string{"stencil:workload-groups"}, leads: true, needs: schedulerComponent, add: addWorkloadGroups},

@@ -1,0 +1,76 @@
+package gang
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
+	native "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/apimachinery/pkg/runtime"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
+)
+
+func TestGroupOf(t *testing.T) {
+	for name, c := range map[string]struct {
+		obj  runtime.Object
+		want Group
+	}{
+		"Stencil's carries over whole": {
+			parse[v1alpha1.PodGroup](t, `{spec: {minMember: 3, queue: q, priorityClassName: high, topologyKey: rack}, status: {phase: Failed}}`),
+			Group{Key: Key{API: Stencil}, MinMember: 3, Queue: "q", PriorityClassName: "high", TopologyKey: "rack", Started: true, RecordsStart: true},
+		},
+		"Volcano's defaults mean one member and no queue": {
+			parse[volcano.PodGroup](t, `{spec: {queue: default}, status: {phase: Inqueue}}`),
+			Group{Key: Key{API: Volcano}, MinMember: 1},
+		},
+		"a quota's keys become those of requests": {
+			parse[volcano.PodGroup](t, `spec: {minMember: 2, minResources: {cpu: 4, requests.cpu: 4, limits.cpu: 8, pods: 2, count/pods: 2, memory: 0, requests.nvidia.com/gpu: 2}}`),
+			Group{Key: Key{API: Volcano}, MinMember: 2, MinResources: *parse[v1.ResourceList](t, `{cpu: 4, nvidia.com/gpu: 2}`)},
+		},
+		"what has no effect is listed": {
+			parse[volcano.PodGroup](t, `{metadata: {annotations: {volcano.sh/preemptable: "false"}}, spec: {queue: q, subGroupPolicy: [{name: a}]}, status: {phase: Running}}`),
+			Group{Key: Key{API: Volcano}, MinMember: 1, Queue: "q", Started: true, Unhonoured: []string{"annotation volcano.sh/preemptable", "spec.subGroupPolicy"}},
+		},
+		"a coscheduling timeout of zero is unset": {
+			parse[coscheduling.PodGroup](t, `spec: {minMember: 2, scheduleTimeoutSeconds: 0}`),
+			Group{Key: Key{API: Coscheduling}, MinMember: 2},
+		},
+		"a native basic group is a gang of one": {
+			parse[native.PodGroup](t, `spec: {schedulingPolicy: {basic: {}}, disruptionMode: {single: {}}, preemptionPolicy: PreemptLowerPriority}`),
+			Group{Key: Key{API: Native}, MinMember: 1, RecordsStart: true},
+		},
+		"a native gang has a priority and a topology": {
+			parse[native.PodGroup](t, `{spec: {schedulingPolicy: {gang: {minCount: 4}}, priority: 7, schedulingConstraints: {topology: [{key: rack}]}, disruptionMode: {all: {}}},
+				status: {conditions: [{type: PodGroupInitiallyScheduled, status: "True"}]}}`),
+			Group{
+				Key: Key{API: Native}, MinMember: 4, Priority: new(int32(7)), TopologyKey: "rack", Started: true, RecordsStart: true,
+				Unhonoured: []string{"spec.disruptionMode.all"},
+			},
+		},
+	} {
+		got, _ := GroupOf(c.obj)
+		if diff := cmp.Diff(&c.want, got); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+}
+
+func TestQueueOfVolcanos(t *testing.T) {
+	for text, want := range map[string]string{
+		`spec: {parent: root, dequeueStrategy: traverse}`: `{weight: 1, reclaimable: true}`,
+		`status: {state: Closing}`:                        `{weight: 1, reclaimable: true, closed: true}`,
+		`spec: {weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {resource: {cpu: 2}}}`: `{weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {cpu: 2}}`,
+	} {
+		queue := parse[volcano.Queue](t, text)
+		got, _ := QueueOf(queue)
+		if diff := cmp.Diff(*parse[v1alpha1.QueueSpec](t, want), got.Spec); diff != "" {
+			t.Errorf("%s: %s", text, diff)
+		}
+		if fields := Unhonoured(queue); fields != nil {
+			t.Errorf("%s: %v are reported", text, fields)
+		}
+	}
+}
