@@ -27,9 +27,6 @@ rules:
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
-  - apiGroups: [scheduling.k8s.io]
-    resources: [priorityclasses]
-    verbs: [list, watch]
   # Placing pods, and saying why they wait.
   - apiGroups: [""]
     resources: [pods/binding]

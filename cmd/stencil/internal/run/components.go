@@ -41,7 +41,10 @@ const (
 
 var components = []component{
 	{name: schedulerComponent, roles: []string{"stencil:scheduler"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
-		return scheduler.Add(ctx, mgr, scheduler.Options{Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.deadline, Metrics: p.metrics})
+		return scheduler.Add(ctx, mgr, scheduler.Options{
+			Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.deadline, Metrics: p.metrics,
+			Gangs: p.gangs.source, Board: p.gangs.board,
+		})
 	}},
 	{name: "workload-groups", roles: []string{"stencil:workload-groups"}, leads: true, needs: schedulerComponent, add: addWorkloadGroups},
 	{name: groupStatusComponent, roles: []string{"stencil:gang-status"}, leads: true, needs: schedulerComponent, add: addGroupStatus},
