@@ -64,8 +64,8 @@ type reconciler struct {
 // history is what this process has seen of one group.
 type history struct {
 	uid types.UID
-	// hadMembers tells a group whose members are gone from another scheduler's.
-	hadMembers bool
+	// last is the latest verdict. It tells a group whose members are gone from another scheduler's.
+	last verdict.Gang
 	// staleSince is since when the status has been out of date.
 	staleSince time.Time
 	// reasons counts the writes since the gang last started or ended.
@@ -133,10 +133,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Key) (reconcile.Res
 		return reconcile.Result{}, nil
 	}
 
-	seen := observation{now: r.clock.Now()}
-	seen.Gang, seen.hasMembers = r.board.Gang(key)
-	h.hadMembers = h.hadMembers || seen.hasMembers
-	seen.emptied = h.hadMembers && !seen.hasMembers
+	seen := r.observe(key, &h)
 	u, err := r.plan(ctx, obj, seen)
 	if u == nil {
 		h.staleSince = time.Time{}
@@ -153,6 +150,18 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Key) (reconcile.Res
 	}
 	h.wrote(u.change, obj.GetResourceVersion())
 	return reconcile.Result{}, nil
+}
+
+func (r *reconciler) observe(key gang.Key, h *history) observation {
+	current, ok := r.board.Gang(key)
+	if ok {
+		h.last = current
+	}
+	// Operators delete finished pods, sometimes before the outcome is written.
+	if ok || ended(h.last.Phase) {
+		return observation{Gang: h.last, judged: true, now: r.clock.Now()}
+	}
+	return observation{emptied: h.last.Phase != "", now: r.clock.Now()}
 }
 
 func (r *reconciler) write(ctx context.Context, api gang.API, from, to client.Object) error {

@@ -135,6 +135,10 @@ func TestWhatIsWrittenAndWhen(t *testing.T) {
 			&v1alpha1.PodGroup{}, script{0: incomplete, 1: running, 50: succeeded, 60: gone},
 			[]string{"1s Running Scheduled", "52s Succeeded Scheduled"},
 		},
+		"an outcome is written even if the pods are deleted at once": {
+			&v1alpha1.PodGroup{}, script{0: running, 50: succeeded, 51: gone},
+			[]string{"0s Running Scheduled", "52s Succeeded Scheduled"},
+		},
 		"reasons that come and go do not take it past four": {
 			&v1alpha1.PodGroup{}, script{5: incomplete, 10: full, 20: unschedulable, 30: full, 40: unschedulable, 60: running, 90: succeeded},
 			[]string{"2s Pending GangIncomplete", "12s Pending QueueFull", "60s Running Scheduled", "92s Succeeded Scheduled"},

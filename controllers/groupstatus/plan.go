@@ -18,9 +18,9 @@ import (
 
 // observation is what the scheduler says of a gang now.
 type observation struct {
-	// Gang is set only if hasMembers.
+	// Gang is set only if judged, which a gang that has members or has ended is.
 	verdict.Gang
-	hasMembers bool
+	judged bool
 	// emptied is true if the gang had members and has none left.
 	emptied bool
 	now     time.Time
@@ -58,11 +58,15 @@ func (r *reconciler) plan(ctx context.Context, obj client.Object, seen observati
 	return nil, nil
 }
 
+func ended(phase v1alpha1.PodGroupPhase) bool {
+	return phase == v1alpha1.PodGroupSucceeded || phase == v1alpha1.PodGroupFailed
+}
+
 func planStencil(pg *v1alpha1.PodGroup, seen observation) *update {
 	was := cmp.Or(pg.Status.Phase, v1alpha1.PodGroupPending)
-	if !seen.hasMembers {
+	if !seen.judged {
 		// An ended gang keeps its outcome, and another instance's gang its status.
-		if was == v1alpha1.PodGroupSucceeded || was == v1alpha1.PodGroupFailed || pg.Status.Phase != "" && !seen.emptied {
+		if ended(was) || pg.Status.Phase != "" && !seen.emptied {
 			return nil
 		}
 		seen.Gang = verdict.Gang{
@@ -88,7 +92,7 @@ func planStencil(pg *v1alpha1.PodGroup, seen observation) *update {
 // planNative leaves a group without members alone: it may be kube-scheduler's.
 func planNative(pg *native.PodGroup, seen observation) *update {
 	// By the API's rules, the condition never goes back from true.
-	if !seen.hasMembers || meta.IsStatusConditionTrue(pg.Status.Conditions, native.PodGroupInitiallyScheduled) {
+	if !seen.judged || meta.IsStatusConditionTrue(pg.Status.Conditions, native.PodGroupInitiallyScheduled) {
 		return nil
 	}
 	c := newReason

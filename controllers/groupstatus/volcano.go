@@ -23,11 +23,11 @@ import (
 func (r *reconciler) planVolcano(ctx context.Context, pg *volcano.PodGroup, seen observation) (*update, error) {
 	group, _ := gang.GroupOf(pg)
 	was := cmp.Or(pg.Status.Phase, volcano.PodGroupPending)
-	if seen.hasMembers || was != volcano.PodGroupPending {
+	if seen.judged || was != volcano.PodGroupPending {
 		r.unadmitted.Forget(group.Key)
 	}
 	switch {
-	case seen.hasMembers:
+	case seen.judged:
 		phase, c := volcanoPhase(seen.Phase), newPhase
 		if !group.Started && phase == volcano.PodGroupInqueue || phase == was {
 			c = newReason

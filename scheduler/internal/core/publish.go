@@ -70,6 +70,9 @@ func (c *Core) verdictOn(g *gangState) (verdict.Gang, bool) {
 	case over && g.count[failed] > 0:
 		scheduled.Phase = v1alpha1.PodGroupFailed
 		return scheduled, true
+	case over:
+		// Deleting some of its finished members does not set an ended gang running again.
+		return verdict.Gang{}, false
 	case g.started:
 		return scheduled, true
 	case g.count[waiting] < g.need():
@@ -77,7 +80,7 @@ func (c *Core) verdictOn(g *gangState) (verdict.Gang, bool) {
 		if line := c.queue.Line(g.lineKey()); line != nil && line.Asleep() && line.Block.ByQueue {
 			pending.Reason, pending.Message = line.Block.Reason, line.Block.Message
 		}
-		return pending, !over
+		return pending, true
 	}
 	line := c.queue.Line(g.lineKey())
 	if line == nil || !line.Asleep() || line.Block.Reason == "" {

@@ -59,6 +59,11 @@ func TestTheLongWayThroughAGroupsLifeTakesFourWrites(t *testing.T) {
 	team.addNodes(1, size/3)
 	await(team, group, succeeded, standing)
 
+	// Tidying up changes nothing.
+	team.delete(team.sb.WaitForPods(t, team.namespace, "", size, harness.Bound)[0])
+	team.staysBound("train", size-1)
+	await(team, group, succeeded, standing)
+
 	want := []string{pending(v1alpha1.ReasonGangIncomplete), pending(v1.PodReasonUnschedulable), running, succeeded}
 	if got := history(); !slices.Equal(got, want) {
 		t.Errorf("the versions were %q, want %q", got, want)
