@@ -87,7 +87,10 @@ func (t *Trial) Refusal() *fwk.Status {
 	if !r.class.Fit.On(&t.usage) {
 		return r.class.Fit.Refusal(&t.usage)
 	}
-	return cmp.Or(t.ruleRefusal(), byNode)
+	if byNode != nil { // so there is no second pass, without the nominees
+		return cmp.Or(r.rules.refusal(t.node.ID, t.withNominees), byNode)
+	}
+	return t.ruleRefusal()
 }
 
 // ruleRefusal judges with the nominees and without, since they may never come.
