@@ -28,6 +28,8 @@ type bid struct {
 	capacity int
 	// best is the failed transaction that came closest.
 	best *transaction
+	// ruleRefused is set if spread or affinity refused a node in any of them.
+	ruleRefused bool
 }
 
 // startGang places a gang's minimum, or evicts so that it can be placed, or makes it wait.

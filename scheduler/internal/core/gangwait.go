@@ -97,7 +97,7 @@ func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage
 	g := b.gang
 	block := queue.Block{
 		Reason: v1.PodReasonUnschedulable, Message: shortage, Explained: b.began, Demand: b.demand,
-		ByRoom: true, ByShares: b.lead.MayPreempt,
+		ByRoom: true, ByRules: b.ruleRefused, ByShares: b.lead.MayPreempt,
 	}
 	g.classes, g.shortfall, g.freed = b.classes(), 1, nil
 	if shortage == "" && b.capacity < b.leads {
@@ -108,7 +108,7 @@ func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage
 	stale := line.Block.Reason != block.Reason || line.HasUntold() && b.began.Sub(line.Block.Explained) > messageLifetime
 	if b.best == nil && shortage == "" && stale {
 		// The count ruled the gang out, but only a real try says which nodes refuse it and why.
-		b.best = c.transact(ctx, b, &transaction{scope: g.scope}, nil, nil)
+		b.best = c.transact(ctx, b, &transaction{approach: approach{scope: g.scope}}, nil, nil)
 		c.undo(ctx, b.best)
 	}
 	switch t := b.best; {
@@ -123,7 +123,7 @@ func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage
 		return
 	default:
 		block.Message = b.explain(t)
-		block.ByRules, block.ByClaims = t.ruleRefused && b.capacity >= b.leads, t.refusedBy
+		block.ByClaims = t.refusedBy
 	}
 
 	if g.blocked.IsZero() {

@@ -14,7 +14,8 @@ import (
 
 // transaction is members placed and victims taken away in memory, to be kept or undone whole.
 type transaction struct {
-	scope   *ranking.Scope
+	approach
+
 	placed  []placement
 	victims []preempt.Candidate
 
@@ -27,6 +28,12 @@ type transaction struct {
 	refusedBy   sets.Set[string]
 }
 
+// approach is where members are tried, and in which order.
+type approach struct {
+	scope        *ranking.Scope
+	easiestFirst bool
+}
+
 type placement struct {
 	attempt
 
@@ -36,12 +43,13 @@ type placement struct {
 // tryDomains returns the first transaction that places all that the bid needs,
 // still open, or nil. With a policy it may take victims away.
 func (c *Core) tryDomains(ctx context.Context, b *bid, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
-	for _, scope := range c.domainsFor(ctx, b, policy) {
-		t := c.transact(ctx, b, &transaction{scope: scope}, chooser, policy)
+	for _, approach := range b.approaches(c.domainsFor(ctx, b, policy)) {
+		t := c.transact(ctx, b, &transaction{approach: approach}, chooser, policy)
 		if len(t.placed) == b.need {
 			return c.spareVictims(ctx, b, t, chooser, policy)
 		}
 		c.undo(ctx, t)
+		b.ruleRefused = b.ruleRefused || t.ruleRefused
 		if policy == nil && (b.best == nil || len(t.placed) > len(b.best.placed)) {
 			b.best = t
 		}
@@ -49,11 +57,26 @@ func (c *Core) tryDomains(ctx context.Context, b *bid, chooser *preempt.Chooser,
 	return nil
 }
 
+// approaches gives unlike members a second order. Small ones may make the minimum
+// where a large one would take their room, or be what a large one's affinity asks for.
+func (b *bid) approaches(scopes []*ranking.Scope) (approaches []approach) {
+	mixed := slices.ContainsFunc(b.members, func(r *record) bool { return r.pending.Class != b.lead })
+	for _, scope := range scopes {
+		if approaches = append(approaches, approach{scope: scope}); mixed {
+			approaches = append(approaches, approach{scope: scope, easiestFirst: true})
+		}
+	}
+	return approaches
+}
+
 // transact places members until it has enough, or can no longer get enough.
 func (c *Core) transact(ctx context.Context, b *bid, t *transaction, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
 	t.placed = make([]placement, 0, b.need)
 	hopeless := sets.New[*class.Class]()
 	for i, r := range b.members {
+		if t.easiestFirst {
+			r = b.members[len(b.members)-1-i]
+		}
 		if len(t.placed) == b.need || len(t.placed)+len(b.members)-i < b.need {
 			break
 		}
@@ -139,7 +162,7 @@ func (c *Core) spareVictims(ctx context.Context, b *bid, t *transaction, chooser
 	}
 	for _, victims := range [][]preempt.Candidate{doomed, t.victims} {
 		c.undo(ctx, t)
-		limit, again := len(t.victims), &transaction{scope: t.scope}
+		limit, again := len(t.victims), &transaction{approach: t.approach}
 		c.lift(again, victims)
 		if t = c.transact(ctx, b, again, chooser, policy); len(t.placed) == b.need && (len(victims) > len(doomed) || len(t.victims) <= limit) {
 			return t
