@@ -10,6 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
@@ -24,6 +25,8 @@ type attempt struct {
 	path    Path
 	ranking *ranking.Ranking
 	claims  *upstream.Claims
+	// taken are the victims chosen so far for the pod's gang.
+	taken []preempt.Candidate
 	// overCap is set if the pod's queue has no room for it.
 	overCap bool
 	// refusal is set if the pod was refused before any node was looked at.

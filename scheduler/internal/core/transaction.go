@@ -86,6 +86,7 @@ func (c *Core) transact(ctx context.Context, b *bid, t *transaction, chooser *pr
 		a := c.newAttempt(r, t.scope, b.began)
 		node, err := c.findNode(ctx, &a)
 		if node == nil && err == nil && policy != nil && a.ranking != nil {
+			a.taken = t.victims
 			if plan := c.search(ctx, &a, chooser, policy, &histogram{}); plan != nil {
 				c.lift(t, plan.Victims)
 				a = c.newAttempt(r, t.scope, b.began)

@@ -36,6 +36,8 @@ type Search struct {
 	Cluster *cluster.Cluster
 	Args    *config.DefaultPreemptionArgs
 	Policy  Policy
+	// Taken are the victims already chosen for the pod's gang. They draw on the same budgets.
+	Taken []Candidate
 	// Start is the node ID at which to begin. It spreads the harm in a cluster
 	// too large to search whole.
 	Start int
@@ -59,6 +61,7 @@ func (c *Chooser) Find(s Search) *Plan {
 		best       *Plan
 		candidates []Candidate
 	)
+	c.charge(s.Taken)
 	nodes := s.Cluster.Slots()
 	for i := range nodes {
 		n := nodes[(s.Start+i)%len(nodes)]

@@ -5,6 +5,7 @@ package preempt
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -83,8 +84,8 @@ func (c cost) less(d cost) bool {
 type Chooser struct {
 	Budgets Budgets
 
-	spent   spending
-	victims []Candidate
+	taken, spent spending
+	victims      []Candidate
 }
 
 // choose returns the candidates that must go, which the trial is left without,
@@ -118,15 +119,24 @@ func (c *Chooser) choose(t Trial, candidates []Candidate) ([]Candidate, bool) {
 	return c.victims, true
 }
 
+// charge starts a search with what earlier victims have taken from the budgets.
+func (c *Chooser) charge(taken []Candidate) {
+	if len(c.Budgets) == 0 {
+		return
+	}
+	c.taken, c.spent = spending{}, spending{}
+	for _, v := range taken {
+		c.Budgets.spend(c.taken, v.Pod)
+	}
+}
+
 // protect marks the candidates that their budgets would not cover, if all were to go in order.
 func (c *Chooser) protect(candidates []Candidate) {
 	if len(c.Budgets) == 0 {
 		return
 	}
-	if c.spent == nil {
-		c.spent = spending{}
-	}
 	clear(c.spent)
+	maps.Copy(c.spent, c.taken)
 	for i := range candidates {
 		candidates[i].Protected = c.Budgets.spend(c.spent, candidates[i].Pod)
 	}
