@@ -71,7 +71,7 @@ func (c *Core) preemptForGang(ctx context.Context, b *bid, line *queue.Line, t *
 	for _, p := range t.placed {
 		chosen[p.record] = p.node
 	}
-	victims := c.condemn(t.victims)
+	victims := c.condemn(slices.DeleteFunc(t.victims, c.isLeaving))
 	for _, r := range b.members {
 		node := chosen[r]
 		if node == nil {
@@ -79,12 +79,14 @@ func (c *Core) preemptForGang(ctx context.Context, b *bid, line *queue.Line, t *
 			continue
 		}
 		c.setAside(r, false)
+		news := r.nominated() != node.Name || len(victims) > 0
 		r.reserving = false
 		c.nominate(r, node.Name, against)
-		c.account(r)
-		d := c.tell(r, Scan, v1.PodReasonUnschedulable, message)
-		d.Victims, victims = victims, nil
-		c.outbox = append(c.outbox, d)
+		if c.account(r); news {
+			d := c.tell(r, Scan, v1.PodReasonUnschedulable, message)
+			d.Victims, victims = victims, nil
+			c.outbox = append(c.outbox, d)
+		}
 	}
 	for _, p := range t.placed {
 		c.displace(p.node, g.priority)

@@ -44,8 +44,9 @@ type placement struct {
 // still open, or nil. With a policy it may take victims away.
 func (c *Core) tryDomains(ctx context.Context, b *bid, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
 	for _, approach := range b.approaches(c.domainsFor(ctx, b, policy)) {
-		t := c.transact(ctx, b, &transaction{approach: approach}, chooser, policy)
-		if len(t.placed) == b.need {
+		t := &transaction{approach: approach}
+		c.lift(t, c.alreadyLeaving(b, policy))
+		if c.transact(ctx, b, t, chooser, policy); len(t.placed) == b.need {
 			return c.spareVictims(ctx, b, t, chooser, policy)
 		}
 		c.undo(ctx, t)
@@ -68,6 +69,24 @@ func (b *bid) approaches(scopes []*ranking.Scope) (approaches []approach) {
 	}
 	return approaches
 }
+
+// alreadyLeaving returns the victims of an earlier round. Were their room not
+// counted first, a gang would evict others while they take their time.
+func (c *Core) alreadyLeaving(b *bid, policy preempt.Policy) (victims []preempt.Candidate) {
+	if policy == nil {
+		return nil
+	}
+	nodes := sets.New[*cluster.Node]()
+	for _, r := range b.members {
+		if r.nominated() != "" && r.nominee.Node.Exists() && !nodes.Has(r.nominee.Node) {
+			nodes.Insert(r.nominee.Node)
+			victims = policy.AppendCandidates(victims, r.nominee.Node)
+		}
+	}
+	return slices.DeleteFunc(victims, func(v preempt.Candidate) bool { return !c.isLeaving(v) })
+}
+
+func (c *Core) isLeaving(v preempt.Candidate) bool { return c.recordOf(v.Pod).leaving() }
 
 // transact places members until it has enough, or can no longer get enough.
 func (c *Core) transact(ctx context.Context, b *bid, t *transaction, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
@@ -157,8 +176,10 @@ func (c *Core) spareVictims(ctx context.Context, b *bid, t *transaction, chooser
 			broken.Insert(c.recordOf(v.Pod).gang)
 		}
 	}
-	doomed := slices.DeleteFunc(slices.Clone(t.victims), func(v preempt.Candidate) bool { return !broken.Has(c.recordOf(v.Pod).gang) })
-	if len(doomed) == 0 || len(doomed) == len(t.victims) {
+	doomed := slices.DeleteFunc(slices.Clone(t.victims), func(v preempt.Candidate) bool {
+		return !broken.Has(c.recordOf(v.Pod).gang) && !c.isLeaving(v)
+	})
+	if len(broken) == 0 || len(doomed) == len(t.victims) {
 		return t
 	}
 	for _, victims := range [][]preempt.Candidate{doomed, t.victims} {
