@@ -179,14 +179,20 @@ func (c *Core) BindFailed(ctx context.Context, d Decision, err error) {
 	if r == nil || !r.binding() {
 		return
 	}
+	node := r.placed.Node.Name
 	c.cluster.Remove(r.placed)
 	c.victimLeft(r.placed)
 	r.placed = nil
 	if !c.mayPlace(r.object) {
 		r.pending = nil
 	}
-	if c.account(r); r.pending != nil {
-		c.enqueue(ctx, r)
+	if c.account(r); r.pending == nil {
+		return
+	}
+	c.enqueue(ctx, r)
+	if g := r.gang; g != nil && !r.confirmed && g.need() > 0 && g.holding() > 0 {
+		c.retryMember(r, node, err)
+	} else {
 		c.backOff(r, "", err)
 	}
 }

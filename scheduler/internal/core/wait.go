@@ -5,6 +5,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -127,8 +128,7 @@ func (c *Core) withdrawAndTell(r *record, reason, message string) {
 // else with the gang that cannot do without it.
 func (c *Core) backOff(r *record, path Path, err error) {
 	p := r.pending
-	until := c.Clock.Now().Add(min(firstBackoff<<min(p.Errors, 10), maxBackoff))
-	p.Errors++
+	until := c.countError(p)
 	if p.Told != v1.PodReasonSchedulerError || r.nominated() != "" {
 		c.withdraw(r)
 		c.outbox = append(c.outbox, c.tell(r, path, v1.PodReasonSchedulerError, err.Error()))
@@ -144,6 +144,20 @@ func (c *Core) backOff(r *record, path Path, err error) {
 			c.withdrawAndTell(c.pods[member.Object.UID], v1.PodReasonSchedulerError, err.Error())
 		}
 	}
+}
+
+// retryMember keeps the room of a failed bind through the backoff. On a busy
+// cluster it would be gone at once, and the rest of the gang bound in vain.
+func (c *Core) retryMember(r *record, node string, err error) {
+	r.gang.notBefore = c.countError(r.pending)
+	c.nominate(r, node, max(r.gang.priority, scheduling.HighestUserDefinablePriority))
+	c.outbox = append(c.outbox, c.tell(r, "", v1.PodReasonSchedulerError, err.Error()))
+}
+
+// countError returns the end of the backoff that follows.
+func (c *Core) countError(p *queue.Pod) time.Time {
+	p.Errors++
+	return c.Clock.Now().Add(min(firstBackoff<<min(p.Errors-1, 10), maxBackoff))
 }
 
 // tellNext gives one more pod of a sleeping line the line's reason.
