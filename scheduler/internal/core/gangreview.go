@@ -40,7 +40,11 @@ func (c *Core) reviewGangs(now time.Time) {
 		if !g.halfBound.IsZero() && g.need() > 0 && due(g.halfBound.Add(c.Config.GangTimeout.Duration)) {
 			halfBound = append(halfBound, g)
 		}
-		if g.victims > 0 && due(g.victimsDue) || g == gs.starving && due(g.reserveAt) {
+		if g.victims > 0 && !g.victimsDue.IsZero() && due(g.victimsDue) {
+			g.victimsDue = time.Time{}
+			c.wakeGang(g)
+		}
+		if g == gs.starving && due(g.reserveAt) {
 			c.wakeGang(g)
 		}
 		if !g.blocked.IsZero() && due(g.blocked.Add(c.Config.StarvationWait.Duration)) && (oldest == nil || blockedLonger(g, oldest) < 0) {
@@ -84,7 +88,18 @@ func (c *Core) keepOrReserve(ctx context.Context, b *bid, message string) {
 		c.reserve(ctx, b, message)
 		return
 	}
-	freeing := slices.ContainsFunc(b.members, func(r *record) bool { return r.nominated() != "" && isBeingFreed(r.nominee) })
+	freeing := false
+	for _, r := range b.members {
+		if r.nominated() == "" {
+			continue
+		}
+		for _, p := range r.nominee.Node.Pods {
+			if isPreempted(p) {
+				freeing = true
+				c.gangs.await(g, p)
+			}
+		}
+	}
 	for _, r := range b.members {
 		if c.setAside(r, false); !r.reserving && !freeing {
 			c.withdrawAndTell(r, v1.PodReasonUnschedulable, message)

@@ -43,6 +43,14 @@ func (g *gangState) awaitsVictims(now time.Time) bool {
 	return g.victims > 0 && now.Before(g.victimsDue)
 }
 
+// await has a gang woken once a victim, and every other that it awaits, has gone.
+func (gs *gangs) await(g *gangState, victim *cluster.Pod) {
+	if !slices.Contains(gs.preemptors[victim], g) {
+		gs.preemptors[victim] = append(gs.preemptors[victim], g)
+		g.victims++
+	}
+}
+
 // victimLeft wakes the gangs for which a pod was the last to go.
 func (c *Core) victimLeft(p *cluster.Pod) {
 	for _, g := range c.gangs.preemptors[p] {
@@ -59,10 +67,7 @@ func (c *Core) preemptForGang(ctx context.Context, b *bid, line *queue.Line, t *
 	g, against := b.gang, policy.holdAgainst(t.victims)
 	message := fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", b.need, len(t.victims))
 	for _, v := range t.victims {
-		if !slices.Contains(c.gangs.preemptors[v.Pod], g) {
-			c.gangs.preemptors[v.Pod] = append(c.gangs.preemptors[v.Pod], g)
-			g.victims++
-		}
+		c.gangs.await(g, v.Pod)
 	}
 	g.victimsDue, g.blocked = b.began.Add(victimPatience), time.Time{}
 	c.gangs.reviewBy(g.victimsDue)

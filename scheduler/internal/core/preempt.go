@@ -72,9 +72,11 @@ func (c *Core) awaitsVictims(ctx context.Context, a *attempt) bool {
 }
 
 func isBeingFreed(nominee *cluster.Pod) bool {
-	return slices.ContainsFunc(nominee.Node.Pods, func(p *cluster.Pod) bool {
-		return p.Priority < nominee.Priority && (p.Preempted || preemption.PodTerminatingByPreemption(p.Object))
-	})
+	return slices.ContainsFunc(nominee.Node.Pods, func(p *cluster.Pod) bool { return p.Priority < nominee.Priority && isPreempted(p) })
+}
+
+func isPreempted(p *cluster.Pod) bool {
+	return p.Preempted || preemption.PodTerminatingByPreemption(p.Object)
 }
 
 // condemn marks victims as leaving, and returns their objects.
