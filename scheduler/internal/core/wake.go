@@ -72,12 +72,14 @@ func (c *Core) wakeByLog(ctx context.Context) {
 func (c *Core) sleepIfBeaten(ctx context.Context, line *queue.Line) bool {
 	hope := line.Block.Hope
 	line.Block.Hope = 0
-	if hope <= c.waker.unlogged || len(line.Block.ByClaims) > 0 || line.HasUntold() {
+	if hope <= c.waker.unlogged || len(line.Block.ByClaims) > 0 || line.HasUntold() || c.capMayAllow(line) {
 		return false
 	}
 	if changes, ok := c.cluster.Since(hope); !ok || c.couldHelp(ctx, line, changes, c.freedBy(changes)) {
 		return false
 	}
+	// While it was awake the line may have missed a review of the shares.
+	c.waker.sharesMoved = c.waker.sharesMoved || line.Block.ByShares
 	c.queue.Sleep(line, line.Block, time.Time{})
 	return true
 }

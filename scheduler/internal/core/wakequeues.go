@@ -18,8 +18,7 @@ func (c *Core) wakeByLedger(now time.Time) {
 	w := &c.waker
 	if w.reliefs != c.ledger.Reliefs {
 		for line := range c.queue.Asleep(queue.Queues) {
-			if line.Block.Reason == v1alpha1.ReasonQueueFull &&
-				(c.ledger.Allows(line.Share, line.Block.Demand, nil) || line.Share.HoldsBelow(line.Priority)) {
+			if c.capMayAllow(line) {
 				c.wake(line, 0)
 			}
 		}
@@ -36,6 +35,12 @@ func (c *Core) wakeByLedger(now time.Time) {
 		}
 	}
 	w.sharesMoved, w.sharesReviewed, w.wasted = false, now, c.Clock.Since(now)
+}
+
+// capMayAllow reports whether a line that found its queue full now has room in it, or could make some.
+func (c *Core) capMayAllow(line *queue.Line) bool {
+	return line.Block.Reason == v1alpha1.ReasonQueueFull &&
+		(c.ledger.Allows(line.Share, line.Block.Demand, nil) || line.Share.HoldsBelow(line.Priority))
 }
 
 // shareReviewTime is when to look whether a sleeping line may now reclaim, or zero.
