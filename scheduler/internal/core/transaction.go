@@ -139,6 +139,8 @@ func (c *Core) noteRefusal(t *transaction, a *attempt, err error, explain bool) 
 }
 
 func (c *Core) lift(t *transaction, victims []preempt.Candidate) {
+	// A gang's members come in the order of a map, on which a simulation must not depend.
+	slices.SortFunc(victims, func(a, b preempt.Candidate) int { return compareNames(c.recordOf(a.Pod), c.recordOf(b.Pod)) })
 	for _, v := range victims {
 		r := c.recordOf(v.Pod)
 		c.cluster.Lift(v.Pod)
