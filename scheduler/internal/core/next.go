@@ -56,8 +56,8 @@ func (c *Core) take(ctx context.Context, line *queue.Line, now time.Time) {
 	if c.barredByQueue(line, r.gang != nil) {
 		return
 	}
-	a := c.newAttempt(r, line.Scope, now)
 	c.setAside(r, true)
+	a := c.newAttempt(r, line.Scope, now)
 	node, err := c.findNode(ctx, &a)
 	switch {
 	case err != nil:
