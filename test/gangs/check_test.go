@@ -1,0 +1,139 @@
+package gangs
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/stencil-scheduler/stencil/test/internal/fixture"
+)
+
+const unschedulable = v1.PodReasonUnschedulable
+
+func appOf(pod *v1.Pod) string { return pod.Labels[appLabel] }
+
+func terminating(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil }
+
+func running(pod *v1.Pod) bool {
+	return pod.Spec.NodeName != "" && !terminating(pod) && !podutil.IsPodTerminal(pod)
+}
+
+func (w *world) waits(pod *v1.Pod) bool { return w.nodeOf(pod) == "" }
+
+// nodeOf counts a bind in flight.
+func (w *world) nodeOf(pod *v1.Pod) string { return cmp.Or(pod.Spec.NodeName, w.inFlight[pod.Name]) }
+
+func (w *world) holdsRoom(pod *v1.Pod) bool { return !w.waits(pod) && !podutil.IsPodTerminal(pod) }
+
+func (w *world) where(keep func(*v1.Pod) bool) []*v1.Pod {
+	return slices.DeleteFunc(slices.Clone(w.pods), func(pod *v1.Pod) bool { return !keep(pod) })
+}
+
+func (w *world) of(app string, keep func(*v1.Pod) bool) []*v1.Pod {
+	return w.where(func(pod *v1.Pod) bool { return appOf(pod) == app && keep(pod) })
+}
+
+func (w *world) node(name string) *v1.Node {
+	node, _ := w.objects[keyOf(fixture.Node(name))].(*v1.Node)
+	return node
+}
+
+// requested is in thousandths.
+func requested(pods []*v1.Pod, name v1.ResourceName) (sum int64) {
+	for _, pod := range pods {
+		amount := pod.Spec.Containers[0].Resources.Requests[name]
+		sum += amount.MilliValue()
+	}
+	return sum
+}
+
+// checkRoom follows every placement of every test.
+func (w *world) checkRoom(name string) {
+	node := w.node(name)
+	if node == nil {
+		return // It went after the decision.
+	}
+	pods := w.where(func(pod *v1.Pod) bool { return w.nodeOf(pod) == name && w.holdsRoom(pod) })
+	for _, resource := range []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, fixture.GPU} {
+		if has := node.Status.Allocatable[resource]; requested(pods, resource) > has.MilliValue() {
+			w.fatalf("%s has too little %s for %v", name, resource, names(pods))
+		}
+	}
+}
+
+// wantRunning settles, as every want does.
+func (w *world) wantRunning(app string, want int) {
+	w.t.Helper()
+	w.settle()
+	if got := len(w.of(app, running)); got != want {
+		w.fatalf("%d pods of %s run, want %d", got, app, want)
+	}
+}
+
+// wantWaiting checks that so many pods wait, and what each was last told.
+func (w *world) wantWaiting(app string, want int, reason, message string) {
+	w.t.Helper()
+	w.settle()
+	pods := w.of(app, w.waits)
+	if len(pods) != want {
+		w.fatalf("%d pods of %s wait, want %d", len(pods), app, want)
+	}
+	for _, pod := range pods {
+		if d := w.told[pod.Name]; d.Reason != reason || !strings.Contains(d.Message, message) {
+			w.fatalf("%s was told %s %q, want %s %q", pod.Name, d.Reason, d.Message, reason, message)
+		}
+	}
+}
+
+// victims counts evicted pods by app.
+type victims map[string]int
+
+func (w *world) wantEvicted(want victims) {
+	w.t.Helper()
+	w.settle()
+	got := victims{}
+	for _, pod := range w.evicted {
+		got[appOf(pod)]++
+	}
+	if !maps.Equal(got, want) {
+		w.fatalf("evicted %v, want %v", got, want)
+	}
+}
+
+func (w *world) wantZone(app, want string) {
+	w.t.Helper()
+	w.settle()
+	zones := sets.New[string]()
+	for _, pod := range w.of(app, running) {
+		zones.Insert(w.node(pod.Spec.NodeName).Labels[v1.LabelTopologyZone])
+	}
+	if !zones.Equal(sets.New(want)) {
+		w.fatalf("%s runs in zones %v, want only %s", app, sets.List(zones), want)
+	}
+}
+
+// fatalf ends the test with what led up to the failure.
+func (w *world) fatalf(format string, args ...any) {
+	w.t.Helper()
+	const shown = 4000
+	w.t.Fatalf("%s, after:\n%s", fmt.Sprintf(format, args...), strings.Join(w.history[max(0, len(w.history)-shown):], "\n"))
+}
+
+func names(pods []*v1.Pod) (names []string) {
+	for _, pod := range pods {
+		names = append(names, pod.Name)
+	}
+	return names
+}
+
+func asJSON[T groupSpec | queueSpec](spec T) []byte {
+	text, _ := json.Marshal(spec) //nolint:errchkjson // API types marshal.
+	return text
+}

@@ -1,0 +1,116 @@
+package gangs
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+)
+
+// lent has 8 CPUs, all in use by the queue "borrower", whose evicted pods come back.
+func lent(t *testing.T, borrower, owner queueSpec) *world {
+	w := newWorld(t)
+	w.recreating = true
+	w.nodes(2, "4")
+	w.queue("borrower", borrower)
+	w.queue("owner", owner)
+	w.submit("borrower", 8, cpu("1"), inQueue("borrower"), priority(100))
+	w.wantRunning("borrower", 8)
+	return w
+}
+
+func TestIdleShareIsLentAndReclaimed(t *testing.T) {
+	for name, tc := range map[string]struct {
+		borrower, owner queueSpec
+		want            int
+	}{
+		"equal weights get half each":                {want: 4},
+		"a heavier queue gets more":                  {owner: queueSpec{Weight: 3}, want: 6},
+		"a guarantee counts whatever the weights":    {borrower: queueSpec{Weight: 100}, owner: queueSpec{Guarantee: cpus("5")}, want: 5},
+		"the borrower keeps its own guarantee":       {borrower: queueSpec{Guarantee: cpus("7")}, want: 1},
+		"nothing is reclaimed beyond the cap":        {owner: queueSpec{Capability: cpus("2")}, want: 2},
+		"a queue that is not reclaimable loses none": {borrower: queueSpec{Reclaimable: new(false)}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := lent(t, tc.borrower, tc.owner)
+			w.submit("owner", 8, cpu("1"), inQueue("owner"))
+			w.wait(time.Minute)
+			w.wantRunning("owner", tc.want)
+			w.wantRunning("borrower", 8-tc.want)
+			if len(w.evicted) != tc.want {
+				w.fatalf("%d pods were evicted, want %d", len(w.evicted), tc.want)
+			}
+		})
+	}
+}
+
+func TestAGangReclaimsWholeOrNotAtAll(t *testing.T) {
+	w := lent(t, queueSpec{}, queueSpec{})
+	w.gang("beyond-its-share", 5, cpu("1"), inQueue("owner"))
+	w.wantEvicted(nil)
+	w.gang("within", 4, cpu("1"), inQueue("owner"))
+	w.wantRunning("within", 4)
+	w.wantEvicted(victims{"borrower": 4})
+}
+
+func TestReclaimedRoomIsKeptFromVictimsThatComeBackWithAHigherPriority(t *testing.T) {
+	w := lent(t, queueSpec{}, queueSpec{})
+	w.lingering = true
+	w.gang("train", 3, cpu("1"), inQueue("owner"))
+	w.settle()
+	for _, victim := range w.where(terminating) {
+		w.remove(victim)
+		w.wantRunning("borrower", 5)
+	}
+	w.wantRunning("train", 3)
+	w.wantEvicted(victims{"borrower": 3})
+}
+
+func TestPriorityDoesNotPreemptAcrossQueues(t *testing.T) {
+	w := lent(t, queueSpec{Guarantee: cpus("8")}, queueSpec{})
+	w.submit("owner", 1, cpu("1"), inQueue("owner"), priority(1000))
+	w.wantWaiting("owner", 1, unschedulable, "")
+	w.wantEvicted(nil)
+}
+
+func TestRaisingAGuaranteeReclaims(t *testing.T) {
+	w := lent(t, queueSpec{Weight: 100}, queueSpec{})
+	w.gang("train", 3, cpu("1"), inQueue("owner"))
+	w.wantEvicted(nil)
+	w.queue("owner", queueSpec{Guarantee: cpus("3")})
+	w.wantRunning("train", 3)
+}
+
+func TestAQueueThatIsNotReclaimableNeverBorrowsAGuarantee(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "4")
+	owner := w.queue("owner", queueSpec{Guarantee: cpus("3")})
+	w.queue("keeper", queueSpec{Reclaimable: new(false)})
+	w.submit("keeper", 8, cpu("1"), inQueue("keeper"))
+	w.wantWaiting("keeper", 3, v1alpha1.ReasonQueueFull, "not reclaimable")
+	w.delete(owner)
+	w.wantRunning("keeper", 8)
+}
+
+func TestEvictionsStopWhenEveryQueueWantsMoreThanThereIs(t *testing.T) {
+	w := newWorld(t)
+	w.recreating = true
+	w.nodes(3, "4")
+	w.queue("none", queueSpec{})
+	w.queue("five", queueSpec{Guarantee: cpus("5")})
+	w.queue("six", queueSpec{Guarantee: cpus("6")})
+	for _, queue := range []string{"none", "five", "six"} {
+		w.submit(queue, 15, cpu("1"), inQueue(queue))
+		w.settle()
+	}
+	evicted := len(w.evicted)
+	for range 10 {
+		w.wait(time.Minute)
+	}
+	if len(w.evicted) > evicted {
+		w.fatalf("%d more pods were evicted at rest", len(w.evicted)-evicted)
+	}
+	w.wantRunning("none", 1)
+	w.wantRunning("five", 5)
+	w.wantRunning("six", 6)
+}

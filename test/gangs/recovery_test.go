@@ -1,0 +1,128 @@
+package gangs
+
+import (
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/test/internal/fixture"
+)
+
+// failOnce has the next bind of a pod fail.
+func (w *world) failOnce(unlucky *v1.Pod) {
+	w.fate = func(pod *v1.Pod) fate {
+		if pod.Name != unlucky.Name {
+			return lands
+		}
+		w.fate = nil
+		return fails
+	}
+}
+
+func TestABindThatFailsHalfWayIsRetried(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "3")
+	w.failOnce(w.gang("train", 3, cpu("1"), controlled)[1])
+	w.wantWaiting("train", 1, v1.PodReasonSchedulerError, "unwell")
+	w.wait(backoff)
+	w.wantRunning("train", 3)
+	w.wait(2 * gangTimeout)
+	w.wantEvicted(nil)
+}
+
+func TestTheRoomOfAFailedBindIsKeptForTheGang(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "3")
+	w.failOnce(w.gang("train", 3, cpu("1"), controlled)[1])
+	w.submit("backlog", 1, cpu("1"))
+	w.wait(backoff)
+	w.wantRunning("train", 3)
+}
+
+func TestAfterARestartAHalfBoundGangIsCompletedFirst(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "4")
+	w.queue("idle", queueSpec{})
+	w.submit("older", 2, cpu("1"), priority(10), neverPreempts, inQueue("idle"))
+	w.group("train", groupSpec{MinMember: 4})
+	w.members("train", 2, cpu("1"), fixture.On("node-0"))
+	w.members("train", 2, cpu("1"))
+	w.restart()
+	w.wantRunning("train", 4)
+}
+
+// halfBound has two of a gang's three pods bound, one of them bare, and no room for the third.
+func halfBound(t *testing.T, member fixture.PodOption) *world {
+	w := newWorld(t)
+	w.nodes(1, "2")
+	w.submit("controlled", 1, member, cpu("1"), fixture.On("node-0"), controlled)
+	w.submit("bare", 1, member, cpu("1"), fixture.On("node-0"))
+	w.submit("last", 1, member, cpu("1"), controlled)
+	return w
+}
+
+func TestAHalfBoundGangStartsOverAfterTheTimeout(t *testing.T) {
+	w := halfBound(t, memberOf("train"))
+	w.group("train", groupSpec{MinMember: 3})
+	w.restart()
+	w.wait(gangTimeout - time.Second)
+	w.wantEvicted(nil)
+	w.wait(time.Second)
+	w.wantEvicted(victims{"controlled": 1})
+	w.wait(2 * gangTimeout)
+	w.wantEvicted(victims{"controlled": 1})
+	w.wantRunning("last", 0)
+}
+
+func TestAHalfBoundGangThatIsCompletedInTimeStays(t *testing.T) {
+	w := halfBound(t, memberOf("train"))
+	w.group("train", groupSpec{MinMember: 3})
+	w.wait(gangTimeout - time.Second)
+	w.nodes(1, "1")
+	w.wait(2 * gangTimeout)
+	w.wantRunning("last", 1)
+	w.wantEvicted(nil)
+}
+
+func TestAGangThatStartedAndFallsShortKeepsRunning(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "3")
+	pods := w.gang("train", 3, cpu("1"), controlled)
+	w.wantRunning("train", 3)
+	w.setPhase("train", v1alpha1.PodGroupRunning)
+	w.remove(pods[0])
+	w.wait(2 * gangTimeout)
+	w.restart()
+	w.wait(2 * gangTimeout)
+	w.wantRunning("train", 2)
+
+	w.replace(pods[0])
+	w.wantRunning("train", 3)
+}
+
+func TestAGangWhoseStartIsNotRecordedIsNeverTimedOutAfterARestart(t *testing.T) {
+	w := halfBound(t, inVolcanoGroup("train"))
+	w.apply(&volcano.PodGroup{ObjectMeta: named("train"), Spec: volcano.PodGroupSpec{MinMember: 3}})
+	w.restart()
+	w.wait(2 * gangTimeout)
+	w.wantEvicted(nil)
+}
+
+func TestAGangWhoseBindKeepsFailingStartsOver(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "3")
+	unlucky := w.gang("train", 3, cpu("1"), controlled)[0]
+	w.fate = func(pod *v1.Pod) fate {
+		if pod.Name == unlucky.Name {
+			return fails
+		}
+		return lands
+	}
+	for range gangTimeout/backoff + 2 {
+		w.wait(backoff)
+	}
+	w.wantEvicted(victims{"train": 2})
+}

@@ -1,0 +1,272 @@
+// Package gangs tests gangs and queues on a Simulation with a fake clock.
+package gangs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler"
+)
+
+const (
+	gangTimeout    = 2 * time.Minute
+	starvationWait = 5 * time.Minute
+	// backoff outlasts the pause after any failed bind.
+	backoff = 11 * time.Second
+	// maxDecisions is far more than any test needs to come to rest.
+	maxDecisions = 3000
+)
+
+// fate is what becomes of a bind.
+type fate int
+
+const (
+	lands fate = iota
+	fails
+	hangs
+)
+
+// A world plays the API server, the controllers and the kubelets.
+type world struct {
+	t      *testing.T
+	clock  *clocktesting.FakePassiveClock
+	config configv1alpha1.Scheduler
+	seed   uint64
+	sim    *scheduler.Simulation
+	stop   context.CancelFunc
+
+	// fate decides each bind. If nil, all land.
+	fate func(*v1.Pod) fate
+	// lingering has victims stay, terminating, until reap.
+	lingering bool
+	// recreating replaces each victim with a new pod.
+	recreating bool
+	// observe sees each decision before it is carried out.
+	observe func(scheduler.Decision)
+
+	serial   int
+	objects  map[string]client.Object // all but pods
+	pods     []*v1.Pod                // by age
+	inFlight map[string]string        // the node, by pod
+	told     map[string]scheduler.Decision
+	evicted  []*v1.Pod
+	history  []string
+}
+
+func newWorld(t *testing.T, options ...func(*world)) *world {
+	w := &world{
+		t:       t,
+		clock:   clocktesting.NewFakePassiveClock(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)),
+		objects: map[string]client.Object{},
+		told:    map[string]scheduler.Decision{},
+		stop:    func() {},
+	}
+	for _, option := range options {
+		option(w)
+	}
+	w.restart()
+	w.labelNamespace(nil)
+	return w
+}
+
+// restart starts a scheduler that knows only the objects. Binds in flight are lost.
+func (w *world) restart() {
+	w.note("restart")
+	w.stop()
+	ctx, stop := context.WithCancel(w.t.Context())
+	sim, err := scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Config: w.config, Clock: w.clock, Seed: w.seed})
+	w.must(err)
+	w.sim, w.stop, w.inFlight = sim, stop, map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(w.objects)) {
+		w.must(sim.Apply(w.objects[key]))
+	}
+	for _, pod := range w.pods {
+		w.must(sim.Apply(pod))
+	}
+}
+
+func keyOf(obj client.Object) string { return fmt.Sprintf("%T %s", obj, obj.GetName()) }
+
+// apply creates an object other than a pod, or updates the one of its name.
+func (w *world) apply(obj client.Object) {
+	if old := w.objects[keyOf(obj)]; old != nil {
+		obj.SetUID(old.GetUID())
+	} else {
+		w.identify(obj)
+	}
+	w.objects[keyOf(obj)] = obj
+	w.must(w.sim.Apply(obj))
+}
+
+func (w *world) identify(obj client.Object) {
+	w.serial++
+	obj.SetUID(types.UID(fmt.Sprint("uid-", w.serial)))
+	obj.SetCreationTimestamp(metav1.NewTime(w.clock.Now()))
+}
+
+func (w *world) delete(obj client.Object) {
+	w.note("delete %s", keyOf(obj))
+	delete(w.objects, keyOf(obj))
+	w.must(w.sim.Delete(obj))
+}
+
+func (w *world) create(pod *v1.Pod) *v1.Pod {
+	w.identify(pod)
+	pod.Name = fmt.Sprintf("%s-%d", appOf(pod), w.serial)
+	w.note("create %s", pod.Name)
+	w.pods = append(w.pods, pod)
+	w.must(w.sim.Apply(pod))
+	return pod
+}
+
+func (w *world) indexOf(name string) int {
+	return slices.IndexFunc(w.pods, func(pod *v1.Pod) bool { return pod.Name == name })
+}
+
+func (w *world) update(name string, change func(*v1.Pod)) {
+	i := w.indexOf(name)
+	w.pods[i] = w.pods[i].DeepCopy()
+	change(w.pods[i])
+	w.must(w.sim.Apply(w.pods[i]))
+}
+
+func (w *world) remove(pods ...*v1.Pod) {
+	for _, pod := range pods {
+		w.note("delete %s", pod.Name)
+		i := w.indexOf(pod.Name)
+		w.must(w.sim.Delete(w.pods[i]))
+		w.pods = slices.Delete(w.pods, i, i+1)
+		delete(w.inFlight, pod.Name)
+	}
+}
+
+func (w *world) finish(phase v1.PodPhase, pods ...*v1.Pod) {
+	for _, pod := range pods {
+		w.note("%s has %s", pod.Name, phase)
+		w.update(pod.Name, func(pod *v1.Pod) { pod.Status.Phase = phase })
+	}
+}
+
+// replace creates a pod like another, as its controller would.
+func (w *world) replace(old *v1.Pod) {
+	pod := old.DeepCopy()
+	pod.DeletionTimestamp, pod.Spec.NodeName, pod.Status = nil, "", v1.PodStatus{}
+	w.create(pod)
+}
+
+// settle carries out decisions until there are no more.
+func (w *world) settle() {
+	w.t.Helper()
+	for range maxDecisions {
+		if !w.step() {
+			return
+		}
+	}
+	w.fatalf("still deciding after %d decisions", maxDecisions)
+}
+
+// wait lets time pass, with the scheduler at rest before and after.
+func (w *world) wait(d time.Duration) {
+	w.t.Helper()
+	w.settle()
+	w.note("%s pass", d)
+	w.clock.SetTime(w.clock.Now().Add(d))
+	w.settle()
+}
+
+func (w *world) step() bool {
+	d, ok := w.sim.Next()
+	if !ok {
+		return false
+	}
+	w.note("  %s: node %q, nominated %q, victims %v, %s %s", d.Pod.Name, d.Node, d.Nominated, names(d.Victims), d.Reason, d.Message)
+	if w.observe != nil {
+		w.observe(d)
+	}
+	switch i := w.indexOf(d.Pod.Name); {
+	case i < 0 || d.Reason == "GangTimeout":
+	case d.Node != "":
+		w.bind(w.pods[i], d.Node)
+	default:
+		w.told[d.Pod.Name] = d
+		w.update(d.Pod.Name, func(pod *v1.Pod) { pod.Status.NominatedNodeName = d.Nominated })
+	}
+	for _, victim := range d.Victims {
+		w.evict(victim.Name)
+	}
+	return true
+}
+
+func (w *world) bind(pod *v1.Pod, node string) {
+	w.inFlight[pod.Name] = node
+	w.checkRoom(node)
+	if w.fate == nil {
+		w.conclude(pod, lands)
+	} else {
+		w.conclude(pod, w.fate(pod))
+	}
+}
+
+// conclude ends a bind that is in flight, unless it hangs.
+func (w *world) conclude(pod *v1.Pod, f fate) {
+	node := w.inFlight[pod.Name]
+	switch f {
+	case hangs:
+		w.note("the bind of %s hangs", pod.Name)
+		return
+	case fails:
+		w.note("the bind of %s fails", pod.Name)
+		w.sim.FailBind(pod, errors.New("the API server is unwell"))
+	case lands:
+		w.update(pod.Name, func(pod *v1.Pod) {
+			pod.Spec.NodeName, pod.Status = node, v1.PodStatus{Phase: v1.PodRunning, StartTime: new(metav1.NewTime(w.clock.Now()))}
+		})
+	}
+	delete(w.inFlight, pod.Name)
+}
+
+func (w *world) evict(name string) {
+	i := w.indexOf(name)
+	if i < 0 || w.pods[i].DeletionTimestamp != nil {
+		return
+	}
+	victim := w.pods[i]
+	w.evicted = append(w.evicted, victim)
+	if w.lingering && victim.Spec.NodeName != "" {
+		w.update(name, func(pod *v1.Pod) {
+			pod.DeletionTimestamp = new(metav1.NewTime(w.clock.Now()))
+			pod.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
+		})
+	} else {
+		w.remove(victim)
+	}
+	if w.recreating {
+		w.replace(victim)
+	}
+}
+
+// reap ends the pods that are terminating.
+func (w *world) reap() { w.remove(w.where(terminating)...) }
+
+func (w *world) note(format string, args ...any) {
+	w.history = append(w.history, fmt.Sprintf(format, args...))
+}
+
+func (w *world) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
