@@ -19,7 +19,7 @@ type bid struct {
 	// members are the waiting ones, the hardest to place first. Any need of them will do.
 	members []*record
 	need    int
-	// lead is the first member's class. At least leads of the members placed will be of it.
+	// lead is the hardest member's class. At least leads of the members placed will be of it.
 	lead  *class.Class
 	leads int
 	// demand is what the queue has to allow.
@@ -51,7 +51,12 @@ func (c *Core) startGang(ctx context.Context, g *gangState, line *queue.Line, no
 		}
 	}
 	if policy := c.gangEvictions(b); policy != nil && shortage == "" {
-		if t := c.tryDomains(ctx, b, &c.chooser, policy); t != nil {
+		switch t := c.tryDomains(ctx, b, &c.chooser, policy); {
+		case t == nil:
+		case len(t.victims) == 0: // Unlike members may fit in one try and not in another.
+			c.commitGang(g, t)
+			return
+		default:
 			c.preemptForGang(ctx, b, line, t, policy)
 			return
 		}
@@ -87,15 +92,18 @@ func (c *Core) newBid(g *gangState, line *queue.Line, now time.Time) *bid {
 		}
 	}
 	b.demand = demand.Demand()
+	if slices.ContainsFunc(b.members, func(r *record) bool { return r.nominee != nil }) {
+		// Members that already have a node promised go before all others.
+		slices.SortStableFunc(b.members, func(x, y *record) int { return rank(x.nominee == nil) - rank(y.nominee == nil) })
+	}
 	return b
 }
 
-// hardestFirst puts members that already have a node promised before all others.
 func hardestFirst(a, b *record) int {
 	x, y := a.pending.Class, b.pending.Class
-	order := cmp.Compare(rank(a.nominee == nil), rank(b.nominee == nil))
+	order := 0
 	if x != y {
-		order = cmp.Or(order,
+		order = cmp.Or(
 			cmp.Compare(y.Priority, x.Priority),
 			cmp.Compare(scalars(y), scalars(x)),
 			cmp.Compare(y.Request.CPU, x.Request.CPU),
