@@ -122,7 +122,7 @@ func (w *world) wantZone(app, want string) {
 // fatalf ends the test with what led up to the failure.
 func (w *world) fatalf(format string, args ...any) {
 	w.t.Helper()
-	const shown = 4000
+	const shown = 1000
 	w.t.Fatalf("%s, after:\n%s", fmt.Sprintf(format, args...), strings.Join(w.history[max(0, len(w.history)-shown):], "\n"))
 }
 
