@@ -36,7 +36,7 @@ type gangWait struct {
 	// take shortfall more pods of these classes.
 	classes   []*class.Class
 	shortfall int
-	freed     map[*cluster.Node]int
+	freed     map[string]*freedRoom // by domain
 }
 
 func (g *gangState) awaitsVictims(now time.Time) bool {
@@ -167,15 +167,24 @@ func (b *bid) explain(t *transaction) string {
 // couldEverHold reports whether the nodes would have room for a gang if they were empty.
 func (c *Core) couldEverHold(ctx context.Context, b *bid) bool {
 	r, _ := c.rankings.For(ctx, b.lead, b.gang.scope, b.began)
-	room := 0
+	room := map[string]int{}
 	for n := range c.cluster.Nodes() {
-		if r.Considers(n) {
-			if room += b.lead.Fit.CountWhenEmpty(&n.Usage); room >= b.leads {
+		if count := b.lead.Fit.CountWhenEmpty(&n.Usage); count > 0 && r.Considers(n) {
+			domain := b.gang.domainOf(n)
+			if room[domain] += count; room[domain] >= b.leads {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// domainOf is the same for all nodes unless the gang has a topology key.
+func (g *gangState) domainOf(n *cluster.Node) string {
+	if g.group == nil || g.group.TopologyKey == "" {
+		return ""
+	}
+	return n.Object.Labels[g.group.TopologyKey]
 }
 
 // gangCouldUse reports whether enough has been freed for a gang to be tried again.
@@ -184,31 +193,45 @@ func (c *Core) gangCouldUse(ctx context.Context, g *gangState, freed []*cluster.
 	if len(freed) > 0 && (g == c.gangs.starving || g.group != nil && len(g.group.MinResources) > 0 && g.shortfall == 1) {
 		return true
 	}
+	enough := false
 	for _, n := range freed {
-		if count := c.gangRoomOn(ctx, g, n); count > 0 {
-			if g.freed == nil {
-				g.freed = map[*cluster.Node]int{}
-			}
-			g.freed[n] = count
+		count := c.gangRoomOn(ctx, g, n)
+		if count == 0 {
+			continue
 		}
-	}
-	if g.freedRoom() < g.shortfall {
-		return false
-	}
-	// Other pods may have taken the room since it was counted.
-	for n := range g.freed {
-		if g.freed[n] = c.gangRoomOn(ctx, g, n); g.freed[n] == 0 {
-			delete(g.freed, n)
+		if g.freed == nil {
+			g.freed = map[string]*freedRoom{}
 		}
+		domain := g.domainOf(n)
+		if g.freed[domain] == nil {
+			g.freed[domain] = &freedRoom{byNode: map[*cluster.Node]int{}}
+		}
+		room := g.freed[domain]
+		room.set(n, count)
+		enough = enough || room.pods >= g.shortfall && c.recount(ctx, g, room) >= g.shortfall
 	}
-	return g.freedRoom() >= g.shortfall
+	return enough
 }
 
-func (g *gangState) freedRoom() (pods int) {
-	for _, count := range g.freed {
-		pods += count
+// freedRoom counts the members that the freed nodes of one domain could take.
+type freedRoom struct {
+	pods   int
+	byNode map[*cluster.Node]int
+}
+
+func (f *freedRoom) set(n *cluster.Node, pods int) {
+	f.pods += pods - f.byNode[n]
+	if f.byNode[n] = pods; pods == 0 {
+		delete(f.byNode, n)
 	}
-	return pods
+}
+
+// recount takes off the room that other pods have taken since it was counted.
+func (c *Core) recount(ctx context.Context, g *gangState, room *freedRoom) int {
+	for n := range room.byNode {
+		room.set(n, c.gangRoomOn(ctx, g, n))
+	}
+	return room.pods
 }
 
 func (c *Core) gangRoomOn(ctx context.Context, g *gangState, n *cluster.Node) (pods int) {
