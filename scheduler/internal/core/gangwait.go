@@ -64,7 +64,7 @@ func (c *Core) victimLeft(p *cluster.Pod) {
 // preemptForGang turns a transaction that needed victims into evictions and nominations.
 func (c *Core) preemptForGang(ctx context.Context, b *bid, line *queue.Line, t *transaction, policy *evictions) {
 	c.undo(ctx, t)
-	g, against := b.gang, policy.holdAgainst(t.victims)
+	g, against := b.gang, policy.holdAgainst()
 	message := fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", b.need, len(t.victims))
 	for _, v := range t.victims {
 		c.gangs.await(g, v.Pod)

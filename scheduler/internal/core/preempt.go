@@ -40,7 +40,7 @@ func (c *Core) tryPreemption(ctx context.Context, a *attempt) (o preemptionOutco
 			break
 		}
 		if o.plan = c.search(ctx, a, &c.chooser, policy, &o.refusals); o.plan != nil {
-			o.nominated, o.against = o.plan.Node.Name, policy.holdAgainst(o.plan.Victims)
+			o.nominated, o.against = o.plan.Node.Name, policy.holdAgainst()
 			o.note = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", o.nominated, len(o.plan.Victims))
 		}
 	}

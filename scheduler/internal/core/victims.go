@@ -1,8 +1,6 @@
 package core
 
 import (
-	"slices"
-
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
@@ -139,10 +137,10 @@ func (e *evictions) Allows(victims []preempt.Candidate) bool {
 	return true
 }
 
-// holdAgainst returns the priority up to which the room of these victims is
-// kept. Pods that were reclaimed come back, perhaps with a higher one than ours.
-func (e *evictions) holdAgainst(victims []preempt.Candidate) int32 {
-	if !e.plain && slices.ContainsFunc(victims, func(v preempt.Candidate) bool { return !e.outranks(e.core.recordOf(v.Pod)) }) {
+// holdAgainst returns the priority up to which the victims' room is kept. Priority
+// does not count between queues, so another queue's pod must not take it by that.
+func (e *evictions) holdAgainst() int32 {
+	if e.core.ledger.Contested() {
 		return max(e.priority, scheduling.HighestUserDefinablePriority)
 	}
 	return e.priority
