@@ -133,6 +133,9 @@ func (c *Core) assume(a *attempt, n *cluster.Node) {
 
 // commit sends an assumed pod to be bound. It keeps its room until that is seen or has failed.
 func (c *Core) commit(a *attempt) {
+	if a.nominated() != "" {
+		c.ledger.Reliefs++ // Unlike the promise, the pod can be evicted to make room under the cap.
+	}
 	c.withdraw(a.record)
 	c.dequeue(a.pending)
 	c.outbox = append(c.outbox, Decision{Pod: a.object, Path: a.path, Node: a.placed.Node.Name, Claims: a.claims})
