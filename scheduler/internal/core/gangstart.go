@@ -35,6 +35,7 @@ type bid struct {
 // startGang places a gang's minimum, or evicts so that it can be placed, or makes it wait.
 func (c *Core) startGang(ctx context.Context, g *gangState, line *queue.Line, now time.Time) {
 	b := c.newBid(g, line, now)
+	defer c.shelve(b.classes())
 	for _, r := range b.members {
 		c.setAside(r, true)
 	}
@@ -66,6 +67,13 @@ func (c *Core) startGang(ctx context.Context, g *gangState, line *queue.Line, no
 		return
 	}
 	c.gangWaits(ctx, b, line, shortage)
+}
+
+// shelve keeps gangs that have had their turn from filling the cache of rankings.
+func (c *Core) shelve(classes []*class.Class) {
+	for _, cl := range classes {
+		c.rankings.Shelve(cl)
+	}
 }
 
 func (c *Core) newBid(g *gangState, line *queue.Line, now time.Time) *bid {

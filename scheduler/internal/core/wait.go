@@ -42,6 +42,7 @@ func (c *Core) wait(ctx context.Context, a *attempt) {
 	c.setAside(a.record, false)
 	if outcome.nominated == "" {
 		c.withdraw(a.record)
+		c.rankings.Shelve(a.class)
 	} else {
 		c.nominate(a.record, outcome.nominated, outcome.against)
 		block.Promised, block.ByShares = a.nominee.Node, false

@@ -35,6 +35,8 @@ type kept struct {
 
 	used    time.Time
 	element *list.Element
+	// shelved is set until the next use, if none is expected soon.
+	shelved bool
 }
 
 // NewCache returns a Cache for up to limit rankings. The random source breaks ties between nodes.
@@ -71,6 +73,14 @@ func (c *Cache) Discard(cl *class.Class) {
 	c.sieves.Remove(cl.NodeKey)
 }
 
+// Shelve offers the place of a class's ranking to any class that needs one.
+func (c *Cache) Shelve(cl *class.Class) {
+	if k := c.byClass[cl]; k != nil {
+		k.shelved = true
+		c.byUse.MoveToFront(k.element)
+	}
+}
+
 func (c *Cache) choose(cl *class.Class, now time.Time) *Ranking {
 	k := c.byClass[cl]
 	if k == nil {
@@ -84,13 +94,13 @@ func (c *Cache) choose(cl *class.Class, now time.Time) *Ranking {
 		}
 		k.element, c.byClass[cl] = c.byUse.PushBack(k), k
 	}
-	k.used = now
+	k.used, k.shelved = now, false
 	c.byUse.MoveToBack(k.element)
 	return k.Ranking
 }
 
-// makeRoom gives up only a ranking that the log has left behind. Otherwise more
-// classes than the limit, taking turns, would each evict the next one needed.
+// makeRoom gives up only a ranking that is shelved, or that the log has left behind.
+// Otherwise more classes than the limit, taking turns, would each evict the next one needed.
 func (c *Cache) makeRoom() bool {
 	if len(c.byClass) < c.limit {
 		return true
@@ -99,7 +109,7 @@ func (c *Cache) makeRoom() bool {
 	if oldest == nil {
 		return false
 	}
-	if _, useful := c.cluster.Since(oldest.cursor); useful {
+	if _, useful := c.cluster.Since(oldest.cursor); useful && !oldest.shelved {
 		return false
 	}
 	c.drop(oldest)
