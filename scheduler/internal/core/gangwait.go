@@ -105,6 +105,7 @@ func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage
 	block := queue.Block{
 		Reason: v1.PodReasonUnschedulable, Message: shortage, Explained: b.began, Demand: b.demand,
 		ByRoom: true, ByRules: b.ruleRefused, ByShares: b.lead.MayPreempt,
+		CouldUse: func(ctx context.Context, freed []*cluster.Node) bool { return c.gangCouldUse(ctx, g, freed) },
 	}
 	g.classes, g.shortfall, g.freed = b.classes(), 1, nil
 	if shortage == "" && b.capacity < b.leads {
@@ -190,7 +191,7 @@ func (g *gangState) domainOf(n *cluster.Node) string {
 // gangCouldUse reports whether enough has been freed for a gang to be tried again.
 func (c *Core) gangCouldUse(ctx context.Context, g *gangState, freed []*cluster.Node) bool {
 	// A gang with a reservation would see it as somebody else's, and minResources count any node.
-	if len(freed) > 0 && (g == c.gangs.starving || g.group != nil && len(g.group.MinResources) > 0 && g.shortfall == 1) {
+	if len(freed) > 0 && (g == c.gangs.starving || g.shortfall == 1 && g.group != nil && len(g.group.MinResources) > 0) {
 		return true
 	}
 	enough := false
@@ -239,6 +240,9 @@ func (c *Core) gangRoomOn(ctx context.Context, g *gangState, n *cluster.Node) (p
 		return 0
 	}
 	for _, cl := range g.classes {
+		if cl.Fit.CountWhenEmpty(&n.Usage) == 0 {
+			continue
+		}
 		if count := cl.Fit.Count(c.roomOn(n, cl.Priority, g.priority, cl.MayPreempt)); count > 0 && cl.Judge.FilterNode(ctx, n.Info) == nil {
 			pods += count
 		}

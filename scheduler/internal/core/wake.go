@@ -96,22 +96,13 @@ func (c *Core) freedBy(changes []cluster.Change) []*cluster.Node {
 }
 
 func (c *Core) couldHelp(ctx context.Context, line *queue.Line, changes []cluster.Change, freed []*cluster.Node) bool {
-	classes := []*class.Class{line.Class}
-	var g *gangState
-	if line.Gang != nil {
-		g = c.gangs.byKey[*line.Gang]
-		classes = g.classes
-	}
-	for _, cl := range classes {
-		if line.Block.ByRules && slices.ContainsFunc(changes, func(change cluster.Change) bool { return cl.MayLiftRule(change, c.cluster) }) {
-			return true
-		}
-	}
-	if !line.Block.ByRoom {
+	switch {
+	case line.Block.ByRules && c.mayLiftRule(line, changes):
+		return true
+	case !line.Block.ByRoom:
 		return false
-	}
-	if g != nil {
-		return c.gangCouldUse(ctx, g, freed)
+	case line.Gang != nil:
+		return line.Block.CouldUse(ctx, freed)
 	}
 	cl := line.Class
 	// A pod that was promised a node looks at any change there, and preempts nowhere else.
@@ -119,6 +110,16 @@ func (c *Core) couldHelp(ctx context.Context, line *queue.Line, changes []cluste
 	return slices.ContainsFunc(freed, func(n *cluster.Node) bool {
 		return n == promised || n.Exists() && line.Scope.Has(n) &&
 			cl.Fit.On(c.roomOn(n, cl.Priority, line.Priority, cl.MayPreempt && promised == nil)) && cl.Judge.FilterNode(ctx, n.Info) == nil
+	})
+}
+
+func (c *Core) mayLiftRule(line *queue.Line, changes []cluster.Change) bool {
+	classes := []*class.Class{line.Class}
+	if line.Gang != nil {
+		classes = c.gangs.byKey[*line.Gang].classes
+	}
+	return slices.ContainsFunc(classes, func(cl *class.Class) bool {
+		return slices.ContainsFunc(changes, func(change cluster.Change) bool { return cl.MayLiftRule(change, c.cluster) })
 	})
 }
 

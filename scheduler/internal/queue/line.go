@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"context"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -88,6 +89,8 @@ type Block struct {
 
 	// ByRoom: a node that has more room, or another object, may help.
 	ByRoom bool
+	// CouldUse, for a gang, reports whether enough of that has come with these nodes.
+	CouldUse func(ctx context.Context, freed []*cluster.Node) bool
 	// ByRules: a change to the counts of spread or affinity may help.
 	ByRules bool
 	// ByClaims names the volume and device plugins that refused.
