@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/share"
@@ -140,7 +141,7 @@ func (e *evictions) Allows(victims []preempt.Candidate) bool {
 // holdAgainst returns the priority up to which the victims' room is kept. Priority
 // does not count between queues, so another queue's pod must not take it by that.
 func (e *evictions) holdAgainst() int32 {
-	if e.core.ledger.Contested() {
+	if e.core.ledger.Contested() || e.queue.Name != v1alpha1.DefaultQueue {
 		return max(e.priority, scheduling.HighestUserDefinablePriority)
 	}
 	return e.priority
