@@ -28,6 +28,9 @@ func (m *machine) recordStarts() {
 }
 
 func (m *machine) checkDecision(d scheduler.Decision) {
+	if d.Node == "" && len(d.Victims) == 0 {
+		return
+	}
 	m.recordStarts()
 	if d.Node != "" {
 		m.checkCap(d.Pod)

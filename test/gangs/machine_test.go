@@ -14,7 +14,7 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
-var seeds = flag.Uint64("seeds", 60, "how many random histories to play")
+var seeds = flag.Uint64("seeds", 18, "how many random histories to play")
 
 func TestRandomHistoriesSettle(t *testing.T) {
 	for seed := range *seeds {

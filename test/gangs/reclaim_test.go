@@ -66,6 +66,33 @@ func TestReclaimedRoomIsKeptFromVictimsThatComeBackWithAHigherPriority(t *testin
 	w.wantEvicted(victims{"borrower": 3})
 }
 
+func TestAnotherQueuesPriorityDoesNotTakeAPreemptorsRoom(t *testing.T) {
+	w := newWorld(t)
+	w.lingering = true
+	w.nodes(1, "2")
+	w.queue("a", queueSpec{Guarantee: cpus("2")})
+	w.submit("low", 1, cpu("2"), inQueue("a"))
+	w.settle()
+	w.gang("train", 2, cpu("1"), inQueue("a"), priority(10))
+	w.settle()
+	w.submit("outsider", 1, cpu("2"), priority(100))
+	w.reap()
+	w.wantRunning("train", 2)
+	w.wantEvicted(victims{"low": 1})
+}
+
+func TestAPodInAFullQueuePreemptsALowerOneThatWasStillReclaiming(t *testing.T) {
+	w := lent(t, queueSpec{}, queueSpec{Capability: cpus("2")})
+	w.lingering = true
+	w.submit("low", 1, cpu("2"), inQueue("owner"))
+	w.settle()
+	w.submit("high", 1, cpu("2"), inQueue("owner"), priority(10))
+	w.wantWaiting("high", 1, v1alpha1.ReasonQueueFull, "")
+	w.lingering = false
+	w.reap()
+	w.wantRunning("high", 1)
+}
+
 func TestPriorityDoesNotPreemptAcrossQueues(t *testing.T) {
 	w := lent(t, queueSpec{Guarantee: cpus("8")}, queueSpec{})
 	w.submit("owner", 1, cpu("1"), inQueue("owner"), priority(1000))
