@@ -37,6 +37,9 @@ func (b Backlog) Contender(name string, scheduler Scheduler) bench.Contender {
 		if err := l.seed(ctx, w, w.Owners, slices.Concat(w.Placed, w.Waiting, w.Pending, []*v1.Pod{workload.Probe()})); err != nil {
 			return nil, err
 		}
+		if err := l.createGroups(ctx, w); err != nil {
+			return nil, err
+		}
 		if err := l.startControllers(ctx); err != nil {
 			return nil, err
 		}
@@ -47,7 +50,7 @@ func (b Backlog) Contender(name string, scheduler Scheduler) bench.Contender {
 			}
 			return sample, b.review(ctx, s, w, sample)
 		})
-	})
+	}, serving(b.Spec))
 }
 
 func drain(ctx context.Context, s *session, w *workload.Workload) (sample report.Sample, err error) {
@@ -94,6 +97,11 @@ func (b Backlog) review(ctx context.Context, s *session, w *workload.Workload, s
 	if evicted > 0 {
 		sample.Set(Victims, float64(evicted)/sample[Bound.Name])
 	}
+	if err != nil || w.Spec.Gangs == workload.NoGangs || s.process != cluster.StencilName {
+		return err
+	}
+	writes, err := s.lab.groupWrites(ctx, w)
+	sample.Set(GroupWrites, writes)
 	return err
 }
 

@@ -29,7 +29,7 @@ type lab struct {
 	store *store
 }
 
-func newLab(ctx context.Context, policies bool) (*lab, error) {
+func newLab(ctx context.Context, policies bool, options ...func(*cluster.Options)) (*lab, error) {
 	if _, err := usageOf(os.Getpid()); err != nil {
 		return nil, fmt.Errorf("this scenario needs Linux's /proc: %w", err)
 	}
@@ -37,11 +37,15 @@ func newLab(ctx context.Context, policies bool) (*lab, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := cluster.Start(ctx, cluster.Options{
+	opts := cluster.Options{
 		Dir: dir, Scheduler: cluster.None, SkipPolicies: !policies,
 		// With no heartbeats it has nothing to do but write an event for each node.
 		ControllerManagerArgs: []string{"--controllers=-node-lifecycle-controller"},
-	})
+	}
+	for _, option := range options {
+		option(&opts)
+	}
+	c, err := cluster.Start(ctx, opts)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
@@ -82,9 +86,9 @@ func (l *lab) guard(ctx context.Context, work func(context.Context) (report.Samp
 
 // inFreshLab makes a contender that gets a new sandbox for each run, so that no
 // run inherits another's heap, history or backlog of controller work.
-func inFreshLab(name string, policies bool, run func(context.Context, *lab, bench.Profiles) (report.Sample, error)) bench.Contender {
+func inFreshLab(name string, policies bool, run func(context.Context, *lab, bench.Profiles) (report.Sample, error), options ...func(*cluster.Options)) bench.Contender {
 	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
-		l, err := newLab(ctx, policies)
+		l, err := newLab(ctx, policies, options...)
 		if err != nil {
 			return nil, err
 		}

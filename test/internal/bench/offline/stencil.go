@@ -93,7 +93,7 @@ func (s *simulated) load(ctx context.Context) (err error) {
 		_, job := owner.(*batchv1.Job)
 		return job
 	})
-	err = errors.Join(s.Apply(w.Namespace), apply(s, w.Nodes), apply(s, owners), apply(s, w.Placed))
+	err = errors.Join(s.Apply(w.Namespace), apply(s, w.Nodes), apply(s, owners), apply(s, w.Groups), apply(s, w.Placed))
 	if err != nil {
 		return err
 	}

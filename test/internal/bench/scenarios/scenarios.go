@@ -21,6 +21,7 @@ func All(s bench.Settings) []bench.Scenario {
 		templates(s),
 		waiting(s),
 		preemption(s),
+		gangs(s),
 		admission(s),
 	)
 }

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
@@ -48,6 +49,10 @@ type Spec struct {
 	Placed int
 	// Waiting is the number of further pods that fit nowhere.
 	Waiting int
+	// Gangs makes each template's pods a gang.
+	Gangs Gangs
+	// WaitingGangs is the number of further gangs that cannot start.
+	WaitingGangs int
 	// Full fills every node with pods of low priority, so that each pod to
 	// place has to evict exactly one.
 	Full bool
@@ -73,6 +78,8 @@ type Workload struct {
 	// Owners are the pods' ReplicaSets and Jobs.
 	Owners                   []runtime.Object
 	Placed, Waiting, Pending []*v1.Pod
+	// Groups are PodGroups and Queues.
+	Groups []client.Object
 }
 
 // Generate builds the workload.
@@ -84,7 +91,11 @@ func Generate(spec Spec) *Workload {
 		w.Nodes = append(w.Nodes, g.node(i, spec.Full))
 	}
 	g.addPending(w)
+	if spec.Gangs != NoGangs {
+		g.addGangs(w)
+	}
 	g.addWaiting(w)
+	g.addWaitingGangs(w)
 	if spec.Full {
 		g.fill(w)
 	}
