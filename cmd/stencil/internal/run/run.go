@@ -15,7 +15,6 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
-	"github.com/stencil-scheduler/stencil/policies"
 )
 
 // electionLost is the text of controller-runtime's error, which has no type.
@@ -29,9 +28,6 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	file, err := config.Load(o.configFile, o.schedulerName)
 	if err != nil {
 		return err
-	}
-	if _, err := policies.New(file.Admission); err != nil {
-		return fmt.Errorf("config file %s: %w", o.configFile, err)
 	}
 	conn, err := env.Cluster.Connect(ctx)
 	if err != nil {
