@@ -163,6 +163,9 @@ func (s *Simulation) informerFor(obj runtime.Object) (*informers.Local, error) {
 // Next makes one decision. It reports false if no pod is left to try.
 func (s *Simulation) Next() (Decision, bool) {
 	d, ok := s.core.Next(s.ctx)
+	for d.Reworded {
+		d, ok = s.core.Next(s.ctx)
+	}
 	if d.Claims != nil {
 		s.reserved[d.Pod.UID] = d
 	}

@@ -15,8 +15,12 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
-// unreserveTimeout bounds the clean-up after a binding whose own context may have ended.
-const unreserveTimeout = 10 * time.Second
+const (
+	// unreserveTimeout bounds the clean-up after a binding whose own context may have ended.
+	unreserveTimeout = 10 * time.Second
+	// slowPreBind is how long a wait for claims must last to be worth a write.
+	slowPreBind = 5 * time.Second
+)
 
 var errPodGone = errors.New("the pod was deleted")
 
@@ -29,6 +33,8 @@ type Options struct {
 	Size int
 	// Done gets each placement's outcome. An error means that the pod was not bound there.
 	Done func(core.Decision, error)
+	// Slow gets a placement whose claims take long to be ready.
+	Slow func(core.Decision)
 	// HasRoom is called when a Pool that was Full no longer is.
 	HasRoom func()
 }
@@ -118,7 +124,9 @@ func (p *Pool) Bind(ctx context.Context, d core.Decision) {
 
 // preBind takes no worker, so a slow volume holds up no other pod.
 func (p *Pool) preBind(ctx context.Context, j job) {
+	slow := time.AfterFunc(slowPreBind, func() { p.Slow(j.Decision) })
 	err := j.Claims.PreBind(ctx, j.Node)
+	slow.Stop()
 	p.Abandon(j.Pod.UID)
 	if err != nil {
 		p.finish(ctx, j, err)

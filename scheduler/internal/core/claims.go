@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
@@ -77,6 +78,28 @@ func (trials claimsTrials) Filter(ctx context.Context) *fwk.Status {
 		}
 	}
 	return nil
+}
+
+// noteCause reports whether something else refuses a pod with claims than last time.
+func (a *attempt) noteCause() bool {
+	if a.claims == nil {
+		return false
+	}
+	before := a.pending.Cause
+	if a.pending.Cause = "nodes"; a.refusal != nil {
+		a.pending.Cause = a.refusal.Message()
+	}
+	return a.pending.Cause != before
+}
+
+// ClaimsSlow has a placed pod say that it still waits for its volumes or
+// devices. The nomination keeps autoscalers from removing its node meanwhile.
+func (c *Core) ClaimsSlow(placement Decision) {
+	if r := c.pods[placement.Pod.UID]; r != nil && r.binding() && r.placed.Node.Name == placement.Node {
+		d := c.tell(r, "", v1alpha1.ReasonClaimsPending, "waiting for the pod's volumes and devices to be ready on node "+placement.Node)
+		d.Nominated = placement.Node
+		c.outbox = append(c.outbox, d)
+	}
 }
 
 // claimsChanged wakes the pods that a change to a volume or device may help.

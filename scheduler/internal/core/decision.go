@@ -38,6 +38,10 @@ type Decision struct {
 
 	// Reason and Message are for the PodScheduled condition of a pod that waits.
 	Reason, Message string
+	// Passing marks a wait for a claim, which a controller is likely to end at once.
+	Passing bool
+	// Reworded marks a wait with the same Reason as before, and another cause.
+	Reworded bool
 	// Nominated is the node on which room is promised to a pod that waits.
 	Nominated string
 	// Victims are to be evicted, from that node or for the pod's gang. If that fails, call EvictionFailed.

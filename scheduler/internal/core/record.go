@@ -3,6 +3,7 @@ package core
 import (
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/share"
@@ -132,7 +133,7 @@ func (r *record) standingNow() standing {
 }
 
 func (r *record) countedNow() (w Waiting) {
-	if !r.waits() {
+	if r.pending == nil || r.placed != nil && r.pending.Told != v1alpha1.ReasonClaimsPending {
 		return w
 	}
 	if w.Reason = r.pending.Told; w.Reason == "" {

@@ -31,9 +31,10 @@ func (c *Core) wait(ctx context.Context, a *attempt) {
 	}
 	// Explaining takes a look at every node, so it is left out unless a pod will hear it.
 	news := p.Told != block.Reason || outcome.nominated != promised || outcome.plan != nil
+	reworded := a.noteCause() && !news
 	switch {
 	case a.overCap:
-	case news || !alone && line.HasUntold():
+	case news || reworded || !alone && line.HasUntold():
 		block.Message, block.Explained = c.explain(a, &outcome), a.began
 	default:
 		block.Message, block.Explained = line.Block.Message, line.Block.Explained
@@ -47,8 +48,10 @@ func (c *Core) wait(ctx context.Context, a *attempt) {
 		c.nominate(a.record, outcome.nominated, outcome.against)
 		block.Promised, block.ByShares = a.nominee.Node, false
 	}
-	if news {
-		c.outbox = append(c.outbox, c.tell(a.record, a.path, block.Reason, block.Message))
+	if news || reworded {
+		d := c.tell(a.record, a.path, block.Reason, block.Message)
+		d.Passing, d.Reworded = a.claims != nil && a.refusal != nil, reworded
+		c.outbox = append(c.outbox, d)
 	}
 	if plan := outcome.plan; plan != nil {
 		c.outbox[len(c.outbox)-1].Victims = c.condemn(plan.Victims)

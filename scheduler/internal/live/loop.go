@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -87,6 +88,7 @@ func New(ctx context.Context, opts Options) (*Loop, error) {
 	l.binds = bind.NewPool(bind.Options{
 		Client: opts.Client, Lease: opts.Lease, Metrics: opts.Metrics,
 		Size: int(*opts.Config.MaxBindsInFlight), Done: l.bindDone, HasRoom: l.inbox.wake,
+		Slow: func(d core.Decision) { l.inbox.put(func(context.Context) { l.core.ClaimsSlow(d) }) },
 	})
 	l.evictor = evict.New(evict.Options{Client: opts.Client, Lease: opts.Lease, Metrics: opts.Metrics, Events: l.events})
 	return l, l.watch()
@@ -195,6 +197,9 @@ func (l *Loop) carryOut(ctx context.Context, d core.Decision) {
 		l.statuses.Forget(d.Pod.UID)
 		l.binds.Bind(ctx, d)
 		return
+	}
+	if d.Reason == v1.PodReasonSchedulerError {
+		klog.FromContext(ctx).Error(nil, "Could not schedule a pod; will retry", "pod", klog.KObj(d.Pod), "cause", d.Message)
 	}
 	if d.Reason != core.ReasonGangTimeout {
 		l.statuses.Set(&d)

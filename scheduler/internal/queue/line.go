@@ -20,6 +20,8 @@ type Pod struct {
 	Class  *class.Class
 	// Told is the reason for waiting that the pod was last given.
 	Told string
+	// Cause is what last refused a pod with claims: one of them, or the nodes.
+	Cause string
 	// Errors counts the attempts that failed with an error.
 	Errors int
 

@@ -25,7 +25,7 @@ import (
 
 const (
 	statusWriters = 4
-	// gatheringTime is how long a gang's pods and group may take to be created before that is worth a write.
+	// gatheringTime is how long a pod's gang or claims may take to be created before that is worth a write.
 	gatheringTime = 5 * time.Second
 )
 
@@ -85,9 +85,11 @@ func (s *Statuses) Set(d *core.Decision) {
 	s.wanted[d.Pod.UID] = wanted{types.NamespacedName{Namespace: d.Pod.Namespace, Name: d.Pod.Name}, d.Reason, d.Message, d.Nominated, before.overwritten}
 	s.mu.Unlock()
 	switch {
+	case d.Reworded && before.overwritten != "":
+		s.Events.Failed(d.Pod, d.Message) // the status keeps its first message
 	case d.Nominated != before.nominated || d.Nominated != d.Pod.Status.NominatedNodeName:
 		s.nominations.Add(d.Pod.UID)
-	case d.Reason == v1alpha1.ReasonGangIncomplete || d.Reason == v1alpha1.ReasonPodGroupNotFound:
+	case d.Passing || d.Reason == v1alpha1.ReasonGangIncomplete || d.Reason == v1alpha1.ReasonPodGroupNotFound:
 		s.conditions.AddAfter(d.Pod.UID, gatheringTime)
 	default:
 		s.conditions.Add(d.Pod.UID)

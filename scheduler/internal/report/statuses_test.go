@@ -103,6 +103,19 @@ func TestStatusIsWrittenForANewReasonAndNotForANewMessage(t *testing.T) {
 	})
 }
 
+func TestAWaitForAClaimThatIsBeingCreatedGivesWayToTheRealCause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newStatusRig(t, 1)
+		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "no claim yet", Passing: true})
+		r.expectWrites(time.Second, 0, "while the claim is created")
+		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "no device", Reworded: true})
+		r.expectWrites(time.Minute, 1, "once it exists")
+		if got := r.stored(0).Status.Conditions[0].Message; got != "no device" {
+			t.Errorf("the message is %q", got)
+		}
+	})
+}
+
 func TestANominationIsClearedThoughTheCacheNeverShowedIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newStatusRig(t, 1)

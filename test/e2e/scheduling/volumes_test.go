@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/storage/volume"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
@@ -86,6 +87,8 @@ func TestSlowProvisioningHoldsUpNoOtherPod(t *testing.T) {
 	// The slow pods hold 3.5 of the 4 CPUs meanwhile.
 	p.awaitWaiting(p.addPod("large", fixture.CPU("1")), v1.PodReasonUnschedulable)
 	p.WaitForPods(t, p.namespace, "", 1, harness.Bound)
+
+	p.awaitWaiting(pods[0], v1alpha1.ReasonClaimsPending)
 
 	p.provision(claims[0])
 	p.awaitNode(pods[0], node)

@@ -62,6 +62,9 @@ func ReadPods(path string) ([]Pod, error) {
 		pod := Pod{Name: r.name("name"), Resources: r.resources("num_gpu"), GPUMilli: 1000}
 		if r.text("gpu_milli") != "" {
 			pod.GPUMilli = r.number("gpu_milli", 1000)
+			if pod.GPUMilli > 0 && pod.GPUs == 0 {
+				r.failf("gpu_milli", "asks for part of a GPU, but num_gpu is 0")
+			}
 		}
 		for model := range strings.SplitSeq(r.text("gpu_spec"), "|") {
 			if model = strings.TrimSpace(model); model != "" {

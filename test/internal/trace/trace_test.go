@@ -78,6 +78,7 @@ func TestAMalformedFileIsRefusedWithItsLine(t *testing.T) {
 		"an ambiguous number":    {header + "p,32.000,1,0", `not "32.000"`},
 		"an ambiguous comma":     {strings.ReplaceAll(header, ",", ";") + "p;32,000;1;0", `not "32,000"`},
 		"an overflow":            {header + "p,99999999999999999999,1,0", "t.csv:2: cpu_milli"},
+		"a part of no GPU":       {header + "p,1,1,0,500", "t.csv:2: gpu_milli: asks for part of a GPU, but num_gpu is 0"},
 		"more than a whole GPU":  {header + "p,1,1,1,1001", "t.csv:2: gpu_milli: want a whole number from 0 to 1000 "},
 		"a short row":            {header + "p,1", "t.csv:2: memory_mib"},
 		"a long row":             {header + "p,1,000,1,0,0,T4", "t.csv:2: 7 values, but the header has 6 columns"},

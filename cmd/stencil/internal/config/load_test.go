@@ -65,6 +65,8 @@ func TestAnErrorNamesFileFieldAndReason(t *testing.T) {
 		"a contradiction":     {"gangs: {volcano: false, writeVolcanoStatus: true}", "gangs.writeVolcanoStatus: Invalid value: true: needs gangs.volcano, which is false"},
 		"a bare sentence":     {"hello", `the document: must be a map, not "hello"`},
 		"broken YAML":         {"scheduler:\n\tmaxRankings: 1", "line 2: found character that cannot start any token (indent with spaces, not tabs)"},
+		"a foreign plugin":    {"scheduler: {profile: {plugins: {multiPoint: {enabled: [{name: Coscheduling}]}}}}", `scheduler.profile.plugins.multiPoint.enabled[0].name: there is no plugin "Coscheduling"`},
+		"a negative weight":   {"scheduler: {profile: {plugins: {score: {enabled: [{name: ImageLocality, weight: -5}]}}}}", "scheduler.profile.plugins.score.enabled[0].weight: the weight of ImageLocality must not be negative"},
 		"a misspelt plugin":   {"scheduler: {profile: {pluginConfig: [{name: NodeResourceFit}]}}", `scheduler.profile.pluginConfig[0].name: there is no plugin "NodeResourceFit"`},
 		"a misspelt argument": {kubeHeader + "profiles: [{pluginConfig: [{name: NodeResourcesFit, args: {scoring: {}}}]}]", `profiles[0]: decoding pluginConfig[0]: decoding args for plugin NodeResourcesFit: unknown field "scoring"`},
 		"two documents":       {"scheduler: {}\n---\nscheduler: {}", "line 3: a second document starts, and only one is allowed"},
