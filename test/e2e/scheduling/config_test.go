@@ -102,7 +102,7 @@ func TestABadConfigFileStopsTheStart(t *testing.T) {
 		"an impossible value": {"  maxBindsInFlight: 0", "scheduler.maxBindsInFlight", "must be"},
 		"an extender":         {"  extenders: [{filterVerb: filter}]", "scheduler.extenders", "unknown field"},
 		"a plugin that is not built in": {
-			"  profile: {plugins: {filter: {enabled: [{name: Coscheduling}]}}}", "scheduler.profile", `"Coscheduling" does not exist`,
+			"  profile: {plugins: {filter: {enabled: [{name: Coscheduling}]}}}", "scheduler.profile", `there is no plugin "Coscheduling"`,
 		},
 		"an unknown argument of a plugin": {
 			"  profile: {pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategi: {}}}]}", "scoringStrategi", "unknown field",
