@@ -9,8 +9,7 @@ import (
 
 // settleGangs works out what follows from the changes to groups and members.
 func (c *Core) settleGangs(now time.Time) {
-	for i := 0; i < len(c.gangs.touched); i++ {
-		g := c.gangs.touched[i]
+	for _, g := range c.gangs.touched {
 		c.settle(g, now)
 		g.touched = false
 	}
