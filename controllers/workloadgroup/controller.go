@@ -7,6 +7,7 @@ package workloadgroup
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -94,7 +95,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	}
 	if r.warned.Get(req) != err.Error() {
 		r.warned.Set(req, err.Error())
-		r.Events.Eventf(workload, nil, v1.EventTypeWarning, "FailedPodGroup", "SyncPodGroup", "Cannot keep this gang's PodGroup: %.800s", err)
+		r.Events.Eventf(workload, nil, v1.EventTypeWarning, "FailedPodGroup", "SyncPodGroup", "Cannot keep this gang's PodGroup: %.800s",
+			strings.TrimPrefix(err.Error(), "terminal error: "))
 	}
 	if errors.Is(err, errNoCRD) {
 		return reconcile.Result{RequeueAfter: patience}, nil

@@ -173,3 +173,16 @@ func TestDeletingAQueueEvictsNothing(t *testing.T) {
 	w.wantWaiting("a", 1, v1alpha1.ReasonQueueNotFound, "")
 	w.wantEvicted(nil)
 }
+
+func TestAGangsQueueDoesNotDependOnWhichMemberCameFirst(t *testing.T) {
+	for _, queues := range [][]string{{v1alpha1.DefaultQueue, "small"}, {"small", v1alpha1.DefaultQueue}} {
+		w := newWorld(t)
+		w.nodes(1, "8")
+		w.queue("small", queueSpec{Capability: cpus("1")})
+		w.group("train", groupSpec{MinMember: 2})
+		for _, queue := range queues {
+			w.members("train", 1, cpu("1"), inQueue(queue))
+		}
+		w.wantWaiting("train", 2, v1alpha1.ReasonQueueFull, "queue small is full")
+	}
+}

@@ -38,7 +38,7 @@ func TestAGangThatNoDomainHoldsWaitsUntilOneGrows(t *testing.T) {
 	w := zoned(t)
 	w.group("train", inOneZone(9))
 	w.members("train", 9, cpu("1"))
-	w.wantWaiting("train", 9, unschedulable, "the largest has room for 8")
+	w.wantWaiting("train", 9, unschedulable, "the best has room for 8")
 	w.nodes(1, "1", fixture.Zone("large"))
 	w.wantZone("train", "large")
 }

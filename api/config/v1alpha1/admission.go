@@ -125,7 +125,9 @@ type Mutation struct {
 
 // Variable is a named CEL expression, read as variables.<name> within its rule.
 type Variable struct {
-	Name       string `json:"name"`
+	// Name is how other expressions read it: variables.NAME.
+	Name string `json:"name"`
+	// Expression is evaluated once, when it is first read.
 	Expression string `json:"expression"`
 }
 

@@ -1,8 +1,9 @@
 validation:
   name: min-member
   description: >-
-    `stencil.sh/min-member` is a positive integer of at most nine digits, on the workload
-    and on its templates. A bad one is refused on the workload, where its author sees it.
+    `stencil.sh/min-member` is a positive integer of at most nine digits, with no leading zero,
+    on the workload and on its templates. A bad one is refused on the workload, where its author
+    sees it. So is one on a CronJob itself, which its Jobs would not inherit.
   kinds: [Deployment, StatefulSet, Job, CronJob]
   variables:
   - name: own
@@ -27,6 +28,9 @@ validation:
     messageExpression: >-
       'annotation stencil.sh/min-member on the pod template is ' + strings.quote(variables.pod) +
       ' but must be a positive integer; write one such as "4", or remove the annotation'
+  - expression: >-
+      request.kind.kind != 'CronJob' || !object.metadata.?annotations[?'stencil.sh/min-member'].hasValue()
+    message: annotation stencil.sh/min-member has no effect on a CronJob itself; move it to spec.jobTemplate.metadata.annotations
 
 examples:
 - name: a positive integer passes
@@ -40,6 +44,9 @@ examples:
 - name: a fraction on a CronJob's job template is refused
   object: {kind: CronJob, spec: {jobTemplate: {metadata: {annotations: {stencil.sh/min-member: "2.5"}}}}}
   message: annotation stencil.sh/min-member on the job template is "2.5" but must be a positive integer; write one such as "4", or remove the annotation
+- name: on a CronJob itself it is refused
+  object: {kind: CronJob, metadata: {annotations: {stencil.sh/min-member: "4"}}}
+  message: annotation stencil.sh/min-member has no effect on a CronJob itself; move it to spec.jobTemplate.metadata.annotations
 - name: an update that leaves a bad value as it was passes
   oldObject: {kind: Job, metadata: {annotations: {stencil.sh/min-member: all}, finalizers: [example.com/keep]}}
   object: {kind: Job, metadata: {annotations: {stencil.sh/min-member: all}}}

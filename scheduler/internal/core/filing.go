@@ -7,6 +7,7 @@ import (
 
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
@@ -26,11 +27,7 @@ func (c *Core) file(r *record) {
 	if g == nil {
 		name = gang.QueueName(r.object, nil, namespace)
 	} else {
-		if g.queue == nil { // A gang is in one queue, even if its members' labels differ.
-			g.queue = c.ledger.Open(gang.QueueName(r.object, g.group, namespace))
-			c.gangs.touch(g)
-		}
-		name = g.queue.Name
+		name = c.queueOfGang(g, gang.QueueName(r.object, g.group, namespace))
 	}
 	if old := r.queue; old == nil || old.Name != name {
 		r.queue = c.ledger.Open(name)
@@ -38,6 +35,18 @@ func (c *Core) file(r *record) {
 			c.ledger.Close(old)
 		}
 	}
+}
+
+// queueOfGang keeps a gang in one queue though its members name several, and in
+// the same one whichever member came first.
+func (c *Core) queueOfGang(g *gangState, named string) string {
+	if q := g.queue; q == nil || named != v1alpha1.DefaultQueue && (q.Name == v1alpha1.DefaultQueue || named < q.Name) {
+		g.movedQueue = g.movedQueue || q != nil
+		c.forgetQueue(g)
+		g.queue = c.ledger.Open(named)
+		c.gangs.touch(g)
+	}
+	return g.queue.Name
 }
 
 func (c *Core) gangOf(r *record) *gangState {

@@ -40,6 +40,8 @@ type gangState struct {
 	members  sets.Set[*record]
 	count    [standings]int
 	queue    *share.Queue
+	// movedQueue is set while some members are still filed under an earlier queue.
+	movedQueue bool
 
 	// The rest follows from the above when the gang is settled.
 	priority, membersPriority int32

@@ -24,6 +24,10 @@ func (c *Core) settle(g *gangState, now time.Time) {
 			delete(c.gangs.byKey, g.key)
 		}
 	}
+	if g.movedQueue {
+		g.movedQueue = false
+		c.refile(g.members.UnsortedList())
+	}
 	priority := g.priority
 	g.priority = c.priorityOf(g)
 	c.settleStart(g, now)

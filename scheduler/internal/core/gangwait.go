@@ -156,7 +156,7 @@ func (b *bid) classes() []*class.Class {
 func (b *bid) explain(t *transaction) string {
 	g := b.gang
 	if key := g.group.TopologyKey; key != "" && t.scope == nil {
-		return fmt.Sprintf("no %s has room for the gang's %d pods: the largest has room for %d", key, b.need, b.capacity)
+		return fmt.Sprintf("no value of the node label %s has room for the gang's %d pods: the best has room for %d", key, b.need, b.capacity)
 	}
 	message := fmt.Sprintf("%d of the gang's %d pods fit", len(t.placed), b.need)
 	if t.scope != nil {

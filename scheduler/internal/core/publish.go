@@ -38,7 +38,7 @@ func (c *Core) publishQueues(now time.Time) {
 	}
 }
 
-// publishGang tells the board of a new phase or reason. A new message alone is no news.
+// publishGang keeps the board current. The status controller decides what is worth a write.
 func (c *Core) publishGang(g *gangState) {
 	if c.Board == nil {
 		return
@@ -50,7 +50,7 @@ func (c *Core) publishGang(g *gangState) {
 		}
 		return
 	}
-	if v, known := c.verdictOn(g); known && (v.Phase != g.published.Phase || v.Reason != g.published.Reason) {
+	if v, known := c.verdictOn(g); known && v != g.published {
 		g.published = v
 		c.Board.SetGang(g.key, v)
 	}

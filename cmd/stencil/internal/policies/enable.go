@@ -70,6 +70,9 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
 	if err != nil {
 		return err
 	}
+	if err := install.RehearseProbe(ctx, cfg); err != nil {
+		return err
+	}
 	if err := s.Serves(wanted); err != nil {
 		return err
 	}
