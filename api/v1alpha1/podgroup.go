@@ -30,7 +30,7 @@ type PodGroup struct {
 
 // PodGroupSpec says what a gang needs.
 //
-// +kubebuilder:validation:XValidation:rule="(has(self.queue) ? self.queue : '') == (has(oldSelf.queue) ? oldSelf.queue : '')",fieldPath=".queue",message="cannot be changed; create a new PodGroup instead"
+// +kubebuilder:validation:XValidation:rule="(has(self.queue) ? self.queue : \"\") == (has(oldSelf.queue) ? oldSelf.queue : \"\")",fieldPath=".queue",message="cannot be changed; create a new PodGroup instead"
 type PodGroupSpec struct {
 	// MinMember is how many pods must fit at once before any is bound. Members
 	// that are running or have succeeded count toward it.

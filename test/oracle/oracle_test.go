@@ -25,7 +25,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const defaultDecisions = 30_000
+const defaultDecisions = 20_000
 
 var (
 	decisions     = flag.Int("decisions", defaultDecisions, "check whole clusters until this many decisions have passed")

@@ -87,7 +87,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/policy: r276d1bdb08
+        probe.stencil.sh/policy: r1ba244ec2a
   policyName: stencil-pods
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -116,10 +116,18 @@ spec:
   - expression: bool(size(variables.changed) == 0)
     messageExpression: string('label ' + variables.changed[0] + ' cannot be changed
       once a pod exists; create a new pod instead')
+  - expression: bool(size(variables.foreign) == 0)
+    messageExpression: string(variables.foreign[0] + ' cannot be changed once a pod
+      is bound; create a new pod instead')
   variables:
   - expression: '[''stencil.sh/template-uid'', ''stencil.sh/pod-group'', ''stencil.sh/queue''].filter(key,
       object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])'
     name: changed
+  - expression: '!has(oldObject.spec.nodeName) ? [] : [''scheduling.k8s.io/group-name'',
+      ''scheduling.volcano.sh/queue-name''].filter(key, object.metadata.?annotations[?key]
+      != oldObject.metadata.?annotations[?key]) + [''scheduling.x-k8s.io/pod-group''].filter(key,
+      object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])'
+    name: foreign
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -339,6 +347,11 @@ spec:
     messageExpression: string('annotation stencil.sh/min-member on the pod template
       is ' + strings.quote(variables.pod) + ' but must be a positive integer; write
       one such as "4", or remove the annotation')
+  - expression: |-
+      (request.kind.kind != 'CronJob' || !object.metadata.?annotations[?'stencil.sh/min-member'].hasValue()) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(request.kind.kind != 'CronJob' || !oldObject.metadata.?annotations[?'stencil.sh/min-member'].hasValue()))
+    message: annotation stencil.sh/min-member has no effect on a CronJob itself; move
+      it to spec.jobTemplate.metadata.annotations
   variables:
   - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
       : dyn(object).spec.template'
@@ -636,7 +649,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r276d1bdb08
+        probe.stencil.sh/guards: r1ba244ec2a
   policyName: stencil-probe
   validationActions:
   - Warn

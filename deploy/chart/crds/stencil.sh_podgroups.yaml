@@ -123,8 +123,8 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .queue
               message: cannot be changed; create a new PodGroup instead
-              rule: '(has(self.queue) ? self.queue : '''') == (has(oldSelf.queue)
-                ? oldSelf.queue : '''')'
+              rule: '(has(self.queue) ? self.queue : "") == (has(oldSelf.queue) ?
+                oldSelf.queue : "")'
           status:
             description: PodGroupStatus changes only when its meaning does, so it
               holds no pod counts.
