@@ -72,7 +72,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Resu
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
-	if err != nil || workload.GetUID() != req.UID || workload.GetDeletionTimestamp() != nil {
+	if apierrors.IsNotFound(err) || workload.GetUID() != req.UID || workload.GetDeletionTimestamp() != nil {
 		// The garbage collector takes the group.
 		r.created.Forget(req)
 		r.warned.Forget(req)

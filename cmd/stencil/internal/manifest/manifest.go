@@ -105,7 +105,7 @@ func (d *decoder) file(name string) error {
 	if err != nil {
 		return inFile(name, err)
 	}
-	defer f.Close() //nolint:errcheck // only read
+	defer f.Close()
 	return d.stream(name, f)
 }
 

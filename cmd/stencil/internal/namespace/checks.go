@@ -39,7 +39,7 @@ func warnOfPolicies(ctx context.Context, env *cli.Env, conn *cluster.Connection,
 func awaitRouting(ctx context.Context, installer *install.Installer, namespace string, want bool) bool {
 	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, labelTimeout, true, func(context.Context) (bool, error) {
 		stamped, err := installer.Stamps(ctx, namespace)
-		return err != nil || stamped == want, nil
+		return err != nil || stamped == want, nil //nolint:nilerr // A refusal ends the wait without a verdict.
 	}) == nil
 }
 

@@ -21,7 +21,7 @@ func execute(t *testing.T, commandLine string) (code int, stdout, stderr string)
 
 func TestAWrongCommandLineGetsOneLineAndExitCodeTwo(t *testing.T) {
 	for commandLine, want := range map[string]string{
-		"stencil verison":           `unknown command "verison": did you mean "version"? (see 'stencil --help')`,
+		"stencil versiom":           `unknown command "versiom": did you mean "version"? (see 'stencil --help')`,
 		"stencil help nothing":      `unknown command "nothing" (see 'stencil help --help')`,
 		"stencil version --nope":    `unknown flag: --nope (see 'stencil version --help')`,
 		"stencil version --\x1b[2J": `unknown flag: --\x1b[2J (see 'stencil version --help')`,

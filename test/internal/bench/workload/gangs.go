@@ -9,9 +9,10 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
 
+// The shape of the gangs that wait.
 const (
-	// GangsPerQueue and WaitingGangSize shape the gangs that wait.
-	GangsPerQueue, WaitingGangSize = 10, 10
+	GangsPerQueue   = 10
+	WaitingGangSize = 10
 )
 
 // addGangs makes a gang of each template's pods, all of which are its minimum.
