@@ -85,6 +85,13 @@ func TestRandomClustersGetUpstreamsDecisions(t *testing.T) {
 	}
 }
 
+// In this cluster a pod waits at a node's attach limit until another brings the same volume there.
+func TestAPodWakesWhenItsVolumeIsAttachedForAnother(t *testing.T) {
+	if _, err := runWorld(t.Context(), 700, nil); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // An oracle that cannot fail proves nothing. Here the scheduler misses changes
 // of one kind, as it would if it forgot to refresh a ranking or to wake a class.
 func TestTheOracleCatchesASchedulerThatMissesChanges(t *testing.T) {

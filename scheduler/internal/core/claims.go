@@ -4,8 +4,10 @@ import (
 	"context"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -109,6 +111,27 @@ func (c *Core) claimsChanged(ctx context.Context, before, after runtime.Object) 
 			return c.Plugins.CouldHelp(ctx, p.Object, line.Block.ByClaims, before, after)
 		}) {
 			c.wake(line, 0)
+		}
+	}
+}
+
+// claimHolderCame wakes the pods that share a volume with one that was just
+// placed. On its node they now need no further attachment.
+func (c *Core) claimHolderCame(holder *v1.Pod) {
+	if c.queue.Sleepers(queue.Claims) == 0 {
+		return
+	}
+	held := slices.Collect(framework.PodPVCKeys(holder))
+	if len(held) == 0 {
+		return
+	}
+	for line := range c.queue.Asleep(queue.Claims) {
+		for _, p := range line.Pods() {
+			for key := range framework.PodPVCKeys(p.Object) {
+				if slices.Contains(held, key) {
+					c.wake(line, 0)
+				}
+			}
 		}
 	}
 }

@@ -138,6 +138,7 @@ func (c *Core) commit(a *attempt) {
 	}
 	c.withdraw(a.record)
 	c.dequeue(a.pending)
+	c.claimHolderCame(a.object)
 	c.outbox = append(c.outbox, Decision{Pod: a.object, Path: a.path, Node: a.placed.Node.Name, Claims: a.claims})
 }
 

@@ -69,6 +69,7 @@ func (c *Core) setBound(r *record) {
 		c.cluster.Remove(r.placed)
 	}
 	r.placed = c.cluster.Place(obj, obj.Spec.NodeName)
+	c.claimHolderCame(obj)
 }
 
 func (c *Core) setPending(ctx context.Context, r *record) {
