@@ -92,6 +92,13 @@ func TestAPodWakesWhenItsVolumeIsAttachedForAnother(t *testing.T) {
 	}
 }
 
+// In this cluster a pod with a preference that does not parse has only one node to go to.
+func TestAPodThatCannotBeScoredIsPlacedIfThereIsNoChoice(t *testing.T) {
+	if _, err := runWorld(t.Context(), 948, nil); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // An oracle that cannot fail proves nothing. Here the scheduler misses changes
 // of one kind, as it would if it forgot to refresh a ranking or to wake a class.
 func TestTheOracleCatchesASchedulerThatMissesChanges(t *testing.T) {

@@ -33,17 +33,25 @@ func (c *Core) firstToServeClaims(ctx context.Context, a *attempt) (*cluster.Nod
 	if n := c.nominatedNode(a); n != nil && a.claimsOn(ctx, n).Filter(ctx) == nil {
 		return n, nil
 	}
+	var first *cluster.Node
 	for n := range a.ranking.InOrder() {
 		status := a.claimsOn(ctx, n).Filter(ctx)
 		if status == nil {
-			return n, nil
+			// A pod that cannot be scored fails only if a second node would serve it too.
+			if err := a.class.Judge.ScoreErr; err == nil {
+				return n, nil
+			} else if first != nil {
+				return nil, err
+			}
+			first = n
+			continue
 		}
 		if err := errorOf(status); err != nil {
 			return nil, err
 		}
 		a.claimRefusals.add(status)
 	}
-	return nil, nil
+	return first, nil
 }
 
 // claimsTrials judge a node with its nominees and, if it has any, without them:

@@ -60,9 +60,6 @@ func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) 
 	if a.overCap {
 		return nil, nil
 	}
-	if err := a.class.Judge.ScoreErr; err != nil && a.ranking.Feasible() > 1 {
-		return nil, err
-	}
 	if a.claims != nil {
 		return c.findNodeForClaims(ctx, a)
 	}
@@ -71,6 +68,10 @@ func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) 
 	}
 	node := c.nominatedNode(a)
 	if node == nil {
+		// As in kube-scheduler, a pod that cannot be scored fails only if there is a choice.
+		if err := a.class.Judge.ScoreErr; err != nil && a.ranking.Feasible() > 1 {
+			return nil, err
+		}
 		node = a.ranking.Best()
 	}
 	if node != nil {
