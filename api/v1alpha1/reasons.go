@@ -29,3 +29,13 @@ const (
 	// ReasonClusterTooSmall says that the guarantees add up to more than the cluster has.
 	ReasonClusterTooSmall = "ClusterTooSmall"
 )
+
+// Reasons of the Events on a Node with shared GPUs.
+const (
+	// ReasonGPULockStalled says that the node's GPU lock has been held for too long.
+	ReasonGPULockStalled = "GPULockStalled"
+	// ReasonGPULockCleared says that a lock which its pod did not need was removed.
+	ReasonGPULockCleared = "GPULockCleared"
+	// ReasonGPUAnnotationMalformed says that the node's cards or its lock cannot be read.
+	ReasonGPUAnnotationMalformed = "GPUAnnotationMalformed"
+)
