@@ -12,6 +12,7 @@ var GroupVersion = schema.GroupVersion{Group: "stencil.sh", Version: "v1alpha1"}
 // AddToScheme registers Stencil's kinds.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
+		&NodeShard{}, &NodeShardList{},
 		&PodGroup{}, &PodGroupList{},
 		&Queue{}, &QueueList{},
 	)
