@@ -7,6 +7,8 @@
 //     to whoever wants to edit it.
 //   - A pod with RunForAnnotation succeeds after that long.
 //   - A deleted pod is removed at once.
+//   - A Node with HAMi's register annotation has a device plugin, which a pod
+//     with GPUs must get past before it runs.
 package kubelet
 
 import (
@@ -17,6 +19,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -45,6 +48,8 @@ type kubelets struct {
 	// started holds a time.Time by pod UID for pods that will succeed, since
 	// status.startTime is cut to whole seconds.
 	started sync.Map
+
+	admissions admissions
 }
 
 // Run simulates the kubelets until ctx ends.
@@ -60,6 +65,8 @@ func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicke
 		nodes:    corelisters.NewNodeLister(nodes.GetIndexer()),
 		pods:     corelisters.NewPodLister(pods.GetIndexer()),
 		podQueue: newQueue(clock),
+
+		admissions: admissions{byPod: map[types.UID]*admission{}, last: map[string]*admission{}},
 	}
 	defer nodeQueue.ShutDown()
 	defer k.podQueue.ShutDown()
@@ -77,6 +84,7 @@ func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicke
 	onPod.DeleteFunc = func(obj any) {
 		if pod, ok := obj.(*v1.Pod); ok {
 			k.started.Delete(pod.UID)
+			k.admissions.forget(pod.UID)
 		}
 	}
 	for informer, handler := range map[cache.SharedIndexInformer]cache.ResourceEventHandler{nodes: onNode, pods: onPod} {

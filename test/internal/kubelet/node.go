@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/stencil-scheduler/stencil/test/internal/deviceplugin"
 )
 
 // MaxPods is the number of pods that fit on a Node whose capacity does not say.
@@ -18,18 +20,22 @@ func (k *kubelets) syncNode(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady }) {
+	known := slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady })
+	if known && !metav1.HasAnnotation(node.ObjectMeta, deviceplugin.RegisterAnnotation) {
 		return nil
 	}
-	node = node.DeepCopy()
-	Register(node, metav1.NewTime(k.clock.Now()))
+	if node = node.DeepCopy(); !known {
+		Register(node, metav1.NewTime(k.clock.Now()))
+	} else if !deviceplugin.Advertise(node) {
+		return nil
+	}
 	_, err = k.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
 	return err
 }
 
 // Register adds to a new Node what its kubelet would: the Ready condition and,
-// where they are missing, the hostname label and a number of pods. Doing so
-// before creating the Node saves a write.
+// where they are missing, the hostname label, a number of pods and the slots of
+// its shared GPUs. Doing so before creating the Node saves a write.
 func Register(node *v1.Node, now metav1.Time) {
 	if !metav1.HasLabel(node.ObjectMeta, v1.LabelHostname) && len(node.Name) <= 63 {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, v1.LabelHostname, node.Name)
@@ -47,6 +53,7 @@ func Register(node *v1.Node, now metav1.Time) {
 	if _, ok := status.Allocatable[v1.ResourcePods]; !ok {
 		status.Allocatable[v1.ResourcePods] = status.Capacity[v1.ResourcePods]
 	}
+	deviceplugin.Advertise(node)
 	status.Conditions = append(status.Conditions, v1.NodeCondition{
 		Type:               v1.NodeReady,
 		Status:             v1.ConditionTrue,

@@ -19,14 +19,19 @@ func (k *kubelets) syncPod(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return err
 	}
-	if _, err := k.nodes.Get(pod.Spec.NodeName); err != nil {
+	node, err := k.nodes.Get(pod.Spec.NodeName)
+	if err != nil {
 		return err // The pod is queued again if its node appears.
 	}
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return k.remove(ctx, pod)
 	case pod.Status.Phase == v1.PodPending:
-		return k.start(ctx, pod)
+		if decided, refusal := k.admit(ctx, node, pod); refusal != nil {
+			return k.reject(ctx, pod, refusal)
+		} else if decided {
+			return k.start(ctx, pod)
+		}
 	case pod.Status.Phase == v1.PodRunning:
 		return k.finishIfDue(ctx, pod)
 	}
