@@ -16,6 +16,7 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 )
@@ -47,6 +48,9 @@ type Decision struct {
 	// Node is where the pod goes. Its room there is held from now on, whether or
 	// not the pod is applied again as bound. If empty, the pod waits.
 	Node string
+	// Annotations give the pod its slices of the node's shared GPUs. The pod needs
+	// them to keep those when it is applied as bound.
+	Annotations map[string]string
 	// Reason and Message say why the pod waits, as its PodScheduled condition
 	// would. A wait is reported again only if Reason or Nominated changes, or
 	// there are new victims.
@@ -169,8 +173,12 @@ func (s *Simulation) Next() (Decision, bool) {
 	if d.Claims != nil {
 		s.reserved[d.Pod.UID] = d
 	}
+	var annotations map[string]string
+	if d.Cards != nil {
+		annotations = map[string]string{hami.AllocatedAnnotation: d.Cards.String(), hami.NodeAnnotation: d.Node}
+	}
 	return Decision{
-		Pod: d.Pod, Node: d.Node, Reason: d.Reason, Message: d.Message,
+		Pod: d.Pod, Node: d.Node, Annotations: annotations, Reason: d.Reason, Message: d.Message,
 		Nominated: d.Nominated, Victims: d.Victims, Path: string(d.Path),
 	}, ok
 }

@@ -74,7 +74,7 @@ func trimBoundSpec(spec *v1.PodSpec) {
 	}
 }
 
-// trimBoundStatus keeps what a resize and a preemption go by.
+// trimBoundStatus keeps what a resize, a preemption and the charge on shared GPUs go by.
 func trimBoundStatus(status *v1.PodStatus) {
 	status.Conditions = keep(status.Conditions, func(c *v1.PodCondition) bool {
 		return c.Type == v1.DisruptionTarget || c.Type == v1.PodResizePending
@@ -82,10 +82,17 @@ func trimBoundStatus(status *v1.PodStatus) {
 	for _, statuses := range [][]v1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
 		for i := range statuses {
 			s := &statuses[i]
-			*s = v1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
+			*s = v1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources, State: exitOf(s)}
 		}
 	}
 	status.EphemeralContainerStatuses, status.HostIPs, status.PodIPs = nil, nil, nil
+}
+
+func exitOf(s *v1.ContainerStatus) (state v1.ContainerState) {
+	if end := s.State.Terminated; end != nil {
+		state.Terminated = &v1.ContainerStateTerminated{ExitCode: end.ExitCode}
+	}
+	return state
 }
 
 // keep copies, so that the memory of what it drops is freed.

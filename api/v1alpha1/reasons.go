@@ -18,6 +18,8 @@ const (
 	ReasonQueueForbidden = "QueueForbidden"
 	// ReasonQueueFull says that the work would take the queue over its limit.
 	ReasonQueueFull = "QueueFull"
+	// ReasonGPUQuotaExceeded says that the work would take its namespace over a quota on shared GPUs.
+	ReasonGPUQuotaExceeded = "GPUQuotaExceeded"
 	// ReasonClaimsPending says that the pod has a node, where its volumes or devices are not ready yet.
 	ReasonClaimsPending = "ClaimsPending"
 )

@@ -48,7 +48,7 @@ func (c *Class) SeeksItself(in *cluster.Cluster) bool {
 func (c *Class) MayLiftRule(change cluster.Change, in *cluster.Cluster) bool {
 	cohort := change.Cohort
 	if cohort == nil {
-		return change.Kind != cluster.NomineesChanged
+		return change.Kind == cluster.NodeChanged || change.Kind == cluster.NamespaceChanged
 	}
 	for i := range c.Spread.Hard {
 		if c.Counts(&c.Spread.Hard[i], cohort) {

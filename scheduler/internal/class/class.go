@@ -13,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
@@ -52,11 +53,15 @@ type Class struct {
 
 func newClass(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t template) *Class {
 	policy := ptr.Deref(pod.Spec.PreemptionPolicy, v1.PreemptLowerPriority)
+	request := cluster.RequestOf(t.pod)
+	if request.GPUs != nil {
+		pod = hami.WithoutSlices(pod)
+	}
 	c := &Class{
 		Pod:        t.pod,
 		Priority:   corev1helpers.PodPriority(pod),
 		MayPreempt: plugins.Profile.Preemption != nil && policy != v1.PreemptNever,
-		Request:    cluster.RequestOf(t.pod),
+		Request:    request,
 		Terms:      cluster.TermsOf(t.pod),
 		Judge:      plugins.NewJudge(ctx, pod, t.pod),
 		NodeKey:    t.nodeKey(),

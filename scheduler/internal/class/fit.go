@@ -10,6 +10,7 @@ import (
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodeports"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
@@ -19,6 +20,8 @@ type Fit struct {
 	pods, cpu, memory, storage int64
 	scalars                    []scalar
 	ports                      []cluster.Port
+	// Cards is nil for pods without GPUs.
+	Cards *cards.Picker
 
 	// refusals are shared among nodes, by what the nodes lack.
 	refusals map[shortage]*fwk.Status
@@ -42,6 +45,9 @@ var portTaken = fwk.NewStatus(fwk.Unschedulable, nodeports.ErrReason)
 
 func newFit(plugins *upstream.Plugins, request *cluster.Request) Fit {
 	var f Fit
+	if request.GPUs != nil {
+		f.Cards = cards.NewPicker(request.GPUs)
+	}
 	profile := plugins.Profile
 	if profile.Filters.Ports {
 		f.ports = request.Ports
@@ -66,6 +72,10 @@ func ignored(profile *upstream.Profile, name v1.ResourceName) bool {
 
 // On reports whether a pod of the class has room.
 func (f *Fit) On(u *cluster.Usage) bool {
+	return f.besidesCards(u) && (f.Cards == nil || f.Cards.Fits(&u.Cards))
+}
+
+func (f *Fit) besidesCards(u *cluster.Usage) bool {
 	if u.Pods.Lacks(f.pods) || u.CPU.Lacks(f.cpu) || u.Memory.Lacks(f.memory) || u.Storage.Lacks(f.storage) {
 		return false
 	}
@@ -98,6 +108,9 @@ func (f *Fit) Count(u *cluster.Usage) int {
 	for _, s := range f.scalars {
 		limit(u.Scalar(s.Name), s.Amount)
 	}
+	if f.Cards != nil && u.Cards.Layout != nil {
+		count = min(count, f.Cards.Count(&u.Cards))
+	}
 	return int(count)
 }
 
@@ -117,6 +130,9 @@ func (s scalar) lackedBy(u *cluster.Usage) bool {
 func (f *Fit) Refusal(u *cluster.Usage) *fwk.Status {
 	if !u.HasPorts(f.ports) {
 		return portTaken
+	}
+	if f.Cards != nil && f.besidesCards(u) {
+		return f.Cards.Refusal(&u.Cards)
 	}
 	var (
 		short shortage

@@ -12,6 +12,7 @@ import (
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 	"k8s.io/utils/ptr"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
@@ -23,6 +24,7 @@ type template struct {
 	features string
 	// hasClaims stands in for the claims themselves, which are tried pod by pod.
 	hasClaims bool
+	hasGPUs   bool
 }
 
 func templateOf(pod *v1.Pod, watched *watchedLabels) template {
@@ -56,7 +58,13 @@ func templateOf(pod *v1.Pod, watched *watchedLabels) template {
 	if o := spreadingOwner(pod); o != (owner{}) {
 		exemplar.OwnerReferences = []metav1.OwnerReference{o.reference()}
 	}
-	return template{pod: exemplar, features: requiredFeatures(pod), hasClaims: hasClaims(pod)}
+	hasGPUs := hami.RequestOf(pod) != nil
+	for _, key := range hami.SelectionAnnotations {
+		if value := pod.Annotations[key]; hasGPUs && value != "" {
+			metav1.SetMetaDataAnnotation(&exemplar.ObjectMeta, key, value)
+		}
+	}
+	return template{pod: exemplar, features: requiredFeatures(pod), hasClaims: hasClaims(pod), hasGPUs: hasGPUs}
 }
 
 func containerTemplates(containers []v1.Container) []v1.Container {
@@ -110,7 +118,12 @@ func (t *template) describes(pod *v1.Pod, watched *watchedLabels) bool {
 		spreadingOwner(t.pod) == spreadingOwner(pod) &&
 		t.hasLabels(pod, watched) &&
 		t.hasClaims == hasClaims(pod) &&
+		(!t.hasGPUs || t.selectsCardsLike(pod)) &&
 		t.features == requiredFeatures(pod)
+}
+
+func (t *template) selectsCardsLike(pod *v1.Pod) bool {
+	return !slices.ContainsFunc(hami.SelectionAnnotations, func(key string) bool { return t.pod.Annotations[key] != pod.Annotations[key] })
 }
 
 func (t *template) hasLabels(pod *v1.Pod, watched *watchedLabels) bool {

@@ -10,16 +10,17 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// requestLike is RequestOf, but returns another pod's request if it is the same.
-// Adding up allocates some 12 kB, and comparing nothing.
+// requestLike is RequestOf, but returns another pod's request, without its cards,
+// if it is the same. Adding up allocates some 12 kB, and comparing nothing.
 func requestLike(pod *v1.Pod, other *Pod) *Request {
+	theirs := other.Request.asked()
 	if SameDemands(pod, other.Object) && sameReports(pod, other.Object) {
-		return other.Request
+		return theirs
 	}
-	if r := RequestOf(pod); !r.equal(other.Request) {
+	if r := RequestOf(pod); !r.equal(theirs) {
 		return r
 	}
-	return other.Request
+	return theirs
 }
 
 // SameDemands reports whether the specs of two pods ask for the same resources and ports.

@@ -7,6 +7,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
 // Demand lists amounts of resources in the order of their names, without zeros.
@@ -64,7 +66,7 @@ func (s Scalar) Quantity() *resource.Quantity {
 	switch {
 	case s.Name.Value() == v1.ResourceCPU:
 		return resource.NewMilliQuantity(s.Amount, resource.DecimalSI)
-	case s.Amount%(1<<20) == 0:
+	case s.Amount%(1<<20) == 0 && s.Name != GPUMemory:
 		return resource.NewQuantity(s.Amount, resource.BinarySI)
 	default:
 		return resource.NewQuantity(s.Amount, resource.DecimalSI)
@@ -78,8 +80,8 @@ var (
 	podsName    = unique.Make(v1.ResourcePods)
 )
 
-func (r *Request) demand() Demand {
-	a := Amounts{cpuName: r.CPU, memoryName: r.Memory, storageName: r.Storage, podsName: 1}
+func (r *Request) demand(cards hami.Load) Demand {
+	a := Amounts{cpuName: r.CPU, memoryName: r.Memory, storageName: r.Storage, podsName: 1, GPUMemory: cards.Memory, GPUCores: cards.Cores}
 	a.Add(r.Scalars, 1)
 	return a.Demand()
 }
@@ -95,6 +97,9 @@ func (u *Usage) Of(name ResourceName) Amount {
 		return u.Storage
 	case podsName:
 		return u.Pods
+	case GPUMemory, GPUCores:
+		total, used := u.Cards.Of(name.Value())
+		return Amount{total, used}
 	default:
 		return u.Scalar(name)
 	}

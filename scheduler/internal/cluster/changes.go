@@ -16,6 +16,8 @@ const (
 	NodeChanged
 	// NomineesChanged means that room on the node was promised or given back.
 	NomineesChanged
+	// AccessChanged means that the node joined or left the shard, or that its GPU lock began or ceased to work.
+	AccessChanged
 	// NamespaceChanged means that a namespace came, went, or has other labels.
 	// It names no node.
 	NamespaceChanged

@@ -12,6 +12,8 @@ import (
 	"math"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
 // Cluster holds the nodes and the pods on them.
@@ -20,6 +22,7 @@ type Cluster struct {
 	byName  map[string]*Node
 	freeIDs []NodeID
 	size    int
+	outside int
 	version uint32
 
 	cohorts    cohorts
@@ -28,6 +31,7 @@ type Cluster struct {
 	namespaces map[string]labels.Set
 	priorities map[int32]int  // placed pods by priority
 	claims     map[string]int // placed pods by the claim that they mount
+	gpus       sharedGPUs
 
 	log changeLog
 }
@@ -42,11 +46,15 @@ func New() *Cluster {
 		namespaces: map[string]labels.Set{},
 		priorities: map[int32]int{},
 		claims:     map[string]int{},
+		gpus:       sharedGPUs{largest: map[int64]int{}, held: map[string]hami.Load{}},
 	}
 }
 
 // Size is the number of nodes that exist.
 func (c *Cluster) Size() int { return c.size }
+
+// Sharded reports whether any node is Outside.
+func (c *Cluster) Sharded() bool { return c.outside > 0 }
 
 // Slots returns a Node for each ID, including those that do not exist.
 func (c *Cluster) Slots() []*Node { return c.nodes }

@@ -6,6 +6,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 )
 
 // NodeID is a small number that indexes arrays. It is used again once its node
@@ -20,6 +22,8 @@ type Node struct {
 	ID     NodeID
 	// Version changes with whatever filters and scores read in Object.
 	Version uint32
+	// Outside is set for a node of another shard. Its pods count, but it takes none of ours.
+	Outside bool
 	// Nominees are pending pods to which room here is promised. They are not in Usage.
 	Nominees []*Pod
 	Usage    Usage
@@ -30,25 +34,42 @@ type Node struct {
 	Info *framework.NodeInfo
 
 	images []*Image
+	// suspectLock is the value of the GPU lock that a pod last waited for in vain.
+	suspectLock string
 }
 
 // Exists reports whether the API server has a node of this name.
 func (n *Node) Exists() bool { return n.Object != nil }
 
 // SetNode adds or updates a node.
-func (c *Cluster) SetNode(obj *v1.Node) {
+func (c *Cluster) SetNode(obj *v1.Node) *Node {
 	n := c.slot(obj.Name)
 	if n.Exists() && sameForScheduling(n.Object, obj) {
 		n.Object = obj
 		n.Info.SetNode(obj)
+	} else {
+		if !n.Exists() {
+			c.size++
+		}
+		c.replaceObject(n, obj)
+		n.Info.SetNode(obj)
+		n.Usage.setAllocatable(n.Info.Allocatable)
+	}
+	c.reviewLock(n)
+	return n
+}
+
+// SetOutside takes a node that exists out of the shard, or puts it back.
+func (c *Cluster) SetOutside(n *Node, outside bool) {
+	if n.Outside == outside {
 		return
 	}
-	if !n.Exists() {
-		c.size++
+	if n.Outside = outside; outside {
+		c.outside++
+	} else {
+		c.outside--
 	}
-	c.replaceObject(n, obj)
-	n.Info.SetNode(obj)
-	n.Usage.setAllocatable(n.Info.Allocatable)
+	c.record(Change{Kind: AccessChanged, Node: n.ID, Frees: true})
 }
 
 // DeleteNode removes a node. Its pods stay until they are removed themselves.
@@ -58,6 +79,7 @@ func (c *Cluster) DeleteNode(name string) {
 		return
 	}
 	c.size--
+	c.SetOutside(n, false)
 	c.replaceObject(n, nil)
 	n.Info.RemoveNode()
 	c.releaseIfUnused(n)
@@ -71,6 +93,7 @@ func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
 	c.version++
 	n.Object, n.Version = obj, c.version
 	c.indexImages(n)
+	c.deal(n)
 	for _, t := range c.topologies {
 		t.locate(n)
 	}
@@ -104,10 +127,11 @@ func (c *Cluster) releaseIfUnused(n *Node) {
 	}
 }
 
-// sameForScheduling lets heartbeats and annotations pass without any work.
+// sameForScheduling lets heartbeats and most annotations pass without any work.
 func sameForScheduling(a, b *v1.Node) bool {
 	return a.Spec.Unschedulable == b.Spec.Unschedulable &&
 		maps.Equal(a.Labels, b.Labels) &&
+		cards.SameLayout(a, b) &&
 		SameResources(a.Status.Allocatable, b.Status.Allocatable) &&
 		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) &&
 		slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, func(x, y v1.Taint) bool {

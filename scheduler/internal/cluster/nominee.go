@@ -3,6 +3,8 @@ package cluster
 import (
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
 // Nominate promises room on the named node to a pending pod. Pods of the given
@@ -12,13 +14,25 @@ func (c *Cluster) Nominate(obj *v1.Pod, node string, priority int32) *Pod {
 	p := &Pod{
 		Object:   obj,
 		Node:     n,
-		Request:  RequestOf(obj),
+		Request:  nomineeRequest(RequestOf(obj), obj, n, nil),
 		Cohort:   newCohort(obj, TermsOf(obj)),
 		Priority: priority,
 	}
 	n.Nominees = append(n.Nominees, p)
 	c.record(Change{Kind: NomineesChanged, Node: n.ID})
 	return p
+}
+
+// nomineeRequest counts the cards that HAMi's scheduler writes on a pod before it binds it.
+func nomineeRequest(r *Request, obj *v1.Pod, n *Node, earlier *Request) *Request {
+	if obj.Annotations[hami.NodeAnnotation] != n.Name {
+		return r
+	}
+	// A pod that is on no node must not be able to close one.
+	if held := r.annotated(obj, earlier); !held.Cards.Unknown {
+		return held
+	}
+	return r
 }
 
 // Withdraw undoes Nominate.
@@ -41,7 +55,7 @@ func (p *Pod) IsAside() bool { return p.setAside }
 
 // Describes reports whether a newer object changes nothing for other pods.
 func (p *Pod) Describes(obj *v1.Pod) bool {
-	return p.Cohort.describes(obj, p.Cohort.Terms) && requestLike(obj, p) == p.Request
+	return p.Cohort.describes(obj, p.Cohort.Terms) && nomineeRequest(requestLike(obj, p), obj, p.Node, p.Request) == p.Request
 }
 
 // Outranks reports whether the nominee p keeps its room against another pod.

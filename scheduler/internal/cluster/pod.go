@@ -43,6 +43,13 @@ func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms) 
 // Update takes a newer object for a placed pod.
 func (c *Cluster) Update(p *Pod, obj *v1.Pod) {
 	request, terms := requestLike(obj, p), p.Cohort.Terms
+	switch {
+	case request.GPUs == nil:
+	case obj.Spec.NodeName == "": // Its cards are in the Binding.
+		request = request.holdingLike(p.Request.Cards, p.Request)
+	default:
+		request = request.annotated(obj, p.Request)
+	}
 	if request == p.Request && p.Cohort.describes(obj, terms) {
 		p.setObject(obj)
 		return
@@ -76,9 +83,9 @@ func (c *Cluster) attach(p *Pod, terms *Terms) {
 	n := p.Node
 	c.cohorts.join(p, terms)
 	if sibling := p.Cohort.Pods[0]; p.Request == nil && sibling != p {
-		p.Request = requestLike(p.Object, sibling)
+		p.Request = requestLike(p.Object, sibling).annotated(p.Object, nil)
 	} else if p.Request == nil {
-		p.Request = RequestOf(p.Object)
+		p.Request = RequestOf(p.Object).annotated(p.Object, nil)
 	}
 	n.Pods = append(n.Pods, p)
 	n.Usage.Add(p.Request)
@@ -101,6 +108,9 @@ func (c *Cluster) detach(p *Pod, frees bool) {
 func (c *Cluster) tally(p *Pod, delta int) {
 	count(c.priorities, p.Priority, delta)
 	c.countClaims(p, delta)
+	if p.Request.GPUs != nil {
+		c.gpus.charge(p, int64(delta))
+	}
 }
 
 // countClaims leaves out the pods of a node that is gone, as kube-scheduler does.

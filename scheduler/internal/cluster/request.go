@@ -9,6 +9,9 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 )
 
 // ResourceName is an interned name, which compares as fast as a pointer.
@@ -27,8 +30,12 @@ type Request struct {
 	Ports   []Port
 	// Demand is all of the resources in one list.
 	Demand Demand
+	// GPUs is nil for a pod without any. Cards are set only in the request of a pod that has been given some.
+	GPUs  *hami.Request
+	Cards cards.Holding
 
-	upstream fwk.PodResource
+	withoutCards *Request
+	upstream     fwk.PodResource
 }
 
 // Scalar is an amount of a named resource.
@@ -55,15 +62,16 @@ func RequestOf(pod *v1.Pod) *Request {
 		Storage:       total.Resource.GetEphemeralStorage(),
 		NonZeroCPU:    total.Non0CPU,
 		NonZeroMemory: total.Non0Mem,
+		GPUs:          hami.RequestOf(pod),
 		upstream:      total,
 	}
 	for name, amount := range total.Resource.GetScalarResources() {
-		if amount != 0 {
+		if amount != 0 && (r.GPUs == nil || !hami.IsSliceResource(name)) {
 			r.Scalars = append(r.Scalars, Scalar{unique.Make(name), amount})
 		}
 	}
 	slices.SortFunc(r.Scalars, func(a, b Scalar) int { return cmp.Compare(a.Name.Value(), b.Name.Value()) })
-	r.Demand = r.demand()
+	r.Demand = r.demand(r.LeastOfCards())
 	for _, p := range schedutil.GetHostPorts(pod) {
 		r.Ports = append(r.Ports, Port{
 			IP:       cmp.Or(p.HostIP, fwk.DefaultBindAllHostIP),
@@ -77,7 +85,8 @@ func RequestOf(pod *v1.Pod) *Request {
 func (r *Request) equal(o *Request) bool {
 	return r.CPU == o.CPU && r.Memory == o.Memory && r.Storage == o.Storage &&
 		r.NonZeroCPU == o.NonZeroCPU && r.NonZeroMemory == o.NonZeroMemory &&
-		slices.Equal(r.Scalars, o.Scalars) && slices.Equal(r.Ports, o.Ports)
+		slices.Equal(r.Scalars, o.Scalars) && slices.Equal(r.Ports, o.Ports) &&
+		(r.GPUs == o.GPUs || r.GPUs != nil && o.GPUs != nil && slices.Equal(r.GPUs.Containers, o.GPUs.Containers))
 }
 
 func (p Port) conflicts(o Port) bool {

@@ -5,6 +5,8 @@ import (
 	"unique"
 
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 )
 
 // Amount is how much of a resource a node has, and how much its pods ask for.
@@ -25,6 +27,7 @@ type Usage struct {
 
 	scalars []scalarAmount
 	ports   []Port
+	Cards   cards.Deck
 }
 
 type scalarAmount struct {
@@ -54,11 +57,11 @@ func (u *Usage) HasPorts(ports []Port) bool {
 
 // CopyFrom makes u an independent copy of from, reusing u's memory.
 func (u *Usage) CopyFrom(from *Usage) {
-	scalars, ports := u.scalars[:0], u.ports[:0]
-	*u = *from
-	u.scalars, u.ports = scalars, ports
-	u.scalars = append(u.scalars, from.scalars...)
-	u.ports = append(u.ports, from.ports...)
+	u.CPU, u.Memory, u.Storage, u.Pods = from.CPU, from.Memory, from.Storage, from.Pods
+	u.NonZeroCPU, u.NonZeroMemory = from.NonZeroCPU, from.NonZeroMemory
+	u.scalars = append(u.scalars[:0], from.scalars...)
+	u.ports = append(u.ports[:0], from.ports...)
+	from.Cards.CopyInto(&u.Cards)
 }
 
 // Clear takes all requests away.
@@ -68,12 +71,20 @@ func (u *Usage) Clear() {
 	for i := range u.scalars {
 		u.scalars[i].Requested = 0
 	}
+	u.Cards.Reset(u.Cards.Layout)
 }
 
 // Add counts one pod's request.
 func (u *Usage) Add(r *Request) {
 	u.add(r, 1)
 	u.ports = append(u.ports, r.Ports...)
+}
+
+// AddNominee is Add for a pod that may not have been given its cards yet.
+func (u *Usage) AddNominee(r *Request) {
+	if u.Add(r); r.GPUs != nil && len(r.Cards.Charges) == 0 {
+		u.Cards.Promise(r.GPUs)
+	}
 }
 
 // Remove undoes Add.
@@ -93,6 +104,9 @@ func (u *Usage) add(r *Request, sign int64) {
 	u.NonZeroMemory += sign * r.NonZeroMemory
 	for _, s := range r.Scalars {
 		u.scalar(s.Name).Requested += sign * s.Amount
+	}
+	if r.GPUs != nil {
+		u.Cards.Add(r.Cards, sign)
 	}
 }
 

@@ -33,9 +33,13 @@ func (c *Core) firstToServeClaims(ctx context.Context, a *attempt) (*cluster.Nod
 	if n := c.nominatedNode(a); n != nil && a.claimsOn(ctx, n).Filter(ctx) == nil {
 		return n, nil
 	}
-	var first *cluster.Node
+	var first, tooDear *cluster.Node
 	for n := range a.ranking.InOrder() {
 		status := a.claimsOn(ctx, n).Filter(ctx)
+		if status == nil && !a.affords(n) {
+			tooDear = n
+			continue
+		}
 		if status == nil {
 			// A pod that cannot be scored fails only if a second node would serve it too.
 			if err := a.class.Judge.ScoreErr; err == nil {
@@ -50,6 +54,9 @@ func (c *Core) firstToServeClaims(ctx context.Context, a *attempt) (*cluster.Nod
 			return nil, err
 		}
 		a.claimRefusals.add(status)
+	}
+	if first == nil && tooDear != nil {
+		c.blameBudget(a, tooDear)
 	}
 	return first, nil
 }

@@ -15,6 +15,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -26,6 +27,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/packing"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
@@ -44,6 +46,8 @@ type Options struct {
 	// Informers and Client are for upstream's volume and device plugins.
 	Informers *informers.Factory
 	Client    kubernetes.Interface
+	// Usable says whether a node is in this scheduler's shard. With nil, all are.
+	Usable func(*v1.Node) bool
 
 	// The rest is nil where there is no API server.
 	Errands Errands
@@ -78,6 +82,8 @@ type Core struct {
 	ledger   *share.Ledger
 	queue    *queue.Queue
 	chooser  preempt.Chooser
+	mix      *packing.Mix
+	quotas   quotas
 
 	pods   map[types.UID]*record
 	owners owners
@@ -93,7 +99,7 @@ type Core struct {
 
 // New returns a Core that knows of nothing yet. Its plugins stop when ctx ends.
 func New(ctx context.Context, opts Options) (*Core, error) {
-	state, ledger := cluster.New(), share.NewLedger()
+	state, ledger, mix := cluster.New(), share.NewLedger(), packing.NewMix()
 	plugins, err := upstream.New(ctx, upstream.Options{
 		Profile:   opts.Config.Profile,
 		Client:    opts.Client,
@@ -108,10 +114,12 @@ func New(ctx context.Context, opts Options) (*Core, error) {
 		Plugins:  plugins,
 		cluster:  state,
 		classes:  class.NewRegistry(plugins),
-		rankings: ranking.NewCache(state, plugins.Profile, int(*opts.Config.MaxRankings), opts.Random),
+		rankings: ranking.NewCache(state, plugins.Profile, mix, int(*opts.Config.MaxRankings), opts.Random),
 		ledger:   ledger,
 		queue:    queue.New(ledger),
 		chooser:  preempt.Chooser{Budgets: preempt.Budgets{}},
+		mix:      mix,
+		quotas:   quotas{},
 		pods:     map[types.UID]*record{},
 		owners:   newOwners(),
 		gangs:    newGangs(),

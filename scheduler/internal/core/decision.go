@@ -3,6 +3,7 @@ package core
 import (
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -35,6 +36,8 @@ type Decision struct {
 	Node string
 	// Claims, if set, are reserved and need PreBind, or else Unreserve.
 	Claims *upstream.Claims
+	// Cards, if set, are the pod's slices of the node's shared GPUs. Its bind needs the node's lock.
+	Cards hami.Assignment
 
 	// Reason and Message are for the PodScheduled condition of a pod that waits.
 	Reason, Message string

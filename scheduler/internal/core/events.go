@@ -22,7 +22,7 @@ import (
 // record. Volumes and devices come through Plugins.WatchClaims.
 func Kinds() []runtime.Object {
 	return []runtime.Object{
-		&v1.Node{}, &v1.Pod{}, &v1.Namespace{}, &policyv1.PodDisruptionBudget{}, &schedulingv1.PriorityClass{},
+		&v1.Node{}, &v1.Pod{}, &v1.Namespace{}, &v1.ResourceQuota{}, &policyv1.PodDisruptionBudget{}, &schedulingv1.PriorityClass{},
 		&v1.Service{}, &v1.ReplicationController{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{},
 	}
 }
@@ -47,15 +47,16 @@ func (c *Core) Update(ctx context.Context, before, after runtime.Object) {
 	}
 	switch obj := obj.(type) {
 	case *v1.Pod:
-		// A watch that was broken shows a pod made again under its name as an update.
-		if old, ok := before.(*v1.Pod); ok && (!exists || old.UID != obj.UID) {
-			c.deletePod(ctx, old.UID)
-		}
-		if exists {
-			c.setPod(ctx, obj)
-		}
+		old, _ := before.(*v1.Pod)
+		c.updatePod(ctx, old, obj, exists)
 	case *v1.Node:
-		c.updateNode(ctx, obj, exists)
+		if exists {
+			c.setNode(obj)
+		} else {
+			c.deleteNode(ctx, obj.Name)
+		}
+	case *v1.ResourceQuota:
+		c.updateQuota(obj, exists)
 	case *v1.Namespace:
 		c.updateNamespace(obj, exists)
 	case *policyv1.PodDisruptionBudget:
@@ -76,25 +77,6 @@ func (c *Core) Update(ctx context.Context, before, after runtime.Object) {
 		c.wakeAll(queue.All)
 	default:
 		c.claimsChanged(ctx, before, after)
-	}
-}
-
-func (c *Core) updateNode(ctx context.Context, obj *v1.Node, exists bool) {
-	var before v1.ResourceList
-	n := c.cluster.Node(obj.Name)
-	if n != nil {
-		before = n.Object.Status.Allocatable
-	}
-	if exists {
-		c.ledger.Resize(before, obj.Status.Allocatable)
-		c.cluster.SetNode(obj)
-	} else if n != nil {
-		c.ledger.Resize(before, nil)
-		c.cluster.DeleteNode(obj.Name)
-		// The pods that the node leaves behind no longer hold their volumes.
-		for _, p := range n.Pods {
-			c.claimHolderLeft(ctx, p)
-		}
 	}
 }
 

@@ -35,6 +35,9 @@ func (c *Core) explainNodes(a *attempt) (message string, resolvable int) {
 	if a.refusal != nil {
 		return noneAvailable(nodes, a.refusal.Message()), 0
 	}
+	if size := c.explainSize(a); size != "" {
+		return noneAvailable(nodes, size), 0
+	}
 	refusals := a.claimRefusals
 	for n := range c.cluster.Nodes() {
 		if status := a.ranking.Try(n).Refusal(); status != nil {

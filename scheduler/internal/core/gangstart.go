@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
@@ -22,8 +23,8 @@ type bid struct {
 	// lead is the hardest member's class. At least leads of the members placed will be of it.
 	lead  *class.Class
 	leads int
-	// demand is what the queue has to allow.
-	demand cluster.Demand
+	// demand is what the queue has to allow. On the largest cards it would come to mostDemand.
+	demand, mostDemand cluster.Demand
 	// capacity bounds how many of the lead class have room, in the best domain tried.
 	capacity int
 	// best is the failed transaction that came closest.
@@ -84,7 +85,7 @@ func (c *Core) newBid(g *gangState, line *queue.Line, now time.Time) *bid {
 	}
 	slices.SortFunc(b.members, hardestFirst)
 	b.lead, b.leads = b.members[0].pending.Class, b.need
-	demand := cluster.Amounts{}
+	demand, most := cluster.Amounts{}, cluster.Amounts{}
 	for i, r := range b.members {
 		if r.pending.Class != b.lead {
 			b.leads--
@@ -92,6 +93,9 @@ func (c *Core) newBid(g *gangState, line *queue.Line, now time.Time) *bid {
 		// The smallest members, so that the cap holds back no gang that some choice would fit in.
 		if i >= len(b.members)-b.need {
 			demand.Add(r.pending.Class.Request.Demand, 1)
+			if request := r.pending.Class.Request; request.GPUs != nil {
+				most.Add(c.cluster.MostDemand(request), 1)
+			}
 		}
 	}
 	if !g.started && g.holding() == 0 {
@@ -99,7 +103,10 @@ func (c *Core) newBid(g *gangState, line *queue.Line, now time.Time) *bid {
 			demand[name] = max(demand[name], amount)
 		}
 	}
-	b.demand = demand.Demand()
+	for name, amount := range demand {
+		most[name] = max(most[name], amount)
+	}
+	b.demand, b.mostDemand = demand.Demand(), most.Demand()
 	if slices.ContainsFunc(b.members, func(r *record) bool { return r.nominee != nil }) {
 		// Members that already have a node promised go before all others.
 		slices.SortStableFunc(b.members, func(x, y *record) int { return rank(x.nominee == nil) - rank(y.nominee == nil) })
@@ -139,7 +146,7 @@ func (c *Core) gangEvictions(b *bid) *evictions {
 	if slices.ContainsFunc(b.members, func(r *record) bool { return !r.pending.Class.MayPreempt }) {
 		return nil
 	}
-	return c.evictionsFor(b.members[0], b.gang.priority, b.demand)
+	return c.evictionsFor(b.members[0], b.gang.priority, b.mostDemand)
 }
 
 // lacksMinResources says what the cluster lacks of the room that a group asks
@@ -158,10 +165,14 @@ func (c *Core) lacksMinResources(g *gangState) string {
 		if want.Amount <= present[want.Name] {
 			continue // placing the members will show
 		}
+		if name := want.Name.Value(); name == hami.ResourceMemoryPercent || name == hami.ResourcePriority {
+			continue // Operators add up all of their pods' resources, but a sum of these means nothing.
+		}
 		free := cluster.Scalar{Name: want.Name}
 		for n := range c.cluster.Nodes() {
-			have := n.Usage.Of(want.Name)
-			free.Amount += max(0, have.Allocatable-have.Requested)
+			if have := n.Usage.Of(want.Name); !n.Outside {
+				free.Amount += max(0, have.Allocatable-have.Requested)
+			}
 		}
 		if free.Amount < want.Amount {
 			return "the gang's minResources ask for " + want.Quantity().String() + " " + string(want.Name.Value()) + ", and " + free.Quantity().String() + " is free"

@@ -103,7 +103,7 @@ func (c *Core) preemptForGang(ctx context.Context, b *bid, line *queue.Line, t *
 func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage string) {
 	g := b.gang
 	block := queue.Block{
-		Reason: v1.PodReasonUnschedulable, Message: shortage, Explained: b.began, Demand: b.demand,
+		Reason: v1.PodReasonUnschedulable, Message: shortage, Explained: b.began, Demand: b.mostDemand,
 		ByRoom: true, ByRules: b.ruleRefused, ByShares: b.lead.MayPreempt,
 		CouldUse: func(ctx context.Context, freed []*cluster.Node) bool { return c.gangCouldUse(ctx, g, freed) },
 	}
@@ -125,6 +125,9 @@ func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage
 		block.Message, block.Explained = line.Block.Message, line.Block.Explained
 	case t.err != nil:
 		c.backOff(t.refused.record, t.refused.path, t.err)
+		return
+	case t.refused != nil && t.refused.overQuota != "":
+		c.bar(line, c.quotaFull(t.refused))
 		return
 	case t.refused != nil && t.refused.overCap:
 		c.bar(line, c.queueFull(line, nil))
@@ -236,7 +239,7 @@ func (c *Core) recount(ctx context.Context, g *gangState, room *freedRoom) int {
 }
 
 func (c *Core) gangRoomOn(ctx context.Context, g *gangState, n *cluster.Node) (pods int) {
-	if !n.Exists() || !g.scope.Has(n) {
+	if !n.Exists() || n.Outside || !g.scope.Has(n) {
 		return 0
 	}
 	for _, cl := range g.classes {

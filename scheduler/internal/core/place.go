@@ -8,6 +8,8 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
@@ -27,8 +29,13 @@ type attempt struct {
 	claims  *upstream.Claims
 	// taken are the victims chosen so far for the pod's gang.
 	taken []preempt.Candidate
-	// overCap is set if the pod's queue has no room for it.
+	// overCap is set if the pod's queue has no room for its demand.
 	overCap bool
+	demand  cluster.Demand
+	// budget is for shared GPUs. overQuota says so if it is the namespace that has too little left.
+	budget    cards.Budget
+	overQuota string
+	given     hami.Assignment
 	// refusal is set if the pod was refused before any node was looked at.
 	refusal *fwk.Status
 	// claimRefusals are those of the nodes that only the claims ruled out.
@@ -38,13 +45,18 @@ type attempt struct {
 func (c *Core) newAttempt(r *record, scope *ranking.Scope, now time.Time) attempt {
 	cl := r.pending.Class
 	c.classes.Refresh(cl)
-	return attempt{record: r, class: cl, scope: scope, began: now, path: Scan, overCap: !c.ledger.Allows(r.queue, cl.Request.Demand, nil)}
+	a := attempt{record: r, class: cl, scope: scope, began: now, path: Scan, demand: cl.Request.Demand}
+	a.overCap = !c.ledger.Allows(r.queue, a.demand, nil)
+	if a.budget = c.cardBudget(&a, nil); a.budget != cards.Unlimited {
+		a.overQuota = c.explainQuota(r.object.Namespace, cl.Request.LeastOfCards())
+	}
+	return a
 }
 
 // findNode returns an approved node for the pod, with its claims reserved, or nil.
 func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) {
 	// In a full queue the nodes matter only to a pod that could take another's place.
-	if a.overCap && (!a.class.MayPreempt || !a.queue.HoldsBelow(a.priority(a.class.Priority))) {
+	if a.overQuota != "" || a.overCap && (!a.class.MayPreempt || !a.queue.HoldsBelow(a.priority(a.class.Priority))) {
 		a.path = ""
 		return nil, nil
 	}
@@ -66,28 +78,38 @@ func (c *Core) findNode(ctx context.Context, a *attempt) (*cluster.Node, error) 
 	if reused {
 		a.path = Reuse
 	}
+	return c.findRankedNode(ctx, a)
+}
+
+func (c *Core) findRankedNode(ctx context.Context, a *attempt) (*cluster.Node, error) {
 	node := c.nominatedNode(a)
 	if node == nil {
 		// As in kube-scheduler, a pod that cannot be scored fails only if there is a choice.
 		if err := a.class.Judge.ScoreErr; err != nil && a.ranking.Feasible() > 1 {
 			return nil, err
 		}
-		node = a.ranking.Best()
+		node = c.bestAffordable(a)
 	}
 	if node != nil {
 		if status := c.approve(ctx, a, node); status != nil {
 			return c.fullPass(ctx, a, node, status)
 		}
 	}
-	if a.nominee == nil && a.scope == nil && c.Errands != nil {
+	if a.nominee == nil && c.Errands != nil && c.upstreamCanDecide(a) {
 		c.Errands.Audit(ctx, nameOf(node), func() upstream.Question { return c.question(a) })
 	}
 	return node, nil
 }
 
+// upstreamCanDecide reports whether a full pass, which knows of no gang's domain, shard or card, would be right.
+func (c *Core) upstreamCanDecide(a *attempt) bool {
+	gpus := a.class.Request.GPUs
+	return a.scope == nil && !c.cluster.Sharded() && !c.cluster.SharesGPUs() && (gpus == nil || !gpus.NeedsCards())
+}
+
 // nominatedNode returns the node that the pod was promised, if it now has room.
 func (c *Core) nominatedNode(a *attempt) *cluster.Node {
-	if a.nominee != nil && a.nominee.Node.Exists() && a.ranking.Try(a.nominee.Node).Fits() {
+	if a.nominee != nil && a.nominee.Node.Exists() && a.ranking.Try(a.nominee.Node).Fits() && a.affords(a.nominee.Node) {
 		return a.nominee.Node
 	}
 	return nil
@@ -109,7 +131,7 @@ func (c *Core) fullPass(ctx context.Context, a *attempt, proposed *cluster.Node,
 		"pod", klog.KObj(a.object), "node", proposed.Name)
 	a.path = Full
 	c.rankings.Discard(a.class)
-	if a.scope != nil {
+	if !c.upstreamCanDecide(a) {
 		return nil, refusal.AsError()
 	}
 	best, err := c.Plugins.FullPass(ctx, c.question(a))
@@ -128,7 +150,10 @@ func (c *Core) question(a *attempt) upstream.Question {
 
 // assume holds the pod's room.
 func (c *Core) assume(a *attempt, n *cluster.Node) {
-	a.placed = c.cluster.PlaceOn(a.object, n, a.class.Request, a.class.Terms)
+	if a.class.Request.GPUs != nil {
+		a.given = a.ranking.Try(n).Assign(a.budget)
+	}
+	a.placed = c.cluster.PlaceOn(a.object, n, a.holding(a.given), a.class.Terms)
 	c.account(a.record)
 }
 
@@ -140,7 +165,7 @@ func (c *Core) commit(a *attempt) {
 	c.withdraw(a.record)
 	c.dequeue(a.pending)
 	c.claimHolderCame(a.object)
-	c.outbox = append(c.outbox, Decision{Pod: a.object, Path: a.path, Node: a.placed.Node.Name, Claims: a.claims})
+	c.outbox = append(c.outbox, Decision{Pod: a.object, Path: a.path, Node: a.placed.Node.Name, Claims: a.claims, Cards: a.given})
 }
 
 // errorOf tells a plugin's failure from its refusal.

@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -10,9 +11,23 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
+
+func (c *Core) updatePod(ctx context.Context, old, obj *v1.Pod, exists bool) {
+	if c.queue.Sleepers(queue.Quotas) > 0 {
+		defer c.wakeByQuota(obj.Namespace, c.cluster.CardsHeldBy(obj.Namespace))
+	}
+	// A watch that was broken shows a pod made again under its name as an update.
+	if old != nil && (!exists || old.UID != obj.UID) {
+		c.deletePod(ctx, old.UID)
+	}
+	if exists {
+		c.setPod(ctx, obj)
+	}
+}
 
 func (c *Core) setPod(ctx context.Context, obj *v1.Pod) {
 	finished := podutil.IsPodTerminal(obj)
@@ -70,6 +85,7 @@ func (c *Core) setBound(r *record) {
 	}
 	r.placed = c.cluster.Place(obj, obj.Spec.NodeName)
 	c.claimHolderCame(obj)
+	c.observe(r, r.placed.Request, "")
 }
 
 func (c *Core) setPending(ctx context.Context, r *record) {
@@ -79,6 +95,7 @@ func (c *Core) setPending(ctx context.Context, r *record) {
 		c.adoptNomination(r)
 		r.pending = c.queue.NewPod(obj)
 		c.enqueue(ctx, r)
+		c.observe(r, r.pending.Class.Request, r.pending.Class.NodeKey)
 		return
 	}
 	before := p.Object
@@ -130,9 +147,14 @@ func (c *Core) deletePod(ctx context.Context, uid types.UID) {
 func (c *Core) recordOf(p *cluster.Pod) *record { return c.pods[p.Object.UID] }
 
 func (c *Core) adoptNomination(r *record) {
-	if node := r.object.Status.NominatedNodeName; node != "" {
-		c.nominate(r, node, corev1helpers.PodPriority(r.object))
-	} else {
+	obj := r.object
+	switch chosen := obj.Annotations[hami.NodeAnnotation]; {
+	case chosen != "" && !c.answersTo(obj) && hami.RequestOf(obj) != nil:
+		// HAMi's scheduler has given the pod cards there, and binds it whatever comes.
+		c.nominate(r, chosen, math.MaxInt32)
+	case obj.Status.NominatedNodeName != "":
+		c.nominate(r, obj.Status.NominatedNodeName, corev1helpers.PodPriority(obj))
+	default:
 		c.withdraw(r)
 	}
 }
@@ -167,33 +189,5 @@ func (c *Core) setAside(r *record, aside bool) {
 		c.cluster.SetAside(r.nominee, aside)
 		c.account(r)
 		c.ledger.Changes, c.ledger.Reliefs = changes, reliefs
-	}
-}
-
-// BindFailed gives back the room of a pod that is known not to have been bound.
-// Its claims must be unreserved first.
-func (c *Core) BindFailed(ctx context.Context, d Decision, err error) {
-	if d.Claims != nil {
-		c.wakeAll(queue.Claims)
-	}
-	r := c.pods[d.Pod.UID]
-	if r == nil || !r.binding() {
-		return
-	}
-	node := r.placed.Node.Name
-	c.cluster.Remove(r.placed)
-	c.victimLeft(r.placed)
-	r.placed = nil
-	if !c.mayPlace(r.object) {
-		r.pending = nil
-	}
-	if c.account(r); r.pending == nil {
-		return
-	}
-	c.enqueue(ctx, r)
-	if g := r.gang; g != nil && !r.confirmed && g.need() > 0 && g.holding() > 0 {
-		c.retryMember(r, node, err)
-	} else {
-		c.backOff(r, "", err)
 	}
 }

@@ -30,12 +30,12 @@ func (c *Core) tryPreemption(ctx context.Context, a *attempt) (o preemptionOutco
 	switch {
 	case !a.class.MayPreempt:
 		o.note = "not eligible due to preemptionPolicy=Never."
-	case a.ranking == nil:
+	case a.ranking == nil || a.overQuota != "":
 	case c.awaitsVictims(ctx, a):
 		o.nominated, o.against = a.nominated(), a.nominee.Priority
 		o.note = "not eligible due to a terminating pod on the nominated node."
 	default:
-		policy := c.evictionsFor(a.record, a.priority(a.class.Priority), a.class.Request.Demand)
+		policy := c.evictionsFor(a.record, a.priority(a.class.Priority), c.cluster.MostDemand(a.class.Request))
 		if policy == nil {
 			break
 		}

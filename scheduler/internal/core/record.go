@@ -36,6 +36,8 @@ type record struct {
 	confirmed bool
 	// lifted marks a pod that a transaction has taken off its node.
 	lifted bool
+	// observed marks a pod that the mix of requests has counted.
+	observed bool
 }
 
 // Waiting is how a pod is counted while it has no place.

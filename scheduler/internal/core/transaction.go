@@ -133,7 +133,7 @@ func (c *Core) noteRefusal(t *transaction, a *attempt, err error, explain bool) 
 	if t.refused != nil {
 		return
 	}
-	if t.refused, t.err = a, err; explain && err == nil && !a.overCap {
+	if t.refused, t.err = a, err; explain && err == nil && !a.overCap && a.overQuota == "" {
 		t.message, _ = c.explainNodes(a) // now, while the other members hold their room
 	}
 }

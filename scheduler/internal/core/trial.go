@@ -5,15 +5,21 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 )
 
-var queueFull = fwk.NewStatus(fwk.Unschedulable, "the pod's queue is full")
+var (
+	queueFull  = fwk.NewStatus(fwk.Unschedulable, "the pod's queue is full")
+	overBudget = fwk.NewStatus(fwk.Unschedulable, "node(s) had only GPUs that would pass the pod's quota or its queue's cap")
+)
 
-// try starts a what-if for a pod on a node, with its claims and its queue's cap if it has any.
+// try starts a what-if for a pod on a node, with its claims and its limits if it has any.
 func (c *Core) try(ctx context.Context, a *attempt, n *cluster.Node) preempt.NodeTrial {
-	var t preempt.NodeTrial = a.ranking.Try(n)
+	room := a.ranking.Try(n)
+	var t preempt.NodeTrial = room
 	if a.claims != nil {
 		claims := a.claimsOn(ctx, n)
 		t = &furtherTrial{
@@ -23,13 +29,13 @@ func (c *Core) try(ctx context.Context, a *attempt, n *cluster.Node) preempt.Nod
 			refusal:   func() *fwk.Status { return claims.Filter(ctx) },
 		}
 	}
-	if a.overCap {
-		t = c.withinCap(a, t)
+	if a.overCap || a.budget != cards.Unlimited {
+		t = c.withinLimits(a, t, room)
 	}
 	return t
 }
 
-func (c *Core) withinCap(a *attempt, t preempt.NodeTrial) preempt.NodeTrial {
+func (c *Core) withinLimits(a *attempt, t preempt.NodeTrial, room *ranking.Trial) preempt.NodeTrial {
 	freed := cluster.Amounts{}
 	free := func(p *cluster.Pod, times int64) {
 		if c.recordOf(p).queue == a.queue {
@@ -41,10 +47,14 @@ func (c *Core) withinCap(a *attempt, t preempt.NodeTrial) preempt.NodeTrial {
 		add:       func(p *cluster.Pod) { free(p, -1) },
 		remove:    func(p *cluster.Pod) { free(p, 1) },
 		refusal: func() *fwk.Status {
-			if c.ledger.Allows(a.queue, a.class.Request.Demand, freed) {
+			switch {
+			case !c.ledger.Allows(a.queue, a.class.Request.Demand, freed):
+				return queueFull
+			case !room.Affords(c.cardBudget(a, freed)):
+				return overBudget
+			default:
 				return nil
 			}
-			return queueFull
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
@@ -33,7 +34,7 @@ func (c *Core) wait(ctx context.Context, a *attempt) {
 	news := p.Told != block.Reason || outcome.nominated != promised || outcome.plan != nil
 	reworded := a.noteCause() && !news
 	switch {
-	case a.overCap:
+	case a.overCap || a.overQuota != "":
 	case news || reworded || !alone && line.HasUntold():
 		block.Message, block.Explained = c.explain(a, &outcome), a.began
 	default:
@@ -65,13 +66,18 @@ func (c *Core) wait(ctx context.Context, a *attempt) {
 }
 
 func (c *Core) blockFor(a *attempt, line *queue.Line) queue.Block {
-	block := queue.Block{Reason: v1.PodReasonUnschedulable, Demand: a.class.Request.Demand}
-	if a.overCap {
-		block = c.queueFull(line, block.Demand)
+	block := queue.Block{Reason: v1.PodReasonUnschedulable, Demand: c.cluster.MostDemand(a.class.Request)}
+	switch {
+	case a.overQuota != "":
+		block = c.quotaFull(a)
+	case a.overCap:
+		block = c.queueFull(line, a.demand)
+		block.Demand = a.class.Request.Demand // On other cards it may need no more than this.
 	}
+	block.ByQuota = a.budget != cards.Unlimited
 	if a.ranking != nil {
 		block.ByRoom, block.ByRules = true, a.ranking.RuleRefused()
-		block.ByShares = a.class.MayPreempt && !a.overCap
+		block.ByShares = a.class.MayPreempt && block.Reason == v1.PodReasonUnschedulable
 	}
 	if a.claims != nil {
 		block.ByClaims = a.claims.RefusedBy

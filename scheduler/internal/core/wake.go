@@ -108,7 +108,7 @@ func (c *Core) couldHelp(ctx context.Context, line *queue.Line, changes []cluste
 	// A pod that was promised a node looks at any change there, and preempts nowhere else.
 	promised := line.Block.Promised
 	return slices.ContainsFunc(freed, func(n *cluster.Node) bool {
-		return n == promised || n.Exists() && line.Scope.Has(n) &&
+		return n == promised || n.Exists() && !n.Outside && line.Scope.Has(n) &&
 			cl.Fit.On(c.roomOn(n, cl.Priority, line.Priority, cl.MayPreempt && promised == nil)) && cl.Judge.FilterNode(ctx, n.Info) == nil
 	})
 }
@@ -141,7 +141,7 @@ func (c *Core) roomOn(n *cluster.Node, own, priority int32, preempts bool) *clus
 	usage.CopyFrom(&n.Usage)
 	for _, p := range n.Nominees {
 		if p.Outranks(own) {
-			usage.Add(p.Request)
+			usage.AddNominee(p.Request)
 		}
 	}
 	for _, p := range n.Pods {

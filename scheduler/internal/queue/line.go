@@ -103,6 +103,8 @@ type Block struct {
 	ByShares bool
 	// Demand is what the line needs from its queue, for the last two.
 	Demand cluster.Demand
+	// ByQuota: shared GPUs that the namespace gives up may help.
+	ByQuota bool
 	// Promised is the node on which the line's one pod is nominated.
 	Promised *cluster.Node
 

@@ -26,11 +26,12 @@ const (
 	Claims
 	Queues
 	Shares
+	Quotas
 	causes
 )
 
 func (b *Block) has() [causes]bool {
-	return [causes]bool{All: true, Rules: b.ByRules, Claims: len(b.ByClaims) > 0, Queues: b.ByQueue, Shares: b.ByShares}
+	return [causes]bool{All: true, Rules: b.ByRules, Claims: len(b.ByClaims) > 0, Queues: b.ByQueue, Shares: b.ByShares, Quotas: b.ByQuota}
 }
 
 // Queue holds the lines.

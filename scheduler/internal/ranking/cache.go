@@ -10,6 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/packing"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -20,6 +21,7 @@ const maxSieves = 64
 type Cache struct {
 	cluster *cluster.Cluster
 	profile *upstream.Profile
+	mix     *packing.Mix
 	random  *rand.Rand
 	limit   int
 
@@ -40,8 +42,8 @@ type kept struct {
 }
 
 // NewCache returns a Cache for up to limit rankings. The random source breaks ties between nodes.
-func NewCache(c *cluster.Cluster, profile *upstream.Profile, limit int, random *rand.Rand) *Cache {
-	cache := &Cache{cluster: c, profile: profile, random: random, limit: limit, byClass: map[*class.Class]*kept{}, sieves: lru.New(maxSieves)}
+func NewCache(c *cluster.Cluster, profile *upstream.Profile, mix *packing.Mix, limit int, random *rand.Rand) *Cache {
+	cache := &Cache{cluster: c, profile: profile, mix: mix, random: random, limit: limit, byClass: map[*class.Class]*kept{}, sieves: lru.New(maxSieves)}
 	cache.scratch = cache.newRanking()
 	return cache
 }
@@ -55,7 +57,12 @@ func (c *Cache) For(ctx context.Context, cl *class.Class, scope *Scope, now time
 	r = c.choose(cl, now)
 	rescoped := !r.scope.equal(scope)
 	r.scope = scope
-	if reused = r.class == cl && r.catchUp(ctx); !reused {
+	var current basis
+	if c.cluster.SharesGPUs() {
+		current = basis{packs: true, mix: c.mix.Epoch()}
+	}
+	if reused = r.class == cl && r.basis == current && r.catchUp(ctx); !reused {
+		r.basis = current
 		r.build(ctx, cl, c.sieveFor(cl), c.random.IntN(max(1, len(c.cluster.Slots()))))
 	} else if rescoped {
 		r.regroupAll(0)

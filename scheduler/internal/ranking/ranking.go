@@ -6,6 +6,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/packing"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -17,6 +18,7 @@ type Ranking struct {
 	class   *class.Class
 	sieve   *sieve
 	scope   *Scope
+	basis
 
 	revision int
 	cursor   cluster.Cursor
@@ -24,6 +26,7 @@ type Ranking struct {
 	builtFor int
 
 	scorer resourceScorer
+	packer packing.Packer
 	images images
 	rules  rules
 	groups groups
@@ -36,11 +39,18 @@ type Ranking struct {
 	signature []byte
 }
 
+// basis is what the ranks for shared GPUs rest on. It is zero in a cluster without any.
+type basis struct {
+	packs bool
+	mix   *packing.Epoch
+}
+
 // build ranks every node afresh. Ties are taken in the order of node IDs from start.
 func (r *Ranking) build(ctx context.Context, c *class.Class, s *sieve, start int) {
 	r.class, r.sieve, r.revision = c, s, c.Revision
 	r.cursor, r.builtFor = r.cluster.Now(), r.cluster.Size()
 	r.scorer = newResourceScorer(r.profile, c.Pod)
+	r.packer = packing.NewPacker(r.mix, c.Request, c.Fit.Cards)
 	r.images = newImages(c.Pod)
 	r.images.resolve(r.cluster)
 	for n := range r.cluster.Nodes() {
@@ -87,8 +97,9 @@ func (r *Ranking) catchUp(ctx context.Context) bool {
 		return false
 	}
 	r.recount(changes)
-	for _, change := range changes {
-		if change.Cohort != nil {
+	for i, change := range changes {
+		// Packing sends pod after pod to one node.
+		if change.Cohort != nil && (i == 0 || changes[i-1].Node != change.Node || changes[i-1].Cohort == nil) {
 			r.rescore(nodes[change.Node])
 		}
 	}
@@ -130,7 +141,7 @@ func (r *Ranking) recount(changes []cluster.Change) {
 				t.locate(r.cluster.Slots()[change.Node])
 			}
 			r.moved = append(r.moved, change.Node)
-		case cluster.NomineesChanged:
+		case cluster.NomineesChanged, cluster.AccessChanged:
 			r.moved = append(r.moved, change.Node)
 		case cluster.NamespaceChanged:
 		}
@@ -149,7 +160,7 @@ func (r *Ranking) rescore(n *cluster.Node) {
 	case g == nil || len(n.Nominees) > 0:
 		r.regroup(n)
 	case r.class.Fit.On(&n.Usage):
-		r.groups.put(n.ID, g, r.scorer.score(&n.Usage))
+		r.groups.put(n.ID, g, r.score(n))
 	default:
 		r.groups.remove(n.ID)
 	}
@@ -176,10 +187,20 @@ func (r *Ranking) regroup(n *cluster.Node) {
 	signature = binary.LittleEndian.AppendUint32(signature, uint32(v.affinity))
 	signature = r.images.sign(signature, n)
 	r.signature = r.rules.sign(signature, n.ID, nominees)
-	r.groups.put(n.ID, r.groups.named(r.signature), r.scorer.score(&n.Usage))
+	r.groups.put(n.ID, r.groups.named(r.signature), r.score(n))
+}
+
+// score is the part of the total that depends on the node alone. Packing comes
+// first, and upstream's scores only break its ties.
+func (r *Ranking) score(n *cluster.Node) int64 {
+	score := r.scorer.score(&n.Usage)
+	if r.packs {
+		score += r.packer.Rank(n) << 32
+	}
+	return score
 }
 
 // Considers reports whether the class could use a node that exists, were it empty and large enough.
 func (r *Ranking) Considers(n *cluster.Node) bool {
-	return r.sieve.refusal(n.ID) == nil && r.scope.Has(n)
+	return r.sieve.refusal(n.ID) == nil && !n.Outside && r.scope.Has(n)
 }

@@ -6,7 +6,11 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
-var outOfScope = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's topology domain")
+var (
+	outOfScope       = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's topology domain")
+	outsideShard     = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) belong to another shard")
+	onlyOutsideShard = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) would fit but belong to another shard")
+)
 
 // Scope narrows the candidates to the nodes with one value of a label. Spread
 // and affinity still count the whole cluster. A nil Scope narrows nothing.

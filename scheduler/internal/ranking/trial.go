@@ -6,6 +6,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
@@ -30,7 +32,7 @@ func (r *Ranking) Try(n *cluster.Node) *Trial {
 	for _, p := range n.Nominees {
 		if p.Outranks(r.class.Priority) {
 			t.hasNominees = true
-			t.usage.Add(p.Request)
+			t.usage.AddNominee(p.Request)
 			t.withNominees = r.rules.suppose(t.withNominees, n.ID, r.rules.nomineeEffects(p.Cohort), 1)
 		}
 	}
@@ -75,6 +77,18 @@ func (t *Trial) Capacity() int {
 
 // Refusal says why the node would not, or is nil. Statuses are shared: do not change them.
 func (t *Trial) Refusal() *fwk.Status {
+	status := t.refusalWithinShard()
+	switch {
+	case !t.node.Outside:
+		return status
+	case status == nil:
+		return onlyOutsideShard
+	default:
+		return outsideShard
+	}
+}
+
+func (t *Trial) refusalWithinShard() *fwk.Status {
 	r := t.ranking
 	// Of the plugins that read only the node, this one comes last in kube-scheduler.
 	byNode := r.sieve.refusal(t.node.ID)
@@ -102,4 +116,26 @@ func (t *Trial) ruleRefusal() *fwk.Status {
 	}
 	r.ruleRefused = r.ruleRefused || status != nil
 	return status
+}
+
+// Affords reports whether the cards that the pod would need here, if any, are within a budget.
+func (t *Trial) Affords(budget cards.Budget) bool {
+	return !t.needsCards() || t.ranking.class.Fit.Cards.Pick(&t.usage.Cards, cards.AnyCard, budget)
+}
+
+// Assign returns the best cards for a pod that fits, or nil if it needs none or cannot afford any.
+func (t *Trial) Assign(budget cards.Budget) hami.Assignment {
+	picker := t.ranking.class.Fit.Cards
+	if !t.needsCards() {
+		return nil
+	}
+	// The search is bounded, so it is also tried as it was when it said that the pod fits.
+	if !picker.Pick(&t.usage.Cards, t.ranking.packer.Favourite(t.node), budget) && !t.Affords(budget) {
+		return nil
+	}
+	return picker.Assignment()
+}
+
+func (t *Trial) needsCards() bool {
+	return t.ranking.class.Fit.Cards != nil && t.usage.Cards.Layout != nil
 }

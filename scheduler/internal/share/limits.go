@@ -20,10 +20,19 @@ func (l *Ledger) Allows(q *Queue, demand cluster.Demand, freed cluster.Amounts) 
 	return !over
 }
 
+// Room returns how much more of a resource a queue may take on, once it has given up freed.
+func (l *Ledger) Room(q *Queue, name cluster.ResourceName, freed cluster.Amounts) int64 {
+	limit := l.limit(q, name)
+	if limit == unlimited {
+		return unlimited
+	}
+	return limit - (q.committed(name) - freed[name])
+}
+
 func (l *Ledger) excess(q *Queue, demand cluster.Demand, freed cluster.Amounts) (cluster.Scalar, bool) {
 	if q.Limited() {
 		for _, s := range demand {
-			if s.Amount > l.limit(q, s.Name)-(q.committed(s.Name)-freed[s.Name]) {
+			if s.Amount > l.Room(q, s.Name, freed) {
 				return s, true
 			}
 		}

@@ -1,0 +1,55 @@
+package core
+
+import (
+	"context"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
+)
+
+// BindFailed gives back the room of a pod that is known not to have been bound.
+// Its claims must be unreserved first.
+func (c *Core) BindFailed(ctx context.Context, d Decision, err error) {
+	r, node := c.unplace(ctx, d)
+	if r == nil {
+		return
+	}
+	if g := r.gang; g != nil && !r.confirmed && g.need() > 0 && g.holding() > 0 {
+		c.retryMember(r, node.Name, err)
+	} else {
+		c.backOff(r, "", err)
+	}
+}
+
+// LockTimedOut is BindFailed for a pod that did not get its node's GPU lock in
+// time. It is tried again at once, and GPU pods avoid the node until its lock changes.
+func (c *Core) LockTimedOut(ctx context.Context, d Decision) {
+	if n := c.cluster.Node(d.Node); n != nil {
+		c.cluster.SuspectLock(n)
+	}
+	c.unplace(ctx, d)
+}
+
+// unplace returns the pod and the node that it had, if it now waits again.
+func (c *Core) unplace(ctx context.Context, d Decision) (*record, *cluster.Node) {
+	if d.Claims != nil {
+		c.wakeAll(queue.Claims)
+	}
+	r := c.pods[d.Pod.UID]
+	if r == nil || !r.binding() {
+		return nil, nil
+	}
+	node, held := r.placed.Node, c.cluster.CardsHeldBy(d.Pod.Namespace)
+	c.cluster.Remove(r.placed)
+	c.victimLeft(r.placed)
+	c.wakeByQuota(d.Pod.Namespace, held)
+	r.placed = nil
+	if !c.mayPlace(r.object) {
+		r.pending = nil
+	}
+	if c.account(r); r.pending == nil {
+		return nil, nil
+	}
+	c.enqueue(ctx, r)
+	return r, node
+}
