@@ -113,7 +113,7 @@ func (e *Events) StartedOver(member *v1.Pod, message string) {
 }
 
 func (e *Events) record(k kind, pod, related *v1.Pod, note string) {
-	if e.limiter.AllowN(e.Clock.Now(), 1) {
+	if e.withinRate() {
 		event := e.newEvent(k, reference(pod), note)
 		if related != nil {
 			event.Related = new(reference(related))
@@ -125,6 +125,17 @@ func (e *Events) record(k kind, pod, related *v1.Pod, note string) {
 		}
 	}
 	e.summaries.add(k, pod, note)
+}
+
+// withinRate counts the pods that are summed up too, to a debt of one second. So
+// a flood gets no events of its own while it lasts, and not a random few.
+func (e *Events) withinRate() bool {
+	now := e.Clock.Now()
+	tokens := e.limiter.TokensAt(now)
+	if tokens > -float64(e.PerSecond) {
+		e.limiter.ReserveN(now, 1)
+	}
+	return tokens >= 1
 }
 
 func (e *Events) newEvent(k kind, regarding v1.ObjectReference, note string) *eventsv1.Event {

@@ -76,6 +76,31 @@ func TestPastTheRateOneEventOnTheOwnerSumsUpTheRest(t *testing.T) {
 	})
 }
 
+func TestAFloodGetsOnlySummariesAndATrickleAfterItGetsEventsAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink := make(eventSink, 1000)
+		e := startEvents(t, sink)
+		ownEvents := func(pods int, gap time.Duration) (own int) {
+			for i := range pods {
+				time.Sleep(gap)
+				e.Scheduled(replica(i), "n1")
+			}
+			for synctest.Wait(); len(sink) > 0; {
+				if (<-sink).Regarding.Kind == "Pod" {
+					own++
+				}
+			}
+			return own
+		}
+		if own := ownEvents(6000, 10*time.Millisecond); own != 2*burstSeconds {
+			t.Errorf("a minute's flood got %d events on pods, want only the burst", own)
+		}
+		if own := ownEvents(20, time.Second); own < 17 {
+			t.Errorf("%d of 20 pods below the rate got their event", own)
+		}
+	})
+}
+
 func TestReportingDoesNotWaitForAnAPIServerThatHangs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e, began := startEvents(t, make(eventSink)), time.Now()
