@@ -87,6 +87,9 @@ func (f *Fit) besidesCards(u *cluster.Usage) bool {
 	return u.HasPorts(f.ports)
 }
 
+// Smallest is the size below which no node has room.
+func (f *Fit) Smallest() cluster.Size { return cluster.Size{CPU: f.cpu, Memory: f.memory} }
+
 // Count returns how many pods of the class have room, or more if that depends on devices.
 func (f *Fit) Count(u *cluster.Usage) int {
 	if !f.On(u) {

@@ -2,11 +2,13 @@ package cluster
 
 import (
 	"hash/maphash"
+	"iter"
 	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 )
 
 // Cohort is the placed pods that no spread constraint or affinity term can tell
@@ -32,13 +34,47 @@ func (c *Cohort) describes(pod *v1.Pod, terms *Terms) bool {
 		c.Terms.key == terms.key && maps.Equal(c.Labels, pod.Labels)
 }
 
-// Cohorts returns the cohorts that have pods.
-func (c *Cluster) Cohorts() []*Cohort { return c.cohorts.all }
+// Marks is a small Bloom filter of labels. A cohort with terms has every mark.
+type Marks uint64
+
+// AllMarks asks for the cohorts with terms.
+const AllMarks = ^Marks(0)
+
+// MarksOf returns marks that each cohort has which a selector matches.
+func (c *Cluster) MarksOf(selector labels.Selector) (marks Marks) {
+	requirements, _ := selector.Requirements()
+	for i := range requirements {
+		r := &requirements[i]
+		switch values := r.ValuesUnsorted(); r.Operator() {
+		case selection.Equals, selection.DoubleEquals, selection.In:
+			if len(values) == 1 {
+				marks |= markOf(c.cohorts.hashLabel(r.Key(), values[0]))
+			}
+		default:
+		}
+	}
+	return marks
+}
+
+func markOf(hash uint64) Marks { return 1<<(hash>>58) | 1<<(hash>>52&63) }
+
+// Cohorts yields the cohorts that have pods and all of the marks.
+func (c *Cluster) Cohorts(marks Marks) iter.Seq[*Cohort] {
+	return func(yield func(*Cohort) bool) {
+		for i, has := range c.cohorts.marks {
+			if has&marks == marks && !yield(c.cohorts.all[i]) {
+				return
+			}
+		}
+	}
+}
 
 type cohorts struct {
 	seed   maphash.Seed
 	byHash map[uint64][]*Cohort
 	all    []*Cohort
+	// marks go with all. Kept apart, they are searched without a cache miss for each cohort.
+	marks []Marks
 }
 
 func newCohorts() cohorts {
@@ -46,7 +82,7 @@ func newCohorts() cohorts {
 }
 
 func (cs *cohorts) join(p *Pod, terms *Terms) {
-	hash := cs.hash(p.Object, terms)
+	hash, marks := cs.hash(p.Object, terms)
 	alike := cs.byHash[hash]
 	if i := slices.IndexFunc(alike, func(c *Cohort) bool { return c.describes(p.Object, terms) }); i >= 0 {
 		p.Cohort = alike[i]
@@ -54,7 +90,7 @@ func (cs *cohorts) join(p *Pod, terms *Terms) {
 		p.Cohort = newCohort(p.Object, terms)
 		p.Cohort.hash, p.Cohort.index = hash, len(cs.all)
 		cs.byHash[hash] = append(alike, p.Cohort)
-		cs.all = append(cs.all, p.Cohort)
+		cs.all, cs.marks = append(cs.all, p.Cohort), append(cs.marks, marks)
 	}
 	p.inCohort = len(p.Cohort.Pods)
 	p.Cohort.Pods = append(p.Cohort.Pods, p)
@@ -67,7 +103,7 @@ func (cs *cohorts) leave(p *Pod) {
 		return
 	}
 	cs.all[len(cs.all)-1].index = c.index
-	cs.all = swapOut(cs.all, c.index)
+	cs.all, cs.marks = swapOut(cs.all, c.index), swapOut(cs.marks, c.index)
 	if alike := without(cs.byHash[c.hash], c); len(alike) > 0 {
 		cs.byHash[c.hash] = alike
 	} else {
@@ -76,10 +112,18 @@ func (cs *cohorts) leave(p *Pod) {
 }
 
 // hash sums over the labels, so that it needs no sorting.
-func (cs *cohorts) hash(pod *v1.Pod, terms *Terms) uint64 {
-	sum := maphash.String(cs.seed, pod.Namespace) + maphash.String(cs.seed, terms.key)
+func (cs *cohorts) hash(pod *v1.Pod, terms *Terms) (sum uint64, marks Marks) {
+	sum = maphash.String(cs.seed, pod.Namespace) + maphash.String(cs.seed, terms.key)
 	for key, value := range pod.Labels {
-		sum += (maphash.String(cs.seed, key) | 1) * maphash.String(cs.seed, value)
+		label := cs.hashLabel(key, value)
+		sum, marks = sum+label, marks|markOf(label)
 	}
-	return sum
+	if !terms.Empty() {
+		marks = AllMarks
+	}
+	return sum, marks
+}
+
+func (cs *cohorts) hashLabel(key, value string) uint64 {
+	return (maphash.String(cs.seed, key) | 1) * maphash.String(cs.seed, value)
 }

@@ -35,6 +35,9 @@ type scalarAmount struct {
 	Amount
 }
 
+// Size is an amount of CPU and memory.
+type Size struct{ CPU, Memory int64 }
+
 // Scalar returns the amount of an extended resource or a size of huge pages.
 func (u *Usage) Scalar(name ResourceName) Amount {
 	for i := range u.scalars {

@@ -142,8 +142,24 @@ func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage
 	}
 	c.gangs.reviewBy(g.blocked.Add(c.Config.StarvationWait.Duration))
 	c.keepOrReserve(ctx, b, block.Message)
+	if !c.heedsAnyNode(g) {
+		block.Smallest = smallestOf(g.classes)
+	}
 	c.waker.spend(c.Clock.Since(b.began))
 	c.queue.Sleep(line, block, time.Time{})
+}
+
+// heedsAnyNode is for a gang with a reservation, which it would see as somebody else's, and for minResources.
+func (c *Core) heedsAnyNode(g *gangState) bool {
+	return g == c.gangs.starving || g.shortfall == 1 && g.group != nil && len(g.group.MinResources) > 0
+}
+
+func smallestOf(classes []*class.Class) cluster.Size {
+	size := classes[0].Fit.Smallest()
+	for _, cl := range classes[1:] {
+		size = cluster.Size{CPU: min(size.CPU, cl.Fit.Smallest().CPU), Memory: min(size.Memory, cl.Fit.Smallest().Memory)}
+	}
+	return size
 }
 
 func (b *bid) classes() []*class.Class {
@@ -193,8 +209,7 @@ func (g *gangState) domainOf(n *cluster.Node) string {
 
 // gangCouldUse reports whether enough has been freed for a gang to be tried again.
 func (c *Core) gangCouldUse(ctx context.Context, g *gangState, freed []*cluster.Node) bool {
-	// A gang with a reservation would see it as somebody else's, and minResources count any node.
-	if len(freed) > 0 && (g == c.gangs.starving || g.shortfall == 1 && g.group != nil && len(g.group.MinResources) > 0) {
+	if len(freed) > 0 && c.heedsAnyNode(g) {
 		return true
 	}
 	enough := false

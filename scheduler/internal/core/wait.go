@@ -45,6 +45,7 @@ func (c *Core) wait(ctx context.Context, a *attempt) {
 	if outcome.nominated == "" {
 		c.withdraw(a.record)
 		c.rankings.Shelve(a.class)
+		block.Smallest = a.class.Fit.Smallest()
 	} else {
 		c.nominate(a.record, outcome.nominated, outcome.against)
 		block.Promised, block.ByShares = a.nominee.Node, false

@@ -55,15 +55,29 @@ func (c *Core) wakeByLog(ctx context.Context) {
 		c.wakeAll(queue.All)
 		return
 	}
-	cause, freed := queue.Rules, c.freedBy(changes)
-	if len(freed) > 0 {
-		cause = queue.All
-	}
-	for line := range c.queue.Asleep(cause) {
-		if c.couldHelp(ctx, line, changes, freed) {
+	for line := range c.queue.Asleep(queue.Rules) {
+		if c.mayLiftRule(line, changes) {
 			c.wake(line, from)
 		}
 	}
+	freed := c.freedBy(changes)
+	if len(freed) == 0 {
+		return
+	}
+	for line := range c.queue.AsleepForRoom(largest(freed)) {
+		if c.couldUse(ctx, line, freed) {
+			c.wake(line, from)
+		}
+	}
+}
+
+func largest(nodes []*cluster.Node) (size cluster.Size) {
+	for _, n := range nodes {
+		if n.Exists() && !n.Outside {
+			size = cluster.Size{CPU: max(size.CPU, n.Usage.CPU.Allocatable), Memory: max(size.Memory, n.Usage.Memory.Allocatable)}
+		}
+	}
+	return size
 }
 
 // sleepIfBeaten sends a line back to sleep if others have taken the room that
@@ -75,7 +89,7 @@ func (c *Core) sleepIfBeaten(ctx context.Context, line *queue.Line) bool {
 	if hope <= c.waker.unlogged || len(line.Block.ByClaims) > 0 || line.HasUntold() || c.capMayAllow(line) {
 		return false
 	}
-	if changes, ok := c.cluster.Since(hope); !ok || c.couldHelp(ctx, line, changes, c.freedBy(changes)) {
+	if changes, ok := c.cluster.Since(hope); !ok || c.couldHelp(ctx, line, changes) {
 		return false
 	}
 	// While it was awake the line may have missed a review of the shares.
@@ -95,13 +109,12 @@ func (c *Core) freedBy(changes []cluster.Change) []*cluster.Node {
 	return slices.Compact(freed)
 }
 
-func (c *Core) couldHelp(ctx context.Context, line *queue.Line, changes []cluster.Change, freed []*cluster.Node) bool {
-	switch {
-	case line.Block.ByRules && c.mayLiftRule(line, changes):
-		return true
-	case !line.Block.ByRoom:
-		return false
-	case line.Gang != nil:
+func (c *Core) couldHelp(ctx context.Context, line *queue.Line, changes []cluster.Change) bool {
+	return line.Block.ByRules && c.mayLiftRule(line, changes) || line.Block.ByRoom && c.couldUse(ctx, line, c.freedBy(changes))
+}
+
+func (c *Core) couldUse(ctx context.Context, line *queue.Line, freed []*cluster.Node) bool {
+	if line.Gang != nil {
 		return line.Block.CouldUse(ctx, freed)
 	}
 	cl := line.Class

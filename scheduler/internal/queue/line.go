@@ -67,7 +67,7 @@ type Line struct {
 
 	pods  heap[*Pod]
 	state state
-	index int
+	index int // in its heap, or in Queue.byRoom
 	// notBefore holds a line back once it is woken.
 	notBefore time.Time
 	// hasUntold is set if a pod may have joined since the line last went to sleep.
@@ -91,6 +91,8 @@ type Block struct {
 
 	// ByRoom: a node that has more room, or another object, may help.
 	ByRoom bool
+	// Smallest is the size below which no node is of any use.
+	Smallest cluster.Size
 	// CouldUse, for a gang, reports whether enough of that has come with these nodes.
 	CouldUse func(ctx context.Context, freed []*cluster.Node) bool
 	// ByRules: a change to the counts of spread or affinity may help.

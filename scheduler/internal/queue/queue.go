@@ -8,11 +8,13 @@ package queue
 import (
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/share"
 )
 
@@ -40,9 +42,16 @@ type Queue struct {
 	active  turns
 	delayed heap[*Line]
 	asleep  [causes]sets.Set[*Line]
+	// byRoom is flat, so that thousands of lines are passed over in microseconds.
+	byRoom []sleeper
 
 	untold   []*Pod
 	arrivals uint64
+}
+
+type sleeper struct {
+	smallest cluster.Size
+	line     *Line
 }
 
 // New returns an empty Queue. The ledger says whose turn it is.
@@ -157,6 +166,9 @@ func (q *Queue) Sleep(l *Line, block Block, notBefore time.Time) {
 			q.asleep[cause].Insert(l)
 		}
 	}
+	if block.ByRoom {
+		l.index, q.byRoom = len(q.byRoom), append(q.byRoom, sleeper{block.Smallest, l})
+	}
 }
 
 // Wake ends a line's sleep, if it sleeps.
@@ -175,6 +187,11 @@ func (q *Queue) detach(l *Line) {
 	case asleep:
 		for _, lines := range q.asleep {
 			lines.Delete(l)
+		}
+		if last := len(q.byRoom) - 1; l.Block.ByRoom {
+			q.byRoom[l.index] = q.byRoom[last]
+			q.byRoom[l.index].line.index = l.index
+			q.byRoom = slices.Delete(q.byRoom, last, last+1)
 		}
 	}
 }
@@ -198,6 +215,17 @@ func (q *Queue) NextUntold() *Pod {
 
 // Asleep yields sleeping lines. They may be woken meanwhile.
 func (q *Queue) Asleep(cause Cause) iter.Seq[*Line] { return maps.Keys(q.asleep[cause]) }
+
+// AsleepForRoom yields the lines that a node up to some size might help. Each may be woken in its turn.
+func (q *Queue) AsleepForRoom(size cluster.Size) iter.Seq[*Line] {
+	return func(yield func(*Line) bool) {
+		for i := len(q.byRoom) - 1; i >= 0; i-- {
+			if s := q.byRoom[i]; s.smallest.CPU <= size.CPU && s.smallest.Memory <= size.Memory && !yield(s.line) {
+				return
+			}
+		}
+	}
+}
 
 // Sleepers counts sleeping lines.
 func (q *Queue) Sleepers(cause Cause) int { return len(q.asleep[cause]) }

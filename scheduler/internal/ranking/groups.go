@@ -11,6 +11,7 @@ type groups struct {
 	links []link // by node
 	all   []*group
 	byKey map[string]*group
+	last  *group // that was named
 }
 
 // group is the nodes with one signature.
@@ -19,6 +20,8 @@ type group struct {
 	levels    []*level // by rising score
 	size      int
 	index     int
+	// follower was last named after this one.
+	follower *group
 
 	// These hold for one decision.
 	raw   rawScores
@@ -42,7 +45,7 @@ func (g *group) top() *level { return g.levels[len(g.levels)-1] }
 
 func (gs *groups) reset() {
 	clear(gs.links)
-	gs.all, gs.byKey = nil, map[string]*group{}
+	gs.all, gs.byKey, gs.last = nil, map[string]*group{}, nil
 }
 
 // of returns a node's group, or nil.
@@ -55,12 +58,21 @@ func (gs *groups) of(id cluster.NodeID) *group {
 
 // named returns the group for a signature. A node must be put in it at once.
 func (gs *groups) named(signature []byte) *group {
+	// Neighbours in a scan tend to repeat a pattern of groups, and a guess is cheaper than a hash.
+	if last := gs.last; last != nil && last.follower != nil && last.follower.size > 0 && last.follower.signature == string(signature) {
+		gs.last = last.follower
+		return gs.last
+	}
 	g := gs.byKey[string(signature)]
 	if g == nil {
 		g = &group{signature: string(signature), index: len(gs.all)}
 		gs.byKey[g.signature] = g
 		gs.all = append(gs.all, g)
 	}
+	if gs.last != nil {
+		gs.last.follower = g
+	}
+	gs.last = g
 	return g
 }
 
@@ -104,6 +116,7 @@ func (gs *groups) remove(id cluster.NodeID) {
 		gs.all[g.index], last.index = last, g.index
 		gs.all = gs.all[:len(gs.all)-1]
 		delete(gs.byKey, g.signature)
+		g.follower = nil // or the groups that are gone could form a chain
 	}
 }
 

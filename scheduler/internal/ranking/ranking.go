@@ -56,7 +56,7 @@ func (r *Ranking) build(ctx context.Context, c *class.Class, s *sieve, start int
 	for n := range r.cluster.Nodes() {
 		s.update(ctx, n)
 	}
-	r.rules = rules{cluster: r.cluster, profile: r.profile, class: c, sieve: s}
+	r.rules = rules{cluster: r.cluster, profile: r.profile, class: c, sieve: s, spent: r.rules.tallies}
 	r.rules.init()
 	r.groups.links = grown(r.groups.links, len(r.cluster.Slots()), link{})
 	r.regroupAll(start)

@@ -27,6 +27,9 @@ type resourceScorer struct {
 	strategy                 config.ScoringStrategyType
 	shape                    func(utilization int64) int64
 
+	// usual is set for the default profile's strategy, resources and their weights.
+	usual bool
+
 	before, after []float64 // scratch
 }
 
@@ -69,7 +72,12 @@ func newResourceScorer(profile *upstream.Profile, pod *v1.Pod) resourceScorer {
 	if !slices.ContainsFunc(s.balance, func(r scored) bool { return r.request != 0 }) {
 		s.balanceWeight = 0
 	}
+	s.usual = s.strategy == config.LeastAllocated && isPair(s.fit, nonZeroCPU, nonZeroMemory) && isPair(s.balance, cpu, memory)
 	return s
+}
+
+func isPair(list []scored, first, second resourceKind) bool {
+	return len(list) == 2 && list[0].kind == first && list[1].kind == second && list[0].weight == 1 && list[1].weight == 1
 }
 
 func scoredResources(specs []config.ResourceSpec, requests v1.ResourceList, cpuKind, memoryKind resourceKind) []scored {
@@ -125,11 +133,28 @@ func (r *scored) on(u *cluster.Usage) cluster.Amount {
 }
 
 func (s *resourceScorer) score(u *cluster.Usage) int64 {
+	if s.usual && u.CPU.Allocatable != 0 && u.Memory.Allocatable != 0 {
+		return s.usualScore(u)
+	}
 	total := s.fitWeight * s.fitScore(u)
 	if s.balanceWeight > 0 {
 		total += s.balanceWeight * s.balanceScore(u)
 	}
 	return total
+}
+
+// usualScore is score without its loops, in half the time.
+func (s *resourceScorer) usualScore(u *cluster.Usage) int64 {
+	c, m := u.CPU, u.Memory
+	free := func(requested, allocatable int64) int64 {
+		return max(0, allocatable-requested) * maxScore / allocatable
+	}
+	even := func(cpu, memory int64) int64 {
+		return evennessOf(math.Abs((share(cpu, c.Allocatable) - share(memory, m.Allocatable)) / 2))
+	}
+	fit := (free(u.NonZeroCPU+s.fit[0].request, c.Allocatable) + free(u.NonZeroMemory+s.fit[1].request, m.Allocatable)) / 2
+	gain := even(c.Requested+s.balance[0].request, m.Requested+s.balance[1].request) - even(c.Requested, m.Requested)
+	return s.fitWeight*fit + s.balanceWeight*balanceFor(gain)
 }
 
 func (s *resourceScorer) fitScore(u *cluster.Usage) int64 {
@@ -175,8 +200,10 @@ func (s *resourceScorer) balanceScore(u *cluster.Usage) int64 {
 		}
 	}
 	s.before, s.after = before, after
-	return maxScore/2 + (maxScore/2+evenness(after)-evenness(before))/2
+	return balanceFor(evenness(after) - evenness(before))
 }
+
+func balanceFor(gain int64) int64 { return maxScore/2 + (maxScore/2+gain)/2 }
 
 func share(part, whole int64) float64 { return float64(min(part, whole)) / float64(whole) }
 
@@ -196,5 +223,7 @@ func evenness(shares []float64) int64 {
 		}
 		deviation = math.Sqrt(squares / n)
 	}
-	return int64((1 - deviation) * float64(maxScore))
+	return evennessOf(deviation)
 }
+
+func evennessOf(deviation float64) int64 { return int64((1 - deviation) * float64(maxScore)) }

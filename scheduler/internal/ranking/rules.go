@@ -2,6 +2,7 @@ package ranking
 
 import (
 	"encoding/binary"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -23,8 +24,10 @@ type rules struct {
 	sieve   *sieve
 
 	tallies []*tally
-	spread  spreadRules
-	peers   peerRules
+	// spent are the tallies of the class that was ranked here before. Their memory is used again.
+	spent  []*tally
+	spread spreadRules
+	peers  peerRules
 
 	remembered map[*cluster.Cohort][]effect
 	// outgrown is set when a tally is added, which no signature yet reflects.
@@ -59,7 +62,7 @@ func (r *rules) init() {
 		effects []effect
 		moved   []cluster.NodeID
 	)
-	for _, cohort := range r.cluster.Cohorts() {
+	for cohort := range r.cluster.Cohorts(r.marks()) {
 		effects = r.appendEffects(effects[:0], cohort)
 		for _, e := range effects {
 			for _, p := range cohort.Pods {
@@ -69,12 +72,26 @@ func (r *rules) init() {
 	}
 }
 
+// marks are those of every cohort that has an effect on the class.
+func (r *rules) marks() cluster.Marks {
+	if !r.class.Terms.Empty() {
+		return 0
+	}
+	marks := cluster.AllMarks
+	for _, rule := range slices.Concat(r.spread.hard, r.spread.soft) {
+		marks &= r.cluster.MarksOf(rule.Selector)
+	}
+	return marks
+}
+
 // addTally starts a tally at zero. By default all nodes with the label count.
 func (r *rules) addTally(t *tally) *tally {
 	if t.countsIn == nil {
 		t.countsIn = func(n *cluster.Node) cluster.DomainID { return t.domainOf(n.ID) }
 	}
-	t.index = len(r.tallies)
+	if t.index = len(r.tallies); t.index < len(r.spent) {
+		t.at, t.counts = r.spent[t.index].at[:0], r.spent[t.index].counts[:0]
+	}
 	t.grow(len(r.cluster.Slots()))
 	for _, n := range r.cluster.Slots() {
 		t.locate(n)

@@ -85,9 +85,10 @@ func grown[T any](s []T, n int, fill T) []T {
 	if len(s) >= n {
 		return s
 	}
-	s = slices.Grow(s, n-len(s))
-	for len(s) < n {
-		s = append(s, fill)
+	old := len(s)
+	s = slices.Grow(s, n-old)[:n]
+	for i := old; i < n; i++ {
+		s[i] = fill
 	}
 	return s
 }

@@ -53,7 +53,9 @@ func (l *Ledger) Define(name string, spec *v1alpha1.QueueSpec) {
 	if q.terms = termsWithoutObject(name); spec != nil {
 		q.terms = termsOf(spec)
 	}
-	l.termsChanged()
+	l.epoch++
+	l.Changes++
+	l.Reliefs++
 }
 
 // Resize takes a change in a node's allocatable resources.
@@ -61,14 +63,16 @@ func (l *Ledger) Resize(before, after v1.ResourceList) {
 	if !cluster.SameResources(before, after) {
 		l.capacity.Add(cluster.AmountsOf(before).Demand(), -1)
 		l.capacity.Add(cluster.AmountsOf(after).Demand(), 1)
-		l.termsChanged()
+		l.epoch++
+		l.Changes++
+		// Only the limit of a queue that is not reclaimable goes by the cluster's size.
+		for _, q := range l.queues {
+			if !q.reclaimable {
+				l.Reliefs++
+				break
+			}
+		}
 	}
-}
-
-func (l *Ledger) termsChanged() {
-	l.epoch++
-	l.Changes++
-	l.Reliefs++
 }
 
 // State is how a pod counts in its queue.
