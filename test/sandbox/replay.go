@@ -41,6 +41,7 @@ The files are CSV, with the columns of Alibaba's cluster-trace-gpu-v2023:
 	flags.StringVar(&opts.NodesFile, "nodes", "", "CSV `file` of nodes")
 	flags.StringVar(&opts.PodsFile, "pods", "", "CSV `file` of pods")
 	flags.Var(&scheduler, "scheduler", "stencil, kube, both, or none to only read the trace")
+	flags.BoolVar(&opts.WholeGPUs, "whole-gpus", false, "have Stencil count part of a GPU as a whole one, as kube-scheduler must")
 	addDirFlag(cmd, &keep)
 	cobra.CheckErr(cmd.MarkFlagRequired("nodes"))
 	cobra.CheckErr(cmd.MarkFlagRequired("pods"))

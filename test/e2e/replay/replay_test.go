@@ -23,16 +23,17 @@ func wantLines(t *testing.T, out string, patterns ...string) {
 	t.Log(out)
 }
 
-// Whatever the order of placement, four pods of this trace wait: two for a T4,
-// one for a model that no node has, and one for 96 CPUs.
-func TestBothSchedulersPlaceASmallTraceAlike(t *testing.T) {
+// Whatever the order of placement, one pod of this trace waits for a model that
+// no node has, and one for 96 CPUs. On whole GPUs two more wait for a T4.
+func TestSharedGPUsHoldMoreOfASmallTraceThanWholeOnes(t *testing.T) {
 	out := harness.Run(t, harness.SandboxCommand(t, "replay", "--nodes=testdata/nodes.csv", "--pods=testdata/pods.csv")).Must(t)
 	wantLines(t, out,
-		`Synthetic: the 3 zones, and 5 Deployments .*`,
+		`Synthetic: the 3 zones, and 10 Deployments .*`,
 		` +stencil +kube-scheduler`,
-		`Pods placed +16 +16`,
-		`Pods waiting +4 +4`,
-		`GPUs allocated +100.0% +100.0%`,
+		`Pods placed +18 +16`,
+		`Pods waiting +2 +4`,
+		`GPUs are +shared +whole`,
+		`GPUs allocated +91.7% +100.0%`,
 		`Final check passed.*`,
 	)
 }

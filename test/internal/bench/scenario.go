@@ -29,6 +29,8 @@ type Settings struct {
 	Window time.Duration
 	// Quick asks for the short form of the scenarios that have one.
 	Quick bool
+	// Traces is the folder of Alibaba's cluster-trace-gpu-v2023. Without it the scenarios that need it are left out.
+	Traces string
 }
 
 // Scenario is one kind of work, the contenders for it, and their targets.

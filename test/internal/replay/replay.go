@@ -27,6 +27,8 @@ type Options struct {
 	// Schedulers take turns, each on a new cluster: cluster.Stencil, cluster.Kube
 	// or both. With none, the trace is only read and described.
 	Schedulers []cluster.Scheduler
+	// WholeGPUs has Stencil count a part of a GPU as a whole one, as kube-scheduler must.
+	WholeGPUs bool
 	// Dir gets a directory of logs for each scheduler.
 	Dir string
 }
@@ -45,7 +47,8 @@ type result struct {
 	place     time.Duration  // From the scheduler's start to its last binding.
 	usage     *cluster.Usage // Nil where there is no /proc.
 	metrics   cluster.Metrics
-	verdict
+	form      trace.Form
+	trace.Verdict
 }
 
 // Run replays the trace and prints the figures. It fails if a final check does.
@@ -58,14 +61,23 @@ func Run(ctx context.Context, out io.Writer, opts Options) error {
 	if err != nil {
 		return err
 	}
-	r := replay{out: out, nodes: nodeObjects(nodes), workloads: workloads(pods), pods: len(pods)}
-	describe(out, nodes, pods, len(r.workloads))
+	stencilForm := trace.Shared
+	if opts.WholeGPUs {
+		stencilForm = trace.Whole
+	}
+	describe(out, nodes, pods, stencilForm)
 	var results []result
 	for _, scheduler := range opts.Schedulers {
+		form := stencilForm
+		if scheduler == cluster.Kube {
+			form = trace.Whole
+		}
+		r := replay{out: out, nodes: nodeObjects(nodes, form), workloads: workloads(pods, form), pods: len(pods)}
 		result, err := r.turn(ctx, scheduler, filepath.Join(opts.Dir, string(scheduler)))
 		if err != nil {
 			return err
 		}
+		result.form = form
 		results = append(results, result)
 	}
 	return report(out, results)
@@ -113,7 +125,7 @@ func (r replay) turn(ctx context.Context, scheduler cluster.Scheduler, dir strin
 	if res.metrics, err = process.Metrics(ctx); err != nil {
 		return res, err
 	}
-	res.verdict, err = r.judge(ctx, c)
+	res.Verdict, err = r.judge(ctx, c)
 	return res, err
 }
 
@@ -137,18 +149,19 @@ func start(ctx context.Context, c *cluster.Cluster, scheduler cluster.Scheduler)
 	return c.StartStencil(ctx, cluster.StencilOptions{})
 }
 
-func (r replay) judge(ctx context.Context, c *cluster.Cluster) (verdict, error) {
+func (r replay) judge(ctx context.Context, c *cluster.Cluster) (trace.Verdict, error) {
 	nodes, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return verdict{}, err
+		return trace.Verdict{}, err
 	}
 	pods, err := c.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return verdict{}, err
+		return trace.Verdict{}, err
 	}
-	v := check(nodes.Items, pods.Items)
+	v := trace.Check(nodes.Items, pods.Items)
 	if len(nodes.Items) != len(r.nodes) || len(pods.Items) != r.pods {
-		v.problemf("the cluster has %d nodes and %d pods, the trace %d and %d", len(nodes.Items), len(pods.Items), len(r.nodes), r.pods)
+		v.Problems = append(v.Problems,
+			fmt.Sprintf("the cluster has %d nodes and %d pods, the trace %d and %d", len(nodes.Items), len(pods.Items), len(r.nodes), r.pods))
 	}
 	return v, nil
 }

@@ -8,23 +8,21 @@ import (
 	"text/tabwriter"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/trace"
 )
 
 const problemsShown = 10
 
-func describe(out io.Writer, nodes []trace.Node, pods []trace.Pod, workloads int) {
-	capacity, demand := amounts{}, amounts{}
+func describe(out io.Writer, nodes []trace.Node, pods []trace.Pod, form trace.Form) {
+	var capacity, demand total
 	for _, node := range nodes {
-		capacity.add(amountsOf(resourceList(node.Resources)))
+		capacity.add(node.Resources, 100)
 	}
 	var partial, picky int
 	for _, pod := range pods {
-		demand.add(amountsOf(resourceList(pod.Resources)))
-		if pod.GPUs > 0 && pod.GPUMilli < 1000 {
+		demand.add(pod.Resources, pod.Percent(form))
+		if pod.Percent(trace.Shared) < 100 {
 			partial++
 		}
 		if len(pod.Models) > 0 {
@@ -32,13 +30,26 @@ func describe(out io.Writer, nodes []trace.Node, pods []trace.Pod, workloads int
 		}
 	}
 	fmt.Fprintf(out, "%d nodes with %s\n%d pods asking for %s\n", len(nodes), capacity, len(pods), demand)
-	fmt.Fprintf(out, "%d pods name GPU models; %d want part of a GPU and count as a whole one.\n", picky, partial)
-	fmt.Fprintf(out, "Synthetic: the %d zones, and %d Deployments that group pods with equal requests.\n", len(cluster.Zones), workloads)
+	fmt.Fprintf(out, "Pods that name GPU models: %d. Pods that want part of a GPU: %d.\n", picky, partial)
+	fmt.Fprintf(out, "Synthetic: the %d zones, and %d Deployments that group pods with equal requests.\n", len(cluster.Zones), len(workloads(pods, form)))
+	if form == trace.Shared {
+		fmt.Fprintf(out, "Synthetic too: each shared card's %d slots and %d MiB.\n", trace.SlotsPerCard, trace.CardMiB)
+	}
 }
 
-func (a amounts) String() string {
-	return fmt.Sprintf("%.0f CPUs, %d GiB and %d GPUs", float64(a[v1.ResourceCPU])/1000, a[v1.ResourceMemory]>>30, a[gpuResource])
+type total struct{ cpus, gibibytes, gpus float64 }
+
+func (t *total) add(r trace.Resources, gpuPercent int64) {
+	t.cpus += float64(r.MilliCPU) / 1000
+	t.gibibytes += float64(r.MemoryMiB) / 1024
+	t.gpus += float64(r.GPUs*gpuPercent) / 100
 }
+
+func (t total) String() string {
+	return fmt.Sprintf("%.0f CPUs, %.0f GiB and %.0f GPUs", t.cpus, t.gibibytes, t.gpus)
+}
+
+var formNames = map[trace.Form]string{trace.Whole: "whole", trace.Shared: "shared"}
 
 // figures are the rows of the report.
 var figures = []struct {
@@ -46,16 +57,17 @@ var figures = []struct {
 	value func(result) string
 }{
 	{"", func(r result) string { return r.scheduler }},
-	{"Pods placed", func(r result) string { return strconv.Itoa(r.placed) }},
-	{"Pods waiting", func(r result) string { return strconv.Itoa(r.waiting) }},
-	{"GPUs allocated", allocated(gpuResource)},
-	{"CPU allocated", allocated(v1.ResourceCPU)},
+	{"Pods placed", func(r result) string { return strconv.Itoa(r.Placed) }},
+	{"Pods waiting", func(r result) string { return strconv.Itoa(r.Waiting) }},
+	{"GPUs are", func(r result) string { return formNames[r.form] }},
+	{"GPUs allocated", func(r result) string { return allocated(r.GPUs) }},
+	{"CPU allocated", func(r result) string { return allocated(r.CPU) }},
 	{"Time to submit", func(r result) string { return seconds(r.submit) }},
 	{"Time to the last bind", func(r result) string { return seconds(r.place) }},
-	{"Pods bound a second", func(r result) string { return ratio("%.0f", float64(r.placed), r.place.Seconds()) }},
+	{"Pods bound a second", func(r result) string { return ratio("%.0f", float64(r.Placed), r.place.Seconds()) }},
 	{"Scheduler CPU time", used(func(u cluster.Usage) string { return seconds(u.CPU) })},
 	{"Scheduler memory", used(func(u cluster.Usage) string { return fmt.Sprintf("%d MiB", u.Memory>>20) })},
-	{"API writes for each pod", func(r result) string { return ratio("%.2f", r.writes(), float64(r.placed+r.waiting)) }},
+	{"API writes for each pod", func(r result) string { return ratio("%.2f", r.writes(), float64(r.Placed+r.Waiting)) }},
 	{"Decisions from a kept ranking", decisions("reuse")},
 	{"  by a flat scan", decisions("scan")},
 	{"  by plugins on ranked nodes", decisions("ranked")},
@@ -71,8 +83,8 @@ func ratio(format string, a, b float64) string {
 	return fmt.Sprintf(format, a/b)
 }
 
-func allocated(name v1.ResourceName) func(result) string {
-	return func(r result) string { return ratio("%.1f%%", 100*float64(r.used[name]), float64(r.capacity[name])) }
+func allocated(u trace.Use) string {
+	return ratio("%.1f%%", 100*float64(u.Allocated), float64(u.Capacity))
 }
 
 func used(value func(cluster.Usage) string) func(result) string {
@@ -120,11 +132,11 @@ func report(out io.Writer, results []result) error {
 		return err
 	}
 	for _, r := range results {
-		if n := len(r.problems); n > 0 {
+		if n := len(r.Problems); n > 0 {
 			return fmt.Errorf("the final check of %s found %d problems:\n  %s",
-				r.scheduler, n, strings.Join(r.problems[:min(n, problemsShown)], "\n  "))
+				r.scheduler, n, strings.Join(r.Problems[:min(n, problemsShown)], "\n  "))
 		}
 	}
-	fmt.Fprintln(out, "\nFinal check passed: no node is overfull and no waiting pod would fit.")
+	fmt.Fprintln(out, "\nFinal check passed: no node or card is overfull and no waiting pod would fit.")
 	return nil
 }

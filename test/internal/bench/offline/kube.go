@@ -40,7 +40,7 @@ func Kube(name string, spec workload.Spec, setup peer.Setup, window time.Duratio
 		ctx, cancel := context.WithTimeout(klog.NewContext(ctx, logr.Discard()), patience)
 		defer cancel()
 		w := workload.Generate(setup.Suit(spec))
-		if window > 0 {
+		if window > 0 && spec.Trace == nil {
 			w.Advance(len(w.Pending) * HeadStartPercent / 100)
 		}
 		run := &kubeRun{work: w, setup: setup, api: newFakeAPI(w)}

@@ -33,7 +33,7 @@ func Stencil(name string, spec workload.Spec, warmUp int) bench.Contender {
 }
 
 func newOutcome(w *workload.Workload) workload.Outcome {
-	return workload.Outcome{Nodes: make(map[string]string, len(w.Pending)), Evicted: map[string]bool{}}
+	return workload.Outcome{Nodes: make(map[string]string, len(w.Pending)), Annotations: map[string]map[string]string{}, Evicted: map[string]bool{}}
 }
 
 type simulated struct {
@@ -142,7 +142,11 @@ func (s *simulated) carryOut(decision scheduler.Decision) error {
 	if decision.Path == "reuse" {
 		s.reused++
 	}
-	if err := s.Apply(workload.Bound(decision.Pod, decision.Node)); err != nil || !s.churn || s.placed%PodsPerNodeChange != 0 {
+	bound := workload.Bound(decision.Pod, decision.Node)
+	if decision.Annotations != nil {
+		bound.Annotations, s.outcome.Annotations[bound.Name] = decision.Annotations, decision.Annotations
+	}
+	if err := s.Apply(bound); err != nil || !s.churn || s.placed%PodsPerNodeChange != 0 {
 		return err
 	}
 	change := s.work.NodeChange(s.placed/PodsPerNodeChange - 1)

@@ -22,6 +22,7 @@ func All(s bench.Settings) []bench.Scenario {
 		waiting(s),
 		preemption(s),
 		gangs(s),
+		traces(s),
 		admission(s),
 	)
 }

@@ -14,6 +14,8 @@ import (
 type Outcome struct {
 	// Nodes maps each pod that was bound to its node.
 	Nodes map[string]string
+	// Annotations are those that came with a pod's bind.
+	Annotations map[string]map[string]string
 	// Evicted holds the pods that were deleted.
 	Evicted map[string]bool
 	// Partial says that the run was stopped before its end.
@@ -27,6 +29,10 @@ func (o Outcome) nodeOf(pod *v1.Pod) string {
 // Check verifies that the pods were in fact placed, and where they may be, so
 // that no contender gets a figure for work that it did not do.
 func (w *Workload) Check(outcome Outcome) error {
+	if w.Spec.Trace != nil {
+		_, err := w.CheckTrace(outcome)
+		return err
+	}
 	for _, pod := range w.Waiting {
 		if node := outcome.Nodes[pod.Name]; node != "" {
 			return fmt.Errorf("pod %s fits nowhere, yet was bound to %s", pod.Name, node)

@@ -14,7 +14,8 @@ const (
 	// Zones is the number of zones that the nodes are dealt out to.
 	Zones = 3
 
-	poolLabel = "example.com/pool"
+	poolLabel   = "example.com/pool"
+	podsPerNode = 110
 
 	// A node of a full cluster is cut into equal slots, each taken by one pod.
 	slotsPerNode = 4
@@ -47,7 +48,7 @@ func (g *generator) node(i int, uniform bool) *v1.Node {
 
 func setCapacity(node *v1.Node, milliCPU, mebibytes int64) {
 	node.Status.Capacity = requests(milliCPU, mebibytes)
-	node.Status.Capacity[v1.ResourcePods] = *resource.NewQuantity(110, resource.DecimalSI)
+	node.Status.Capacity[v1.ResourcePods] = *resource.NewQuantity(podsPerNode, resource.DecimalSI)
 	node.Status.Allocatable = node.Status.Capacity.DeepCopy()
 }
 

@@ -58,6 +58,8 @@ type Spec struct {
 	Full bool
 	// Churn has nodes change while the pods are placed.
 	Churn bool
+	// Trace, if set, gives the nodes and pods, and the rest is ignored.
+	Trace *Trace
 }
 
 func (s Spec) templates() int {
@@ -87,6 +89,10 @@ func Generate(spec Spec) *Workload {
 	spec.Templates = spec.templates()
 	g := newGenerator()
 	w := &Workload{Spec: spec, Namespace: g.namespace()}
+	if spec.Trace != nil {
+		g.addTrace(w)
+		return w
+	}
 	for i := range spec.Nodes {
 		w.Nodes = append(w.Nodes, g.node(i, spec.Full))
 	}

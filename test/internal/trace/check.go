@@ -1,6 +1,7 @@
-package replay
+package trace
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,14 +12,18 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// verdict is what the API server's objects say about a finished replay. It is
+// Verdict is what the objects say about a trace that has been placed. It is
 // derived without any code of Stencil's, and knows the constraints that a trace
-// can express: resources and node affinity.
-type verdict struct {
-	placed, waiting int
-	used, capacity  amounts
-	problems        []string
+// can express: resources, parts of GPUs and node affinity.
+type Verdict struct {
+	Placed, Waiting int
+	// CPU is in millicores, and GPUs are in percent of a card.
+	CPU, GPUs Use
+	Problems  []string
 }
+
+// Use is how much of a resource is allocated.
+type Use struct{ Allocated, Capacity int64 }
 
 // amounts are in thousandths for CPU, and in whole units for the rest.
 type amounts map[v1.ResourceName]int64
@@ -53,25 +58,35 @@ func (a amounts) add(other amounts) {
 type room struct {
 	node           *v1.Node
 	used, capacity amounts
+	cards          cardRoom
+}
+
+// counts reports whether a resource is an amount of the node's, and not of a card's.
+func (r *room) counts(name v1.ResourceName) bool {
+	return r.cards == nil || name != gpuPercent && name != gpuCores
 }
 
 func (r *room) holds(requests amounts) bool {
 	for name, n := range requests {
-		if n > 0 && r.used[name]+n > r.capacity[name] {
+		if n > 0 && r.counts(name) && r.used[name]+n > r.capacity[name] {
 			return false
 		}
 	}
-	return true
+	return r.cards == nil || r.cards.holds(requests)
 }
 
-// check finds overfull nodes, pods on nodes that they exclude, and waiting pods
+// Check finds overfull nodes and cards, pods on nodes that they exclude, and waiting pods
 // that would fit.
-func check(nodes []v1.Node, pods []v1.Pod) verdict {
-	v := verdict{used: amounts{}, capacity: amounts{}}
+func Check(nodes []v1.Node, pods []v1.Pod) Verdict {
+	var v Verdict
 	rooms := make([]*room, len(nodes))
 	byName := map[string]*room{}
 	for i := range nodes {
-		rooms[i] = &room{node: &nodes[i], used: amounts{}, capacity: amountsOf(nodes[i].Status.Allocatable)}
+		cards, err := cardRoomOf(&nodes[i])
+		if err != nil {
+			v.problemf("node %s: %v", nodes[i].Name, err)
+		}
+		rooms[i] = &room{node: &nodes[i], cards: cards, used: amounts{}, capacity: amountsOf(nodes[i].Status.Allocatable)}
 		byName[nodes[i].Name] = rooms[i]
 	}
 	var waiting []*v1.Pod
@@ -91,31 +106,42 @@ func check(nodes []v1.Node, pods []v1.Pod) verdict {
 	return v
 }
 
-func (v *verdict) checkPlaced(pod *v1.Pod, r *room) {
-	v.placed++
+func (v *Verdict) checkPlaced(pod *v1.Pod, r *room) {
+	v.Placed++
 	if r == nil {
 		v.problemf("pod %s is bound to %s, which does not exist", pod.Name, pod.Spec.NodeName)
 		return
 	}
-	r.used.add(requestsOf(pod))
+	requests := requestsOf(pod)
+	r.used.add(requests)
+	v.GPUs.Allocated += requests[GPU] * percentOf(requests)
+	if pod.Status.Phase == v1.PodFailed {
+		v.problemf("pod %s has failed: %s", pod.Name, pod.Status.Message)
+	}
+	if r.cards != nil {
+		if err := r.cards.take(pod, requests); err != nil {
+			v.problemf("pod %s %v", pod.Name, err)
+		}
+	}
 	if ok, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(r.node); !ok {
 		v.problemf("pod %s is bound to %s, which its node affinity excludes", pod.Name, r.node.Name)
 	}
 }
 
-func (v *verdict) checkNode(r *room) {
-	v.used.add(r.used)
-	v.capacity.add(r.capacity)
+func (v *Verdict) checkNode(r *room) {
+	v.CPU.Allocated += r.used[v1.ResourceCPU]
+	v.CPU.Capacity += r.capacity[v1.ResourceCPU]
+	v.GPUs.Capacity += 100 * cmp.Or(int64(len(r.cards)), r.capacity[GPU])
 	for _, name := range slices.Sorted(maps.Keys(r.used)) {
-		if r.used[name] > r.capacity[name] {
+		if r.counts(name) && r.used[name] > r.capacity[name] {
 			v.problemf("node %s is overfull: %s of %s %s", r.node.Name,
 				resource.NewScaledQuantity(r.used[name], scale(name)), resource.NewScaledQuantity(r.capacity[name], scale(name)), name)
 		}
 	}
 }
 
-func (v *verdict) checkWaiting(pod *v1.Pod, rooms []*room) {
-	v.waiting++
+func (v *Verdict) checkWaiting(pod *v1.Pod, rooms []*room) {
+	v.Waiting++
 	requests, affinity := requestsOf(pod), nodeaffinity.GetRequiredNodeAffinity(pod)
 	for _, r := range rooms {
 		if !r.holds(requests) {
@@ -128,6 +154,6 @@ func (v *verdict) checkWaiting(pod *v1.Pod, rooms []*room) {
 	}
 }
 
-func (v *verdict) problemf(format string, args ...any) {
-	v.problems = append(v.problems, fmt.Sprintf(format, args...))
+func (v *Verdict) problemf(format string, args ...any) {
+	v.Problems = append(v.Problems, fmt.Sprintf(format, args...))
 }

@@ -1,0 +1,26 @@
+package offline
+
+import (
+	"context"
+
+	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/trace"
+)
+
+// Pack is Stencil as a packing.Policy: it gets a pod only when it has decided about the one before.
+func Pack(ctx context.Context, nodes []trace.Node, pods []trace.Pod) (int64, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	w := workload.Generate(workload.Spec{Trace: &workload.Trace{Nodes: nodes, Pods: pods, Form: trace.Shared}})
+	s := &simulated{work: w, outcome: newOutcome(w)}
+	if err := s.load(ctx); err != nil {
+		return 0, err
+	}
+	for i := range w.Pending {
+		if _, err := s.place(w.Pending[i : i+1]); err != nil {
+			return 0, err
+		}
+	}
+	verdict, err := w.CheckTrace(s.outcome)
+	return verdict.GPUs.Allocated, err
+}

@@ -1,0 +1,116 @@
+package scenarios
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/test/internal/bench"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/offline"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/packing"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/peer"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/trace"
+)
+
+const bestFit = "best-fit"
+
+// podList is one of the trace's lists of pods, perhaps in other proportions.
+type podList struct {
+	folder, name string
+	// copies says how often each pod counts. With nil, once.
+	copies func(trace.Pod) int
+}
+
+func traces(s bench.Settings) []bench.Scenario {
+	if s.Traces == "" {
+		return nil
+	}
+	const margin = 0.3
+	usual, models := podList{folder: s.Traces, name: "default"}, podList{folder: s.Traces, name: "gpuspec33"}
+	sliced, multi := usual, usual
+	sliced.copies = func(p trace.Pod) int {
+		if p.Percent(trace.Shared) < 100 {
+			return 1
+		}
+		return 0
+	}
+	multi.copies = func(p trace.Pod) int {
+		if p.GPUs > 1 {
+			return 100
+		}
+		return 1
+	}
+	return []bench.Scenario{
+		pack("default", "the default list", usual, atLeast(95.4-margin, packing.Allocated)),
+		pack("gpuspec33", "a third naming GPU models", models, atLeast(94.6-margin, packing.Allocated)),
+		pack("slices", "only the pods that want part of a GPU", sliced),
+		pack("multi", "the pods with several GPUs a hundred times as common", multi),
+		decideTrace(s, usual), decideTrace(s, models),
+	}
+}
+
+func pack(name, title string, list podList, targets ...report.Target) bench.Scenario {
+	contender := func(name string, policy packing.Policy) bench.Contender {
+		return list.contender(name, func(ctx context.Context, _ bench.Profiles, t workload.Trace) (report.Sample, error) {
+			return packing.Measure(ctx, policy, t.Nodes, t.Pods)
+		})
+	}
+	return bench.Scenario{
+		Name:  "trace-pack-" + name,
+		Title: "Packing shared GPUs: " + title,
+		Method: fmt.Sprintf("The trace's GPU nodes, with %d slots a card. Pods come one by one until they have asked for %d%% of the GPUs, and none leaves. The mean of %d seeds.",
+			trace.SlotsPerCard, packing.DemandPercent, packing.Seeds),
+		Metrics:    []report.Metric{packing.Allocated, packing.Worst},
+		Contenders: []bench.Contender{contender(stencil, offline.Pack), contender(bestFit, packing.BestFit)},
+		Targets:    append(targets, shown(packing.Allocated, bestFit)),
+		Rounds:     1,
+	}
+}
+
+func decideTrace(s bench.Settings, list podList) bench.Scenario {
+	window := cmp.Or(s.Window, 2*time.Second) // On whole GPUs it could not place them all.
+	return bench.Scenario{
+		Name:  "trace-decide-" + list.name,
+		Title: "The trace's " + list.name + " list, no API server",
+		Method: fmt.Sprintf("All of its pods as Job pods on its GPU nodes. Stencil shares the GPUs, and its time includes the pods that must wait. "+
+			"kube-scheduler takes them whole, and runs for the first %s, while all pods fit.", window),
+		Metrics: decisionMetrics,
+		Contenders: []bench.Contender{
+			list.contender(stencil, func(ctx context.Context, profiles bench.Profiles, t workload.Trace) (report.Sample, error) {
+				t.Form = trace.Shared
+				return offline.Stencil(stencil, workload.Spec{Trace: &t}, 0).Run(ctx, profiles)
+			}),
+			list.contender(kube, func(ctx context.Context, profiles bench.Profiles, t workload.Trace) (report.Sample, error) {
+				return offline.Kube(kube, workload.Spec{Trace: &t}, peer.Defaults, window).Run(ctx, profiles)
+			}),
+		},
+		Targets:  []report.Target{atLeast(10, offline.Rate, kube)},
+		Rounds:   3,
+		Isolated: true,
+	}
+}
+
+// contender reads the files only when it runs.
+func (l podList) contender(name string, run func(context.Context, bench.Profiles, workload.Trace) (report.Sample, error)) bench.Contender {
+	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
+		nodes, nodesErr := trace.ReadNodes(filepath.Join(l.folder, "openb_node_list_gpu_node.csv"))
+		rows, podsErr := trace.ReadPods(filepath.Join(l.folder, "openb_pod_list_"+l.name+".csv"))
+		if err := errors.Join(nodesErr, podsErr); err != nil {
+			return nil, err
+		}
+		pods := rows
+		if l.copies != nil {
+			pods = nil
+			for _, row := range rows {
+				pods = append(pods, slices.Repeat([]trace.Pod{row}, l.copies(row))...)
+			}
+		}
+		return run(ctx, profiles, workload.Trace{Nodes: nodes, Pods: pods})
+	}}
+}
