@@ -6,5 +6,5 @@ import "embed"
 
 // Files holds the manifests.
 //
-//go:embed *.yaml
+//go:embed *.yaml gpus
 var Files embed.FS

@@ -18,6 +18,8 @@ func TestTheDemoTellsTheWholeStoryFromAnyDirectory(t *testing.T) {
 		`\$ stencil events`,
 		`\$ kubectl apply`,
 		`team-a/web: \d+ of 800 placed`,
+		`\$ stencil get gpus`,
+		`GPU-a0`,
 		`Pods +2000 placed`,
 		`Templates +4\n`,
 		`Reuse +(9\d|100)\.\d%`,

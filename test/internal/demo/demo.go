@@ -47,7 +47,35 @@ func Run(ctx context.Context, out io.Writer, dir string) error {
 	if err != nil {
 		return err
 	}
-	return d.summarize(ctx, pods, took)
+	// Taken first, so that it tells of the ordinary pods: a GPU pod has the node lock to write too.
+	summary, err := d.summarize(ctx, pods, took)
+	if err != nil {
+		return err
+	}
+	if err := d.shareGPUs(ctx); err != nil {
+		return err
+	}
+	_, err = fmt.Fprint(out, summary)
+	return err
+}
+
+// shareGPUs adds nodes with shared GPUs and pods that want slices of them.
+func (d demo) shareGPUs(ctx context.Context) error {
+	tracker, err := progress.Track(ctx, d.cluster, namespace)
+	if err != nil {
+		return err
+	}
+	if err := d.apply(ctx, "gpus/"); err != nil {
+		return err
+	}
+	pods, err := d.wantedPods(ctx)
+	if err != nil {
+		return err
+	}
+	if err := tracker.Wait(ctx, io.Discard, "Placing", progress.Bound, pods); err != nil {
+		return err
+	}
+	return d.stencil(ctx, "get", "gpus")
 }
 
 func (d demo) enable(ctx context.Context) error {
@@ -84,7 +112,7 @@ func (d demo) place(ctx context.Context) (pods int, took time.Duration, err erro
 	}
 	defer func() { err = cmp.Or(err, stopEvents()) }()
 	began := time.Now()
-	if err := d.applyExamples(ctx); err != nil {
+	if err := d.apply(ctx, ""); err != nil {
 		return 0, 0, err
 	}
 	if pods, err = d.wantedPods(ctx); err != nil {
@@ -97,9 +125,9 @@ func (d demo) place(ctx context.Context) (pods int, took time.Duration, err erro
 	return pods, tracker.Counts().LastBind.Sub(began), nil
 }
 
-// applyExamples uses the embedded files, so that the demo runs from any directory.
-func (d demo) applyExamples(ctx context.Context) error {
-	names, err := fs.Glob(examples.Files, "*.yaml")
+// apply takes a folder of the examples. It uses the embedded files, so that the demo runs from any directory.
+func (d demo) apply(ctx context.Context, folder string) error {
+	names, err := fs.Glob(examples.Files, folder+"*.yaml")
 	if err != nil {
 		return err
 	}
@@ -111,7 +139,7 @@ func (d demo) applyExamples(ctx context.Context) error {
 		}
 		manifests = append(manifests, string(manifest))
 	}
-	fmt.Fprintf(d.out, "\n$ kubectl apply -n %s -f deploy/examples/\n", namespace)
+	fmt.Fprintf(d.out, "\n$ kubectl apply -n %s -f deploy/examples/%s\n", namespace, folder)
 	cmd := d.cluster.KubectlCommand(ctx, "apply", "-n", namespace, "-f", "-")
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(strings.Join(manifests, "\n---\n")), d.out, d.out
 	if err := cmd.Run(); err != nil {

@@ -14,7 +14,7 @@ import (
 )
 
 const summary = `
-Pods        %d placed on %d nodes
+Pods        %d placed on %d nodes, before those with GPUs
 Time        %.1f s from kubectl apply to the last bind, creating the pods included
 Templates   %d
 Reuse       %.1f%% of decisions came from a template's kept ranking
@@ -27,10 +27,10 @@ That cluster is gone now. To keep one running and play with it:
   %[7]s kubectl get nodes
 `
 
-func (d demo) summarize(ctx context.Context, pods int, took time.Duration) error {
+func (d demo) summarize(ctx context.Context, pods int, took time.Duration) (string, error) {
 	stamped, err := d.cluster.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.TemplateUIDLabel})
 	if err != nil {
-		return err
+		return "", err
 	}
 	templates, used := sets.New[string](), sets.New[string]()
 	for _, pod := range stamped.Items {
@@ -39,11 +39,10 @@ func (d demo) summarize(ctx context.Context, pods int, took time.Duration) error
 	}
 	metrics, err := d.cluster.Process(cluster.StencilName).Metrics(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	const decisions = "stencil_decisions_total"
 	reuse := 100 * metrics.Sum(decisions, "path", "reuse") / metrics.Sum(decisions)
 	writes := metrics.Sum("stencil_api_writes_total") / float64(pods)
-	fmt.Fprintf(d.out, summary, pods, used.Len(), took.Seconds(), templates.Len(), reuse, writes, os.Args[0])
-	return nil
+	return fmt.Sprintf(summary, pods, used.Len(), took.Seconds(), templates.Len(), reuse, writes, os.Args[0]), nil
 }
