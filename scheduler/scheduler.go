@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"os"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
@@ -61,12 +63,17 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
+	metadataClient, err := metadata.NewForConfigAndClient(restConfig, mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
 	host, _ := os.Hostname() // only a detail of events
 	loop, err := live.New(ctx, live.Options{
 		Name:      cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName),
 		Host:      host,
 		Config:    config,
 		Client:    clientset,
+		Metadata:  metadataClient,
 		Informers: informers.NewFactory(sharedInformers(ctx, mgr.GetCache())),
 		Gangs:     opts.Gangs,
 		Board:     opts.Board,
@@ -79,6 +86,9 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return fmt.Errorf("setting up the scheduler: %w", err)
 	}
 	if err := mgr.AddReadyzCheck("scheduler", loop.Ready); err != nil {
+		return err
+	}
+	if err := mgr.AddMetricsServerExtraHandler("/debug/books", http.HandlerFunc(loop.ServeBooks)); err != nil {
 		return err
 	}
 	return mgr.Add(loop)

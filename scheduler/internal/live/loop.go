@@ -13,6 +13,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -37,6 +38,7 @@ type Options struct {
 	// Config has its defaults set.
 	Config    configv1alpha1.Scheduler
 	Client    kubernetes.Interface
+	Metadata  metadata.Interface
 	Informers *informers.Factory
 	// Gangs and Board may be nil.
 	Gangs *gang.Source
@@ -118,7 +120,7 @@ func (l *Loop) Start(ctx context.Context) error {
 	if cache.WaitForCacheSync(ctx.Done(), l.synced...) {
 		l.inbox.run(ctx)
 		l.ready.Store(true)
-		l.follow(ctx)
+		l.standBy(ctx)
 		l.lead(ctx)
 	}
 
@@ -127,22 +129,6 @@ func (l *Loop) Start(ctx context.Context) error {
 	l.binds.Drain()
 	l.errands.running.Wait()
 	return nil
-}
-
-// follow keeps the core current until this process is elected.
-func (l *Loop) follow(ctx context.Context) {
-	for {
-		l.Metrics.SetSizes(l.core.Sizes())
-		select {
-		case <-l.inbox.signal:
-			l.inbox.run(ctx)
-		case <-l.Elected:
-			klog.FromContext(ctx).Info("Scheduling", "schedulerName", l.Name)
-			return
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 func (l *Loop) lead(ctx context.Context) {

@@ -27,6 +27,15 @@ func (p *Process) Metrics(ctx context.Context) (Metrics, error) {
 	return parser.TextToMetricFamilies(bytes.NewReader(text))
 }
 
+// Books returns what a Stencil holds to be true of the cluster.
+func (p *Process) Books(ctx context.Context) (string, error) {
+	if p.metrics == nil {
+		return "", fmt.Errorf("%s keeps no books", p.Name)
+	}
+	text, err := p.metrics.get(ctx, "/debug/books")
+	return string(text), err
+}
+
 // Sum adds up the series of a metric that have the given labels, which are
 // written as name, value, name, value. Of a histogram it takes the count.
 func (m Metrics) Sum(name string, labels ...string) float64 {

@@ -1,0 +1,29 @@
+package core
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+)
+
+// Tidy is for a standby, which never calls Next. It drops the work that events
+// have put off for pods and gangs that are gone since.
+func (c *Core) Tidy(ctx context.Context) {
+	c.reclassifyByLabels(ctx)
+	c.owners.toLookUp = slices.DeleteFunc(c.owners.toLookUp, func(m *missingOwner) bool { return len(m.pods) == 0 })
+	c.gangs.touched = slices.DeleteFunc(c.gangs.touched, func(g *gangState) bool {
+		if len(g.members) > 0 {
+			return false
+		}
+		c.settle(g, c.Clock.Now())
+		g.touched = false
+		return true
+	})
+}
+
+// KnowsBound reports whether the core has been told that a pod is bound.
+func (c *Core) KnowsBound(pod *v1.Pod) bool {
+	r := c.pods[pod.UID]
+	return r != nil && r.object.Spec.NodeName != ""
+}
