@@ -73,7 +73,16 @@ func (p *Picker) Fits(d *Deck) bool {
 	if len(p.order) > 1 || p.request.OneNUMA {
 		return p.Pick(d, AnyCard, Unlimited)
 	}
-	return int64(bits.OnesCount64(p.Options(d))) >= p.request.Containers[p.order[0]].Cards
+	if d.closed() != nil || !p.begin(d) {
+		return false
+	}
+	missing := p.request.Containers[p.order[0]].Cards
+	for card := 0; card < len(p.cards) && missing > 0; card++ {
+		if p.obstacleTo(p.order[0], card, p.used[card]) == none {
+			missing--
+		}
+	}
+	return missing == 0
 }
 
 // TakesOneCard reports whether each of Options is a whole answer.

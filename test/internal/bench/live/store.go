@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -112,7 +113,14 @@ func (l *lab) seed(ctx context.Context, w *workload.Workload, owners []runtime.O
 		pod.ManagedFields = firstPod.ManagedFields
 		objects = append(objects, pod)
 	}
-	return l.store.put(ctx, objects)
+	// The objects of one transaction share a resource version, so a watch that
+	// falls behind and resumes among them would miss some for good.
+	kubelets := l.Process(cluster.KubeletsName)
+	kubelets.Kill()
+	if err := errors.Join(l.store.put(ctx, objects), l.settle(ctx), kubelets.Start(ctx)); err != nil {
+		return err
+	}
+	return l.settle(ctx)
 }
 
 // unsaved clears what only the API server may set.
