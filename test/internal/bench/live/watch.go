@@ -96,6 +96,9 @@ func (o *observer) await(ctx context.Context, pods int, window time.Duration) er
 		case <-closed:
 			return nil
 		case <-time.After(stallTimeout):
+			if bound == 0 {
+				continue // kube-scheduler takes minutes to read large gangs, and starting is not timed.
+			}
 			return fmt.Errorf("%d of %d pods are bound, and nothing has happened for %s", bound, pods, stallTimeout)
 		case <-ctx.Done():
 			return fmt.Errorf("with %d of %d pods bound: %w", bound, pods, context.Cause(ctx))
