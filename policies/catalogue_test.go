@@ -185,7 +185,7 @@ func TestAnyTextStaysText(t *testing.T) {
 	})
 }
 
-func TestAPodMeetsOneMutationAndNoGuardWhenItIsCreated(t *testing.T) {
+func TestAPodMeetsOneMutationAndOneGuardWhenItIsCreated(t *testing.T) {
 	catalogue := must(catalogueOf(t, `mutations: [{name: a, labels: {a: "'1'"}}]`))(t)
 	mutations := 0
 	for _, o := range must(catalogue.Objects(configv1alpha1.ModePolicy))(t) {
@@ -196,7 +196,7 @@ func TestAPodMeetsOneMutationAndNoGuardWhenItIsCreated(t *testing.T) {
 		t.Errorf("there are %d mutations", mutations)
 	}
 	for _, g := range must(catalogue.Reviewer())(t).guards {
-		if slices.Contains(g.rule.Kinds, "Pod") && slices.Contains(g.operations, "CREATE") {
+		if slices.Contains(g.rule.Kinds, "Pod") && slices.Contains(g.operations, "CREATE") && g.rule.Name != "gpu-amounts" {
 			t.Errorf("guard %s slows the creation of every pod", g.rule.Name)
 		}
 	}

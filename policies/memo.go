@@ -71,7 +71,19 @@ func (m *memo) key(pod []byte, namespace *corev1.Namespace) (key memoKey, ok boo
 		if field.Section == "metadata" {
 			section = sections.Metadata
 		}
-		text = append(append(text, 0), section[field.Name]...) // JSON holds no zero byte.
+		// JSON holds no control bytes, so they can keep the parts apart.
+		value := section[field.Name]
+		if text = append(text, 0); field.Member == "" || value == nil {
+			text = append(text, value...)
+			continue
+		}
+		var items []map[string]json.RawMessage
+		if utiljson.Unmarshal(value, &items) != nil || items == nil {
+			return key, false
+		}
+		for _, item := range items {
+			text = append(append(text, 1), item[field.Member]...)
+		}
 	}
 	return sha256.Sum256(text), true
 }

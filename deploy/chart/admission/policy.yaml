@@ -33,6 +33,7 @@ spec:
         !(object.spec.schedulerName in ['default-scheduler', 'stencil'] || object.spec.schedulerName == namespaceObject.metadata.labels[?'stencil.sh/scheduler'].orValue('')) ? [] :
         (!has(object.metadata.labels) && (('stencil.sh/queue' in namespaceObject.metadata.labels && !object.metadata.?labels[?'stencil.sh/queue'].hasValue()) && variables.default_queueLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') || variables.stampLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) ? [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}] : []) +
         (('stencil.sh/queue' in namespaceObject.metadata.labels && !object.metadata.?labels[?'stencil.sh/queue'].hasValue()) ? (variables.default_queueLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') ? [JSONPatch{op: 'add', path: '/metadata/labels/stencil.sh~1queue', value: variables.default_queueLabel0}] : object.metadata.?labels[?'stencil.sh/queue'].hasValue() ? [JSONPatch{op: 'remove', path: '/metadata/labels/stencil.sh~1queue'}] : []) : []) +
+        (variables.gpu_countVar_init.transformList(i, l, ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l), JSONPatch{op: 'add', path: '/spec/initContainers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'}) + variables.gpu_countVar_app.transformList(i, l, ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l), JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'})) +
         ((object.spec.schedulerName == 'default-scheduler') ? ([JSONPatch{op: 'replace', path: '/spec/schedulerName', value: variables.routeVar_instance == '' ? 'stencil' : variables.routeVar_instance}]) : []) +
         (variables.stampLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') ? [JSONPatch{op: 'add', path: '/metadata/labels/stencil.sh~1template-uid', value: variables.stampLabel0}] : object.metadata.?labels[?'stencil.sh/template-uid'].hasValue() ? [JSONPatch{op: 'remove', path: '/metadata/labels/stencil.sh~1template-uid'}] : [])
     patchType: JSONPatch
@@ -40,6 +41,10 @@ spec:
   variables:
   - expression: namespaceObject.metadata.labels['stencil.sh/queue']
     name: default_queueLabel0
+  - expression: object.spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({}))
+    name: gpu_countVar_init
+  - expression: object.spec.?containers.orValue([]).map(c, c.?resources.?limits.orValue({}))
+    name: gpu_countVar_app
   - expression: namespaceObject.metadata.labels[?'stencil.sh/scheduler'].orValue('')
     name: routeVar_instance
   - expression: object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
@@ -87,7 +92,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/policy: r1ba244ec2a
+        probe.stencil.sh/policy: rfcfad3f7db
   policyName: stencil-pods
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -269,6 +274,171 @@ spec:
   policyName: stencil-guard-gang-size
   validationActions:
   - Warn
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gpu-amounts
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - pods
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicasets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - daemonsets
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicationcontrollers
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - cronjobs
+      scope: '*'
+  validations:
+  - expression: |-
+      (size(variables.percent) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_percent) == 0) && ('nvidia.com/gpumem-percentage is ' + variables.old_percent[0] + ' but must be from 0 to 100; for more than one card, raise nvidia.com/gpu') == ('nvidia.com/gpumem-percentage is ' + variables.percent[0] + ' but must be from 0 to 100; for more than one card, raise nvidia.com/gpu'))
+    messageExpression: string('nvidia.com/gpumem-percentage is ' + variables.percent[0]
+      + ' but must be from 0 to 100; for more than one card, raise nvidia.com/gpu')
+  - expression: |-
+      (size(variables.memory) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_memory) == 0) && ('nvidia.com/gpumem is ' + variables.old_memory[0] + ' but counts MiB and takes no unit; write ' + string(int((quantity(variables.old_memory[0]).asApproximateFloat() + 1048575.0) / 1048576.0))) == ('nvidia.com/gpumem is ' + variables.memory[0] + ' but counts MiB and takes no unit; write ' + string(int((quantity(variables.memory[0]).asApproximateFloat() + 1048575.0) / 1048576.0))))
+    message: nvidia.com/gpumem counts MiB and takes no unit; write a number such as
+      4096
+    messageExpression: string('nvidia.com/gpumem is ' + variables.memory[0] + ' but
+      counts MiB and takes no unit; write ' + string(int((quantity(variables.memory[0]).asApproximateFloat()
+      + 1048575.0) / 1048576.0)))
+  variables:
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
+      : request.kind.kind == ''Job'' ? dyn(object).spec.template : request.kind.kind
+      == ''ReplicationController'' ? dyn(object).spec.template : request.kind.kind
+      == ''DaemonSet'' ? dyn(object).spec.template : request.kind.kind == ''StatefulSet''
+      ? dyn(object).spec.template : request.kind.kind == ''ReplicaSet'' ? dyn(object).spec.template
+      : request.kind.kind == ''Deployment'' ? dyn(object).spec.template : dyn(object)'
+    name: podTemplate
+  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
+      : request.kind.kind == ''Job'' ? dyn(oldObject).spec.template : request.kind.kind
+      == ''ReplicationController'' ? dyn(oldObject).spec.template : request.kind.kind
+      == ''DaemonSet'' ? dyn(oldObject).spec.template : request.kind.kind == ''StatefulSet''
+      ? dyn(oldObject).spec.template : request.kind.kind == ''ReplicaSet'' ? dyn(oldObject).spec.template
+      : request.kind.kind == ''Deployment'' ? dyn(oldObject).spec.template : dyn(oldObject)'
+    name: old_podTemplate
+  - expression: variables.podTemplate.?spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({}))
+      + variables.podTemplate.?spec.?containers.orValue([]).map(c, c.?resources.?limits.orValue({}))
+    name: limits
+  - expression: variables.old_podTemplate.?spec.?initContainers.orValue([]).map(c,
+      c.?resources.?limits.orValue({})) + variables.old_podTemplate.?spec.?containers.orValue([]).map(c,
+      c.?resources.?limits.orValue({}))
+    name: old_limits
+  - expression: variables.limits.map(l, 'nvidia.com/gpumem-percentage' in l, string(l['nvidia.com/gpumem-percentage']))
+      .filter(p, quantity(p).isLessThan(quantity('0')) || quantity(p).isGreaterThan(quantity('100')))
+    name: percent
+  - expression: variables.old_limits.map(l, 'nvidia.com/gpumem-percentage' in l, string(l['nvidia.com/gpumem-percentage']))
+      .filter(p, quantity(p).isLessThan(quantity('0')) || quantity(p).isGreaterThan(quantity('100')))
+    name: old_percent
+  - expression: variables.limits.map(l, 'nvidia.com/gpumem' in l, string(l['nvidia.com/gpumem']))
+      .filter(m, !quantity(m).isLessThan(quantity('1Mi')))
+    name: memory
+  - expression: variables.old_limits.map(l, 'nvidia.com/gpumem' in l, string(l['nvidia.com/gpumem']))
+      .filter(m, !quantity(m).isLessThan(quantity('1Mi')))
+    name: old_memory
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gpu-amounts
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-gpu-amounts
+  validationActions:
+  - Deny
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -649,7 +819,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r1ba244ec2a
+        probe.stencil.sh/guards: rfcfad3f7db
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -21,13 +21,18 @@ func TestRewriteRenamesNamesAndNothingElse(t *testing.T) {
 
 func TestObjectFieldsGivesUpWhenInDoubt(t *testing.T) {
 	for source, want := range map[string]string{
-		"has(object.metadata.labels) && object.?spec.?nodeName.hasValue() && object.metadata.labels.a": "[{metadata labels} {spec nodeName}] true",
+		"has(object.metadata.labels) && object.?spec.?nodeName.hasValue() && object.metadata.labels.a": "[{metadata labels } {spec nodeName }] true",
 		"namespaceObject.metadata.name + 'request' + x.object":                                         "[] true",
-		"object.metadata.size()":    "[] false",
-		"object.spec['nodeName']":   "[] false",
-		"dyn(object).spec.nodeName": "[] false",
-		"object.status.phase":       "[] false",
-		"request.userInfo.username": "[] false",
+		"object.spec.?containers.orValue([]).map(c, c.?resources.orValue({})).all(c, c.a)":             "[{spec containers resources}] true",
+		"object.spec.containers.map(c, c.name + string(size(c.args)))":                                 "[{spec containers }] true",
+		"object.spec.containers.map(c, c.name == 'a', c)":                                              "[{spec containers }] true",
+		"object.spec.containers.map(c, c)":                                                             "[{spec containers }] true",
+		"object.spec.containers.filter(c, c.name == 'a')":                                              "[{spec containers }] true",
+		"object.metadata.size()":                                                                       "[] false",
+		"object.spec['nodeName']":                                                                      "[] false",
+		"dyn(object).spec.nodeName":                                                                    "[] false",
+		"object.status.phase":                                                                          "[] false",
+		"request.userInfo.username":                                                                    "[] false",
 	} {
 		fields, ok := ObjectFields(source)
 		if got := fmt.Sprint(fields, ok); got != want {

@@ -52,8 +52,24 @@ func (c corpus) metadata(labels, annotations object) object {
 	return metadata
 }
 
+func (c corpus) container(name, image string) object {
+	limits := object{}
+	c.sometimes(3, limits, "nvidia.com/gpu", "0", int64(2))
+	c.sometimes(3, limits, "nvidia.com/gpumem", "0", int64(4000), "4096", "4Ki", "1048575", "4Gi", "1.5Gi", "500M", "1e30")
+	c.sometimes(3, limits, "nvidia.com/gpumem-percentage", "0", int64(50), "100", "101", "1000")
+	c.sometimes(3, limits, "nvidia.com/gpucores", "0", int64(30), "150")
+	container := object{"name": name, "image": image}
+	c.sometimes(3, container, "resources", object{}, object{"limits": object{"cpu": "1"}}, object{"limits": limits}, object{"limits": limits}, object{"limits": limits})
+	return container
+}
+
 func (c corpus) podSpec() object {
-	spec := object{"containers": []any{object{"name": "main", "image": pick(c, "app:1", "app:1", "app:1", "app:1", "app:1", "app:1", "app:latest")}}}
+	containers := []any{c.container("main", pick(c, "app:1", "app:1", "app:1", "app:1", "app:1", "app:1", "app:latest"))}
+	if c.IntN(4) == 0 {
+		containers = append(containers, c.container("second", "app:1"))
+	}
+	spec := object{"containers": containers}
+	c.sometimes(4, spec, "initContainers", []any{c.container("first", "app:1")})
 	c.sometimes(3, spec, "schedulerName", corev1.DefaultSchedulerName, v1alpha1.DefaultSchedulerName, "agents", "volcano")
 	return spec
 }

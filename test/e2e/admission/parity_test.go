@@ -29,10 +29,15 @@ type outcome struct {
 	// The rest is set for a pod that was admitted.
 	Scheduler                         string
 	Labels, Annotations, NodeSelector map[string]string
+	// Cards has each container's nvidia.com/gpu. The corpus never asks for 1 itself.
+	Cards []int64
 }
 
 func (o *outcome) admitted(pod *corev1.Pod) {
 	o.Scheduler, o.Labels, o.Annotations, o.NodeSelector = pod.Spec.SchedulerName, pod.Labels, pod.Annotations, pod.Spec.NodeSelector
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		o.Cards = append(o.Cards, c.Resources.Limits.Name("nvidia.com/gpu", "").Value())
+	}
 }
 
 func TestPolicyWebhookAndCheckAgree(t *testing.T) {
@@ -57,6 +62,7 @@ func agreesWithCheck(t *testing.T, sb *harness.Sandbox) func(*testing.T, *harnes
 	all := string(must(json.Marshal(offline))(t))
 	for _, sign := range []string{
 		"min-member:", "ordered-gang:", "gang-size:", "selectable-pods:", "pinned-images:", "stamped-pods:",
+		"gpu-amounts: nvidia.com/gpumem is", "gpu-amounts: nvidia.com/gpumem-percentage is", `"Cards":[1`,
 		ownerUID + "-7d9c6b8f45", `"Scheduler":"agents"`, `"research"`, `"pool":"batch"`, "example.com/team", `"disk":"ssd","note"`,
 	} {
 		if !strings.Contains(all, sign) {
