@@ -47,6 +47,7 @@ func complete(config configv1alpha1.Scheduler) (configv1alpha1.Scheduler, error)
 		{"rankingIdleTime", config.RankingIdleTime.Duration},
 		{"gangTimeout", config.GangTimeout.Duration},
 		{"starvationWait", config.StarvationWait.Duration},
+		{"gpuLockTimeout", config.GPULockTimeout.Duration},
 	} {
 		if d.value <= 0 {
 			errs = append(errs, field.Invalid(root.Child(d.name), d.value.String(), "must be above zero"))

@@ -27,6 +27,11 @@ type Scheduler struct {
 	// as they drain. Default: 5m.
 	StarvationWait *metav1.Duration `json:"starvationWait,omitempty"`
 
+	// GPULockTimeout is how long pods wait for a node's GPU lock while their line
+	// does not move. Then they are placed elsewhere, and the lock is reported as
+	// stalled. Default: 10s.
+	GPULockTimeout *metav1.Duration `json:"gpuLockTimeout,omitempty"`
+
 	// MaxBindsInFlight bounds the Binding requests that are open at once.
 	// Default: 64.
 	MaxBindsInFlight *int32 `json:"maxBindsInFlight,omitempty"`
@@ -56,6 +61,7 @@ type Scheduler struct {
 func (s *Scheduler) SetDefaults() {
 	setDefault(&s.GangTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&s.StarvationWait, metav1.Duration{Duration: 5 * time.Minute})
+	setDefault(&s.GPULockTimeout, metav1.Duration{Duration: 10 * time.Second})
 	setDefault(&s.MaxBindsInFlight, 64)
 	setDefault(&s.MaxRankings, 128)
 	setDefault(&s.RankingIdleTime, metav1.Duration{Duration: 5 * time.Minute})

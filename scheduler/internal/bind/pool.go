@@ -9,10 +9,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 )
 
 const (
@@ -29,10 +31,15 @@ type Options struct {
 	Client  kubernetes.Interface
 	Lease   lease.Guard
 	Metrics *metrics.Metrics
+	// Locks and Pods are for pods with shared GPUs.
+	Locks *nodelock.Locks
+	Pods  corelisters.PodLister
 	// Size is the number of Bindings that may be in flight.
 	Size int
 	// Done gets each placement's outcome. An error means that the pod was not bound there.
 	Done func(core.Decision, error)
+	// TimedOut takes the place of Done for a pod that gave up on its node's lock.
+	TimedOut func(core.Decision, *nodelock.TimeoutError)
 	// Slow gets a placement whose claims take long to be ready.
 	Slow func(core.Decision)
 	// HasRoom is called when a Pool that was Full no longer is.
@@ -45,14 +52,15 @@ type Pool struct {
 
 	// jobs has room for all that a caller who heeds Full can send.
 	jobs chan job
-	// preBound are the jobs whose claims are ready. Their senders can wait.
-	preBound chan job
-	pending  sync.WaitGroup
+	// errands are the writes of jobs that had to wait first. Their senders can wait again.
+	errands chan func(context.Context)
+	pending sync.WaitGroup
 
 	mu sync.Mutex
-	// inFlight counts the jobs that are sent or running. PreBinds are not among them.
+	// inFlight counts the jobs that are sent or running. Those that wait are not among them.
 	inFlight int
-	preBinds map[types.UID]context.CancelCauseFunc
+	// waits ends the wait of a pod for its claims or its node's lock.
+	waits map[types.UID]context.CancelCauseFunc
 }
 
 type job struct {
@@ -64,10 +72,10 @@ type job struct {
 // NewPool returns a Pool that binds while Run runs.
 func NewPool(opts Options) *Pool {
 	return &Pool{
-		Options:  opts,
-		jobs:     make(chan job, opts.Size),
-		preBound: make(chan job),
-		preBinds: map[types.UID]context.CancelCauseFunc{},
+		Options: opts,
+		jobs:    make(chan job, opts.Size),
+		errands: make(chan func(context.Context)),
+		waits:   map[types.UID]context.CancelCauseFunc{},
 	}
 }
 
@@ -85,17 +93,29 @@ func (p *Pool) Run(ctx context.Context) {
 
 func (p *Pool) work(ctx context.Context) {
 	for {
-		j, open := job{}, true
 		select {
-		case j, open = <-p.jobs:
-		case j = <-p.preBound:
+		case j, open := <-p.jobs:
+			if !open {
+				return
+			}
+			_, err := p.post(ctx, bindingOf(j.Pod, j.Node))
+			p.finish(ctx, j, err)
+		case errand := <-p.errands:
+			errand(ctx)
 		}
-		if !open {
-			return
-		}
-		p.finish(ctx, j, p.post(ctx, j.Pod, j.Node))
 		p.leave()
 	}
+}
+
+// onWorker returns when a worker has run the errand, with the context of Run.
+func (p *Pool) onWorker(errand func(context.Context)) {
+	done := make(chan struct{})
+	p.enter()
+	p.errands <- func(ctx context.Context) {
+		defer close(done)
+		errand(ctx)
+	}
+	<-done
 }
 
 // Full reports whether to hold back further placements. Deciding far ahead of
@@ -106,43 +126,58 @@ func (p *Pool) Full() bool {
 	return p.inFlight >= p.Size
 }
 
-// Bind starts a binding, and never blocks a caller that heeds Full. ctx ends the wait for claims.
+// Bind starts a binding, and never blocks a caller that heeds Full. ctx ends
+// the wait for claims and for the lock.
 func (p *Pool) Bind(ctx context.Context, d core.Decision) {
 	j := job{d, p.Lease.Clock.Now()}
 	p.pending.Add(1)
-	if d.Claims == nil {
+	if d.Claims == nil && d.Cards == nil {
 		p.enter()
 		p.jobs <- j
 		return
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	p.mu.Lock()
-	p.preBinds[d.Pod.UID] = cancel
+	p.waits[d.Pod.UID] = cancel
 	p.mu.Unlock()
-	go p.preBind(ctx, j)
+	var ticket *nodelock.Ticket
+	if d.Claims == nil {
+		ticket = p.Locks.Join(d.Node) // Here, so that the line is in the order of the decisions.
+	}
+	go func() {
+		var err error
+		if ticket != nil {
+			err = p.postInTurn(ctx, j, ticket)
+		} else {
+			err = p.postWithClaims(ctx, j)
+		}
+		p.Abandon(d.Pod.UID)
+		p.finish(ctx, j, err)
+	}()
 }
 
-// preBind takes no worker, so a slow volume holds up no other pod.
-func (p *Pool) preBind(ctx context.Context, j job) {
+// postWithClaims waits with no worker and in no line, so a slow volume holds up no other pod.
+func (p *Pool) postWithClaims(ctx context.Context, j job) error {
 	slow := time.AfterFunc(slowPreBind, func() { p.Slow(j.Decision) })
 	err := j.Claims.PreBind(ctx, j.Node)
 	slow.Stop()
-	p.Abandon(j.Pod.UID)
-	if err != nil {
-		p.finish(ctx, j, err)
-		return
+	switch {
+	case err != nil:
+	case j.Cards != nil:
+		err = p.postInTurn(ctx, j, p.Locks.Join(j.Node))
+	default:
+		p.onWorker(func(ctx context.Context) { _, err = p.post(ctx, bindingOf(j.Pod, j.Node)) })
 	}
-	p.enter()
-	p.preBound <- j
+	return err
 }
 
-// Abandon ends a pod's wait for its claims, if there is one.
+// Abandon ends a pod's wait for its claims or the lock, if there is one.
 func (p *Pool) Abandon(uid types.UID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if cancel := p.preBinds[uid]; cancel != nil {
+	if cancel := p.waits[uid]; cancel != nil {
 		cancel(errPodGone)
-		delete(p.preBinds, uid)
+		delete(p.waits, uid)
 	}
 }
 
@@ -158,7 +193,11 @@ func (p *Pool) finish(ctx context.Context, j job, err error) {
 		defer cancel()
 		j.Claims.Unreserve(ctx, j.Node)
 	}
-	p.Done(j.Decision, err)
+	if timeout, ok := errors.AsType[*nodelock.TimeoutError](err); ok {
+		p.TimedOut(j.Decision, timeout)
+	} else {
+		p.Done(j.Decision, err)
+	}
 }
 
 func (p *Pool) enter() {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -70,11 +69,7 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.code == 0 {
 		return nil, errors.New("connection lost")
 	}
-	status := apierrors.NewGenericServerResponse(r.code, req.Method, v1.Resource("pods"), pod.Name, "", 0, false).ErrStatus
-	if status.APIVersion, status.Kind = "v1", "Status"; r.code == http.StatusCreated {
-		status.Status = metav1.StatusSuccess
-	}
-	return respond(r.code, &status)
+	return status(r.code)
 }
 
 func respond[T any](code int, body *T) (*http.Response, error) {

@@ -16,39 +16,44 @@ const (
 	maxRetry   = 2 * time.Second
 )
 
+func bindingOf(pod *v1.Pod, node string) *v1.Binding {
+	return &v1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Target:     v1.ObjectReference{Kind: "Node", Name: node},
+	}
+}
+
 // post binds a pod, and returns only once it is known whether that worked or
 // ctx has ended. The pod's room is given back on an error, and a Binding that
-// landed after that would overfill the node.
-func (p *Pool) post(ctx context.Context, pod *v1.Pod, node string) error {
-	inDoubt := false
+// landed after that would overfill the node. inDoubt says that one of the
+// failed requests got no answer.
+func (p *Pool) post(ctx context.Context, binding *v1.Binding) (inDoubt bool, _ error) {
+	node := binding.Target.Name
 	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
 		err := p.Lease.Do(ctx, func(ctx context.Context, timeout time.Duration) error {
 			p.Metrics.Writes.Binding.Inc()
 			return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().
-				Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("binding").Timeout(timeout).
-				Body(&v1.Binding{
-					ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-					Target:     v1.ObjectReference{Kind: "Node", Name: node},
-				}).Do(ctx).Error()
+				Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").Timeout(timeout).
+				Body(binding).Do(ctx).Error()
 		})
 		if err == nil {
-			return nil
+			return false, nil
 		}
 		err = fmt.Errorf("binding to node %s: %w", node, err)
 		if answered(err) {
 			if !inDoubt && !apierrors.IsInternalError(err) {
-				return err
+				return false, err
 			}
 			// A server error may follow the write, and a conflict may be with our own earlier try.
-			if bound, readErr := p.isBound(ctx, pod, node); bound {
-				return nil
+			if live, readErr := p.read(ctx, binding); live != nil && live.Spec.NodeName == node {
+				return false, nil
 			} else if readErr == nil {
-				return err
+				return inDoubt, err
 			}
 		}
 		inDoubt = true
 		if p.Lease.Sleep(ctx, pause) != nil {
-			return err
+			return true, err
 		}
 	}
 }
@@ -60,14 +65,18 @@ func answered(err error) bool {
 		!apierrors.IsTooManyRequests(err) && !apierrors.IsServiceUnavailable(err)
 }
 
-func (p *Pool) isBound(ctx context.Context, pod *v1.Pod, node string) (bool, error) {
+// read returns a Binding's pod, or nil if that is gone.
+func (p *Pool) read(ctx context.Context, binding *v1.Binding) (*v1.Pod, error) {
 	var live *v1.Pod
 	err := p.Lease.Do(ctx, func(ctx context.Context, _ time.Duration) (err error) {
-		live, err = p.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{})
+		live, err = p.Client.CoreV1().Pods(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
 		return err
 	})
-	if apierrors.IsNotFound(err) {
-		return false, nil
+	if err == nil && live.UID == binding.UID {
+		return live, nil
 	}
-	return err == nil && live.UID == pod.UID && live.Spec.NodeName == node, err
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return nil, err
 }

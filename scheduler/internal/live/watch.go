@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,7 +32,7 @@ func (l *Loop) watch() (err error) {
 		l.Gangs.Subscribe(gangEvents{l})
 		l.synced = append(l.synced, l.Gangs.HasSynced)
 	}
-	return l.Informers.Err()
+	return errors.Join(l.watchLocks(), l.Informers.Err())
 }
 
 func (l *Loop) update(ctx context.Context, before, after runtime.Object) {

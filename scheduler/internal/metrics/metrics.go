@@ -14,8 +14,13 @@ import (
 type Metrics struct {
 	DecisionSeconds, BindSeconds prometheus.Histogram
 	// Writes counts requests, whether or not they succeed.
-	Writes     struct{ Binding, Status, Event, Eviction prometheus.Counter }
+	Writes     struct{ Binding, Status, Event, Eviction, Lock prometheus.Counter }
 	SelfChecks struct{ Match, Mismatch, Error prometheus.Counter }
+	GPULock    struct {
+		WaitSeconds prometheus.Histogram
+		Waiting     prometheus.Gauge
+		Timeouts    prometheus.Counter
+	}
 
 	decisions         *prometheus.CounterVec
 	waiting           *prometheus.GaugeVec
@@ -31,7 +36,7 @@ func New(registry prometheus.Registerer) *Metrics {
 			Buckets: prometheus.ExponentialBuckets(4e-6, 2, 18),
 		}),
 		BindSeconds: with.NewHistogram(prometheus.HistogramOpts{
-			Name: "stencil_bind_duration_seconds", Help: "Time from a placement to its accepted Binding, with the wait for volumes and devices.",
+			Name: "stencil_bind_duration_seconds", Help: "Time from a placement to its accepted Binding, with the wait for volumes, devices and the GPU lock.",
 			Buckets: prometheus.ExponentialBuckets(1e-3, 2, 18),
 		}),
 		decisions: with.NewCounterVec(prometheus.CounterOpts{
@@ -56,6 +61,13 @@ func New(registry prometheus.Registerer) *Metrics {
 	m.Writes.Status = writes.WithLabelValues("status")
 	m.Writes.Event = writes.WithLabelValues("event")
 	m.Writes.Eviction = writes.WithLabelValues("eviction")
+	m.Writes.Lock = writes.WithLabelValues("lock")
+	m.GPULock.WaitSeconds = with.NewHistogram(prometheus.HistogramOpts{
+		Name: "stencil_gpu_lock_wait_duration_seconds", Help: "Time from joining a node's line to holding its GPU lock.",
+		Buckets: prometheus.ExponentialBuckets(1e-3, 2, 18),
+	})
+	m.GPULock.Waiting = with.NewGauge(prometheus.GaugeOpts{Name: "stencil_gpu_lock_waiting_pods", Help: "Placed pods in the lines for the nodes' GPU locks."})
+	m.GPULock.Timeouts = with.NewCounter(prometheus.CounterOpts{Name: "stencil_gpu_lock_timeouts_total", Help: "Pods that gave up on a node's GPU lock."})
 	checks := with.NewCounterVec(prometheus.CounterOpts{
 		Name: "stencil_self_checks_total", Help: "Decisions derived again by a full pass, by whether it agreed.",
 	}, []string{"result"})

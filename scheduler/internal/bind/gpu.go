@@ -1,0 +1,78 @@
+package bind
+
+import (
+	"context"
+	"errors"
+
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/klog/v2"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
+)
+
+// versionTries bounds the Bindings of a pod that keeps changing, while its node's line waits.
+const versionTries = 3
+
+// postInTurn binds a pod with shared GPUs under its node's lock. It takes a
+// worker only to write, so a node that is stuck holds up no other. ctx ends the
+// waiting, but not an attempt that has begun: that would leave a lock behind.
+func (p *Pool) postInTurn(ctx context.Context, j job, ticket *nodelock.Ticket) error {
+	defer ticket.Leave()
+	needed, err := false, nodelock.ErrNotTaken
+	for errors.Is(err, nodelock.ErrNotTaken) {
+		if err = ticket.Wait(ctx); err != nil {
+			break
+		}
+		p.onWorker(func(writing context.Context) {
+			if err = context.Cause(ctx); err == nil {
+				needed, err = p.lockAndPost(writing, j, ticket)
+			}
+		})
+	}
+	if !needed && ticket.MayHold() {
+		p.onWorker(func(writing context.Context) {
+			if err := ticket.Release(writing); err != nil {
+				klog.FromContext(ctx).Info("Left a GPU lock to the lock controller", "pod", klog.KObj(j.Pod), "err", err)
+			}
+		})
+	}
+	return err
+}
+
+// lockAndPost reports whether the pod needs the lock: it is bound, or may yet be.
+func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) (needed bool, err error) {
+	pod := j.Pod
+	if cached, err := p.Pods.Pods(pod.Namespace).Get(pod.Name); err == nil && cached.UID == pod.UID {
+		pod = cached // It may have changed while it stood in line.
+	}
+	for try := 1; ; try++ {
+		if err := ticket.Take(ctx, pod); err != nil {
+			return false, err
+		}
+		// The version lets the lock controller void this Binding before it clears the lock.
+		binding := bindingOf(pod, j.Node)
+		binding.ResourceVersion = pod.ResourceVersion
+		hami.Annotate(binding, j.Cards, p.Lease.Clock.Now())
+		inDoubt, err := p.post(ctx, binding)
+		if err == nil || !apierrors.IsConflict(err) {
+			return err == nil || inDoubt, err
+		}
+		// A conflict also voids every earlier try, since the pod's version has moved on.
+		live, readErr := p.read(ctx, binding)
+		switch {
+		case readErr != nil:
+			return true, err
+		case live != nil && live.Spec.NodeName == j.Node:
+			return true, nil
+		case !bindable(live) || try == versionTries:
+			return false, err
+		}
+		pod = live
+	}
+}
+
+func bindable(pod *v1.Pod) bool {
+	return pod != nil && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil
+}
