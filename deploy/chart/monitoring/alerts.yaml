@@ -37,7 +37,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Half of all binds take more than 5 seconds.
-          description: The API server is overloaded, or volumes are slow to be provisioned.
+          description: The API server is overloaded, volumes are slow to be provisioned, or GPU device plugins are slow.
+      - alert: StencilGPULockStalled
+        expr: max by (job) (stencil_gpu_locks_stalled{job="stencil"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A node's GPU lock is not being released, so it takes no GPU pods.
+          description: The node has a GPULockStalled event. Restart its device plugin, or delete the pod that the event names.
+      - alert: StencilGPUAnnotationMalformed
+        expr: max by (job) (stencil_gpu_nodes_malformed{job="stencil"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A node's GPUs are out of use, because its cards or its lock cannot be read.
+          description: The node has a GPUAnnotationMalformed event that quotes the value.
       - alert: StencilAPIErrors
         expr: |
           sum by (job) (rate(rest_client_requests_total{job="stencil", code=~"429|5..|<error>"}[10m]))

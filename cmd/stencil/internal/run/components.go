@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/controllers/gpulock"
 	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/webhook"
 )
@@ -50,6 +51,12 @@ var components = []component{
 	{name: groupStatusComponent, roles: []string{"stencil:gang-status"}, leads: true, needs: schedulerComponent, add: addGroupStatus},
 	{name: "queue-status", roles: []string{"stencil:gang-status"}, leads: true, needs: schedulerComponent, add: addQueueStatus},
 	{name: "unhonoured-fields", leads: true, needs: schedulerComponent, add: addUnhonouredFields},
+	{name: "gpu-lock", leads: true, needs: schedulerComponent, add: func(ctx context.Context, mgr manager.Manager, p process) error {
+		return gpulock.Add(ctx, mgr, gpulock.Options{
+			SchedulerNames: append([]string{p.schedulerName}, p.config.Scheduler.Aliases...),
+			StallAfter:     p.config.Scheduler.GPULockTimeout.Duration, Events: p.gangs.events, Metrics: p.metrics,
+		})
+	}},
 	// The webhook lists no roles: it is dormant unless installed, and without its rights it stays so.
 	{name: "webhook", add: func(_ context.Context, mgr manager.Manager, p process) error {
 		return webhook.Add(mgr, webhook.Options{Address: p.config.Admission.Webhook.Address, Metrics: p.metrics})
