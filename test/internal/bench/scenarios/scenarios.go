@@ -23,6 +23,7 @@ func All(s bench.Settings) []bench.Scenario {
 		preemption(s),
 		gangs(s),
 		traces(s),
+		gpuLock(),
 		admission(s),
 	)
 }
