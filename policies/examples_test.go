@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"sigs.k8s.io/yaml"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
@@ -57,6 +59,12 @@ func checkExample(t *testing.T, reviewer *Reviewer, example rules.Example) {
 	request := Request{Object: object(t, string(example.Object.Raw)), Namespace: enabled(example.NamespaceLabels)}
 	if example.OldObject.Raw != nil {
 		request.OldObject = object(t, string(example.OldObject.Raw))
+	}
+	if example.Unprivileged {
+		reviewer = new(*reviewer)
+		reviewer.authorizer = func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
+			return authorizer.DecisionNoOpinion, "", nil
+		}
 	}
 	result := reviewer.Review(t.Context(), request)
 	if result.MutationError != nil {

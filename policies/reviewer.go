@@ -35,6 +35,7 @@ type Reviewer struct {
 	schedulable matchconditions.Matcher
 	mutator     *Mutator
 	guards      []guard
+	authorizer  authorizer.AuthorizerFunc
 }
 
 type guard struct {
@@ -93,6 +94,7 @@ func (c *Catalogue) Reviewer() (*Reviewer, error) {
 		enabled:     enabled,
 		schedulable: matchconditions.NewMatcher(condition, new(registrationv1.Ignore), "policy", "mutate", "schedulable"),
 		mutator:     mutator,
+		authorizer:  allowAll,
 	}
 	for _, rule := range c.guards {
 		g, err := compileGuard(rule)
@@ -148,7 +150,7 @@ func (r *Reviewer) Review(ctx context.Context, request Request) Result {
 	}
 	for _, g := range r.guards {
 		if slices.Contains(g.rule.Kinds, kind.Name()) && slices.Contains(g.operations, registrationv1.OperationType(attributes.GetOperation())) {
-			result.Findings = append(result.Findings, g.judge(ctx, attributes, request.Namespace)...)
+			result.Findings = append(result.Findings, g.judge(ctx, attributes, request.Namespace, r.authorizer)...)
 		}
 	}
 	return result
@@ -170,9 +172,9 @@ var allowAll = authorizer.AuthorizerFunc(func(context.Context, authorizer.Attrib
 	return authorizer.DecisionAllow, "", nil
 })
 
-func (g guard) judge(ctx context.Context, attributes *admission.VersionedAttributes, namespace *corev1.Namespace) []Finding {
+func (g guard) judge(ctx context.Context, attributes *admission.VersionedAttributes, namespace *corev1.Namespace, rights authorizer.AuthorizerFunc) []Finding {
 	var findings []Finding
-	verdict := g.validator.Validate(ctx, attributes.GetResource(), attributes, nil, namespace, celconfig.RuntimeCELCostBudget, allowAll)
+	verdict := g.validator.Validate(ctx, attributes.GetResource(), attributes, nil, namespace, celconfig.RuntimeCELCostBudget, rights)
 	for _, decision := range verdict.Decisions {
 		if decision.Action != validating.ActionDeny {
 			continue

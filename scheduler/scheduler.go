@@ -24,6 +24,8 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/peers"
+	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
@@ -46,6 +48,12 @@ type Options struct {
 	// Stencil's own command can set them. Without Gangs, only the default queue exists.
 	Gangs *gang.Source
 	Board *verdict.Board
+	// Shards and Peers, which go together, have it share the cluster with other
+	// schedulers. They too are for Stencil's own command. Without them it uses every node.
+	Shards *shard.Source
+	Peers  *peers.Peers
+	// ExactQueueCaps is the setting of that name in the config file's shards.
+	ExactQueueCaps bool
 }
 
 // Add has a manager run the scheduler on the manager's informers. It follows
@@ -77,6 +85,7 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		Informers: informers.NewFactory(sharedInformers(ctx, mgr.GetCache())),
 		Gangs:     opts.Gangs,
 		Board:     opts.Board,
+		Sharing:   sharing(mgr, opts),
 		Elected:   mgr.Elected(),
 		Lease:     lease.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline},
 		Random:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
@@ -92,6 +101,17 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return err
 	}
 	return mgr.Add(loop)
+}
+
+func sharing(mgr manager.Manager, opts Options) *live.Sharing {
+	if opts.Shards == nil {
+		return nil
+	}
+	uncached := struct {
+		client.Reader
+		client.Writer
+	}{mgr.GetAPIReader(), mgr.GetClient()}
+	return &live.Sharing{Shards: opts.Shards, Peers: opts.Peers, API: uncached, ExactCaps: opts.ExactQueueCaps}
 }
 
 func sharedInformers(ctx context.Context, from cache.Cache) informers.Source {

@@ -12,6 +12,12 @@ image:
 # The spec.schedulerName that this release answers to. Each name needs its own release.
 schedulerName: stencil
 
+# A NodeShard of that name, which gives this release nodes of its own: see docs/shards.md.
+shard:
+  enabled: false
+  # Its spec, without schedulerName, as in {maxNodes: 10, utilization: {cpu: {max: 60}}}.
+  spec: {}
+
 # One replica decides. The others keep their caches warm and take over.
 replicas: 2
 

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/served"
 )
 
 // Handler is told of groups and queues, one call at a time. It must not block,
@@ -30,9 +31,9 @@ type Handler interface {
 // Source follows the groups and queues of the enabled APIs, each for as long
 // as the cluster serves it. It is safe for concurrent use.
 type Source struct {
-	opts   Options
-	live   client.Reader
-	follow *follower
+	opts Options
+	live client.Reader
+	apis *served.Follower
 
 	mu       sync.RWMutex
 	objects  map[objectKey]client.Object
@@ -73,10 +74,12 @@ func (s *Source) Watch(changed func(client.Object)) {
 
 // HasSynced reports whether every API that was served at the start has been
 // listed and delivered.
-func (s *Source) HasSynced() bool { return s.follow.synced.Load() }
+func (s *Source) HasSynced() bool { return s.apis.HasSynced() }
 
 // Serves reports whether the API's PodGroups have been listed and are followed.
-func (s *Source) Serves(api API) bool { return s.follow.serves(api) }
+func (s *Source) Serves(api API) bool {
+	return s.apis.Serves(schema.GroupKind{Group: string(api), Kind: groupKind})
+}
 
 // GroupObject returns a PodGroup as its own API has it, or nil. It must not be changed.
 func (s *Source) GroupObject(key Key) client.Object {

@@ -73,6 +73,10 @@ type Validation struct {
 	// Operations are CREATE, UPDATE or both. Default: both.
 	Operations []admissionregistrationv1.OperationType `json:"operations,omitempty"`
 
+	// IncludeStatus also judges updates of the status subresource, through which
+	// a node's labels can be changed too. Default: false.
+	IncludeStatus bool `json:"includeStatus,omitempty"`
+
 	// Action is taken when a check fails, unless Admission.Guards is milder.
 	// Default: deny.
 	Action GuardAction `json:"action,omitempty"`

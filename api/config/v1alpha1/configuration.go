@@ -20,6 +20,9 @@ type Configuration struct {
 	// Gangs configures the APIs of gangs and queues.
 	Gangs Gangs `json:"gangs,omitzero"`
 
+	// Shards configures how nodes move between NodeShards.
+	Shards Shards `json:"shards,omitzero"`
+
 	// Admission configures the admission rules and how they are enforced.
 	Admission Admission `json:"admission,omitzero"`
 }
@@ -28,5 +31,6 @@ type Configuration struct {
 func (c *Configuration) SetDefaults() {
 	c.Scheduler.SetDefaults()
 	c.Gangs.SetDefaults()
+	c.Shards.SetDefaults()
 	c.Admission.SetDefaults()
 }

@@ -92,7 +92,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/policy: rfcfad3f7db
+        probe.stencil.sh/policy: r2d53b23bb0
   policyName: stencil-pods
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -780,6 +780,68 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-shard-label
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - nodes
+      - nodes/status
+      scope: '*'
+  validations:
+  - expression: bool(!variables.relabelled && !variables.annotated || authorizer.group('stencil.sh').resource('nodeshards').subresource('status').check('patch').allowed())
+    messageExpression: 'string((variables.relabelled ? ''label stencil.sh/shard''
+      : ''the record of a node\''s shard'') + '' can be changed only by Stencil and
+      cluster administrators; edit a NodeShard instead'')'
+  variables:
+  - expression: 'request.operation == ''CREATE'' ? dyn({}) : dyn(oldObject.metadata)'
+    name: before
+  - expression: object.metadata.?labels[?'stencil.sh/shard'] != variables.before.?labels[?'stencil.sh/shard']
+    name: relabelled
+  - expression: '[object.metadata.?annotations.orValue({}), variables.before.?annotations.orValue({})].exists(annotations,
+      annotations.exists(key, (key == ''stencil.sh/shard-record'' || key.startsWith(''shard-released.stencil.sh/''))
+      && object.metadata.?annotations[?key] != variables.before.?annotations[?key]))'
+    name: annotated
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-shard-label
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-shard-label
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   annotations:
     stencil.sh/admission-config: '{"guards":"deny","webhook":{"certificates":"built-in","certificateLifetime":"2160h0m0s"}}'
   labels:
@@ -819,7 +881,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: rfcfad3f7db
+        probe.stencil.sh/guards: r2d53b23bb0
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -50,6 +50,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [stencil.sh]
-    resources: [podgroups, queues]
+    resources: [podgroups, queues, nodeshards]
     verbs: [get, list, watch]
 {{- end }}

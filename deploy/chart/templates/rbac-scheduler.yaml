@@ -27,6 +27,13 @@ rules:
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
+  # Keeping to a shard, and answering on a node that leaves it.
+  - apiGroups: [stencil.sh]
+    resources: [nodeshards]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
   # Placing pods, and saying why they wait.
   - apiGroups: [""]
     resources: [pods/binding]
@@ -37,6 +44,10 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch, update]
+  # Quotas on shared GPUs.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
   # Preemption.
   - apiGroups: [""]
     resources: [pods]
@@ -74,6 +85,6 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, create, update]
+    verbs: [get, list, watch, create, update]
 ---
 {{ include "stencil.binding" (list . ":leader-election" "Role") }}

@@ -31,6 +31,12 @@ func Guard(rule configv1alpha1.Validation) *registrationv1.ValidatingAdmissionPo
 	ratchet := slices.Contains(operations, registrationv1.Update) && !reads(rule, "oldObject")
 
 	policy := validatingPolicy(GuardName(rule.Name), constraints(rule.Kinds, operations...))
+	if rule.IncludeStatus {
+		for i := range policy.Spec.MatchConstraints.ResourceRules {
+			r := &policy.Spec.MatchConstraints.ResourceRules[i]
+			r.Resources = append(r.Resources, r.Resources[0]+"/status")
+		}
+	}
 	for _, v := range variables {
 		policy.Spec.Variables = append(policy.Spec.Variables, registrationv1.Variable{Name: v.Name, Expression: now(v.Expression)})
 		if ratchet {

@@ -37,6 +37,9 @@ type Example struct {
 	// OldObject makes the request an update.
 	OldObject runtime.RawExtension `json:"oldObject,omitzero"`
 
+	// Unprivileged makes it the request of a user to whom the authorizer grants nothing.
+	Unprivileged bool `json:"unprivileged,omitempty"`
+
 	// Changes is what a mutation does, as a JSON merge patch.
 	Changes runtime.RawExtension `json:"changes,omitzero"`
 	// Message is a validation's complaint.

@@ -18,6 +18,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/clock"
 
@@ -53,6 +54,8 @@ type Options struct {
 	Errands Errands
 	// Board is told how gangs and queues stand.
 	Board *verdict.Board
+	// HasTurn says whether pods may be placed now in a queue that has a cap. If not, TurnCame must follow.
+	HasTurn func(queue string) bool
 	// CountWaiting is told of each change in the number of waiting pods.
 	CountWaiting func(Waiting, int)
 }
@@ -88,6 +91,8 @@ type Core struct {
 	pods   map[types.UID]*record
 	owners owners
 	gangs  gangs
+	// peers are the names of the other Stencil instances.
+	peers sets.Set[string]
 	// refileAll is set by a rare change that may move any pod to another queue or gang.
 	refileAll bool
 

@@ -15,6 +15,7 @@ import (
 // that admission missed escapes neither. account must follow.
 func (c *Core) file(r *record) {
 	if !c.answersTo(r.object) {
+		c.fileAbroad(r)
 		return
 	}
 	g := c.gangOf(r)
@@ -94,8 +95,8 @@ func (c *Core) leaveGang(r *record) {
 func (c *Core) unfile(r *record) {
 	c.owners.dropStray(r)
 	c.leaveGang(r)
-	q := r.queue
-	r.queue = nil
+	q := cmp.Or(r.queue, r.abroad)
+	r.queue, r.abroad = nil, nil
 	c.account(r)
 	if q != nil {
 		c.ledger.Close(q)

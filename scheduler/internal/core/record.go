@@ -23,6 +23,8 @@ type record struct {
 	queue *share.Queue
 	gang  *gangState
 	stray *missingOwner
+	// abroad is the queue of a pod that names another Stencil instance.
+	abroad *share.Queue
 
 	// The books show the pod as these. Only account changes them.
 	charge   share.Charge
@@ -100,6 +102,8 @@ func (c *Core) account(r *record) {
 
 func (r *record) chargeNow() share.Charge {
 	switch {
+	case r.abroad != nil && r.placed != nil:
+		return share.Charge{Queue: r.abroad, Request: r.placed.Request, State: share.Abroad}
 	case r.queue == nil || r.lifted:
 		return share.Charge{}
 	case r.placed != nil:

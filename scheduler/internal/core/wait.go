@@ -103,7 +103,7 @@ func (c *Core) restUntil(now time.Time, took time.Duration, block *queue.Block) 
 	return now.Add(min(took*time.Duration(c.queue.Sleepers(queue.Claims)), maxBackoff))
 }
 
-// barredByQueue puts a line to sleep if its queue takes none of its pods.
+// barredByQueue puts a line to sleep if its queue takes none of its pods, or none just now.
 func (c *Core) barredByQueue(line *queue.Line, started bool) bool {
 	namespace := line.First().Object.Namespace
 	labels, _ := c.cluster.Namespace(namespace)
@@ -111,7 +111,7 @@ func (c *Core) barredByQueue(line *queue.Line, started bool) bool {
 	if reason != "" {
 		c.bar(line, queue.Block{Reason: reason, Message: message, Explained: c.Clock.Now(), ByQueue: true})
 	}
-	return reason != ""
+	return reason != "" || c.awaitsTurn(line)
 }
 
 // bar puts a line to sleep for a cause that no node can lift, so it keeps no room.

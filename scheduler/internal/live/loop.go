@@ -43,6 +43,8 @@ type Options struct {
 	// Gangs and Board may be nil.
 	Gangs *gang.Source
 	Board *verdict.Board
+	// Sharing is nil if the scheduler has the cluster to itself.
+	Sharing *Sharing
 	// Elected is closed when this process leads.
 	Elected <-chan struct{}
 	Lease   lease.Guard
@@ -64,6 +66,7 @@ type Loop struct {
 	events   *report.Events
 	statuses *report.Statuses
 	errands  *errands
+	sharer   *sharer
 }
 
 // New sets up a Loop and its event handlers. Its plugins stop when ctx ends.
@@ -93,6 +96,7 @@ func New(ctx context.Context, opts Options) (*Loop, error) {
 		Slow: func(d core.Decision) { l.inbox.put(func(context.Context) { l.core.ClaimsSlow(d) }) },
 	})
 	l.evictor = evict.New(evict.Options{Client: opts.Client, Lease: opts.Lease, Metrics: opts.Metrics, Events: l.events})
+	l.share()
 	return l, l.watch()
 }
 
@@ -128,10 +132,12 @@ func (l *Loop) Start(ctx context.Context) error {
 	defer impatience.Stop()
 	l.binds.Drain()
 	l.errands.running.Wait()
+	l.sharer.wait()
 	return nil
 }
 
 func (l *Loop) lead(ctx context.Context) {
+	l.sharer.takeOver(ctx)
 	timer := l.Lease.Clock.NewTimer(0)
 	defer timer.Stop()
 	for ctx.Err() == nil {
@@ -156,6 +162,9 @@ func (l *Loop) decide(ctx context.Context) (pause time.Duration, timed bool) {
 		l.inbox.run(ctx)
 		if !l.Lease.Held() {
 			return lease.RecheckInterval, true
+		}
+		if !l.sharer.attend(ctx) {
+			return 0, false
 		}
 		if l.binds.Full() {
 			l.statuses.Yield(true)

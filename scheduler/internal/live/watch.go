@@ -14,13 +14,15 @@ import (
 )
 
 // watch sends the cluster's events to the inbox.
-func (l *Loop) watch() (err error) {
+func (l *Loop) watch() error {
 	handler := informers.Handler(func(before, after runtime.Object) {
 		l.inbox.put(func(ctx context.Context) { l.update(ctx, before, after) })
 	})
-	if l.synced, err = l.core.Plugins.WatchClaims(handler); err != nil {
+	claims, err := l.core.Plugins.WatchClaims(handler)
+	if err != nil {
 		return err
 	}
+	l.synced = append(l.synced, claims...)
 	for _, kind := range core.Kinds() {
 		registration, err := l.Informers.InformerFor(kind, nil).AddEventHandler(handler)
 		if err != nil {
@@ -36,6 +38,7 @@ func (l *Loop) watch() (err error) {
 }
 
 func (l *Loop) update(ctx context.Context, before, after runtime.Object) {
+	l.sharer.observe(ctx, before, after)
 	l.core.Update(ctx, before, after)
 	if was, ok := before.(*v1.Pod); ok && was.Spec.NodeName == "" {
 		is, exists := after.(*v1.Pod)

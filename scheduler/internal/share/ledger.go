@@ -31,7 +31,7 @@ func (l *Ledger) Open(name string) *Queue {
 	if q == nil {
 		q = &Queue{
 			Name: name, terms: termsWithoutObject(name), priorities: map[int32]int{},
-			held: cluster.Amounts{}, leaving: cluster.Amounts{}, promised: cluster.Amounts{},
+			held: cluster.Amounts{}, leaving: cluster.Amounts{}, promised: cluster.Amounts{}, abroad: cluster.Amounts{},
 		}
 		l.queues[name] = q
 	}
@@ -83,6 +83,8 @@ const (
 	Promised State = iota
 	Held
 	Leaving
+	// Abroad is bound by another instance. It counts only toward the cap.
+	Abroad
 )
 
 // Charge is what one pod adds to a queue. The zero Charge adds nothing.
@@ -113,8 +115,12 @@ func (l *Ledger) Replace(before, after Charge) {
 func (c Charge) book(sign int) {
 	q, demand := c.Queue, c.Request.Demand
 	q.standingAt = 0
-	if c.State == Promised {
+	switch c.State {
+	case Promised:
 		q.promised.Add(demand, int64(sign))
+		return
+	case Abroad:
+		q.abroad.Add(demand, int64(sign))
 		return
 	}
 	q.held.Add(demand, int64(sign))

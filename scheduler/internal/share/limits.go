@@ -3,6 +3,7 @@ package share
 import (
 	"fmt"
 	"iter"
+	"maps"
 	"math"
 
 	"github.com/stencil-scheduler/stencil/internal/verdict"
@@ -11,8 +12,11 @@ import (
 
 const unlimited = math.MaxInt64
 
+// Capped reports whether the queue has a capability.
+func (q *Queue) Capped() bool { return len(q.capability) > 0 }
+
 // Limited reports whether Allows can be false for the queue.
-func (q *Queue) Limited() bool { return len(q.capability) > 0 || !q.reclaimable }
+func (q *Queue) Limited() bool { return q.Capped() || !q.reclaimable }
 
 // Allows reports whether a queue may take on a demand, once it has given up freed.
 func (l *Ledger) Allows(q *Queue, demand cluster.Demand, freed cluster.Amounts) bool {
@@ -46,18 +50,19 @@ func (l *Ledger) WhyNot(q *Queue, demand cluster.Demand) string {
 	if !over {
 		return fmt.Sprintf("queue %s is at its capability", q.Name)
 	}
-	limit, kind := l.limit(q, s.Name), "its capability"
+	abroad := q.abroad[s.Name]
+	limit, kind := l.limit(q, s.Name)+abroad, "its capability"
 	if capability, capped := q.capability[s.Name]; !capped || limit < capability {
 		kind = "all that it may hold beside other queues' guarantees, as it is not reclaimable"
 	}
 	quantity := func(amount int64) fmt.Stringer { return cluster.Scalar{Name: s.Name, Amount: amount}.Quantity() }
 	return fmt.Sprintf("queue %s is full: %s more %s would pass %s, %s (%s in use)",
-		q.Name, s.Quantity(), s.Name.Value(), quantity(limit), kind, quantity(q.committed(s.Name)))
+		q.Name, s.Quantity(), s.Name.Value(), quantity(limit), kind, quantity(q.committed(s.Name)+abroad))
 }
 
 func (l *Ledger) limit(q *Queue, name cluster.ResourceName) int64 {
 	limit, capped := q.capability[name]
-	if !capped {
+	if limit -= q.abroad[name]; !capped {
 		limit = unlimited
 	}
 	if q.reclaimable {
@@ -101,9 +106,11 @@ func (l *Ledger) Verdicts() iter.Seq2[string, verdict.Queue] {
 func (l *Ledger) verdictOn(q *Queue, guaranteed cluster.Amounts) verdict.Queue {
 	headroom := cluster.Amounts{}
 	for name, limit := range q.capability {
-		headroom[name] = max(0, limit-q.committed(name))
+		headroom[name] = max(0, limit-q.abroad[name]-q.committed(name))
 	}
-	v := verdict.Queue{Allocated: q.held.List(), Headroom: headroom.List()}
+	allocated := maps.Clone(q.held)
+	allocated.Add(q.abroad.Demand(), 1)
+	v := verdict.Queue{Allocated: allocated.List(), Headroom: headroom.List()}
 	for _, s := range q.guarantee.Demand() {
 		all, have := cluster.Scalar{Name: s.Name, Amount: guaranteed[s.Name]}, cluster.Scalar{Name: s.Name, Amount: l.capacity[s.Name]}
 		if all.Amount > have.Amount {

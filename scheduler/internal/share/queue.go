@@ -19,10 +19,10 @@ type Queue struct {
 
 	terms
 	// held is placed, leaving is the part of that which is on its way out, and
-	// promised is nominated.
-	held, leaving, promised cluster.Amounts
-	priorities              map[int32]int // pods held, by priority
-	users                   int
+	// promised is nominated. abroad is what other instances have placed.
+	held, leaving, promised, abroad cluster.Amounts
+	priorities                      map[int32]int // pods held, by priority
+	users                           int
 
 	// standing is valid while standingAt is the ledger's epoch.
 	standing   standing

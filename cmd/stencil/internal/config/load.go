@@ -62,7 +62,7 @@ func load(path, schedulerName string) (*File, error) {
 	if _, err := policies.New(file.Admission); err != nil {
 		return nil, err
 	}
-	if err := validateGangs(file.Gangs); err != nil {
+	if err := errors.Join(validateGangs(file.Gangs), validateShards(file.Shards)); err != nil {
 		return nil, err
 	}
 	return file, file.checkScheduler()

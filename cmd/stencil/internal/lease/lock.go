@@ -17,6 +17,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/peers"
 )
 
 // The elector's timing.
@@ -36,6 +37,7 @@ const (
 
 // Options say which Lease a Lock is for, and who wants it.
 type Options struct {
+	// SchedulerName is empty in a process that runs only controllers.
 	SchedulerName string
 	Identity      string
 	Clock         clock.PassiveClock
@@ -46,6 +48,7 @@ type Options struct {
 // Lock is a resourcelock.Interface that knows until when it is surely held.
 type Lock struct {
 	resourcelock.Interface
+	name   string
 	clock  clock.PassiveClock
 	onLost func(error)
 
@@ -57,10 +60,15 @@ type Lock struct {
 
 // NewLock returns the lock. Its Lease is named after the scheduler.
 func NewLock(client coordinationclient.LeasesGetter, opts Options) *Lock {
+	name, labels := opts.SchedulerName, map[string]string{v1alpha1.SchedulerLabel: opts.SchedulerName}
+	if name == "" {
+		name, labels = peers.ControllersLease, nil
+	}
 	return &Lock{
+		name: name,
 		Interface: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: opts.SchedulerName},
-			Labels:     map[string]string{v1alpha1.SchedulerLabel: opts.SchedulerName},
+			LeaseMeta:  metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: name},
+			Labels:     labels,
 			Client:     client,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: opts.Identity},
 		},
@@ -68,6 +76,9 @@ func NewLock(client coordinationclient.LeasesGetter, opts Options) *Lock {
 		onLost: opts.OnLost,
 	}
 }
+
+// Name returns the name of the Lease.
+func (l *Lock) Name() string { return l.name }
 
 // Deadline returns the time until which no other process can be the leader.
 // It is in the past while this one is not. Any goroutine may call it.

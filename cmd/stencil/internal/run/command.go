@@ -33,7 +33,10 @@ func NewCommand(env *cli.Env) *cobra.Command {
 
 It works inside the cluster or from a laptop, with nothing installed. Processes
 with one scheduler name elect a leader, and the others stand by. On SIGTERM or
-Ctrl-C the leader finishes its open binds and hands over.`,
+Ctrl-C the leader finishes its open binds and hands over.
+
+It keeps to the nodes of the NodeShards that name it or, if none does, to the
+nodes that no shard owns.`,
 		Example: `  # Try Stencil on the cluster of your current context
   stencil run
 

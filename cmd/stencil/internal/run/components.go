@@ -9,6 +9,9 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/controllers/gpulock"
+	"github.com/stencil-scheduler/stencil/internal/peers"
+	"github.com/stencil-scheduler/stencil/internal/served"
+	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/webhook"
 )
@@ -18,8 +21,9 @@ type component struct {
 	name string
 	// roles hold the rights that it needs. They are roles of deploy/install.yaml.
 	roles []string
-	// leads says that it acts only while the process holds the scheduler's Lease.
-	leads bool
+	// leads says that it acts only while the process is a leader, and once that
+	// only one of the leaders of all instances runs it.
+	leads, once bool
 	// needs names the component without which it has nothing to do, if any.
 	needs string
 	add   func(context.Context, manager.Manager, process) error
@@ -32,7 +36,12 @@ type process struct {
 	// deadline is until when the process surely holds its Lease.
 	deadline func() time.Time
 	metrics  prometheus.Registerer
-	gangs    gangs
+
+	// The rest is set only if a component leads.
+	apis   *served.Follower
+	peers  *peers.Peers
+	shards *shard.Source
+	gangs  gangs
 }
 
 const (
@@ -45,18 +54,20 @@ var components = []component{
 		return scheduler.Add(ctx, mgr, scheduler.Options{
 			Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.deadline, Metrics: p.metrics,
 			Gangs: p.gangs.source, Board: p.gangs.board,
+			Shards: p.shards, Peers: p.peers, ExactQueueCaps: *p.config.Shards.ExactQueueCaps,
 		})
 	}},
 	{name: "workload-groups", roles: []string{"stencil:workload-groups"}, leads: true, needs: schedulerComponent, add: addWorkloadGroups},
 	{name: groupStatusComponent, roles: []string{"stencil:gang-status"}, leads: true, needs: schedulerComponent, add: addGroupStatus},
-	{name: "queue-status", roles: []string{"stencil:gang-status"}, leads: true, needs: schedulerComponent, add: addQueueStatus},
-	{name: "unhonoured-fields", leads: true, needs: schedulerComponent, add: addUnhonouredFields},
+	{name: "queue-status", roles: []string{"stencil:gang-status"}, leads: true, once: true, needs: schedulerComponent, add: addQueueStatus},
+	{name: "unhonoured-fields", leads: true, once: true, needs: schedulerComponent, add: addUnhonouredFields},
 	{name: "gpu-lock", leads: true, needs: schedulerComponent, add: func(ctx context.Context, mgr manager.Manager, p process) error {
 		return gpulock.Add(ctx, mgr, gpulock.Options{
 			SchedulerNames: append([]string{p.schedulerName}, p.config.Scheduler.Aliases...),
 			StallAfter:     p.config.Scheduler.GPULockTimeout.Duration, Events: p.gangs.events, Metrics: p.metrics,
 		})
 	}},
+	{name: "shards", roles: []string{"stencil:shards"}, leads: true, once: true, add: addShards},
 	// The webhook lists no roles: it is dormant unless installed, and without its rights it stays so.
 	{name: "webhook", add: func(_ context.Context, mgr manager.Manager, p process) error {
 		return webhook.Add(mgr, webhook.Options{Address: p.config.Admission.Webhook.Address, Metrics: p.metrics})

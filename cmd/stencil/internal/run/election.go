@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
@@ -18,7 +19,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
 )
 
-func newLock(ctx context.Context, conn *cluster.Connection, o options, onLost func(error)) (*lease.Lock, error) {
+func newLock(ctx context.Context, conn *cluster.Connection, o options, chosen []component, onLost func(error)) (*lease.Lock, error) {
 	if err := ensureNamespace(ctx, conn, v1alpha1.SystemNamespace); err != nil {
 		return nil, err
 	}
@@ -32,12 +33,12 @@ func newLock(ctx context.Context, conn *cluster.Connection, o options, onLost fu
 	if err != nil {
 		return nil, err
 	}
-	return lease.NewLock(client, lease.Options{
-		SchedulerName: o.schedulerName,
-		Identity:      host + "_" + string(uuid.NewUUID()),
-		Clock:         clock.RealClock{},
-		OnLost:        onLost,
-	}), nil
+	opts := lease.Options{Identity: host + "_" + string(uuid.NewUUID()), Clock: clock.RealClock{}, OnLost: onLost}
+	// A process with no scheduler must not keep one that has from leading.
+	if slices.Contains(namesOf(chosen), schedulerComponent) {
+		opts.SchedulerName = o.schedulerName
+	}
+	return lease.NewLock(client, opts), nil
 }
 
 // ensureNamespace makes room for the Lease where Stencil is not installed.

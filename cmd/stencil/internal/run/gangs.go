@@ -25,9 +25,9 @@ type gangs struct {
 }
 
 // newGangs returns nothing for a process that runs no scheduler.
-func newGangs(mgr manager.Manager, p process, chosen []component) (g gangs, err error) {
+func newGangs(mgr manager.Manager, p process, chosen []component) (g gangs) {
 	if !slices.Contains(namesOf(chosen), schedulerComponent) {
-		return g, nil
+		return g
 	}
 	config := p.config.Gangs
 	var apis []gang.API
@@ -43,8 +43,8 @@ func newGangs(mgr manager.Manager, p process, chosen []component) (g gangs, err 
 		}
 	}
 	g.board, g.events = verdict.NewBoard(), mgr.GetEventRecorder(p.schedulerName)
-	g.source, err = gang.NewSource(mgr, gang.Options{APIs: apis, StatusKept: g.statusKept, Unreadable: unhonoured.Unreadable(g.events)})
-	return g, err
+	g.source = gang.NewSource(mgr, p.apis, gang.Options{APIs: apis, StatusKept: g.statusKept, Unreadable: unhonoured.Unreadable(g.events)})
+	return g
 }
 
 func addWorkloadGroups(ctx context.Context, mgr manager.Manager, p process) error {

@@ -52,7 +52,7 @@ func newManager(ctx context.Context, config *rest.Config, o options, lock *lease
 	}
 	if lock != nil {
 		opts.LeaderElection = true
-		opts.LeaderElectionID = o.schedulerName
+		opts.LeaderElectionID = lock.Name()
 		opts.LeaderElectionResourceLockInterface = lock
 		opts.LeaderElectionReleaseOnCancel = true // which comes after every runnable has returned
 		opts.LeaseDuration = ptr.To(lease.Duration)

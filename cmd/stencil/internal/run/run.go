@@ -43,7 +43,7 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	var lock *lease.Lock
 	p := process{options: o, config: file.Configuration, metrics: registry()}
 	if anyLeads(chosen) {
-		if lock, err = newLock(running, conn, o, fail); err != nil {
+		if lock, err = newLock(running, conn, o, chosen, fail); err != nil {
 			return err
 		}
 		p.deadline = lock.Deadline
@@ -52,13 +52,8 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	if err != nil {
 		return err
 	}
-	if p.gangs, err = newGangs(mgr, p, chosen); err != nil {
+	if err := addComponents(running, mgr, p, chosen, lock); err != nil {
 		return err
-	}
-	for _, c := range chosen {
-		if err := c.add(running, mgr, p); err != nil {
-			return fmt.Errorf("setting up the %s: %w", c.name, err)
-		}
 	}
 
 	log.Info("Starting", "version", version.Get().Version, "schedulerName", o.schedulerName,

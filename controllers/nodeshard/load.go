@@ -1,0 +1,55 @@
+package nodeshard
+
+import (
+	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+)
+
+// amounts are in millicores for CPU, and otherwise in the resource's own unit.
+type amounts = map[v1.ResourceName]int64
+
+func amountsOf(list v1.ResourceList) amounts {
+	all := make(amounts, len(list)+1)
+	for name, quantity := range list {
+		if name == v1.ResourceCPU {
+			all[name] = quantity.MilliValue()
+		} else {
+			all[name] = quantity.Value()
+		}
+	}
+	return all
+}
+
+// loadOf returns the node on which a pod holds room, if any, and how much.
+func loadOf(pod *v1.Pod) (node string, load amounts) {
+	if pod == nil || pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) {
+		return "", nil
+	}
+	load = amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	load[v1.ResourcePods] = 1
+	// A request for a share of a card may be per card, in percent or absent. What was assigned is plain.
+	if charges, _ := hami.Charges(pod); len(charges) > 0 {
+		load[hami.ResourceMemory], load[hami.ResourceCores] = 0, 0
+		for _, charge := range charges {
+			load[hami.ResourceMemory] += int64(charge.Memory)
+			load[hami.ResourceCores] += int64(charge.Cores)
+		}
+	}
+	return pod.Spec.NodeName, load
+}
+
+// capacityOf adds the memory and cores of shared GPUs, which only an annotation gives.
+func capacityOf(node *v1.Node) amounts {
+	capacity := amountsOf(node.Status.Allocatable)
+	if cards, _ := hami.CardsOf(node); len(cards) > 0 {
+		capacity[hami.ResourceMemory], capacity[hami.ResourceCores] = 0, 0
+		for _, card := range cards {
+			capacity[hami.ResourceMemory] += int64(card.Memory)
+			capacity[hami.ResourceCores] += int64(card.Cores)
+		}
+	}
+	return capacity
+}

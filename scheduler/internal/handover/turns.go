@@ -1,0 +1,125 @@
+package handover
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/internal/revision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+)
+
+const (
+	// shortestTurn keeps two busy instances from doing little but hand over.
+	shortestTurn = 250 * time.Millisecond
+	// watchPatience ends the wait for a version that a broken watch has skipped.
+	watchPatience = 30 * time.Second
+)
+
+// Queues is what Turns need of the scheduler's core.
+type Queues interface {
+	// TurnCame has the lines that wait for their turn at a queue tried again.
+	TurnCame(queue string)
+	// BindsIn reports whether any placement in the queue is decided, but not yet seen bound or failed.
+	BindsIn(queue string) bool
+}
+
+// Baton is what one instance at a time holds, as a peers.Job.
+type Baton interface {
+	Request(context.Context) (note string, err error)
+	AwaitRequest(context.Context) error
+	HandOver(ctx context.Context, note string) error
+}
+
+// Turns keep a queue's cap exact among instances. Each counts the others' bound
+// pods, but cannot know of their binds in flight. So only one places pods in the
+// queue, until another asks. It then lets its binds land and notes how far it has
+// watched the pods, and the next begins once it has come as far.
+//
+// Only the scheduler's loop may call its methods.
+type Turns struct {
+	Core    Queues
+	BatonOf func(queue string) Baton
+	Lease   lease.Guard
+	OnLoop  func(func())
+
+	// ours has an entry for each turn that is asked for, which is true while it lasts.
+	ours map[string]bool
+	// watched is the latest version among the pod events so far.
+	watched string
+	running sync.WaitGroup
+}
+
+// SawPod takes the resource version of a pod event.
+func (t *Turns) SawPod(version string) {
+	if !revision.Reached(t.watched, version) {
+		t.watched = version
+	}
+}
+
+// Has reports whether pods may be placed in the queue now. If not, TurnCame will follow.
+func (t *Turns) Has(ctx context.Context, queue string) bool {
+	ours, asked := t.ours[queue]
+	if !asked {
+		if t.ours == nil {
+			t.ours = map[string]bool{}
+		}
+		t.ours[queue] = false
+		t.running.Go(func() { _ = t.take(ctx, queue) }) // It fails only when ctx ends.
+	}
+	return ours
+}
+
+func (t *Turns) take(ctx context.Context, queue string) error {
+	baton := t.BatonOf(queue)
+	version, err := baton.Request(ctx)
+	if err != nil {
+		return err
+	}
+	began := t.Lease.Clock.Now()
+	err = t.await(ctx, func() bool {
+		if version == "" || revision.Reached(t.watched, version) || t.Lease.Clock.Since(began) > watchPatience {
+			t.ours[queue] = true
+			t.Core.TurnCame(queue)
+		}
+		return t.ours[queue]
+	})
+	if err != nil {
+		return err
+	}
+	if err := t.Lease.Sleep(ctx, shortestTurn); err != nil {
+		return err
+	}
+	if err := baton.AwaitRequest(ctx); err != nil {
+		return err
+	}
+	var watched string
+	err = t.await(ctx, func() bool {
+		t.ours[queue], watched = false, t.watched
+		return !t.Core.BindsIn(queue)
+	})
+	if err != nil {
+		return err
+	}
+	err = baton.HandOver(ctx, watched)
+	t.OnLoop(func() {
+		delete(t.ours, queue)
+		t.Core.TurnCame(queue) // so that a line that still waits asks again
+	})
+	return err
+}
+
+// await polls a condition on the loop, less often if it takes long.
+func (t *Turns) await(ctx context.Context, condition func() bool) error {
+	for pause := checkPeriod; ; pause = min(2*pause, retryPause) {
+		if met, err := ask(ctx, t.OnLoop, condition); met || err != nil {
+			return err
+		}
+		if err := t.Lease.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// Wait returns once all work has stopped, which it does when the contexts end that it was given.
+func (t *Turns) Wait() { t.running.Wait() }
