@@ -64,14 +64,23 @@ func TestThreeSchedulersFillAClusterWhileNodesMoveAndOneIsKilled(t *testing.T) {
 			pools[node] = shards[random.IntN(len(shards))]
 			s.moveToPool(node, pools[node])
 		}
-		if round == rounds/3 {
+		switch round {
+		case rounds / 5:
 			doomed.Kill()
+		case rounds / 3:
+			t.Log("The dead instance ran the controller, and held nodes. Neither stops the moves.")
+			for node, name := range pools {
+				if name == "a" && node != "churn-0" {
+					pools[node] = "b"
+					s.moveToPool(node, "b")
+				}
+			}
+			s.awaitOwners(pools)
+			s.must(doomed.Start(t.Context()))
 		}
 		time.Sleep(150 * time.Millisecond)
 	}
-	t.Log("The dead instance ran the controller, and held nodes. Neither stops the moves.")
 	s.awaitOwners(pools)
-	s.must(doomed.Start(t.Context()))
 
 	harness.Eventually(t, "no pod that fits is stranded", func(ctx context.Context) error {
 		var pods v1.PodList

@@ -61,6 +61,8 @@ func TestAnErrorNamesFileFieldAndReason(t *testing.T) {
 		"text for a number":   {"scheduler: {maxRankings: many}", `scheduler.maxRankings: must be a whole number of at most 32 bits, not "many"`},
 		"a list for a map":    {"scheduler: {profile: [{}]}", "scheduler.profile: must be a map, not a list"},
 		"a bad duration":      {"scheduler: {rankingIdleTime: 5 min}", `scheduler.rankingIdleTime: must be a duration such as 90s or 5m, not "5 min"`},
+		"no settling time":    {"shards: {settlingTime: 0s}", `shards.settlingTime: Invalid value: "0s": must be at least 1s`},
+		"a bad warm label":    {"shards: {warmLabel: 'a b=c'}", `shards.warmLabel: Invalid value: "a b=c": must be a label, as key=value or just key`},
 		"too short a pause":   {"gangs: {queueStatusInterval: 0s}", `gangs.queueStatusInterval: Invalid value: "0s": must be at least 1s`},
 		"a contradiction":     {"gangs: {volcano: false, writeVolcanoStatus: true}", "gangs.writeVolcanoStatus: Invalid value: true: needs gangs.volcano, which is false"},
 		"a bare sentence":     {"hello", `the document: must be a map, not "hello"`},

@@ -172,12 +172,14 @@ func (t shardTrial) jitter(ctx context.Context) error {
 	return err
 }
 
+// put gives each pod a resource version of its own, so that no watch can miss one.
 func (t shardTrial) put(ctx context.Context, pods []*v1.Pod) error {
-	objects := make([]runtime.Object, len(pods))
-	for i, pod := range pods {
-		objects[i] = pod
+	for _, pod := range pods {
+		if err := t.store.put(ctx, []runtime.Object{pod}); err != nil {
+			return err
+		}
 	}
-	return t.store.put(ctx, objects)
+	return nil
 }
 
 // Instances has several instances drain a backlog, each with an equal part of the
