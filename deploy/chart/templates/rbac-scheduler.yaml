@@ -27,10 +27,11 @@ rules:
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
-  # Keeping to a shard, and answering on a node that leaves it.
+  # Keeping to a shard.
   - apiGroups: [stencil.sh]
     resources: [nodeshards]
     verbs: [get, list, watch]
+  # The GPU lock, and answering on a node that leaves the shard.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]

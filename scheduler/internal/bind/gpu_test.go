@@ -73,8 +73,7 @@ func startGPUs(t *testing.T, hold time.Duration) *gpuRig {
 	r.pool = NewPool(Options{
 		Client: client, Lease: guard, Metrics: m, Size: 2, HasRoom: func() {},
 		Locks: locks, Pods: corelisters.NewPodLister(cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)),
-		Done:     func(_ core.Decision, err error) { r.outcomes <- err },
-		TimedOut: func(_ core.Decision, err *nodelock.TimeoutError) { r.outcomes <- err },
+		Done: func(_ core.Decision, err error) { r.outcomes <- err },
 	})
 	r.deciding, r.shutDown = context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -38,8 +38,6 @@ type Options struct {
 	Size int
 	// Done gets each placement's outcome. An error means that the pod was not bound there.
 	Done func(core.Decision, error)
-	// TimedOut takes the place of Done for a pod that gave up on its node's lock.
-	TimedOut func(core.Decision, *nodelock.TimeoutError)
 	// Slow gets a placement whose claims take long to be ready.
 	Slow func(core.Decision)
 	// HasRoom is called when a Pool that was Full no longer is.
@@ -193,11 +191,7 @@ func (p *Pool) finish(ctx context.Context, j job, err error) {
 		defer cancel()
 		j.Claims.Unreserve(ctx, j.Node)
 	}
-	if timeout, ok := errors.AsType[*nodelock.TimeoutError](err); ok {
-		p.TimedOut(j.Decision, timeout)
-	} else {
-		p.Done(j.Decision, err)
-	}
+	p.Done(j.Decision, err)
 }
 
 func (p *Pool) enter() {

@@ -26,6 +26,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
 )
 
@@ -62,6 +63,7 @@ type Loop struct {
 	ready  atomic.Bool
 
 	binds    *bind.Pool
+	locks    *nodelock.Locks
 	evictor  *evict.Evictor
 	events   *report.Events
 	statuses *report.Statuses
@@ -90,8 +92,13 @@ func New(ctx context.Context, opts Options) (*Loop, error) {
 		Client: opts.Client, Lease: opts.Lease, Metrics: opts.Metrics, Events: l.events,
 		Pods: opts.Informers.Core().V1().Pods().Lister(), PerSecond: int(*opts.Config.StatusWritesPerSecond),
 	})
+	l.locks = nodelock.New(nodelock.Options{
+		Client: opts.Client.CoreV1().Nodes(), Nodes: opts.Informers.Core().V1().Nodes().Lister(), Lease: opts.Lease, Metrics: opts.Metrics,
+		Random: rand.New(rand.NewPCG(opts.Random.Uint64(), opts.Random.Uint64())), Timeout: opts.Config.GPULockTimeout.Duration,
+	})
 	l.binds = bind.NewPool(bind.Options{
 		Client: opts.Client, Lease: opts.Lease, Metrics: opts.Metrics,
+		Locks: l.locks, Pods: opts.Informers.Core().V1().Pods().Lister(),
 		Size: int(*opts.Config.MaxBindsInFlight), Done: l.bindDone, HasRoom: l.inbox.wake,
 		Slow: func(d core.Decision) { l.inbox.put(func(context.Context) { l.core.ClaimsSlow(d) }) },
 	})
@@ -211,6 +218,11 @@ func (l *Loop) bindDone(d core.Decision, err error) {
 	}
 	l.inbox.put(func(ctx context.Context) {
 		klog.FromContext(ctx).V(1).Info("Could not bind", "pod", klog.KObj(d.Pod), "err", err)
-		l.core.BindFailed(ctx, d, err)
+		// The core shuns the node until its lock changes, so that change must be yet to come.
+		if timeout, ok := errors.AsType[*nodelock.TimeoutError](err); ok && l.locks.Stuck(timeout) {
+			l.core.LockTimedOut(ctx, d)
+		} else {
+			l.core.BindFailed(ctx, d, err)
+		}
 	})
 }

@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"errors"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +15,12 @@ import (
 // watch sends the cluster's events to the inbox.
 func (l *Loop) watch() error {
 	handler := informers.Handler(func(before, after runtime.Object) {
+		// A release goes straight to the node's line, however busy the loop is.
+		if node, ok := after.(*v1.Node); ok {
+			l.locks.NodeChanged(node.Name, node)
+		} else if node, ok := before.(*v1.Node); ok {
+			l.locks.NodeChanged(node.Name, nil)
+		}
 		l.inbox.put(func(ctx context.Context) { l.update(ctx, before, after) })
 	})
 	claims, err := l.core.Plugins.WatchClaims(handler)
@@ -34,7 +39,7 @@ func (l *Loop) watch() error {
 		l.Gangs.Subscribe(gangEvents{l})
 		l.synced = append(l.synced, l.Gangs.HasSynced)
 	}
-	return errors.Join(l.watchLocks(), l.Informers.Err())
+	return l.Informers.Err()
 }
 
 func (l *Loop) update(ctx context.Context, before, after runtime.Object) {
