@@ -92,7 +92,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/policy: r2d53b23bb0
+        probe.stencil.sh/policy: rb8c46344e5
   policyName: stencil-pods
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -811,7 +811,7 @@ spec:
     name: before
   - expression: object.metadata.?labels[?'stencil.sh/shard'] != variables.before.?labels[?'stencil.sh/shard']
     name: relabelled
-  - expression: '[object.metadata.?annotations.orValue({}), variables.before.?annotations.orValue({})].exists(annotations,
+  - expression: '[dyn(object.metadata.?annotations.orValue({})), dyn(variables.before.?annotations.orValue({}))].exists(annotations,
       annotations.exists(key, (key == ''stencil.sh/shard-record'' || key.startsWith(''shard-released.stencil.sh/''))
       && object.metadata.?annotations[?key] != variables.before.?annotations[?key]))'
     name: annotated
@@ -881,7 +881,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r2d53b23bb0
+        probe.stencil.sh/guards: rb8c46344e5
   policyName: stencil-probe
   validationActions:
   - Warn

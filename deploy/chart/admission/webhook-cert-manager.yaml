@@ -168,7 +168,7 @@ webhooks:
       kubernetes.io/metadata.name: stencil-system
   objectSelector:
     matchLabels:
-      probe.stencil.sh/webhook: rf236ea7eaa
+      probe.stencil.sh/webhook: r5b3e387afe
   reinvocationPolicy: Never
   rules:
   - apiGroups:
@@ -899,7 +899,7 @@ spec:
     name: before
   - expression: object.metadata.?labels[?'stencil.sh/shard'] != variables.before.?labels[?'stencil.sh/shard']
     name: relabelled
-  - expression: '[object.metadata.?annotations.orValue({}), variables.before.?annotations.orValue({})].exists(annotations,
+  - expression: '[dyn(object.metadata.?annotations.orValue({})), dyn(variables.before.?annotations.orValue({}))].exists(annotations,
       annotations.exists(key, (key == ''stencil.sh/shard-record'' || key.startsWith(''shard-released.stencil.sh/''))
       && object.metadata.?annotations[?key] != variables.before.?annotations[?key]))'
     name: annotated
@@ -969,7 +969,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: rf236ea7eaa
+        probe.stencil.sh/guards: r5b3e387afe
   policyName: stencil-probe
   validationActions:
   - Warn

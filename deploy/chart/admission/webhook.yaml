@@ -98,7 +98,7 @@ webhooks:
       kubernetes.io/metadata.name: stencil-system
   objectSelector:
     matchLabels:
-      probe.stencil.sh/webhook: r2d53b23bb0
+      probe.stencil.sh/webhook: rb8c46344e5
   reinvocationPolicy: Never
   rules:
   - apiGroups:
@@ -829,7 +829,7 @@ spec:
     name: before
   - expression: object.metadata.?labels[?'stencil.sh/shard'] != variables.before.?labels[?'stencil.sh/shard']
     name: relabelled
-  - expression: '[object.metadata.?annotations.orValue({}), variables.before.?annotations.orValue({})].exists(annotations,
+  - expression: '[dyn(object.metadata.?annotations.orValue({})), dyn(variables.before.?annotations.orValue({}))].exists(annotations,
       annotations.exists(key, (key == ''stencil.sh/shard-record'' || key.startsWith(''shard-released.stencil.sh/''))
       && object.metadata.?annotations[?key] != variables.before.?annotations[?key]))'
     name: annotated
@@ -899,7 +899,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r2d53b23bb0
+        probe.stencil.sh/guards: rb8c46344e5
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -15,7 +15,7 @@ validation:
       object.metadata.?labels[?'stencil.sh/shard'] != variables.before.?labels[?'stencil.sh/shard']
   - name: annotated
     expression: >-
-      [object.metadata.?annotations.orValue({}), variables.before.?annotations.orValue({})].exists(annotations,
+      [dyn(object.metadata.?annotations.orValue({})), dyn(variables.before.?annotations.orValue({}))].exists(annotations,
       annotations.exists(key, (key == 'stencil.sh/shard-record' || key.startsWith('shard-released.stencil.sh/')) &&
       object.metadata.?annotations[?key] != variables.before.?annotations[?key]))
   checks:
