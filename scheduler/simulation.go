@@ -30,6 +30,8 @@ type SimulationOptions struct {
 	Clock clock.PassiveClock
 	// Seed breaks ties. The same seed and the same calls give the same decisions.
 	Seed uint64
+	// Usable says which nodes the scheduler may bind to. Default: all.
+	Usable func(*v1.Node) bool
 }
 
 // Simulation is the scheduler's core with no API server. Objects need their
@@ -78,6 +80,7 @@ func NewSimulation(ctx context.Context, opts SimulationOptions) (*Simulation, er
 		Clock:     cmp.Or[clock.PassiveClock](opts.Clock, clock.RealClock{}),
 		Random:    rand.New(rand.NewPCG(opts.Seed, 0)),
 		Informers: informers.NewFactory(nil),
+		Usable:    opts.Usable,
 	})
 	if err != nil {
 		return nil, err

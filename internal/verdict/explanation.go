@@ -1,0 +1,68 @@
+package verdict
+
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/stencil-scheduler/stencil/internal/gang"
+)
+
+// Filing is where the scheduler has filed a pod. It is empty for another scheduler's.
+type Filing struct {
+	Queue string
+	// Gang is zero for a lone pod.
+	Gang gang.Key
+	// Priority is the gang's for a member.
+	Priority int32
+}
+
+// Fit is how the nodes stand toward a pod, whatever its queue says.
+type Fit struct {
+	// Pod is the one that was judged.
+	Pod *v1.Pod
+	// Refusal is set, and Nodes empty, if the pod is refused before any node is looked at.
+	Refusal string
+	Nodes   []Node
+	// For a gang, Fitted members held room meanwhile, of the Needed that must fit at once.
+	Fitted, Needed int
+}
+
+// Node is how one node stands toward a pod.
+type Node struct {
+	Object *v1.Node
+	// Reasons are those of the first check that refuses, as in the pod's status. With none, the pod fits.
+	Reasons []string
+
+	// The rest is known whichever check came first.
+	Shortages []Shortage
+	PortTaken bool
+	// Rule is the refusal by spread or pod affinity, if any.
+	Rule string
+	// Barred is the refusal by the node object alone, as for a taint, and Cards are those by its shared GPUs.
+	Barred string
+	Cards  []string
+	// Outside is set if the node is another shard's, and OutOfDomain if it is outside the gang's topology domain.
+	Outside, OutOfDomain bool
+}
+
+// Shortage is a resource of which a node has too little.
+type Shortage struct {
+	Resource                  v1.ResourceName
+	Wanted, Free, Allocatable resource.Quantity
+}
+
+// Score is what kube-scheduler's plugins give a node.
+type Score struct {
+	Node  string `json:"node"`
+	Total int64  `json:"total"`
+	// Plugins has each one's part of the total.
+	Plugins map[string]int64 `json:"plugins"`
+}
+
+// Holdings sum up the pods that hold room.
+type Holdings struct {
+	// Queues has only this scheduler's pods, and Nodes those of all.
+	Queues, Nodes map[string]v1.ResourceList
+	// Capacities has what each node offers, the memory and cores of shared GPUs included.
+	Capacities map[string]v1.ResourceList
+}

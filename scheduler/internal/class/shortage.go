@@ -1,0 +1,95 @@
+package class
+
+import (
+	"math"
+	"unique"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+)
+
+// AddShortages notes all that a node has too little of for a pod of the class.
+func (c *Class) AddShortages(v *verdict.Node, u *cluster.Usage) {
+	f := &c.Fit
+	v.PortTaken = !u.HasPorts(f.ports)
+	f.eachResource(u, func(resource v1.ResourceName, lacks, _ bool) {
+		if lacks {
+			name := unique.Make(resource)
+			have := u.Of(name)
+			v.Shortages = append(v.Shortages, newShortage(name, f.wants(name), have.Allocatable-have.Requested, have.Allocatable))
+		}
+	})
+	if f.Cards == nil || f.Cards.Fits(&u.Cards) {
+		return
+	}
+	if short := cardShortages(c.Request.GPUs, &u.Cards); len(short) > 0 {
+		v.Shortages = append(v.Shortages, short...)
+	} else {
+		v.Cards = f.Cards.Refusal(&u.Cards).Reasons()
+	}
+}
+
+// cardShortages compares the largest container with the card that comes closest
+// to holding it. It is empty if something else is in the way.
+func cardShortages(request *hami.Request, deck *cards.Deck) (closest []verdict.Shortage) {
+	if deck.Layout == nil {
+		return nil
+	}
+	least := math.Inf(1)
+	for i := range deck.Layout.Cards {
+		card, used := &deck.Layout.Cards[i], deck.Used[i]
+		if !cards.Usable(card) || !request.AcceptsType(card) || !request.AcceptsID(card) || used.Slots >= card.Slots {
+			continue
+		}
+		var wanted hami.Load
+		for _, container := range request.Containers {
+			if load := container.On(card.Memory); container.Cards > 0 {
+				wanted.Memory, wanted.Cores = max(wanted.Memory, load.Memory), max(wanted.Cores, load.Cores)
+			}
+		}
+		var short []verdict.Shortage
+		missing := 0.0
+		lack := func(name cluster.ResourceName, wanted, used, total int64) {
+			if wanted > max(0, total-used) {
+				short, missing = append(short, newShortage(name, wanted, total-used, total)), missing+1-float64(total-used)/float64(wanted)
+			}
+		}
+		lack(cluster.GPUMemory, wanted.Memory, used.Memory, card.Memory)
+		if lack(cluster.GPUCores, wanted.Cores, used.Cores, card.Cores); missing < least {
+			closest, least = short, missing
+		}
+	}
+	return closest
+}
+
+func newShortage(name cluster.ResourceName, wanted, free, allocatable int64) verdict.Shortage {
+	return verdict.Shortage{
+		Resource:    name.Value(),
+		Wanted:      *cluster.Scalar{Name: name, Amount: wanted}.Quantity(),
+		Free:        *cluster.Scalar{Name: name, Amount: max(0, free)}.Quantity(),
+		Allocatable: *cluster.Scalar{Name: name, Amount: allocatable}.Quantity(),
+	}
+}
+
+func (f *Fit) wants(name cluster.ResourceName) int64 {
+	switch name.Value() {
+	case v1.ResourcePods:
+		return f.pods
+	case v1.ResourceCPU:
+		return f.cpu
+	case v1.ResourceMemory:
+		return f.memory
+	case v1.ResourceEphemeralStorage:
+		return f.storage
+	}
+	for _, s := range f.scalars {
+		if s.Name == name {
+			return s.Amount
+		}
+	}
+	return 0
+}
