@@ -50,7 +50,16 @@ func Load(path, schedulerName string) (*File, error) {
 }
 
 func load(path, schedulerName string) (*File, error) {
-	document, err := read(path)
+	text, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(text, schedulerName)
+}
+
+// Parse is Load for the text of a file.
+func Parse(text []byte, schedulerName string) (*File, error) {
+	document, err := onlyDocument(text)
 	if err != nil {
 		return nil, err
 	}
@@ -68,21 +77,16 @@ func load(path, schedulerName string) (*File, error) {
 	return file, file.checkScheduler()
 }
 
-// read returns the file's one document as JSON.
 func read(path string) ([]byte, error) {
 	if path == "" {
-		return []byte("{}"), nil
+		return nil, nil
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := textfile.Read(f, maxSizeMiB)
-	if err != nil {
-		return nil, err
-	}
-	return onlyDocument(text)
+	return textfile.Read(f, maxSizeMiB)
 }
 
 func decode(document []byte, schedulerName string) (*File, error) {

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,9 +26,10 @@ func NewCommand(env *cli.Env) *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "events",
-		Short: "Stream placements, waits and preemptions",
+		Short: "Stream placements, waits, preemptions and more",
 		Long: `Stream the placements, waits and preemptions of Stencil's pods, starting with
-the pods that wait now. A burst folds into one line for its workload.
+the pods that wait now, and the starts of gangs, the stalls of GPU locks and the
+moves of nodes between shards. A burst folds into one line for its workload.
 
 Without -n it shows all namespaces, or your context's if you may not see all.
 After a broken connection it goes on with no gap and no repeat. It misses only a
@@ -59,11 +61,11 @@ lost that history, as it does in a restart.`,
 	flags.StringSliceVar(&o.workloads, "workload", nil, "Only these workloads or pods, as `[KIND/]NAME`")
 	flags.StringSliceVar(&o.queues, "queue", nil, "Only pods in the queues of these `names`")
 	flags.StringSliceVar(&o.nodes, "node", nil, "Only events on the nodes of these `names`")
-	flags.StringSliceVar(&o.types, "type", nil, "Only these `types`: placed, waiting, preempted")
+	flags.StringSliceVar(&o.types, "type", nil, "Only these `types`: "+strings.Join(allTypes, ", "))
 	flags.StringSliceVar(&o.schedulers, "scheduler-name", []string{v1alpha1.DefaultSchedulerName}, "Follow the schedulers of these `names`")
 	flags.DurationVar(&o.since, "since", 0, "Also show events this old, of pods that exist")
 	flags.BoolVarP(&o.watch, "watch", "w", true, "Go on until interrupted")
-	flags.BoolVar(&o.eachPod, "pods", false, "Give each pod its own line")
+	flags.BoolVar(&o.eachPod, "pods", false, "Give each pod and node its own line")
 	cli.AddOutputFlag(cmd, &o.format, cli.JSON)
 	cli.CompleteFlag(cmd, "type", cobra.FixedCompletions(allTypes, cobra.ShellCompDirectiveNoFileComp))
 	return cmd

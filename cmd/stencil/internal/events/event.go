@@ -1,19 +1,18 @@
 // Package events is "stencil events": a live account of what the scheduler does.
 //
 // It is worked out from a watch of the pods, because the scheduler limits the
-// rate of Event objects. A source (pods.go) sends Events down a channel, a
-// filter picks from them, and a printer writes them, folded or one by one.
-// Another kind of event needs a Type and a source that sends to that channel.
+// rate of Event objects. The sources (pods.go, objects.go) send Events down a
+// channel, a filter picks from them, and a printer writes them, folded or one by one.
 package events
 
 import (
-	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
 // Type says what happened.
@@ -24,9 +23,13 @@ const (
 	Placed    Type = "placed"
 	Waiting   Type = "waiting"
 	Preempted Type = "preempted"
+
+	GangStarted Type = "gang-started"
+	LockStalled Type = "lock-stalled"
+	ShardMoved  Type = "shard-moved"
 )
 
-var allTypes = []string{string(Placed), string(Waiting), string(Preempted)}
+var allTypes = []string{string(Placed), string(Waiting), string(Preempted), string(GangStarted), string(LockStalled), string(ShardMoved)}
 
 // Event is one line of "-o json".
 type Event struct {
@@ -34,6 +37,7 @@ type Event struct {
 	Type      Type      `json:"type"`
 	Namespace string    `json:"namespace,omitempty"`
 	Pod       string    `json:"pod,omitempty"`
+	Group     string    `json:"group,omitempty"`
 	UID       types.UID `json:"uid,omitempty"`
 	Workload  Workload  `json:"workload,omitzero"`
 	Queue     string    `json:"queue,omitempty"`
@@ -43,6 +47,8 @@ type Event struct {
 
 	// progress is the workload's, just after the event.
 	progress progress
+	// gang is the one that the pod names, whose queue comes before its own.
+	gang gang.Key
 }
 
 // Workload is what a user thinks of as a pod's owner. A lone pod has none.
@@ -53,19 +59,12 @@ type Workload struct {
 	namespace string
 }
 
-// progress counts a workload's pods, leaving out those that are being deleted.
+// progress counts a workload's pods, leaving out those that have failed or are being deleted.
 type progress struct{ placed, pods int }
 
 func workloadOf(pod *v1.Pod) Workload {
-	owner := metav1.GetControllerOfNoCopy(pod)
-	if owner == nil {
-		return Workload{}
+	if ref := workload.Of(pod); ref.Kind != "Pod" || ref.Name != pod.Name {
+		return Workload{Kind: ref.Kind, Name: ref.Name, namespace: ref.Namespace}
 	}
-	// A Deployment names its ReplicaSets after itself and the template's hash.
-	if hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; owner.Kind == "ReplicaSet" && hash != "" {
-		if name, ok := strings.CutSuffix(owner.Name, "-"+hash); ok {
-			return Workload{Kind: "Deployment", Name: name, namespace: pod.Namespace}
-		}
-	}
-	return Workload{Kind: owner.Kind, Name: owner.Name, namespace: pod.Namespace}
+	return Workload{}
 }

@@ -1,20 +1,17 @@
 package events
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 )
 
 // filter keeps the events that match one item of each list that is not empty.
 type filter struct {
 	types, workloads, queues, nodes []string
-}
-
-// shortKinds are kubectl's abbreviations for workloads.
-var shortKinds = map[string]string{
-	"deploy": "deployment", "sts": "statefulset", "rs": "replicaset", "rc": "replicationcontroller", "ds": "daemonset", "po": "pod",
 }
 
 func (f filter) validate() error {
@@ -32,11 +29,12 @@ func (f filter) validate() error {
 }
 
 func (f filter) keeps(e Event) bool {
-	return anyOrNone(f.types, func(t string) bool { return strings.EqualFold(t, string(e.Type)) }) &&
+	return (len(f.types) == 0 || f.names(e.Type)) &&
 		anyOrNone(f.queues, func(queue string) bool { return queue == e.Queue }) &&
 		anyOrNone(f.nodes, func(node string) bool { return node == e.Node }) &&
 		anyOrNone(f.workloads, func(ref string) bool {
-			return refersTo(ref, e.Workload.Kind, e.Workload.Name) || refersTo(ref, "Pod", e.Pod)
+			return refersTo(ref, e.Workload.Kind, e.Workload.Name) || refersTo(ref, "Pod", e.Pod) ||
+				refersTo(ref, "PodGroup", cmp.Or(e.Group, e.gang.Name))
 		})
 }
 
@@ -50,7 +48,10 @@ func refersTo(ref, kind, name string) bool {
 	if !hasKind {
 		return ref == name
 	}
-	refKind, _, _ = strings.Cut(strings.ToLower(refKind), ".")
-	kind = strings.ToLower(kind)
-	return refName == name && (refKind == kind || refKind == kind+"s" || shortKinds[refKind] == kind)
+	return refName == name && workload.Means(refKind, kind)
+}
+
+// names reports whether the user has asked for a type of event by name.
+func (f filter) names(t Type) bool {
+	return slices.ContainsFunc(f.types, func(name string) bool { return strings.EqualFold(name, string(t)) })
 }

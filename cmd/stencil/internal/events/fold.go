@@ -1,75 +1,83 @@
 package events
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
 const (
-	// burstGap is the silence that ends a workload's burst.
+	// burstGap is the silence that ends a burst. Every line is held back this long
+	// after its last event, also a line of one event, so lines keep the order of their times.
 	burstGap = time.Second
 	// burstLimit is how often a burst that goes on is reported.
 	burstLimit = 5 * time.Second
 )
 
-// run is events of one workload that have the same type and reason.
+// run is a burst of events that make one line.
 type run struct {
 	first time.Time
 	last  Event
 	count int
-}
 
-// burst is a workload's events that have not been printed yet.
-type burst struct {
-	workload       Workload
+	// These tell when its first and its last event arrived, and how many of all had by then.
 	opened, latest time.Time
-	runs           []run // in the order of their last events
+	arrival        int
 }
 
-// folder gathers events into bursts.
+// topic is what the events of a run have in common.
+type topic struct {
+	Workload
+	Type
+	reason string
+}
+
+// topicOf reports false for an event that gets a line of its own.
+func topicOf(e Event) (topic, bool) {
+	if e.Type == ShardMoved {
+		fromTo, _, _ := strings.Cut(e.Message, ":")
+		return topic{Type: e.Type, reason: fromTo}, true
+	}
+	return topic{e.Workload, e.Type, e.Reason}, e.Pod != "" && e.Workload != Workload{}
+}
+
+// folder gathers events into runs.
 type folder struct {
-	open   []*burst // oldest first
-	byName map[Workload]*burst
+	runs     []*run
+	open     map[topic]*run
+	arrivals int
 }
 
 func (f *folder) add(e Event, now time.Time) {
-	b := f.byName[e.Workload]
-	if b == nil {
-		b = &burst{workload: e.Workload, opened: now}
-		if f.byName == nil {
-			f.byName = map[Workload]*burst{}
-		}
-		f.open, f.byName[e.Workload] = append(f.open, b), b
+	t, folds := topicOf(e)
+	r := f.open[t]
+	if r == nil || !folds || now.Sub(r.opened) >= burstLimit {
+		r = &run{first: e.Time, opened: now}
+		f.runs = append(f.runs, r)
 	}
-	b.latest = now
-	r := run{first: e.Time}
-	if i := slices.IndexFunc(b.runs, func(r run) bool { return r.last.Type == e.Type && r.last.Reason == e.Reason }); i >= 0 {
-		r = b.runs[i]
-		b.runs = slices.Delete(b.runs, i, i+1)
+	if f.open == nil {
+		f.open = map[topic]*run{}
 	}
-	r.last = e
-	r.count++
-	b.runs = append(b.runs, r)
+	if folds {
+		f.open[t] = r
+	}
+	f.arrivals++
+	r.last, r.count, r.latest, r.arrival = e, r.count+1, now, f.arrivals
 }
 
-// due takes out the runs of the bursts that are over, or have gone on for long enough.
-func (f *folder) due(now time.Time) []run {
-	return f.take(func(b *burst) bool { return now.Sub(b.latest) >= burstGap || now.Sub(b.opened) >= burstLimit })
-}
-
-// rest takes out all runs.
-func (f *folder) rest() []run { return f.take(func(*burst) bool { return true }) }
-
-func (f *folder) take(ready func(*burst) bool) []run {
-	var runs []run
-	f.open = slices.DeleteFunc(f.open, func(b *burst) bool {
-		if !ready(b) {
+// take takes out the runs that have been silent for long enough, or at the end all.
+func (f *folder) take(now time.Time, end bool) (due []*run) {
+	f.runs = slices.DeleteFunc(f.runs, func(r *run) bool {
+		if !end && now.Sub(r.latest) < burstGap {
 			return false
 		}
-		runs = append(runs, b.runs...)
-		delete(f.byName, b.workload)
+		if t, _ := topicOf(r.last); f.open[t] == r {
+			delete(f.open, t)
+		}
+		due = append(due, r)
 		return true
 	})
-	slices.SortStableFunc(runs, func(a, b run) int { return a.last.Time.Compare(b.last.Time) })
-	return runs
+	slices.SortFunc(due, func(a, b *run) int { return cmp.Compare(a.arrival, b.arrival) })
+	return due
 }

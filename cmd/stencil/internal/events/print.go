@@ -2,6 +2,7 @@ package events
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -15,7 +16,7 @@ const (
 	minRatePods = 10
 )
 
-var colours = map[Type]term.Colour{Placed: term.Green, Waiting: term.Yellow, Preempted: term.Red}
+var colours = map[Type]term.Colour{Placed: term.Green, Waiting: term.Yellow, Preempted: term.Red, GangStarted: term.Green, LockStalled: term.Red, ShardMoved: term.Bold}
 
 // printer writes events. A write error stays with out, and flush returns it.
 type printer struct {
@@ -36,10 +37,10 @@ func (p *printer) print(e Event, now time.Time) error {
 			return err
 		}
 		_, _ = p.out.Write(append(term.SafeJSON(line), '\n'))
-	case p.folder != nil && e.Workload != Workload{}:
+	case p.folder != nil:
 		p.folder.add(e, now)
 	default:
-		p.writeLine(run{last: e, count: 1}, now)
+		p.writeLine(&run{last: e, count: 1}, now)
 	}
 	return nil
 }
@@ -47,18 +48,14 @@ func (p *printer) print(e Event, now time.Time) error {
 // flush writes the bursts that are due, or all of them at the end.
 func (p *printer) flush(now time.Time, end bool) error {
 	if p.folder != nil {
-		runs := p.folder.due(now)
-		if end {
-			runs = append(runs, p.folder.rest()...)
-		}
-		for _, r := range runs {
+		for _, r := range p.folder.take(now, end) {
 			p.writeLine(r, now)
 		}
 	}
 	return p.out.Flush()
 }
 
-func (p *printer) writeLine(r run, now time.Time) {
+func (p *printer) writeLine(r *run, now time.Time) {
 	e, layout := r.last, time.TimeOnly
 	if now.Sub(e.Time) > 12*time.Hour {
 		layout = time.DateTime
@@ -66,17 +63,22 @@ func (p *printer) writeLine(r run, now time.Time) {
 	_, _ = fmt.Fprintln(p.out,
 		p.palette.Paint(term.Faint, e.Time.In(now.Location()).Format(layout)),
 		p.palette.Paint(colours[e.Type], fmt.Sprintf("%-9s", e.Type)),
-		term.Safe(e.Namespace+"/"+p.describe(r)))
+		term.Safe(p.describe(r)))
 }
 
-func (p *printer) describe(r run) string {
+func (p *printer) describe(r *run) string {
 	e := r.last
-	text := e.Pod
+	text := e.Namespace + "/" + cmp.Or(e.Pod, e.Group)
 	switch {
+	case e.Namespace == "" && r.count > 1:
+		t, _ := topicOf(e)
+		return term.Count(r.count, "node") + ": " + t.reason
+	case e.Namespace == "":
+		text = e.Node
 	case r.count > 1 && e.Type == Placed:
-		return e.Workload.Name + ": " + p.describePlacements(r)
+		return e.Namespace + "/" + e.Workload.Name + ": " + p.describePlacements(r)
 	case r.count > 1:
-		text = e.Workload.Name + ": " + term.Count(r.count, "pod")
+		text = e.Namespace + "/" + e.Workload.Name + ": " + term.Count(r.count, "pod")
 	case e.Node != "":
 		text += " on " + e.Node
 	}
@@ -89,7 +91,7 @@ func (p *printer) describe(r run) string {
 	return text
 }
 
-func (p *printer) describePlacements(r run) string {
+func (p *printer) describePlacements(r *run) string {
 	progress := r.last.progress
 	text := fmt.Sprintf("%s of %s placed", term.Number(progress.placed), term.Number(max(progress.pods, p.sizeOf(r.last.Workload))))
 	if span := r.last.Time.Sub(r.first); span >= minRateSpan && r.count >= minRatePods {

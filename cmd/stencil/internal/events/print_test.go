@@ -51,6 +51,24 @@ func TestLines(t *testing.T) {
 			printer{folder: &folder{}}, append([]Event{full, full}, placements(2, time.Millisecond)...),
 			"12:00:00 waiting   ns/web: 2 pods: Unschedulable: full\n12:00:00 placed    ns/web: 2 of 9,000 placed\n",
 		},
+		"a lone pod's line does not overtake a burst that ended before it": {
+			printer{folder: &folder{}},
+			append(placements(2, time.Millisecond), Event{Time: noon.Add(time.Second / 2), Type: Placed, Namespace: "ns", Pod: "p", Node: "n2"}),
+			"12:00:00 placed    ns/web: 2 of 9,000 placed\n12:00:00 placed    ns/p on n2\n",
+		},
+		"moves fold by their two ends, and other events do not fold": {
+			printer{folder: &folder{}},
+			[]Event{
+				{Time: noon, Type: ShardMoved, Node: "n1", Message: "from shard a to shard b: hot"},
+				{Time: noon, Type: ShardMoved, Node: "n2", Message: "from shard a to shard b: warm"},
+				{Time: noon, Type: ShardMoved, Node: "n3", Message: "from shard b to shard a: cold"},
+				{Time: noon, Type: LockStalled, Node: "n1", Message: "held"},
+				{Time: noon, Type: LockStalled, Node: "n2", Message: "held"},
+				{Time: noon, Type: GangStarted, Namespace: "ns", Group: "train", Workload: web, Message: "placed"},
+			},
+			"12:00:00 shard-moved 2 nodes: from shard a to shard b\n12:00:00 shard-moved n3: from shard b to shard a: cold\n" +
+				"12:00:00 lock-stalled n1: held\n12:00:00 lock-stalled n2: held\n12:00:00 gang-started ns/train: placed\n",
+		},
 		"each pod gets a line on request": {
 			printer{}, placements(2, 0),
 			"12:00:00 placed    ns/web-x on n1\n12:00:00 placed    ns/web-x on n1\n",

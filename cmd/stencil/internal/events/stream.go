@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
@@ -46,6 +48,13 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 	if err != nil {
 		return err
 	}
+	later := make(chan Event, 1024)
+	objects, err := followObjects(ctx, conn, o, namespace, later)
+	if err != nil {
+		return err
+	}
+	past = append(past, objects.begin(ctx, since)...)
+	slices.SortStableFunc(past, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	if o.watch {
 		announce(ctx, env, conn, namespace, o.schedulers)
 	}
@@ -54,14 +63,58 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 	go func() {
 		defer close(events)
 		if send(ctx, events, past); o.watch {
-			source.follow(ctx, events)
+			var sources sync.WaitGroup
+			sources.Go(func() { source.follow(ctx, events) })
+			sources.Go(func() { forward(ctx, later, events) })
+			sources.Wait()
 		}
 	}()
-	return show(events, dir, o.filter, newPrinter(env, o, dir))
+	queueOf := func(e Event) string {
+		name := cmp.Or(objects.queueOf(e.gang), e.Queue)
+		if e.Namespace != "" && (name == "" || name == v1alpha1.DefaultQueue) {
+			return dir.queue(e.Namespace)
+		}
+		return name
+	}
+	return show(events, queueOf, o.filter, newPrinter(env, o, dir))
+}
+
+// followObjects leaves out the events on nodes where the user has chosen a
+// namespace or some pods, unless they ask for those too.
+func followObjects(ctx context.Context, conn *cluster.Connection, o options, namespace string, later chan<- Event) (*objectSource, error) {
+	s := &objectSource{conn: conn, later: later, tellsStarts: o.selector == "" || o.names(GangStarted)}
+	if err := s.followGroups(ctx, namespace); err != nil {
+		return nil, err
+	}
+	if o.names(GangStarted) {
+		if err := conn.Require(ctx, rightsToFollow(v1alpha1.GroupVersion.WithResource("podgroups"), namespace)...); err != nil {
+			return nil, err
+		}
+	}
+	for kind := range nodeReasons {
+		if !o.names(kind) && (len(o.types) > 0 || len(o.nodes) == 0 && (namespace != "" || o.selector != "")) {
+			continue
+		}
+		if err := s.followNodes(ctx, kind); err != nil && o.names(kind) {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func forward(ctx context.Context, from <-chan Event, to chan<- Event) {
+	for {
+		select {
+		case e := <-from:
+			send(ctx, to, []Event{e})
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // show prints events until the channel is closed.
-func show(events <-chan Event, dir directory, f filter, p *printer) error {
+func show(events <-chan Event, queueOf func(Event) string, f filter, p *printer) error {
 	tick := time.NewTicker(flushPeriod)
 	defer tick.Stop()
 	for {
@@ -71,7 +124,7 @@ func show(events <-chan Event, dir directory, f filter, p *printer) error {
 			if !more {
 				return p.flush(time.Now(), true)
 			}
-			if e.Queue = cmp.Or(e.Queue, dir.queue(e.Namespace)); f.keeps(e) {
+			if e.Queue = queueOf(e); f.keeps(e) {
 				err = p.print(e, time.Now())
 			}
 		case now := <-tick.C:

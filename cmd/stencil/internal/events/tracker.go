@@ -8,7 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
 // tracker turns states of pods into events. It remembers what it has said of
@@ -38,7 +38,8 @@ func (t *tracker) observe(pod *v1.Pod) []Event {
 	if !ours && !preempted {
 		return nil
 	}
-	now := podState{workload: workloadOf(pod), placed: pod.Spec.NodeName != "", preempted: preempted, terminating: pod.DeletionTimestamp != nil}
+	now := podState{workload: workloadOf(pod), placed: pod.Spec.NodeName != "", preempted: preempted}
+	now.terminating = pod.DeletionTimestamp != nil || pod.Status.Phase == v1.PodFailed
 	scheduled := condition(pod, v1.PodScheduled)
 	if !now.placed && scheduled.Status == v1.ConditionFalse {
 		now.reason, now.message = scheduled.Reason, scheduled.Message
@@ -92,6 +93,7 @@ func (t *tracker) count(state podState, delta int) {
 
 func (t *tracker) event(kind Type, pod *v1.Pod, cause v1.PodCondition) Event {
 	workload := t.pods[pod.UID].workload
+	group, _ := gang.Named(pod)
 	return Event{
 		Time:      firstTime(cause.LastTransitionTime.Time, pod.CreationTimestamp.Time),
 		Type:      kind,
@@ -99,10 +101,11 @@ func (t *tracker) event(kind Type, pod *v1.Pod, cause v1.PodCondition) Event {
 		Pod:       pod.Name,
 		UID:       pod.UID,
 		Workload:  workload,
-		Queue:     pod.Labels[v1alpha1.QueueLabel],
+		Queue:     gang.QueueName(pod, nil, nil),
 		Node:      pod.Spec.NodeName,
 		Reason:    cause.Reason,
 		Message:   cause.Message,
+		gang:      group,
 		progress:  t.workloads[workload],
 	}
 }

@@ -16,16 +16,27 @@ import (
 	appsv1 "k8s.io/kubernetes/pkg/apis/apps/v1"
 	batchv1 "k8s.io/kubernetes/pkg/apis/batch/v1"
 	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
+	resourcev1 "k8s.io/kubernetes/pkg/apis/resource/v1"
+	storagev1 "k8s.io/kubernetes/pkg/apis/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 )
+
+// Scheme has the kinds that can be asked for: Kubernetes' own, and those of groups, queues and shards.
+var Scheme = func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(scheme), gang.AddToScheme(scheme)))
+	return scheme
+}()
 
 // defaults has the API server's own defaulting.
 var defaults = func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
-	utilruntime.Must(errors.Join(corev1.RegisterDefaults(scheme), appsv1.RegisterDefaults(scheme), batchv1.RegisterDefaults(scheme)))
+	utilruntime.Must(errors.Join(corev1.RegisterDefaults(scheme), appsv1.RegisterDefaults(scheme), batchv1.RegisterDefaults(scheme),
+		resourcev1.RegisterDefaults(scheme), storagev1.RegisterDefaults(scheme)))
 	return scheme
 }()
 
@@ -35,6 +46,8 @@ func Default(object runtime.Object) { defaults.Default(object) }
 type decoder struct {
 	kinds []schema.GroupVersionKind
 	set   *Set
+	// current is the name of the file that is being read.
+	current string
 }
 
 // object decodes one JSON document. Items of a list such as PodList may leave
@@ -76,7 +89,7 @@ func kindOf(document []byte, implied schema.GroupVersionKind) (schema.GroupVersi
 }
 
 func isList(kind schema.GroupVersionKind) bool {
-	return kind.Kind == "List" || strings.HasSuffix(kind.Kind, "List") && clientgoscheme.Scheme.Recognizes(kind)
+	return kind.Kind == "List" || strings.HasSuffix(kind.Kind, "List") && Scheme.Recognizes(kind)
 }
 
 func (d *decoder) list(source string, document []byte, kind schema.GroupVersionKind) error {
@@ -101,9 +114,12 @@ func (d *decoder) list(source string, document []byte, kind schema.GroupVersionK
 }
 
 func (d *decoder) single(source string, document []byte, kind schema.GroupVersionKind) error {
+	if slices.Contains(d.kinds, kind) {
+		return d.keep(source, document, kind)
+	}
 	for _, wanted := range d.kinds {
-		if kind == wanted {
-			return d.keep(source, document, kind)
+		if kind.GroupKind() == wanted.GroupKind() && strings.HasSuffix(kind.Group, "stencil.sh") {
+			return fmt.Errorf("this release reads a %s of %s, not of %s", kind.Kind, wanted.GroupVersion(), kind.GroupVersion())
 		}
 		// A group without a dot is Kubernetes' own, so this is no custom kind of the same name.
 		if strings.EqualFold(kind.Kind, wanted.Kind) && (kind.Group == wanted.Group || !strings.Contains(kind.Group, ".")) {
@@ -111,7 +127,7 @@ func (d *decoder) single(source string, document []byte, kind schema.GroupVersio
 		}
 	}
 	known := slices.ContainsFunc(d.kinds, func(wanted schema.GroupVersionKind) bool { return wanted.GroupVersion() == kind.GroupVersion() })
-	if known && !clientgoscheme.Scheme.Recognizes(kind) {
+	if known && !Scheme.Recognizes(kind) {
 		return fmt.Errorf("%s has no kind %q", kind.GroupVersion(), kind.Kind)
 	}
 	d.set.Skipped[kind.Kind]++
@@ -119,7 +135,7 @@ func (d *decoder) single(source string, document []byte, kind schema.GroupVersio
 }
 
 func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionKind) error {
-	created, err := clientgoscheme.Scheme.New(kind)
+	created, err := Scheme.New(kind)
 	if err != nil {
 		return err
 	}
@@ -135,6 +151,6 @@ func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionK
 	}
 	object.GetObjectKind().SetGroupVersionKind(kind)
 	Default(object)
-	d.set.Objects = append(d.set.Objects, Object{Object: object, Source: source})
+	d.set.Objects = append(d.set.Objects, Object{Object: object, File: d.current, Source: source})
 	return nil
 }

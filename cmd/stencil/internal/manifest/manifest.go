@@ -33,6 +33,7 @@ const (
 // Object is an object with its API defaults applied, and where it was found.
 type Object struct {
 	client.Object
+	File string
 	// Source reads as "jobs.yaml: document 2", or "all.json: document 1: item 7".
 	Source string
 }
@@ -114,6 +115,7 @@ func (d *decoder) stream(name string, r io.Reader) error {
 	if err != nil {
 		return inFile(name, err)
 	}
+	d.current = name
 	next := documents(text)
 	for number := 1; ; number++ {
 		source := fmt.Sprintf("%s: document %d", name, number)

@@ -1,0 +1,68 @@
+package snapshot
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
+)
+
+// Config returns the config of a scheduler: that of the file if one is named,
+// else that of its install, else the defaults.
+func (r Reader) Config(ctx context.Context, file, scheduler string) (configv1alpha1.Configuration, error) {
+	loaded, err := config.Load(file, scheduler)
+	if err != nil || file != "" {
+		return configurationOf(loaded), err
+	}
+	name := scheduler // as the chart names it
+	if prefix := v1alpha1.DefaultSchedulerName + "-"; name != v1alpha1.DefaultSchedulerName && !strings.HasPrefix(name, prefix) {
+		name = prefix + name
+	}
+	installed, err := r.Client.CoreV1().ConfigMaps(v1alpha1.SystemNamespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsForbidden(err):
+		r.Warnf("assuming the default config, since you may not get the ConfigMap %s/%s", v1alpha1.SystemNamespace, name)
+		err = nil
+	case apierrors.IsNotFound(err):
+		err = nil
+	case err == nil:
+		loaded, err = config.Parse([]byte(installed.Data["config.yaml"]), scheduler)
+	}
+	if err != nil {
+		err = fmt.Errorf("ConfigMap %s/%s: %w; --config names a file to use instead", v1alpha1.SystemNamespace, name, err)
+	}
+	return configurationOf(loaded), err
+}
+
+func configurationOf(file *config.File) (c configv1alpha1.Configuration) {
+	if file != nil {
+		c = file.Configuration
+	}
+	return c
+}
+
+// Admission returns the settings that the installed policies were made from, or nil if there are none.
+func (r Reader) Admission(ctx context.Context) (*configv1alpha1.Admission, error) {
+	policies, err := r.Client.AdmissionregistrationV1().ValidatingAdmissionPolicies().
+		List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.AdmissionLabel + "=true"})
+	if err != nil || len(policies.Items) == 0 {
+		return nil, err
+	}
+	var settings configv1alpha1.Admission
+	for _, policy := range policies.Items {
+		if text := policy.Annotations[v1alpha1.AdmissionConfigAnnotation]; text != "" {
+			if err := json.Unmarshal([]byte(text), &settings); err != nil {
+				return nil, fmt.Errorf("annotation %s of %s: %w", v1alpha1.AdmissionConfigAnnotation, policy.Name, err)
+			}
+		}
+	}
+	settings.SetDefaults()
+	return &settings, nil
+}
