@@ -6,10 +6,13 @@ import (
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/events"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/get"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/namespace"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/run"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/simulate"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/why"
 )
 
 // commands are the program's commands, in the order that the help lists them.
@@ -18,6 +21,9 @@ var commands = []func(*cli.Env) *cobra.Command{
 	policies.NewCommand,
 	namespace.NewCommand,
 	events.NewCommand,
+	why.NewCommand,
+	get.NewCommand,
+	simulate.NewCommand,
 	version.NewCommand,
 }
 

@@ -1,0 +1,171 @@
+// Package get is "stencil get": tables with the counts that no status holds,
+// because keeping them there would cost a write for every pod.
+package get
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+)
+
+// NewCommand returns "stencil get".
+func NewCommand(env *cli.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "get",
+		Short: "List queues, groups, templates, shards or GPUs, with live counts",
+		Long:  "List queues, groups, templates, shards or GPUs. The counts and the usage are\nworked out from the pods as they are now.",
+		Example: `  # Who uses the cluster, and what waits
+  stencil get queues
+  stencil get groups -A`,
+	}
+	cmd.AddCommand(queues.command(env), groups.command(env), templates.command(env), shards.command(env), gpus.command(env))
+	return cmd
+}
+
+// table is one subcommand. An Item is a row, and an item of "-o json".
+type table[Item any] struct {
+	plural      string
+	aliases     []string
+	short, long string
+	example     string
+	// named and labelled say what the arguments and -l choose among.
+	named, labelled string
+	namespaced      bool
+	// query needs no namespace.
+	query snapshot.Query
+	list  func(context.Context, *view) ([]Item, error)
+	// row has a cell for each of the columns, and then for each of the wide ones.
+	columns, wide []string
+	row           func(Item) []string
+}
+
+// view is what has been read, and what the user has asked for of it.
+type view struct {
+	objects []client.Object
+	// scheduler answers to the names of all instances, since they share the queues.
+	scheduler model.Scheduler
+	warnf     func(format string, args ...any)
+
+	names    []string
+	selector labels.Selector
+	found    map[string]bool
+}
+
+// wants reports whether the user has asked for the thing of this name and these labels.
+func (v *view) wants(name string, set labels.Set) bool {
+	v.found[name] = true
+	return (len(v.names) == 0 || slices.Contains(v.names, name)) && v.selector.Matches(set)
+}
+
+type options struct {
+	allNamespaces     bool
+	selector          string
+	scheduler, config string
+	format            cli.Format
+}
+
+func (t *table[Item]) command(env *cli.Env) *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use: t.plural + " [" + strings.ToUpper(t.named) + "...]", Aliases: append(t.aliases, strings.TrimSuffix(t.plural, "s")),
+		Short: t.short, Long: t.long, Example: t.example,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			ctx, cancel := context.WithCancel(cmd.Context())
+			defer cancel()
+			v, err := t.open(ctx, env, &o, names)
+			if err != nil {
+				return err
+			}
+			items, err := t.list(ctx, v)
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				if !v.found[name] {
+					return fmt.Errorf("no %s named %q was found", t.named, name)
+				}
+			}
+			return t.print(env, &o, items)
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "List those of all namespaces")
+	flags.Lookup("all-namespaces").Hidden = !t.namespaced
+	flags.StringVarP(&o.selector, "selector", "l", "", "Only "+t.labelled+" whose labels match this `selector`")
+	flags.StringVar(&o.scheduler, "scheduler-name", v1alpha1.DefaultSchedulerName, "A `name` that is Stencil's, if it is not running")
+	cli.AddConfigFlag(cmd, &o.config)
+	cli.AddOutputFlag(cmd, &o.format, cli.Wide, cli.JSON, cli.YAML)
+	return cmd
+}
+
+func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names []string) (*view, error) {
+	selector, err := labels.Parse(o.selector)
+	if err != nil {
+		return nil, cli.Usagef("--selector: %w", err)
+	}
+	if err := cli.CheckSchedulerName(o.scheduler); err != nil {
+		return nil, err
+	}
+	conn, err := env.Cluster.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{scheduler: model.Scheduler{Name: o.scheduler, AllNodes: true}, warnf: env.Warnf, names: names, selector: selector, found: map[string]bool{}}
+	reader, query := snapshot.Reader{Connection: conn, Warnf: env.Warnf}, t.query
+	if t.namespaced && !o.allNamespaces {
+		if query.Namespace, err = env.Cluster.Namespace(); err != nil {
+			return nil, err
+		}
+	}
+	if v.objects, err = reader.Read(ctx, query); err != nil {
+		return nil, err
+	}
+	reader.Warnf = func(string, ...any) {} // Of the config, only the aliases matter here.
+	if v.scheduler.Config, err = reader.Config(ctx, o.config, o.scheduler); err != nil {
+		return nil, err
+	}
+	running, _ := lease.Running(ctx, conn.Client.CoordinationV1(), time.Now()) // Not every user may read Leases.
+	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, running...)
+	return v, nil
+}
+
+func (t *table[Item]) print(env *cli.Env, o *options, items []Item) error {
+	if o.format.Structured() {
+		return o.format.Encode(env.Out, map[string][]Item{"items": append([]Item{}, items...)})
+	}
+	if len(items) == 0 {
+		where := ""
+		if t.namespaced && !o.allNamespaces {
+			namespace, _ := env.Cluster.Namespace() // It has been read before.
+			where = " in namespace " + term.Safe(namespace)
+		}
+		_, err := fmt.Fprintf(env.ErrOut, "No %s found%s.\n", t.plural, where)
+		return err
+	}
+	rows := [][]string{slices.Concat(t.columns, t.wide)}
+	for _, item := range items {
+		rows = append(rows, t.row(item))
+	}
+	for i := range rows {
+		if o.format != cli.Wide {
+			rows[i] = rows[i][:len(t.columns)]
+		}
+		if t.namespaced && !o.allNamespaces {
+			rows[i] = rows[i][1:]
+		}
+	}
+	return term.WriteTable(env.Out, rows)
+}

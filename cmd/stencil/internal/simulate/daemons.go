@@ -1,0 +1,97 @@
+package simulate
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+)
+
+// daemon is a DaemonSet. Its pods take their room before any other.
+type daemon struct {
+	pod *v1.Pod
+	// has names the nodes that have one of its pods.
+	has sets.Set[string]
+	// given is set if it is in the files. One of the cluster gets pods only on new nodes.
+	given bool
+}
+
+// daemonTaints are those that the controller lets every DaemonSet's pods tolerate.
+var daemonTaints = []string{v1.TaintNodeDiskPressure, v1.TaintNodeMemoryPressure, v1.TaintNodePIDPressure, v1.TaintNodeUnschedulable}
+
+func newDaemon(pod *v1.Pod, existing []*v1.Pod, given bool) daemon {
+	for _, key := range daemonTaints {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, v1.Toleration{Key: key, Operator: v1.TolerationOpExists, Effect: v1.TaintEffectNoSchedule})
+	}
+	d := daemon{pod: pod, has: sets.New[string](), given: given}
+	for _, pod := range existing {
+		d.has.Insert(pod.Spec.NodeName)
+		// One that waits names its node in its affinity.
+		if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+			for _, term := range a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+				for _, field := range term.MatchFields {
+					d.has.Insert(field.Values...)
+				}
+			}
+		}
+	}
+	return d
+}
+
+// addOtherDaemons notes the DaemonSets that the files leave as they are.
+func (p *plan) addOtherDaemons(ctx context.Context, changes []change) error {
+	for _, set := range snapshot.All[*appsv1.DaemonSet](p.objects) {
+		if slices.ContainsFunc(changes, func(c change) bool { return c.Object.Object == set }) {
+			continue
+		}
+		pod, v, err := p.modelPod(ctx, set)
+		if err != nil {
+			return err
+		}
+		if v.refusal == "" {
+			p.daemons = append(p.daemons, newDaemon(pod, p.owned[workload.Named(set)], false))
+		}
+	}
+	return nil
+}
+
+func (d daemon) wants(node *v1.Node) bool {
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(d.pod).Match(node) // A term that does not parse matches nothing.
+	_, repelled := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, d.pod.Spec.Tolerations, helper.DoNotScheduleTaintsFilterFunc(), true)
+	return matches && !repelled && !d.has.Has(node.Name)
+}
+
+// placeDaemons gives each node its DaemonSets' pods, where there is room. kube-scheduler places them, so shards do not count.
+func (r *run) placeDaemons(newNodes sets.Set[string]) error {
+	for _, d := range r.plan.daemons {
+		if !d.given && len(newNodes) == 0 {
+			continue
+		}
+		for _, n := range r.sim.Fit(d.pod).Nodes {
+			name := n.Object.Name
+			if !d.given && !newNodes.Has(name) || !d.wants(n.Object) {
+				continue
+			}
+			pod := *d.pod
+			pod.Name, pod.UID = workload.Of(d.pod).Name+"-"+name, pod.OwnerReferences[0].UID+types.UID("-"+name)
+			o := r.track(&pod, d.given)
+			if len(n.Shortages) > 0 || n.PortTaken {
+				o.reason, o.message = v1.PodReasonUnschedulable, "no room on its node: "+strings.Join(n.Reasons, ", ")
+			} else if err := r.bind(o, name, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

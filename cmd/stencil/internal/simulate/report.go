@@ -1,0 +1,211 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+)
+
+// report is "-o json".
+type report struct {
+	// Fits says whether all of the work is admitted and placed. Placed and Waiting count its pods.
+	Fits    bool `json:"fits"`
+	Placed  int  `json:"placed"`
+	Waiting int  `json:"waiting"`
+	Nodes   int  `json:"nodes"`
+
+	Workloads   []*workloadReport `json:"workloads"`
+	Refused     []refusal         `json:"refused,omitempty"`
+	Preempted   []victim          `json:"preempted,omitempty"`
+	NodesNeeded *needed           `json:"nodesNeeded,omitempty"`
+
+	// These are sums over all nodes, at the end.
+	Requested   v1.ResourceList `json:"requested"`
+	Allocatable v1.ResourceList `json:"allocatable"`
+
+	Skipped  map[string]int `json:"skipped,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Pods     []podReport    `json:"pods"`
+}
+
+type workloadReport struct {
+	workload.Ref
+	// Background is set for pods that are not part of the work: those that waited
+	// before, and those that stand in for victims.
+	Background bool   `json:"background,omitempty"`
+	Placed     int    `json:"placed"`
+	Waiting    int    `json:"waiting"`
+	Waits      []wait `json:"waits,omitempty"`
+}
+
+// wait is the pods of a workload that wait for one reason.
+type wait struct {
+	Pods    int    `json:"pods"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+type podReport struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Node      string `json:"node,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+}
+
+type refusal struct {
+	workload.Ref
+	Source  string `json:"source"`
+	Message string `json:"message"`
+}
+
+type victim struct {
+	Namespace string       `json:"namespace"`
+	Name      string       `json:"name"`
+	Node      string       `json:"node"`
+	For       workload.Ref `json:"for"`
+}
+
+func newReport(p *plan, result *run) *report {
+	r := &report{
+		Nodes: len(result.nodes), Workloads: []*workloadReport{}, Pods: make([]podReport, 0, len(result.outcomes)),
+		Refused: p.refused, Skipped: p.skipped, Warnings: slices.Concat(p.warnings, result.warnings()),
+		Requested: v1.ResourceList{}, Allocatable: v1.ResourceList{},
+	}
+	type row struct {
+		workload.Ref
+		isWork bool
+	}
+	rows := map[row]*workloadReport{}
+	for _, o := range result.outcomes {
+		k := row{workload.Of(o.pod), o.isWork}
+		if rows[k] == nil {
+			rows[k] = &workloadReport{Ref: k.Ref, Background: !o.isWork}
+			r.Workloads = append(r.Workloads, rows[k])
+		}
+		rows[k].add(o)
+		r.Pods = append(r.Pods, podReport{o.pod.Namespace, o.pod.Name, o.pod.Spec.NodeName, o.reason})
+	}
+	slices.SortStableFunc(r.Workloads, func(a, b *workloadReport) int { return a.Compare(b.Ref) })
+	for _, w := range r.Workloads {
+		if !w.Background {
+			r.Placed, r.Waiting = r.Placed+w.Placed, r.Waiting+w.Waiting
+		}
+	}
+	r.Fits = r.Waiting == 0 && len(r.Refused) == 0
+	for _, e := range result.preemptions {
+		r.Preempted = append(r.Preempted, victim{e.victim.Namespace, e.victim.Name, e.victim.Spec.NodeName, workload.Of(e.by)})
+	}
+	for _, node := range result.nodes {
+		model.Add(r.Requested, result.holdings.Nodes[node.Name])
+		model.Add(r.Allocatable, result.holdings.Capacities[node.Name])
+	}
+	maps.DeleteFunc(r.Allocatable, func(_ v1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
+	return r
+}
+
+func (w *workloadReport) add(o *outcome) {
+	if o.pod.Spec.NodeName != "" {
+		w.Placed++
+		return
+	}
+	w.Waiting++
+	i := slices.IndexFunc(w.Waits, func(w wait) bool { return w.Reason == o.reason })
+	if i < 0 {
+		i, w.Waits = len(w.Waits), append(w.Waits, wait{Reason: o.reason, Message: o.message})
+	}
+	w.Waits[i].Pods++
+}
+
+// warnings tell of what makes the answer less than it seems.
+func (r *run) warnings() (warnings []string) {
+	if r.adopted > 0 {
+		warnings = append(warnings, fmt.Sprintf("placing %s that would go to the default scheduler, as if routed to Stencil", term.Count(r.adopted, "pod")))
+	}
+	var overfull, lost []string
+	for _, node := range r.nodes {
+		if fullness(r.holdings.Nodes[node.Name], r.holdings.Capacities[node.Name]) > 1 {
+			overfull = append(overfull, node.Name)
+		}
+	}
+	for _, pod := range r.settled {
+		if _, exists := r.holdings.Nodes[pod.Spec.NodeName]; !exists && model.Active(pod) {
+			lost = append(lost, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	if len(overfull) > 0 {
+		warnings = append(warnings, "pods that name their node ask for more than it has: "+term.List(overfull, 5))
+	}
+	if slices.Sort(lost); len(lost) > 0 {
+		warnings = append(warnings, "leaving out the pods whose node is not in the input: "+term.List(lost, 5))
+	}
+	labelled := slices.ContainsFunc(r.nodes, func(n *v1.Node) bool { return n.Labels[v1alpha1.ShardLabel] != "" })
+	if !labelled && len(snapshot.All[*v1alpha1.NodeShard](r.plan.objects)) > 0 {
+		warnings = append(warnings, "nodes are not assigned to shards here: give them the label "+v1alpha1.ShardLabel)
+	}
+	return warnings
+}
+
+// fullness is the largest part that is taken of any resource.
+func fullness(requested, allocatable v1.ResourceList) (share float64) {
+	for name, amount := range allocatable {
+		share = max(share, term.Share(requested[name], amount))
+	}
+	return share
+}
+
+// verdictLine is the report in one sentence.
+func (r *report) verdictLine() string {
+	switch {
+	case r.Fits && r.Placed == 0:
+		return fmt.Sprintf("There is no pod to place, on %s.", term.Count(r.Nodes, "node"))
+	case r.Fits:
+		return fmt.Sprintf("Everything fits: %s placed on a cluster of %s%s.", term.Count(r.Placed, "pod"), term.Count(r.Nodes, "node"), r.costs())
+	default:
+		return fmt.Sprintf("%s of %s placed on a cluster of %s%s.", term.Number(r.Placed), term.Count(r.Placed+r.Waiting, "pod"), term.Count(r.Nodes, "node"), r.costs())
+	}
+}
+
+func (r *report) costs() (text string) {
+	if n := len(r.Preempted); n > 0 {
+		text += ", " + term.Number(n) + " preempted"
+	}
+	if n := len(r.Refused); n > 0 {
+		text += ", " + term.Count(n, "object") + " refused"
+	}
+	return text
+}
+
+func (n *needed) String() string {
+	more := fmt.Sprintf("%s like %s", term.Count(n.Nodes, "more node"), n.Like)
+	switch {
+	case n.StillWaiting == 0 && n.Nodes == 0:
+		return "The work needs no more nodes."
+	case n.StillWaiting == 0:
+		return "The work needs " + more + "."
+	case n.Nodes == 0:
+		return fmt.Sprintf("No number of nodes like %s would help.", n.Like)
+	default:
+		return fmt.Sprintf("With %s, %s would still wait, and further ones would not help.", more, term.Count(n.StillWaiting, "pod"))
+	}
+}
+
+// waitingFirst orders the workloads for a list that may be cut short.
+func (r *report) waitingFirst() []*workloadReport {
+	urgency := func(w *workloadReport) int {
+		if w.Background {
+			return min(w.Waiting, 1)
+		}
+		return 2 + min(w.Waiting, 1)
+	}
+	return slices.SortedStableFunc(slices.Values(r.Workloads), func(a, b *workloadReport) int { return cmp.Compare(urgency(b), urgency(a)) })
+}

@@ -1,0 +1,212 @@
+package simulate
+
+import (
+	"context"
+	"maps"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+	"github.com/stencil-scheduler/stencil/scheduler"
+)
+
+// The reasons to wait beyond those of the scheduler.
+const (
+	reasonOtherScheduler = "OtherScheduler"
+	reasonPreempted      = "Preempted"
+)
+
+// maxRebirths ends a run in which pods would evict each other for ever.
+const maxRebirths = 10
+
+// run is the scheduler at work on a plan, with the API server and the
+// controllers answering at once. It leaves the plan as it is.
+type run struct {
+	plan *plan
+	sim  *scheduler.Simulation
+
+	nodes []*v1.Node
+	// settled are the pods that were bound from the start, and still are.
+	settled map[types.UID]*v1.Pod
+	// outcomes are those of all other pods.
+	outcomes    []*outcome
+	byUID       map[types.UID]*outcome
+	preemptions []eviction
+	// adopted counts the pods that are placed though they name the default scheduler.
+	adopted  int
+	holdings verdict.Holdings
+}
+
+// outcome is how one pod stands.
+type outcome struct {
+	// pod names its node once it has one.
+	pod             *v1.Pod
+	reason, message string
+	// isWork is set if the exit code depends on the pod.
+	isWork   bool
+	rebirths int
+}
+
+type eviction struct{ victim, by *v1.Pod }
+
+// run places the plan's pods, on its nodes and some more.
+func (p *plan) run(ctx context.Context, more []*v1.Node, newProgress func(pods int) term.Progress) (_ *run, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r := &run{plan: p, settled: map[types.UID]*v1.Pod{}, byUID: map[types.UID]*outcome{}}
+	objects, newNodes := p.list(), p.newNodes.Clone()
+	for _, node := range more {
+		objects = append(objects, node)
+		newNodes.Insert(node.Name)
+	}
+	objects = r.sortOut(objects)
+	progress := newProgress(len(r.outcomes))
+	defer progress.End()
+	if r.sim, err = p.Load(ctx, objects); err != nil {
+		return nil, err
+	}
+	if err := r.placeDaemons(newNodes); err != nil {
+		return nil, err
+	}
+	for decisions := 0; ; decisions++ {
+		if decisions%1024 == 0 {
+			if progress.Set(decisions); ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+		}
+		d, ok := r.sim.Next()
+		if !ok {
+			break
+		}
+		if err := r.act(d); err != nil {
+			return nil, err
+		}
+	}
+	r.holdings, r.sim = r.sim.Holdings(), nil
+	return r, nil
+}
+
+// sortOut notes the nodes and pods, and returns the objects as the scheduler is to see them.
+func (r *run) sortOut(objects []client.Object) []client.Object {
+	kept := objects[:0]
+	for _, obj := range objects {
+		switch o := obj.(type) {
+		case *v1.Node:
+			r.nodes = append(r.nodes, o)
+		case *v1.Pod:
+			switch {
+			case preemption.PodTerminatingByPreemption(o):
+				continue // The pod that it makes room for waits until it is gone.
+			case model.Waits(o):
+				obj = r.await(r.track(o, !r.plan.asked || r.plan.work.Has(o.UID)))
+			case o.Spec.NodeName != "":
+				r.settled[o.UID] = o
+			}
+		}
+		kept = append(kept, obj)
+	}
+	return kept
+}
+
+func (r *run) track(pod *v1.Pod, isWork bool) *outcome {
+	o := &outcome{pod: pod, isWork: isWork}
+	r.outcomes, r.byUID[pod.UID] = append(r.outcomes, o), o
+	return o
+}
+
+// await returns a pod that is about to be shown to the scheduler. If that will pass it over, it notes why.
+func (r *run) await(o *outcome) *v1.Pod {
+	if o.pod.Spec.SchedulerName == v1.DefaultSchedulerName && !r.plan.Answers(o.pod) { // It places by the same rules.
+		adopted := *o.pod
+		adopted.Spec.SchedulerName, o.pod = r.plan.Name, &adopted
+		r.adopted++
+	}
+	switch {
+	case !r.plan.Answers(o.pod):
+		o.reason, o.message = reasonOtherScheduler, "not simulated, since the pod is for scheduler "+o.pod.Spec.SchedulerName
+	case len(o.pod.Spec.SchedulingGates) > 0:
+		o.reason, o.message = v1.PodReasonSchedulingGated, "held by the scheduling gate "+o.pod.Spec.SchedulingGates[0].Name
+	}
+	return o.pod
+}
+
+func (r *run) act(d scheduler.Decision) error {
+	if d.Node != "" {
+		return r.bind(r.byUID[d.Pod.UID], d.Node, d.Annotations)
+	}
+	if o := r.byUID[d.Pod.UID]; o != nil {
+		o.reason, o.message = d.Reason, model.Brief(d.Message)
+	}
+	for _, victim := range d.Victims {
+		if err := r.evict(victim, d.Pod); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run) bind(o *outcome, node string, annotations map[string]string) error {
+	bound := *o.pod
+	if bound.Spec.NodeName, bound.Status.NominatedNodeName = node, ""; len(annotations) > 0 {
+		bound.Annotations = labels.Merge(bound.Annotations, annotations)
+	}
+	o.pod, o.reason, o.message = &bound, "", ""
+	return r.sim.Apply(&bound)
+}
+
+// evict deletes a victim, and has its controller make it again.
+func (r *run) evict(victim, by *v1.Pod) error {
+	r.preemptions = append(r.preemptions, eviction{victim, by})
+	delete(r.settled, victim.UID)
+	if err := r.sim.Delete(victim); err != nil {
+		return err
+	}
+	o := r.byUID[victim.UID]
+	comesBack := metav1.GetControllerOfNoCopy(victim) != nil && !staysWithNode(victim) && model.Active(victim)
+	if o == nil && !comesBack {
+		return nil
+	} else if o == nil {
+		o = r.track(victim, false)
+	}
+	o.pod, o.reason, o.message = unbound(victim), reasonPreempted, "placed, and then preempted by "+by.Name
+	if o.rebirths++; !comesBack || o.rebirths > maxRebirths {
+		return nil
+	}
+	return r.sim.Apply(r.await(o))
+}
+
+// unbound returns a placed pod as its controller would make it again. It keeps its UID, which its claims name.
+func unbound(pod *v1.Pod) *v1.Pod {
+	again := *pod
+	again.CreationTimestamp, again.Annotations, again.Spec.NodeName = created, maps.Clone(pod.Annotations), ""
+	again.Status = v1.PodStatus{Phase: v1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
+	for _, key := range []string{hami.AllocatedAnnotation, hami.ToAllocateAnnotation, hami.NodeAnnotation} {
+		delete(again.Annotations, key)
+	}
+	return &again
+}
+
+// waiting counts all pods that have no node.
+func (r *run) waiting() int { return r.count(func(*outcome) bool { return true }) }
+
+// unplaced counts those of the work. A DaemonSet's are left out, since each new node brings its own.
+func (r *run) unplaced() int {
+	return r.count(func(o *outcome) bool { return o.isWork && !staysWithNode(o.pod) })
+}
+
+func (r *run) count(counts func(*outcome) bool) (pods int) {
+	for _, o := range r.outcomes {
+		if o.pod.Spec.NodeName == "" && counts(o) {
+			pods++
+		}
+	}
+	return pods
+}

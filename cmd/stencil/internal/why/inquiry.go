@@ -1,0 +1,232 @@
+package why
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+)
+
+const (
+	// maxFates bounds the explanations of one workload.
+	maxFates = 5
+	// listed is how many nodes an explanation lists, and listedWide how many with -o wide.
+	listed, listedWide = 3, 10
+)
+
+// inquiry is what is known of the cluster.
+type inquiry struct {
+	program string
+	// scheduler is a name that is taken to be Stencil's.
+	scheduler string
+	wide      bool
+
+	objects      []client.Object
+	running      []string
+	knowsRunning bool
+	configOf     func(scheduler string) (model.Scheduler, error)
+	policiesOff  func() bool
+
+	// unreadable is set if objects has only pods and namespaces, and incomplete once an answer suffers from that.
+	unreadable error
+	incomplete bool
+
+	trials map[string]*trial // by scheduler
+}
+
+// fate is what pods have in common that one explanation serves.
+type fate struct {
+	template, scheduler, reason, message string
+	gated, fits                          bool
+}
+
+func (q *inquiry) answer(ctx context.Context, s subject) (answer, error) {
+	a := answer{Ref: s.Ref, Explanations: []explanation{}}
+	var waiting []*v1.Pod
+	for _, pod := range s.pods {
+		if model.Waits(pod) {
+			waiting = append(waiting, pod)
+		} else if model.Active(pod) {
+			a.Placed++
+		}
+	}
+	a.Waiting, a.Pods = len(waiting), a.Placed+len(waiting)
+	if s.object != nil {
+		a.Note = missingPods(s.object, a.Pods)
+	}
+	if s.Kind == "Pod" && len(s.pods) == 1 && len(waiting) == 0 {
+		e, err := q.explainSettled(ctx, s.pods[0])
+		a.Explanations = append(a.Explanations, e)
+		return a, err
+	}
+
+	slices.SortStableFunc(waiting, func(x, y *v1.Pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) })
+	explained := map[fate]int{}
+	for _, pod := range waiting {
+		t, err := q.trialFor(ctx, pod)
+		if err != nil {
+			return a, err
+		}
+		f := fateOf(pod, t)
+		if i, ok := explained[f]; ok {
+			a.Explanations[i].Alike++
+		} else if len(explained) < maxFates {
+			explained[f] = len(a.Explanations)
+			a.Explanations = append(a.Explanations, q.explainWaiting(pod, t))
+		}
+	}
+	return a, ctx.Err()
+}
+
+func fateOf(pod *v1.Pod, t *trial) fate {
+	f := fate{template: pod.Labels[v1alpha1.TemplateUIDLabel], scheduler: pod.Spec.SchedulerName, gated: len(pod.Spec.SchedulingGates) > 0}
+	if t != nil && t.sim != nil {
+		d := t.outcomes[pod.UID]
+		f.reason, f.message, f.fits = d.Reason, d.Message, d.Node != ""
+	}
+	return f
+}
+
+// instanceOf returns the name of the pod's scheduler, if there is a sign that it is a Stencil.
+func (q *inquiry) instanceOf(pod *v1.Pod) string {
+	name := pod.Spec.SchedulerName
+	stamped := pod.Labels[v1alpha1.TemplateUIDLabel] != "" && name != v1.DefaultSchedulerName
+	if slices.Contains(q.running, name) || stamped || name == q.namespace(pod).GetLabels()[v1alpha1.SchedulerLabel] {
+		return name
+	}
+	return q.scheduler
+}
+
+// trialFor returns the finished trial of the Stencil that the pod names, or nil if it names none.
+func (q *inquiry) trialFor(ctx context.Context, pod *v1.Pod) (*trial, error) {
+	t, err := q.nearestTrial(pod)
+	switch {
+	case err != nil || !t.Answers(pod):
+		return nil, err
+	case q.unreadable != nil:
+		return t, nil
+	default:
+		return t, t.run(ctx, q.objects)
+	}
+}
+
+// nearestTrial is that of the Stencil that the pod names, or else that of the usual one.
+func (q *inquiry) nearestTrial(pod *v1.Pod) (*trial, error) {
+	t, err := q.trialOf(q.scheduler)
+	if err == nil && !t.Answers(pod) {
+		t, err = q.trialOf(q.instanceOf(pod))
+	}
+	return t, err
+}
+
+func (q *inquiry) trialOf(scheduler string) (*trial, error) {
+	if q.trials[scheduler] == nil {
+		s, err := q.configOf(scheduler)
+		if err != nil {
+			return nil, err
+		}
+		q.trials[scheduler] = &trial{Scheduler: s}
+	}
+	return q.trials[scheduler], nil
+}
+
+func (q *inquiry) explainWaiting(pod *v1.Pod, t *trial) explanation {
+	e := explanation{Pod: pod.Name, Alike: 1, State: waits}
+	switch {
+	case t == nil:
+		e.Causes = append(e.Causes, q.notRouted(pod))
+	case q.knowsRunning && !slices.Contains(q.running, t.Name):
+		e.Causes = append(e.Causes, cause{reasonNotRunning, fmt.Sprintf("no Stencil named %q is running", t.Name), "Start it, or look at its pods in " + v1alpha1.SystemNamespace + "."})
+	}
+	gates, gated := gatesOf(pod)
+	if gated {
+		e.Causes = append(e.Causes, gates)
+	}
+	if t == nil || t.sim == nil {
+		if status, ok := statusOf(pod); ok && !gated {
+			e.Causes = append(e.Causes, status)
+		}
+		q.incomplete = q.incomplete || t != nil && !gated
+		return e
+	}
+
+	d := t.outcomes[pod.UID]
+	e.Causes = append(e.Causes, t.causes(pod)...)
+	if d.Node != "" {
+		e.State, e.Node = fits, d.Node
+		if status, ok := statusOf(pod); ok && len(e.Causes) == 0 {
+			e.Causes = append(e.Causes, status) // It may tell of a bind that fails, or of slow volumes.
+		}
+		return e
+	}
+	if d.Nominated != "" {
+		e.Node = d.Nominated
+		return e
+	}
+	fit, isGang := t.sim.GangFit(pod)
+	if !isGang {
+		fit = t.sim.Fit(pod)
+	}
+	if shard, ok := t.shardCause(fit); ok {
+		e.Causes = append(e.Causes, shard)
+	}
+	if room, ok := roomCause(d, fit); ok {
+		e.Causes = append(e.Causes, room)
+	}
+	if len(fit.Nodes) > 0 {
+		e.Nodes = reportOnNodes(fit, t.sim.Fit, q.listed())
+	}
+	return e
+}
+
+// explainSettled is for a pod that does not wait.
+func (q *inquiry) explainSettled(ctx context.Context, pod *v1.Pod) (explanation, error) {
+	e := explanation{Pod: pod.Name, Alike: 1, State: placed, Node: pod.Spec.NodeName}
+	if !model.Active(pod) {
+		e.State = ended
+		return e, nil
+	}
+	t, err := q.nearestTrial(pod)
+	if err != nil {
+		return e, err
+	}
+	if !t.Answers(pod) {
+		e.Causes = append(e.Causes, q.notRouted(pod))
+	}
+	if q.unreadable != nil {
+		q.incomplete = true
+		return e, nil
+	}
+	scores, err := t.scores(ctx, q.objects, pod)
+	if err != nil {
+		return e, fmt.Errorf("scoring the nodes for %s: %w", pod.Name, err)
+	}
+	if i := slices.IndexFunc(scores, func(s verdict.Score) bool { return s.Node == e.Node }); i > 0 {
+		scores = slices.Concat(scores[i:i+1], scores[:i], scores[i+1:])
+	}
+	e.Scores = scores[:min(len(scores), 1+q.listed())]
+	return e, nil
+}
+
+func (q *inquiry) listed() int {
+	if q.wide {
+		return listedWide
+	}
+	return listed
+}
+
+// namespace returns the pod's, which has no name if it cannot be read.
+func (q *inquiry) namespace(pod *v1.Pod) *v1.Namespace {
+	for _, obj := range q.objects {
+		if ns, ok := obj.(*v1.Namespace); ok && ns.Name == pod.Namespace {
+			return ns
+		}
+	}
+	return &v1.Namespace{}
+}

@@ -1,0 +1,119 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+)
+
+// maxTries bounds the changes that are tried out, each at the cost of judging every node.
+const maxTries = 20
+
+// candidate is a node that refuses the pod.
+type candidate struct {
+	verdict.Node
+	obstacles []obstacle
+	distance  float64
+}
+
+// reportOnNodes takes a way to judge the nodes again, for a changed pod.
+func reportOnNodes(fit verdict.Fit, judge func(*v1.Pod) verdict.Fit, listed int) *nodesReport {
+	r := &nodesReport{Total: len(fit.Nodes)}
+	var candidates []candidate
+	for _, n := range fit.Nodes {
+		c := candidate{Node: n, obstacles: obstaclesOn(fit.Pod, n)}
+		for _, o := range c.obstacles {
+			c.distance += o.size()
+		}
+		if len(c.obstacles) > 0 {
+			candidates = append(candidates, c)
+		}
+	}
+	if r.Fitting = r.Total - len(candidates); r.Fitting > 0 {
+		return r
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.Object.Name, b.Object.Name))
+	})
+	r.Refusals = countRefusals(fit.Pod, candidates)
+	for _, c := range candidates[:min(len(candidates), listed)] {
+		near := nearby{Node: c.Object.Name}
+		for _, o := range c.obstacles {
+			near.Obstacles = append(near.Obstacles, o.text)
+		}
+		r.Nearest = append(r.Nearest, near)
+	}
+	if fit.Fitted > 0 {
+		r.Change = fmt.Sprintf("Make room for %s, or lower the gang's minimum by that many.", term.Count(fit.Needed-fit.Fitted, "more pod"))
+	} else if r.Change = smallestChange(fit.Pod, candidates, judge); fit.Needed > 1 {
+		r.Change += fmt.Sprintf(" The gang needs room for %d at once.", fit.Needed)
+	}
+	return r
+}
+
+// countRefusals leaves out what a node lacks if the pod may not go there anyway.
+func countRefusals(pod *v1.Pod, candidates []candidate) []refusal {
+	counts := map[string]int{}
+	short, mostFree := map[v1.ResourceName]int{}, map[v1.ResourceName]*verdict.Shortage{}
+	for _, c := range candidates {
+		obstacles := c.obstacles
+		if excluded := exclusions(pod, c.Node); len(excluded) > 0 {
+			obstacles = excluded
+		}
+		for _, o := range obstacles {
+			s := o.shortage
+			if s == nil || s.Resource == v1.ResourcePods || s.Allocatable.IsZero() {
+				counts[o.text]++
+			} else if short[s.Resource]++; mostFree[s.Resource] == nil || s.Free.Cmp(mostFree[s.Resource].Free) > 0 {
+				mostFree[s.Resource] = s
+			}
+		}
+	}
+	for name, s := range mostFree {
+		counts[fmt.Sprintf("too little %s: %s wanted, at most %s free", name, term.Amount(name, s.Wanted), term.Amount(name, s.Free))] = short[name]
+	}
+	var refusals []refusal
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		refusals = append(refusals, refusal{counts[reason], reason})
+	}
+	slices.SortStableFunc(refusals, func(a, b refusal) int { return b.Nodes - a.Nodes })
+	return refusals
+}
+
+// smallestChange takes the nearest node for whose obstacles there are remedies,
+// and has the scheduler confirm that they are enough.
+func smallestChange(pod *v1.Pod, candidates []candidate, judge func(*v1.Pod) verdict.Fit) string {
+	tries := 0
+	for _, c := range candidates {
+		if slices.ContainsFunc(c.obstacles, func(o obstacle) bool { return o.remedy == "" }) {
+			continue
+		}
+		if tries++; tries > maxTries {
+			break
+		}
+		changed := pod.DeepCopy()
+		var remedies []string
+		for _, o := range c.obstacles {
+			if remedies = append(remedies, o.remedy); o.try != nil {
+				o.try(changed)
+			}
+		}
+		if slices.ContainsFunc(judge(changed).Nodes, func(n verdict.Node) bool { return n.Object == c.Object && cleared(changed, n) }) {
+			text := strings.Join(remedies, ", and ")
+			return fmt.Sprintf("%s%s. It then fits on %s.", strings.ToUpper(text[:1]), text[1:], c.Object.Name)
+		}
+	}
+	return "No change to the pod's requests or rules is enough. It needs another node, or what the nearest nodes lack."
+}
+
+// cleared lets a node's limit of pods pass, since no change to the pod stands in for ending another.
+func cleared(pod *v1.Pod, n verdict.Node) bool {
+	return !slices.ContainsFunc(obstaclesOn(pod, n), func(o obstacle) bool { return o.shortage == nil || o.shortage.Resource != v1.ResourcePods })
+}

@@ -1,0 +1,60 @@
+package why
+
+import (
+	"fmt"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+)
+
+// notRouted says why a pod names no Stencil.
+func (q *inquiry) notRouted(pod *v1.Pod) cause {
+	const recreate = "A pod's scheduler cannot be changed, so create the pod again."
+	because := func(message, advice string) cause {
+		return cause{reasonNotRouted, fmt.Sprintf("the pod's scheduler is %s, %s", pod.Spec.SchedulerName, message), advice}
+	}
+	ns := q.namespace(pod)
+	switch {
+	case pod.Spec.SchedulerName != v1.DefaultSchedulerName:
+		return because("which it names itself, and no Stencil of that name is known", "If that is a Stencil, give its name with --scheduler-name.")
+	case pod.Namespace == metav1.NamespaceSystem || pod.Namespace == v1alpha1.SystemNamespace:
+		return because("because "+pod.Namespace+" is never routed", "")
+	case workload.Of(pod).Kind == "DaemonSet":
+		return because("because a DaemonSet's pods are never routed", "")
+	case ns.Name == "":
+		return because("so its namespace or the policies were not enabled when it was created", recreate)
+	case ns.Labels[v1alpha1.SchedulingLabel] != v1alpha1.SchedulingEnabled:
+		return because("because namespace "+ns.Name+" is not enabled", fmt.Sprintf("Run '%s namespace enable %s'. %s", q.program, ns.Name, recreate))
+	case q.policiesOff():
+		return because("because the policies are off", fmt.Sprintf("Run '%s policies enable'. %s", q.program, recreate))
+	case pod.Spec.NodeName != "":
+		return because("so it named its node itself, or was created before routing began", "")
+	default:
+		return because("so it was created before routing began, or while the webhook was down", recreate)
+	}
+}
+
+func gatesOf(pod *v1.Pod) (cause, bool) {
+	var names []string
+	for _, gate := range pod.Spec.SchedulingGates {
+		names = append(names, gate.Name)
+	}
+	return cause{
+		v1.PodReasonSchedulingGated, "the pod is held by the scheduling gate " + strings.Join(names, " and "),
+		"No scheduler looks at it until the gate's owner removes it from spec.schedulingGates.",
+	}, len(names) > 0
+}
+
+// statusOf returns what the pod's scheduler has written of it.
+func statusOf(pod *v1.Pod) (cause, bool) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == v1.PodScheduled && c.Status == v1.ConditionFalse {
+			return cause{Reason: reasonStatus, Message: fmt.Sprintf("its scheduler last wrote %s: %s", c.Reason, c.Message)}, true
+		}
+	}
+	return cause{}, false
+}

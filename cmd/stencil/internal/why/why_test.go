@@ -1,0 +1,173 @@
+package why
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+)
+
+// explain asks about the pod named p, in a cluster that holds the documents.
+func explain(t *testing.T, documents ...string) string {
+	t.Helper()
+	_, files, err := snapshot.ReadFiles([]string{"-"}, strings.NewReader(strings.Join(documents, "\n---\n")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	q := &inquiry{
+		program: "stencil", scheduler: "stencil", running: []string{"stencil"}, knowsRunning: true, trials: map[string]*trial{},
+		policiesOff: func() bool { return true },
+		configOf: func(name string) (s model.Scheduler, _ error) {
+			s.Name = name
+			s.Config.SetDefaults()
+			return s, nil
+		},
+	}
+	var target *v1.Pod
+	for _, obj := range files.Objects {
+		if obj.SetUID(types.UID(obj.GetName())); obj.GetName() == "p" {
+			target = obj.Object.(*v1.Pod)
+		}
+		q.objects = append(q.objects, obj.Object)
+	}
+	var o options
+	a, err := q.answer(t.Context(), o.subjects(snapshot.All[*v1.Pod](q.objects), "ns", target)[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	streams, _, out, _ := genericiooptions.NewTestIOStreams()
+	if err := o.print(&cli.Env{IOStreams: streams}, []answer{a}); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func node(name, cpu, labels, spec string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s}}, spec: {%s}, status: {allocatable: {cpu: %s, memory: 8Gi, pods: 3}}}", name, labels, spec, cpu)
+}
+
+func pod(name, labels, requests string, fields ...string) string {
+	if !strings.Contains(strings.Join(fields, ""), "schedulerName") {
+		fields = append(fields, "schedulerName: stencil")
+	}
+	return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {namespace: ns, name: %s, labels: {%s}}, spec: {containers: [{name: c, image: app, resources: {requests: {%s}}}], %s}}",
+		name, labels, requests, strings.Join(fields, ", "))
+}
+
+func own(kind, metadata, spec string) string {
+	return fmt.Sprintf("{apiVersion: stencil.sh/v1alpha1, kind: %s, metadata: {%s}, spec: {%s}}", kind, metadata, spec)
+}
+
+func TestExplanations(t *testing.T) {
+	const (
+		member  = "stencil.sh/pod-group: g"
+		tainted = "taints: [{key: team, value: ml, effect: NoSchedule}]"
+		enabled = "{apiVersion: v1, kind: Namespace, metadata: {name: ns, labels: {stencil.sh/scheduling: enabled}}}"
+	)
+	plain := node("a", "4", "host: a", "")
+	for name, tc := range map[string]struct {
+		cluster []string
+		// want must all be there, in this order.
+		want []string
+	}{
+		"it fits, behind others": {
+			[]string{plain, pod("first", "", "cpu: 1"), pod("p", "", "cpu: 1")},
+			[]string{"fits now: a can take it", "QueuePosition: the scheduler has 1 pod to place before it"},
+		},
+		"the policies are off": {
+			[]string{enabled, plain, pod("p", "", "", "schedulerName: default-scheduler", "schedulingGates: [{name: quota}]")},
+			[]string{"1. NotRouted: the pod's scheduler is default-scheduler, because the policies are off", "2. SchedulingGated", "gate quota"},
+		},
+		"its instance is down": {
+			[]string{plain, pod("p", "stencil.sh/template-uid: u", "", "schedulerName: batch")}, []string{`SchedulerNotRunning: no Stencil named "batch"`},
+		},
+		"the gang comes before the queue, and the nodes last": {
+			[]string{plain, own("PodGroup", "namespace: ns, name: g", "minMember: 2, queue: q"), own("Queue", "name: q", "closed: true"), pod("p", member, "cpu: 5")},
+			[]string{"1. GangIncomplete: the gang has 1 of the 2", "2. QueueClosed", "Nodes: 0 of 1", "1 cpu short"},
+		},
+		"the queue is full": {
+			[]string{plain, own("Queue", "name: q", "capability: {cpu: 1}"), pod("p", "stencil.sh/queue: q", "cpu: 2")},
+			[]string{"QueueFull: queue q is full: 2 more cpu would pass 1", "Nodes: 1 of 1 can take it"},
+		},
+		"it waits behind a pod of higher priority": {
+			[]string{plain, pod("p", "", "cpu: 5"), pod("first", "", "cpu: 6", "priority: 5")}, []string{"in queue default it is behind 1 other waiting pod"},
+		},
+		"only the shard is in the way": {
+			[]string{node("a", "4", "stencil.sh/shard: s", ""), own("NodeShard", "name: s", "schedulerName: other"), pod("p", "", "cpu: 1")},
+			[]string{"1. OutsideShard: it would fit on a", "2. Unschedulable", "a: in shard s"},
+		},
+		"the node that lacks least is the nearest": {
+			[]string{plain, node("b", "8", "", ""), node("c", "64", "", tainted), pod("old", "", "cpu: 2500m", "nodeName: b"), pod("p", "", "cpu: 6")},
+			[]string{
+				"2  too little cpu: 6 wanted, at most 5500m free", "1  taint team=ml:NoSchedule is not tolerated", "b: 500m cpu short (6 wanted, 5500m free)", "a: 2 cpu short",
+				"Ask for 5500m cpu instead of 6 (or free 500m cpu on b). It then fits on b.",
+			},
+		},
+		"every obstacle on a node is named": {
+			[]string{node("a", "4", "disk: hdd", "unschedulable: true, "+tainted), pod("p", "", "memory: 9Gi", "nodeSelector: {disk: ssd}",
+				"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [b, c]}]}]}}}")},
+			[]string{
+				"a: taint team=ml:NoSchedule is not tolerated; cordoned; nodeSelector disk=ssd does not match; node affinity zone In (b, c) does not match; 1Gi memory short",
+				"Tolerate the taint team=ml:NoSchedule, and uncordon a, and drop disk=ssd from the nodeSelector, and drop zone In (b, c) from the node affinity, and ask for 8Gi memory",
+			},
+		},
+		"anti-affinity names its selector": {
+			[]string{plain, pod("old", "app: db", "", "nodeName: a"), pod("p", "", "",
+				"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: host, labelSelector: {matchLabels: {app: db}}}]}}")},
+			[]string{"pod anti-affinity finds a pod with app=db in the same host", "Make the pod anti-affinity a preference. It then fits on a."},
+		},
+		"a node is at its limit of pods": {
+			[]string{plain, pod("o1", "", "", "nodeName: a"), pod("o2", "", "", "nodeName: a"), pod("o3", "", "", "nodeName: a"), pod("p", "", "")},
+			[]string{"at its limit of 3 pods", "End one pod on a."},
+		},
+		"no node has the resource": {[]string{plain, pod("p", "", "example.com/fpga: 1")}, []string{"has no example.com/fpga", "No change to the pod"}},
+		"a slice is too large for what is left of a card": {
+			[]string{
+				`{apiVersion: v1, kind: Node, metadata: {name: a, annotations: {hami.io/node-nvidia-register: "GPU-0,10,16000,100,T4,0,true:"}}, status: {allocatable: {pods: 9, nvidia.com/gpu: 10}}}`,
+				pod("first", "", "nvidia.com/gpu: 1, nvidia.com/gpumem: 10000"), pod("p", "", "nvidia.com/gpu: 1, nvidia.com/gpumem: 8000"),
+			},
+			[]string{"a: 2000 nvidia.com/gpumem short (8000 wanted, 6000 free)", "Ask for 6000 nvidia.com/gpumem instead of 8000"},
+		},
+		"a gang is judged with its other members placed": {
+			[]string{plain, own("PodGroup", "namespace: ns, name: g", "minMember: 2"), pod("p", member, "cpu: 3"), pod("q", member, "cpu: 3")},
+			[]string{"1 of the gang's 2 pods fit", "2 cpu short (3 wanted, 1 free)", "Make room for 1 more pod"},
+		},
+		"a gang has no domain": {
+			[]string{plain, own("PodGroup", "namespace: ns, name: g", "minMember: 1, topologyKey: rack"), pod("p", member, "cpu: 1")},
+			[]string{"a: outside the gang's topology domain"},
+		},
+		"a claim is missing": {
+			[]string{plain, pod("p", "", "", "volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]")}, []string{`persistentvolumeclaim "data" not found`},
+		},
+		"the victims are named": {
+			[]string{plain, pod("low", "", "cpu: 3", "nodeName: a"), pod("p", "", "cpu: 3", "priority: 5")},
+			[]string{"Preempting: room is kept for it on a, and is free once these are gone: ns/low"},
+		},
+		"a placed pod's node comes first, and one that refuses it is left out": {
+			[]string{plain, node("b", "8", "", ""), node("c", "64", "", tainted), pod("p", "", "cpu: 4", "nodeName: a")},
+			[]string{"Pod ns/p is on a.", "NODE", "ROOM", "\n  a  ", "\n  b  "},
+		},
+		"the cluster's text stays text": {[]string{plain, pod("p", "", "", `schedulingGates: [{name: "\e[2J"}]`)}, []string{`gate \x1b[2J`}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := explain(t, tc.cluster...)
+			rest := got
+			for _, want := range tc.want {
+				var found bool
+				if _, rest, found = strings.Cut(rest, want); !found {
+					t.Fatalf("%q is missing or out of order in\n%s", want, got)
+				}
+			}
+			if strings.Contains(got, "\n  c  ") {
+				t.Errorf("node c is scored in\n%s", got)
+			}
+		})
+	}
+}
