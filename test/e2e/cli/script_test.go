@@ -32,6 +32,8 @@ func TestScriptsWithNothingInstalled(t *testing.T) {
 
 func runScripts(t *testing.T, sb *harness.Sandbox, dir string) {
 	bin := installPrograms(t)
+	manual, err := filepath.Abs("../../../docs/command-line.md")
+	must(t, err)
 	testscript.Run(t, testscript.Params{
 		Dir:                 dir,
 		RequireExplicitExec: true,
@@ -39,6 +41,7 @@ func runScripts(t *testing.T, sb *harness.Sandbox, dir string) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("KUBECONFIG", sb.Kubeconfig)
+			env.Setenv("MANUAL", manual)
 			env.Setenv("HOME", env.WorkDir)
 			env.Values[jobs{}] = map[string]*exec.Cmd{}
 			return nil

@@ -26,6 +26,7 @@ func All(s bench.Settings) []bench.Scenario {
 		gpuLock(),
 		shards(s),
 		admission(s),
+		commands(s),
 	)
 }
 

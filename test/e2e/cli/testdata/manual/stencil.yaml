@@ -1,0 +1,2 @@
+apiVersion: config.stencil.sh/v1alpha1
+kind: Configuration
