@@ -53,10 +53,10 @@ same input gives the same output.
 
 The exit code is 0 if all of the work fits, and 3 if any waits or is refused.`,
 		Example: `  # With no cluster
-  stencil simulate -f nodes.yaml -f deploy/examples
+  stencil simulate -f nodes.yaml -f deploy/examples/web.yaml
 
   # Would this fit now? If not, how many more nodes like node-00000 would do?
-  stencil simulate --live -f deploy/examples --nodes-needed node-00000
+  stencil simulate --live -f deploy/examples/web.yaml --nodes-needed node-00000
 
   # Keep the cluster's state, and ask about it later
   stencil simulate --live --save cluster.json

@@ -42,7 +42,7 @@ func (p *plan) createWorkload(ctx context.Context, c change) error {
 	}
 	if err := p.addGroup(obj); err != nil {
 		p.heed(c, judgement{refusal: err.Error()})
-		return nil //nolint:nilerr // It is an answer, not a failure.
+		return nil
 	}
 	kept := p.keepPods(c)
 	owner := p.controllerOf(obj, kept)
