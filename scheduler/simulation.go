@@ -17,6 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 )
@@ -30,7 +31,8 @@ type SimulationOptions struct {
 	Clock clock.PassiveClock
 	// Seed breaks ties. The same seed and the same calls give the same decisions.
 	Seed uint64
-	// Usable says which nodes the scheduler may bind to. Default: all.
+	// Usable says which nodes the scheduler may bind to. Default: those of its
+	// NodeShards, by the nodes' labels, or else those that no shard owns.
 	Usable func(*v1.Node) bool
 }
 
@@ -42,6 +44,9 @@ type Simulation struct {
 	core *core.Core
 	// reserved holds the placements with claims until their pods are bound or deleted.
 	reserved map[types.UID]core.Decision
+	// scope follows from the NodeShards that were applied.
+	shards shard.Schedulers
+	scope  shard.Scope
 }
 
 // Decision is what the scheduler does about one pod.
@@ -86,7 +91,11 @@ func NewSimulation(ctx context.Context, opts SimulationOptions) (*Simulation, er
 		return nil, err
 	}
 	_, err = c.Plugins.WatchClaims(informers.Handler(func(before, after runtime.Object) { c.Update(ctx, before, after) }))
-	return &Simulation{ctx: ctx, core: c, reserved: map[types.UID]core.Decision{}}, err
+	s := &Simulation{ctx: ctx, core: c, reserved: map[types.UID]core.Decision{}, scope: shard.NewScope(c.Name, nil)}
+	if c.Usable == nil {
+		c.Usable = func(node *v1.Node) bool { return s.scope.Usable(node) }
+	}
+	return s, err
 }
 
 // Apply creates or updates an object. It refuses a kind that has no bearing on placement.
@@ -111,6 +120,10 @@ func (s *Simulation) Apply(obj runtime.Object) error {
 		s.core.SetQueue(queue)
 		return nil
 	}
+	if obj, ok := obj.(*v1alpha1.NodeShard); ok {
+		s.setShard(obj.Name, obj.Spec.SchedulerName)
+		return nil
+	}
 	informer, err := s.informerFor(obj)
 	if err != nil {
 		return err
@@ -129,6 +142,10 @@ func (s *Simulation) Delete(obj runtime.Object) error {
 	}
 	if queue, ok := gang.QueueOf(obj); ok {
 		s.core.DeleteQueue(queue.Name)
+		return nil
+	}
+	if obj, ok := obj.(*v1alpha1.NodeShard); ok {
+		s.setShard(obj.Name, "")
 		return nil
 	}
 	if !core.Keeps(obj) {
