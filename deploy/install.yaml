@@ -1164,7 +1164,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, create, update, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

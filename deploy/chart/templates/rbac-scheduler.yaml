@@ -86,6 +86,6 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, create, update, list, watch]
 ---
 {{ include "stencil.binding" (list . ":leader-election" "Role") }}
