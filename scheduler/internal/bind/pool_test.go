@@ -33,6 +33,8 @@ type reply struct {
 	lands bool
 	// code is 0 if the reply is lost.
 	code int
+	// retryAfter, in seconds, comes in a header and with a body of plain text.
+	retryAfter string
 }
 
 // server answers Bindings from a script, and then as the API server would.
@@ -68,6 +70,9 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if r.code == 0 {
 		return nil, errors.New("connection lost")
+	}
+	if r.retryAfter != "" {
+		return &http.Response{StatusCode: r.code, Header: http.Header{"Retry-After": {r.retryAfter}, "Content-Type": {"text/plain"}}, Body: http.NoBody}, nil
 	}
 	return status(r.code)
 }
@@ -108,16 +113,17 @@ func TestRoomIsGivenBackOnlyIfThePodIsSurelyNotBound(t *testing.T) {
 		wantBound bool
 		wantPosts int
 	}{
-		"a Binding is one write":                      {wantBound: true, wantPosts: 1},
-		"a refusal is final":                          {script: []reply{{code: http.StatusForbidden}}, wantPosts: 1},
-		"a pod that is gone is not tried again":       {script: []reply{{code: http.StatusNotFound}}, wantPosts: 1},
-		"a lost request is sent again":                {script: []reply{{}}, wantBound: true, wantPosts: 2},
-		"a lost reply is found out by a read":         {script: []reply{{lands: true}}, wantBound: true, wantPosts: 2},
-		"a timeout may have landed":                   {script: []reply{{lands: true, code: http.StatusGatewayTimeout}}, wantBound: true, wantPosts: 2},
-		"a server error may follow the write":         {script: []reply{{lands: true, code: http.StatusInternalServerError}}, wantBound: true, wantPosts: 1},
-		"a server error without a write is a failure": {script: []reply{{code: http.StatusInternalServerError}}, wantPosts: 1},
-		"too many requests is no failure":             {script: []reply{{code: http.StatusTooManyRequests}}, wantBound: true, wantPosts: 2},
-		"another scheduler's binding is not ours":     {script: []reply{{}}, boundTo: "n2", wantPosts: 2},
+		"a Binding is one write":                          {wantBound: true, wantPosts: 1},
+		"a refusal is final":                              {script: []reply{{code: http.StatusForbidden}}, wantPosts: 1},
+		"a pod that is gone is not tried again":           {script: []reply{{code: http.StatusNotFound}}, wantPosts: 1},
+		"a lost request is sent again":                    {script: []reply{{}}, wantBound: true, wantPosts: 2},
+		"a lost reply is found out by a read":             {script: []reply{{lands: true}}, wantBound: true, wantPosts: 2},
+		"a timeout may have landed":                       {script: []reply{{lands: true, code: http.StatusGatewayTimeout}}, wantBound: true, wantPosts: 2},
+		"a server error may follow the write":             {script: []reply{{lands: true, code: http.StatusInternalServerError}}, wantBound: true, wantPosts: 1},
+		"a server error without a write is a failure":     {script: []reply{{code: http.StatusInternalServerError}}, wantPosts: 1},
+		"too many requests is no failure":                 {script: []reply{{code: http.StatusTooManyRequests}}, wantBound: true, wantPosts: 2},
+		"an answer that asks for a retry may have landed": {script: []reply{{lands: true, code: http.StatusGatewayTimeout, retryAfter: "1"}}, wantBound: true, wantPosts: 2},
+		"another scheduler's binding is not ours":         {script: []reply{{}}, boundTo: "n2", wantPosts: 2},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -131,6 +137,18 @@ func TestRoomIsGivenBackOnlyIfThePodIsSurelyNotBound(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAThrottledBindingWaitsAsLongAsItIsTold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{script: []reply{{code: http.StatusTooManyRequests, retryAfter: "32"}}}
+		pool, outcomes, _ := start(t, s, func() time.Time { return time.Now().Add(10 * time.Second) })
+		began := time.Now()
+		pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+		if err := <-outcomes; err != nil || s.count() != 2 || time.Since(began) != 32*time.Second {
+			t.Errorf("got %v after %d posts and %v, want it bound by the second, after 32s", err, s.count(), time.Since(began))
+		}
+	})
 }
 
 func TestNothingIsBoundWhileTheLeaseHasRunOut(t *testing.T) {

@@ -32,7 +32,8 @@ func (p *Pool) post(ctx context.Context, binding *v1.Binding) (inDoubt bool, _ e
 	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
 		err := p.Lease.Do(ctx, func(ctx context.Context, timeout time.Duration) error {
 			p.Metrics.Writes.Binding.Inc()
-			return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().
+			// client-go's own retries would hide a try that may have landed, and the Lease would cut their pauses short.
+			return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().MaxRetries(0).
 				Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").Timeout(timeout).
 				Body(binding).Do(ctx).Error()
 		})
@@ -51,9 +52,10 @@ func (p *Pool) post(ctx context.Context, binding *v1.Binding) (inDoubt bool, _ e
 				return inDoubt, err
 			}
 		}
-		inDoubt = true
-		if p.Lease.Sleep(ctx, pause) != nil {
-			return true, err
+		inDoubt = inDoubt || !apierrors.IsTooManyRequests(err)
+		retryAfter, _ := apierrors.SuggestsClientDelay(err)
+		if p.Lease.Sleep(ctx, max(pause, time.Duration(retryAfter)*time.Second)) != nil {
+			return inDoubt, err
 		}
 	}
 }
