@@ -18,6 +18,7 @@ import (
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Reclaimable,type=boolean,priority=1,JSONPath=`.spec.reclaimable`
 // +kubebuilder:printcolumn:name=Guarantee,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="GuaranteeFeasible")].reason`
+// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 63",optionalOldSelf=true,message="metadata.name must have at most 63 characters, since pods and namespaces give it in a label"
 type Queue struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`

@@ -1,9 +1,10 @@
-// Package unhonoured puts an event on each group or queue that sets a field
-// which has no effect in Stencil, so that none is dropped in silence.
+// Package unhonoured puts an event on each group, queue or workload that sets a
+// field which has no effect in Stencil, so that none is dropped in silence.
 package unhonoured
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"golang.org/x/time/rate"
@@ -22,10 +23,14 @@ import (
 // The recorder would drop a burst.
 const eventsPerSecond = 10
 
+const reasonNotHonoured = "FieldsNotHonoured"
+
 // Options configure the controller.
 type Options struct {
 	Gangs  *gang.Source
 	Events events.EventRecorder
+	// SchedulerNames are the names that this Stencil answers to.
+	SchedulerNames []string
 }
 
 // request names a group, or with no namespace one of Volcano's queues.
@@ -42,9 +47,13 @@ type report struct {
 	fields string
 }
 
-// Add has mgr run the controller while it leads.
+// Add has mgr run the controllers while it leads.
 func Add(mgr manager.Manager, opts Options) error {
 	r := &reconciler{Options: opts, limiter: rate.NewLimiter(eventsPerSecond, eventsPerSecond)}
+	ctx := context.Background() // No informer is waited for.
+	if err := errors.Join(addPods(ctx, mgr, opts, r.limiter), addPriorities(ctx, mgr, opts, r.limiter)); err != nil {
+		return err
+	}
 	return loop.Add(mgr, "unhonoured-fields", 1, r, loop.Func(func(enqueue func(request)) {
 		opts.Gangs.Watch(func(obj client.Object) {
 			if group, ok := gang.GroupOf(obj); ok {
@@ -73,7 +82,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key request) (reconcile.Resu
 	if err := r.limiter.Wait(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	r.Events.Eventf(obj, nil, v1.EventTypeWarning, "FieldsNotHonoured", "Read", "Stencil does not honour %s", next.fields)
+	r.Events.Eventf(obj, nil, v1.EventTypeWarning, reasonNotHonoured, "Read", "Stencil does not honour %s", next.fields)
 	r.reported.Set(key, next)
 	return reconcile.Result{}, nil
 }

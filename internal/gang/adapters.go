@@ -116,10 +116,13 @@ func those(fields map[string]bool) []string {
 	return set
 }
 
-// Unhonoured lists the fields of a group or queue that are set and have no effect in Stencil.
+// Unhonoured lists the fields of a group, queue or pod that are set and have no effect in Stencil.
 func Unhonoured(obj runtime.Object) []string {
-	if queue, ok := obj.(*volcano.Queue); ok {
-		return unhonouredInQueue(queue)
+	switch obj := obj.(type) {
+	case *volcano.Queue:
+		return unhonouredInQueue(obj)
+	case *v1.Pod:
+		return unhonouredOnPod(obj)
 	}
 	if group, ok := GroupOf(obj); ok {
 		return group.Unhonoured

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -57,6 +58,23 @@ func unhonouredInQueue(q *volcano.Queue) []string {
 		"spec.type":            spec.Type != "",
 	}
 	addAnnotations(fields, q, volcano.KubeHierarchyAnnotationKey, volcano.KubeHierarchyWeightAnnotationKey)
+	return those(fields)
+}
+
+// podAnnotations are those that change how Volcano schedules a pod, beside its group and queue.
+var podAnnotations = []string{
+	volcano.PodPreemptable, volcano.CooldownTime, volcano.RevocableZone, volcano.JDBMinAvailable, volcano.JDBMaxUnavailable,
+	volcano.NumaPolicyKey, volcano.QueueAllocationGateKey,
+	"volcano.sh/task-priority", "volcano.sh/network-topology-mode", "volcano.sh/network-topology-highest-tier",
+}
+
+func unhonouredOnPod(pod *v1.Pod) []string {
+	_, labelled := pod.Labels[volcano.PodPreemptable]
+	if len(pod.Annotations) == 0 && !labelled {
+		return nil
+	}
+	fields := map[string]bool{"label " + volcano.PodPreemptable: labelled}
+	addAnnotations(fields, pod, podAnnotations...)
 	return those(fields)
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -81,6 +82,18 @@ func TestAGroupsNameMustFitInALabel(t *testing.T) {
 	team.addGroup(strings.Repeat("a", 63), 1)
 	err := team.client.Create(t.Context(), &v1alpha1.PodGroup{ObjectMeta: team.meta(strings.Repeat("a", 64)), Spec: v1alpha1.PodGroupSpec{MinMember: 1}})
 	if err == nil || !strings.Contains(err.Error(), "metadata.name") {
+		t.Errorf("got %v, want metadata.name refused", err)
+	}
+}
+
+func TestAQueuesNameMustFitInALabel(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	create := func(length int) error {
+		return team.client.Create(t.Context(), &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: strings.Repeat("a", length)}}, client.DryRunAll)
+	}
+	must(t, create(63))
+	if err := create(64); err == nil || !strings.Contains(err.Error(), "metadata.name") {
 		t.Errorf("got %v, want metadata.name refused", err)
 	}
 }

@@ -66,5 +66,8 @@ func addQueueStatus(_ context.Context, mgr manager.Manager, p process) error {
 }
 
 func addUnhonouredFields(_ context.Context, mgr manager.Manager, p process) error {
-	return unhonoured.Add(mgr, unhonoured.Options{Gangs: p.gangs.source, Events: p.gangs.events})
+	return unhonoured.Add(mgr, unhonoured.Options{
+		Gangs: p.gangs.source, Events: p.gangs.events,
+		SchedulerNames: append([]string{p.schedulerName}, p.config.Scheduler.Aliases...),
+	})
 }
