@@ -782,6 +782,11 @@ spec:
                 x-kubernetes-list-type: map
             type: object
         type: object
+        x-kubernetes-validations:
+        - message: metadata.name must have at most 63 characters, since pods and namespaces
+            give it in a label
+          optionalOldSelf: true
+          rule: oldSelf.hasValue() || size(self.metadata.name) <= 63
     served: true
     storage: true
     subresources:
@@ -930,6 +935,19 @@ rules:
   - apiGroups: [stencil.sh]
     resources: [podgroups, queues, nodeshards]
     verbs: [get, list, watch]
+---
+# Bound to nobody: it is for those who divide the cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:editor
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups, queues, nodeshards]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -22,6 +22,7 @@ shard:
 replicas: 2
 
 # The config file, without its apiVersion and kind: see docs/reference/config.md.
+# For example, {gangs: {volcano: false}} turns the adapter for Volcano's API off.
 config: {}
 
 log:

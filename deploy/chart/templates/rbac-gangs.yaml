@@ -52,4 +52,14 @@ rules:
   - apiGroups: [stencil.sh]
     resources: [podgroups, queues, nodeshards]
     verbs: [get, list, watch]
+---
+# Bound to nobody: it is for those who divide the cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "stencil.clusterMetadata" (list . ":editor") | nindent 2 }}
+rules:
+  - apiGroups: [stencil.sh]
+    resources: [podgroups, queues, nodeshards]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 {{- end }}

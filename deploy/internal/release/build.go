@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 
 	"golang.org/x/mod/semver"
 )
@@ -28,6 +29,8 @@ type project struct {
 	// versionVariable is set to version. If that is empty, the program reports
 	// what Go recorded of the checkout.
 	versionVariable, version string
+	// trial builds for this machine with Go's default flags, so from the build cache.
+	trial bool
 }
 
 func (p project) checkVersion() error {
@@ -37,7 +40,7 @@ func (p project) checkVersion() error {
 	return nil
 }
 
-// build returns a static program that has no trace of the building machine.
+// build returns a static program that has no trace of the building machine, unless it is a trial.
 func (p project) build(ctx context.Context, target platform) ([]byte, error) {
 	log.Printf("Building for %s.", target)
 	dir, err := os.MkdirTemp("", "stencil-build-")
@@ -46,8 +49,10 @@ func (p project) build(ctx context.Context, target platform) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	output := filepath.Join(dir, target.programName())
-	cmd := p.goCommand(ctx, "build", "-trimpath", "-ldflags=-s -w -X "+p.versionVariable+"="+p.version, "-o", output, p.mainPackage)
-	cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS="+target.os, "GOARCH="+target.arch)
+	cmd := p.goCommand(ctx, "build", "-trimpath="+strconv.FormatBool(!p.trial), "-ldflags=-s -w -X "+p.versionVariable+"="+p.version, "-o", output, p.mainPackage)
+	if !p.trial {
+		cmd.Env = append(cmd.Environ(), "CGO_ENABLED=0", "GOOS="+target.os, "GOARCH="+target.arch)
+	}
 	if err := cmd.Run(); err != nil {
 		return nil, fmt.Errorf("building for %s: %w", target, err)
 	}

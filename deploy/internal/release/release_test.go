@@ -125,7 +125,7 @@ func TestBadArgumentsAreRefusedBeforeAnyBuild(t *testing.T) {
 		{"image", "v1 -X a=b", "", "VERSION must look like v1.2.3"},
 		{"image", "", "stencil", "IMAGE must be REGISTRY/REPOSITORY:TAG"},
 	} {
-		if err := run(tc.job, tc.version, tc.push); err == nil || !strings.HasPrefix(err.Error(), tc.want) {
+		if err := run(tc.job, options{version: tc.version, push: tc.push}); err == nil || !strings.HasPrefix(err.Error(), tc.want) {
 			t.Errorf("%+v: got %v", tc, err)
 		}
 	}

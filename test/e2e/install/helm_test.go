@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
 
@@ -40,11 +41,17 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	uninstall := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", "stencil", "-n", system))
 	runUninstallJob(t, sb)
 	uninstall.Wait(t).Must(t)
-	stencil.Kill()
+	kill(t, sb, stencil)
 	created := stopCreating()
 
 	sb.WaitForPods(t, namespace, "", created, harness.Bound)
 	checkNothingIsLeft(t, sb)
+}
+
+// kill ends a Stencil whose rights are gone, and spares the next one the wait for its Lease.
+func kill(t *testing.T, sb *harness.Sandbox, stencil *cluster.Process) {
+	stencil.Kill()
+	sb.Kubectl(t, "delete", "-n", system, "leases", "--all").Must(t)
 }
 
 // runUninstallJob plays the kubelet for the chart's hook.
@@ -92,6 +99,7 @@ func TestValuesChooseWhatIsRendered(t *testing.T) {
 		"a second instance brings no second set of rules": {
 			"--set schedulerName=batch,monitoring.alerts.enabled=true", `job="stencil-batch"`, "admissionregistration",
 		},
+		"an adapter can be turned off":        {"--set config.gangs.volcano=false", "volcano: false", "Error"},
 		"a misspelt value is refused":         {"--set replica=3", "'replica' not allowed", "kind:"},
 		"rules that would be ignored are too": {"--set config.admission.guards=warn", "set admission.mode=manual", "kind:"},
 		"and so is a cluster that is too old": {"--kube-version 1.33.0", "chart requires kubeVersion", "kind:"},

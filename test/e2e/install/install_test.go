@@ -28,7 +28,11 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, cluster.Options{Nodes: 3, Scheduler: cluster.Kube, SkipInstall: true})
+	harness.Main(m, cluster.Options{
+		Nodes: 3, Scheduler: cluster.Kube, SkipInstall: true,
+		// Only so does the API server follow an ExternalName; see pointServiceAt.
+		APIServerArgs: []string{"--enable-aggregator-routing=false"},
+	})
 }
 
 func must(t *testing.T, err error) {
@@ -88,7 +92,11 @@ func createPod(ctx context.Context, sb *harness.Sandbox, namespace string, dryRu
 // checkMainJob sees a pod routed to Stencil and placed by it.
 func checkMainJob(t *testing.T, sb *harness.Sandbox) {
 	t.Helper()
-	namespace := sb.RoutedNamespace(t)
+	checkMainJobIn(t, sb, sb.RoutedNamespace(t))
+}
+
+func checkMainJobIn(t *testing.T, sb *harness.Sandbox, namespace string) *v1.Pod {
+	t.Helper()
 	harness.Eventually(t, "pods are routed", func(ctx context.Context) error {
 		pod, err := createPod(ctx, sb, namespace, metav1.DryRunAll)
 		if err == nil && pod.Spec.SchedulerName != v1alpha1.DefaultSchedulerName {
@@ -98,7 +106,7 @@ func checkMainJob(t *testing.T, sb *harness.Sandbox) {
 	})
 	_, err := createPod(t.Context(), sb, namespace)
 	must(t, err)
-	sb.WaitForPods(t, namespace, "", 1, harness.Bound)
+	return sb.WaitForPods(t, namespace, "", 1, harness.Bound)[0]
 }
 
 func checkNothingIsLeft(t *testing.T, sb *harness.Sandbox) {
