@@ -44,6 +44,10 @@ test-1.34: $(APISERVER_1_34) ## Run the main job on Kubernetes 1.34 from conda-f
 soak: ## Check a million random decisions against kube-scheduler's plugins
 	go test -vet=off -ldflags=-w -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
 
+.PHONY: chaos
+chaos: ## Run the long form of the fault suite; CHAOS_FLAGS=-seed=N repeats a run
+	go test -vet=off -ldflags=-w -count=1 -timeout 90m ./test/e2e/chaos -v -seed 0 -passes 3 -scale 3 -unhurried -churn 200000 $(CHAOS_FLAGS)
+
 .PHONY: bench
 bench: build ## Measure Stencil beside kube-scheduler; BENCH_FLAGS=--quick is shorter
 	bin/stencil-sandbox bench $(BENCH_FLAGS)

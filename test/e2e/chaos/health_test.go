@@ -1,0 +1,129 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/stencil-scheduler/stencil/test/internal/harness"
+)
+
+// checkHealth compares a replica that has been through a fault with one that has just started.
+func (r *replica) checkHealth(t *testing.T, fresh *replica, usual goroutines) {
+	t.Helper()
+	whileRunning := func(what string, check func(context.Context) error) {
+		t.Helper()
+		harness.Eventually(t, r.Name+" "+what, func(ctx context.Context) error {
+			// A leader may yet give up a Lease that it could not renew during the fault.
+			if err := check(ctx); r.Running() {
+				return err
+			}
+			return nil
+		})
+	}
+	whileRunning("has the books of a fresh start", func(ctx context.Context) error {
+		got, err := r.Books(ctx)
+		want, freshErr := fresh.Books(ctx)
+		if err = errors.Join(err, freshErr); err != nil {
+			return err
+		}
+		if !strings.Contains(want, " bound=") || !strings.Contains(want, "card ") {
+			return fmt.Errorf("the books lack pods or cards:\n%s", want)
+		}
+		if diff := cmp.Diff(strings.Split(want, "\n"), strings.Split(got, "\n")); diff != "" {
+			return fmt.Errorf("(-fresh +%s)\n%s", r.Name, diff)
+		}
+		return nil
+	})
+	whileRunning("has leaked no goroutine", func(ctx context.Context) error {
+		now, err := r.goroutines(ctx)
+		return errors.Join(err, now.beyond(usual))
+	})
+	// The books leave out the rankings. A stale one shows in the decisions.
+	whileRunning("has passed its self-checks", func(ctx context.Context) error {
+		metrics, err := r.Metrics(ctx)
+		if n := metrics.Sum("stencil_self_checks_total", "result", "mismatch"); n > 0 {
+			t.Errorf("%v of %s's decisions differ from a full pass", n, r.Name)
+		}
+		return err
+	})
+}
+
+// goroutines counts them by the function that they began in.
+type goroutines map[string]int
+
+// onDemand are the goroutines of HTTP connections, and those that the event
+// recorders start with the first event. There may be a few spare ones of each.
+var onDemand = regexp.MustCompile(`net/http|eventBroadcasterImpl|watch\.\(\*Broadcaster\)|wait\.UntilWithContext`)
+
+const spare = 3
+
+func (g goroutines) beyond(usual goroutines) error {
+	var errs []error
+	for function, n := range g {
+		limit := usual[function]
+		if onDemand.MatchString(function) {
+			limit += spare
+		}
+		if n > limit {
+			errs = append(errs, fmt.Errorf("%d in %s, and usually %d", n, function, usual[function]))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// stack matches an entry of a goroutine profile: the count, and the outermost function.
+var stack = regexp.MustCompile(`(?m)^(\d+) @.*\n(?:#.*\n)*#\t\S+\t(\S+)\+0x.*\n$`)
+
+func (r *replica) goroutines(ctx context.Context) (goroutines, error) {
+	text, err := r.profile(ctx, "goroutine?debug=1")
+	if err != nil {
+		return nil, err
+	}
+	counts := goroutines{}
+	for _, match := range stack.FindAllStringSubmatch(text, -1) {
+		n, _ := strconv.Atoi(match[1]) // It is digits.
+		counts[match[2]] += n
+	}
+	if len(counts) == 0 {
+		return nil, fmt.Errorf("no stack in the profile: %.200s", text)
+	}
+	return counts, nil
+}
+
+var heapAlloc = regexp.MustCompile(`(?m)^# HeapAlloc = (\d+)$`)
+
+// liveHeap returns the bytes that survive two collections, since a sync.Pool survives one.
+func (r *replica) liveHeap(ctx context.Context) (int, error) {
+	if _, err := r.profile(ctx, "heap?gc=1"); err != nil {
+		return 0, err
+	}
+	text, err := r.profile(ctx, "heap?gc=1&debug=1")
+	match := heapAlloc.FindStringSubmatch(text)
+	if match == nil {
+		return 0, errors.Join(err, errors.New("the profile has no HeapAlloc"))
+	}
+	return strconv.Atoi(match[1])
+}
+
+func (r *replica) profile(ctx context.Context, query string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+r.pprof.String()+"/debug/pprof/"+query, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	return string(text), err
+}
