@@ -31,6 +31,8 @@ type Options struct {
 	Events events.EventRecorder
 	// SchedulerNames are the names that this Stencil answers to.
 	SchedulerNames []string
+	// IsInstance, if set, tells the names of the other instances, for which it reports too.
+	IsInstance func(schedulerName string) bool
 }
 
 // request names a group, or with no namespace one of Volcano's queues.

@@ -51,7 +51,7 @@ func addPods(ctx context.Context, mgr manager.Manager, opts Options, limiter *ra
 
 func (r *podReporter) podChanged(_ context.Context, before, after client.Object, enqueue func(podReport)) {
 	pod, ok := after.(*v1.Pod)
-	if before != nil || !ok || pod.Spec.NodeName != "" || !slices.Contains(r.SchedulerNames, pod.Spec.SchedulerName) {
+	if before != nil || !ok || pod.Spec.NodeName != "" || !r.isStencil(pod.Spec.SchedulerName) {
 		return
 	}
 	key := ownersFields{namespace: pod.Namespace, fields: strings.Join(gang.Unhonoured(pod), ", ")}
@@ -67,6 +67,10 @@ func (r *podReporter) podChanged(_ context.Context, before, after client.Object,
 		r.reported.Add(key, nil)
 		enqueue(podReport{regarding, key.fields})
 	}
+}
+
+func (r *podReporter) isStencil(name string) bool {
+	return slices.Contains(r.SchedulerNames, name) || r.IsInstance != nil && r.IsInstance(name)
 }
 
 func (r *podReporter) Reconcile(ctx context.Context, report podReport) (reconcile.Result, error) {

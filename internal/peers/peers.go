@@ -100,6 +100,13 @@ func (p *Peers) Instances() sets.Set[string] {
 	return maps.Clone(p.instances)
 }
 
+// IsInstance reports whether a name is among Instances.
+func (p *Peers) IsInstance(name string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.instances.Has(name)
+}
+
 // Watch calls changed, which must not block, after each later change to Instances.
 func (p *Peers) Watch(changed func()) {
 	p.mu.Lock()

@@ -67,7 +67,7 @@ func addQueueStatus(_ context.Context, mgr manager.Manager, p process) error {
 
 func addUnhonouredFields(_ context.Context, mgr manager.Manager, p process) error {
 	return unhonoured.Add(mgr, unhonoured.Options{
-		Gangs: p.gangs.source, Events: p.gangs.events,
+		Gangs: p.gangs.source, Events: p.gangs.events, IsInstance: p.peers.IsInstance,
 		SchedulerNames: append([]string{p.schedulerName}, p.config.Scheduler.Aliases...),
 	})
 }
