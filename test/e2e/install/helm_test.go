@@ -99,7 +99,7 @@ func TestValuesChooseWhatIsRendered(t *testing.T) {
 		"a second instance brings no second set of rules": {
 			"--set schedulerName=batch,monitoring.alerts.enabled=true", `job="stencil-batch"`, "admissionregistration",
 		},
-		"an adapter can be turned off":        {"--set config.gangs.volcano=false", "volcano: false", "Error"},
+		"an adapter can be turned off":        {"--set config.gangs.volcano=false", "volcano: false", "not allowed"},
 		"a misspelt value is refused":         {"--set replica=3", "'replica' not allowed", "kind:"},
 		"rules that would be ignored are too": {"--set config.admission.guards=warn", "set admission.mode=manual", "kind:"},
 		"and so is a cluster that is too old": {"--kube-version 1.33.0", "chart requires kubeVersion", "kind:"},

@@ -66,7 +66,7 @@ func checkRoles(t *testing.T, sb *harness.Sandbox) {
 var (
 	// selector matches any metric in a query, and ownMetric one of Stencil's anywhere.
 	selector  = regexp.MustCompile(`([a-z_]+?)(?:_bucket)?\{job=`)
-	ownMetric = regexp.MustCompile(`\b(stencil_[a-z_]+?)(?:_bucket)?\b`)
+	ownMetric = regexp.MustCompile(`\b(stencil_[a-z_]*?[a-z])(?:_bucket)?\b`)
 )
 
 func checkMetricNames(t *testing.T, stencil *cluster.Process) {
