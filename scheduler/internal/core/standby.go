@@ -8,8 +8,9 @@ import (
 )
 
 // Tidy is for a standby, which never calls Next. It drops the work that events
-// have put off for pods and gangs that are gone since.
-func (c *Core) Tidy(ctx context.Context) {
+// have put off for pods and gangs that are gone since, and the idle classes. It
+// reports whether a later call will have more to drop.
+func (c *Core) Tidy(ctx context.Context) (again bool) {
 	c.reclassifyByLabels(ctx)
 	c.owners.toLookUp = slices.DeleteFunc(c.owners.toLookUp, func(m *missingOwner) bool { return len(m.pods) == 0 })
 	c.gangs.touched = slices.DeleteFunc(c.gangs.touched, func(g *gangState) bool {
@@ -20,6 +21,8 @@ func (c *Core) Tidy(ctx context.Context) {
 		g.touched = false
 		return true
 	})
+	c.dropIdle(c.Clock.Now())
+	return !c.classes.IdleSince().IsZero()
 }
 
 // KnowsBound reports whether the core has been told that a pod is bound.

@@ -54,8 +54,9 @@ func (l *Loop) follow(ctx context.Context, until <-chan struct{}) {
 				tidy = l.Lease.Clock.After(tidyDelay)
 			}
 		case <-tidy:
-			tidy = nil
-			l.core.Tidy(ctx)
+			if tidy = nil; l.core.Tidy(ctx) {
+				tidy = l.Lease.Clock.After(tidyDelay)
+			}
 		case <-until:
 			return
 		case <-ctx.Done():

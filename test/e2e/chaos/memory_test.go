@@ -73,12 +73,13 @@ func TestMemoryStaysFlat(t *testing.T) {
 
 func (r *replica) awaitNoPods(t *testing.T) {
 	t.Helper()
-	harness.Eventually(t, r.Name+" knows of no pod", func(ctx context.Context) error {
+	harness.Eventually(t, r.Name+" keeps no pod and no class", func(ctx context.Context) error {
 		books, err := r.Books(ctx)
-		if strings.Contains(books, "\npod ") {
-			return errors.New("it knows of some")
+		metrics, metricsErr := r.Metrics(ctx)
+		if classes := metrics.Sum("stencil_classes"); strings.Contains(books, "\npod ") || classes > 0 {
+			return fmt.Errorf("it has %v classes, and these books:\n%.1000s", classes, books)
 		}
-		return err
+		return errors.Join(err, metricsErr)
 	})
 }
 
