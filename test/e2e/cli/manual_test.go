@@ -49,7 +49,8 @@ var standIns = []struct{ command, instead string }{
 	// The package install runs these, and the package admission the webhook.
 	{`^helm (install|upgrade) (.*?)( --reuse-values)?( --set .*)?$`, `helm template $2$4`},
 	{`^(helm uninstall .*)`, `$1 --ignore-not-found`},
-	{`^(kubectl (apply|delete)) (--server-side )?(-k .*)`, `$1 $4 --dry-run=client`},
+	{`^kubectl apply (--server-side )?(-k .*)`, `kubectl create $2 --dry-run=client`},
+	{`^(kubectl delete -k .*)`, `$1 --dry-run=client`},
 	{`^(stencil policies enable .*--webhook-url .*)`, `$1 --dry-run`},
 
 	{`^(stencil policies disable)$`, `$1 && stencil policies enable`},
@@ -91,7 +92,7 @@ func newManual(t *testing.T) *manual {
 		os.Symlink(harness.Build(t).Sandbox, filepath.Join(bin, "stencil-sandbox")),
 		os.Symlink(strings.TrimSpace(helm), filepath.Join(bin, "helm")),
 	))
-	m.env = append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"), "KUBECONFIG="+sb.Kubeconfig, "ROOT="+root, "MAKEFLAGS=")
+	m.env = append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"), "KUBECONFIG="+sb.Kubeconfig, "ROOT="+root, "MAKEFLAGS=", "GORACE="+quickExit)
 	harness.Run(t, m.shell(t.Context(), "kubectl apply -f cluster.yaml")).Must(t)
 	sb.WaitForPods(t, "team-a", "app=db", 1, harness.Bound)
 	return m

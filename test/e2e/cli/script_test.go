@@ -20,6 +20,9 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
 
+// quickExit spares each of many short commands the race detector's last second.
+const quickExit = "atexit_sleep_ms=0"
+
 func TestMain(m *testing.M) { harness.Main(m, cluster.Options{Nodes: 3}) }
 
 func TestScripts(t *testing.T) {
@@ -41,6 +44,7 @@ func runScripts(t *testing.T, sb *harness.Sandbox, dir string) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", bin+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("KUBECONFIG", sb.Kubeconfig)
+			env.Setenv("GORACE", quickExit)
 			env.Setenv("MANUAL", manual)
 			env.Setenv("HOME", env.WorkDir)
 			env.Values[jobs{}] = map[string]*exec.Cmd{}
