@@ -152,13 +152,13 @@ func (b *books) written(obj *v1.Node, err error) {
 }
 
 func (b *books) setNode(n *node, obj *v1.Node) {
-	old, owner, fits := n.object, n.Owner, b.fits(n)
+	old, owner, closed, fits := n.object, n.Owner, n.Closed, b.fits(n)
 	if old != nil && !revision.Reached(obj.ResourceVersion, old.ResourceVersion) {
 		return
 	}
 	n.object, n.retryAt = obj, time.Time{}
 	n.record, _ = shard.RecordOf(obj)
-	n.Allocatable, n.Warm = capacityOf(obj), b.isWarm(obj)
+	n.Allocatable, n.Warm, n.Closed = capacityOf(obj), b.isWarm(obj), isClosed(obj)
 	// A selector that could see the label would undo its own moves.
 	n.Labels = maps.Clone(obj.Labels)
 	delete(n.Labels, v1alpha1.ShardLabel)
@@ -174,7 +174,7 @@ func (b *books) setNode(n *node, obj *v1.Node) {
 	if b.aim(n, n.goal); expected {
 		b.wake()
 	}
-	if changed && !expected || n.Owner != owner || !slices.Equal(fits, b.fits(n)) {
+	if changed && !expected || n.Owner != owner || n.Closed != closed || !slices.Equal(fits, b.fits(n)) {
 		b.edited()
 	}
 }

@@ -60,6 +60,14 @@ func (r *rig) pass(d time.Duration) {
 	}
 }
 
+// edit changes a shard, and syncs.
+func (r *rig) edit(name string, change func(*planned)) {
+	s := r.planner.seen[name]
+	change(&s)
+	r.planner.seen[name] = s
+	r.sync(r.clock.Now())
+}
+
 func podOn(node int, cpus int64) *v1.Pod {
 	requests := v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(cpus, resource.DecimalSI)}
 	return &v1.Pod{Spec: v1.PodSpec{NodeName: fmt.Sprint(node), Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: requests}}}}}
@@ -96,5 +104,31 @@ func TestOnlyACrossedThresholdCausesASync(t *testing.T) {
 	}
 	if n := r.books.nodes["0"]; n.Requested[v1.ResourceCPU] != 90_000 || n.Owner != "agents" {
 		t.Errorf("the node has %v requested, and goes to %q", n.Requested, n.Owner)
+	}
+}
+
+func TestANodeThatClosesGetsAStandIn(t *testing.T) {
+	tainted := func(key string, effect v1.TaintEffect) v1.NodeSpec {
+		return v1.NodeSpec{Taints: []v1.Taint{{Key: key, Effect: effect}}}
+	}
+	for name, tc := range map[string]struct {
+		spec v1.NodeSpec
+		want string
+	}{
+		"cordoned":          {v1.NodeSpec{Unschedulable: true}, "agents"},
+		"unreachable":       {tainted(v1.TaintNodeUnreachable, v1.TaintEffectNoExecute), "agents"},
+		"a control plane":   {tainted("node-role.kubernetes.io/control-plane", v1.TaintEffectNoSchedule), "agents"},
+		"only a preference": {tainted("node-role.kubernetes.io/control-plane", v1.TaintEffectPreferNoSchedule), "batch"},
+		"dedicated":         {tainted("example.com/agents", v1.TaintEffectNoSchedule), "batch"},
+	} {
+		r := newRig(t, 2)
+		r.edit("agents", func(s *planned) { s.asks.Min = 1 })
+		before := r.books.nodes["0"].object
+		after := before.DeepCopy()
+		after.Spec = tc.spec
+		r.books.nodeChanged(before, after)
+		if r.pass(time.Second); r.books.nodes["1"].Owner != tc.want {
+			t.Errorf("%s: the other node goes to %q, want %q", name, r.books.nodes["1"].Owner, tc.want)
+		}
 	}
 }

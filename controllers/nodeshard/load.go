@@ -1,6 +1,8 @@
 package nodeshard
 
 import (
+	"slices"
+
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
@@ -52,4 +54,13 @@ func capacityOf(node *v1.Node) amounts {
 		}
 	}
 	return capacity
+}
+
+// closingTaints keep ordinary pods off a node. Any other may be one that a shard's pods tolerate.
+var closingTaints = []string{v1.TaintNodeNotReady, v1.TaintNodeUnreachable, "node-role.kubernetes.io/control-plane"}
+
+func isClosed(node *v1.Node) bool {
+	return node.Spec.Unschedulable || slices.ContainsFunc(node.Spec.Taints, func(t v1.Taint) bool {
+		return t.Effect != v1.TaintEffectPreferNoSchedule && slices.Contains(closingTaints, t.Key)
+	})
 }

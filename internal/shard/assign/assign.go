@@ -73,6 +73,9 @@ func Assign(shards []Shard, nodes []*Node, rules Rules) Plan {
 	for again := true; again; {
 		again = false
 		for _, s := range p.parties {
+			again = p.relieve(s) || again
+		}
+		for _, s := range p.parties {
 			again = p.grow(s) || again
 		}
 	}
@@ -83,7 +86,19 @@ func Assign(shards []Shard, nodes []*Node, rules Rules) Plan {
 type party struct {
 	*Shard
 	rank, count int
+	// serving is how many of the count are not closed.
+	serving int
 }
+
+// tally counts a node in, or with -1 out.
+func (s *party) tally(l *lot, by int) {
+	if s.count += by; !l.Closed {
+		s.serving += by
+	}
+}
+
+// canSpare reports whether the shard's minimum is no worse off without one of its nodes.
+func (s *party) canSpare(l *lot) bool { return s.serving > s.Min || l.Closed && s.count > s.Min }
 
 // lot is a node while the plan is made.
 type lot struct {
@@ -140,7 +155,7 @@ func newPlanner(shards []Shard, nodes []*Node, rules Rules) *planner {
 		}
 		switch {
 		case l.owner != nil:
-			l.owner.count++
+			l.owner.tally(l, 1)
 		case n.Owner == "":
 			l.open, l.cause = true, Unowned
 		default:
@@ -154,10 +169,10 @@ func newPlanner(shards []Shard, nodes []*Node, rules Rules) *planner {
 // give hands a node to a shard, or with nil to nobody.
 func (l *lot) give(to *party, cause Cause) {
 	if l.owner != nil {
-		l.owner.count--
+		l.owner.tally(l, -1)
 	}
 	if to != nil {
-		to.count++
+		to.tally(l, 1)
 	}
 	l.owner, l.cause, l.open = to, cmp.Or(l.cause, cause), l.open || to == nil
 }

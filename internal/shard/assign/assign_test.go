@@ -51,7 +51,7 @@ func agents(options ...func(*Shard)) Shard {
 // nodeOf reads a trait as an owner if it starts with "@", and otherwise as a label.
 func nodeOf(name string, cpuPercent int64, traits ...string) *Node {
 	n := &Node{
-		Name: name, Labels: labels.Set{}, Warm: slices.Contains(traits, "warm"),
+		Name: name, Labels: labels.Set{}, Warm: slices.Contains(traits, "warm"), Closed: slices.Contains(traits, "closed"),
 		Allocatable: map[v1.ResourceName]int64{v1.ResourceCPU: 100}, Requested: map[v1.ResourceName]int64{v1.ResourceCPU: cpuPercent},
 	}
 	for _, trait := range traits {
@@ -97,6 +97,26 @@ func TestWhoGetsWhichNode(t *testing.T) {
 		},
 		"a minimum is made up by the nodes nearest to the range": {
 			[]Shard{agents(atLeast(2))}, []*Node{nodeOf("a", 10), nodeOf("b", 50), nodeOf("c", 90)}, "b>agents (unowned), c>agents (unowned)",
+		},
+		"a minimum is made up by a closed node only if there is no other": {
+			[]Shard{agents(atLeast(1)), shardOf("gpus", using(gpu, 50, 100), atLeast(1))},
+			[]*Node{nodeOf("a", 50, "closed"), nodeOf("b", 0), nodeOf("c", 0, "gpu", "closed")}, "b>agents (unowned), c>gpus (unowned)",
+		},
+		"a node that closes gets a stand-in": {
+			[]Shard{batch(), agents(atLeast(1))}, []*Node{nodeOf("a", 90, "closed", "@agents"), nodeOf("b", 0, "@batch")}, "b>agents (minimum)",
+		},
+		"a full shard gives up the closed node for its stand-in": {
+			[]Shard{batch(), agents(atLeast(1), atMost(1))}, []*Node{nodeOf("a", 90, "closed", "@agents"), nodeOf("b", 0, "@batch")},
+			"a> (maximum), b>agents (minimum)",
+		},
+		"no stand-in is taken from another minimum": {
+			[]Shard{batch(atLeast(1)), agents(atLeast(1))}, []*Node{nodeOf("a", 90, "closed", "@agents"), nodeOf("b", 0, "@batch"), nodeOf("c", 0, "closed", "@batch")}, "",
+		},
+		"a stand-in is given back when the node opens": {
+			[]Shard{batch(), agents(atLeast(1))}, []*Node{nodeOf("a", 90, "@agents"), nodeOf("b", 0, "@agents")}, "b>batch (utilization)",
+		},
+		"a closed node that no minimum needs stays": {
+			[]Shard{batch(atMost(1))}, []*Node{nodeOf("a", 0, "closed", "@batch"), nodeOf("b", 0)}, "",
 		},
 		"warm nodes go to the shard that prefers them": {
 			[]Shard{shardOf("any", atMost(1), priority(1)), shardOf("quick", atMost(1), prefersWarm)},

@@ -64,3 +64,27 @@ func (p *planner) raise(s *party, want int, yields func(donor *party) bool, visi
 	}
 	return got
 }
+
+// relieve finds stand-ins for the closed nodes that make up a shard's minimum,
+// and reports whether it got any.
+func (p *planner) relieve(s *party) (got bool) {
+	if s.Frozen || s.serving >= min(s.Min, s.count) {
+		return false
+	}
+	useless := p.worstFirst(s, func(l *lot) bool { return l.Closed })
+	for _, l := range p.bestFirst(s, func(l *lot) bool { return !l.Closed && l.fit(s) >= Outside && l.availableTo(s) }) {
+		if s.serving >= s.Min {
+			break
+		}
+		if l.owner != nil && !l.owner.canSpare(l) {
+			continue
+		}
+		if s.count >= s.Max {
+			useless[0].give(nil, Maximum)
+			useless = useless[1:]
+		}
+		l.give(s, Minimum)
+		got = true
+	}
+	return got
+}

@@ -42,6 +42,8 @@ type Node struct {
 	Labels                 labels.Set
 	Warm                   bool
 	Allocatable, Requested map[v1.ResourceName]int64
+	// Closed marks a node that takes no ordinary pod, and so is of no use toward a minimum.
+	Closed bool
 	// Owner is the shard that has the node or is about to, by a plan made at Since.
 	Owner string
 	Since time.Time

@@ -17,8 +17,12 @@ func (p *planner) grow(s *party) (grew bool) {
 		if !l.temptsAway(s) {
 			continue
 		}
+		needed := l.owner != nil && !l.owner.canSpare(l)
+		if l.Closed && (needed || s.count >= s.Max) {
+			continue // It is not worth moving another node for.
+		}
 		t := trade{taker: s, wanted: l}
-		if donor := l.owner; donor != nil && donor.count <= donor.Min {
+		if donor := l.owner; needed {
 			if spares[donor] == nil {
 				spares[donor] = new(pile(p.bestFirst(donor, func(l *lot) bool { return l.replaces(donor, s) })))
 			}
@@ -49,7 +53,7 @@ func (l *lot) temptsAway(s *party) bool {
 
 // replaces reports whether the node could make up for one that donor loses to taker.
 func (l *lot) replaces(donor, taker *party) bool {
-	return (l.owner == nil || l.owner == taker && l.strays()) && l.temptsAway(donor)
+	return !l.Closed && (l.owner == nil || l.owner == taker && l.strays()) && l.temptsAway(donor)
 }
 
 // trade is the moves that get a shard one node.

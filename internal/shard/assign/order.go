@@ -21,6 +21,8 @@ const (
 	cold
 	// outOfRange only makes up a minimum.
 	outOfRange
+	// closed takes no pod.
+	closed
 )
 
 // bestFirst returns some of the nodes, in the order in which a shard wants them.
@@ -61,6 +63,7 @@ func (p *planner) drawbacks(s *party, l *lot) (all int32) {
 		}
 	}
 	others := l.owner != nil && l.owner != s
+	add(closed, l.Closed)
 	add(outOfRange, l.fit(s) < Inside)
 	add(cold, s.PreferWarm && !l.Warm)
 	add(foreign, l.Owner != s.Name)

@@ -42,6 +42,7 @@ func randomWorld(r *rand.Rand) world {
 		has := slices.DeleteFunc(slices.Clone(traits), func(string) bool { return sometimes(2) })
 		n := nodeOf(fmt.Sprintf("n%02d", i), r.Int64N(111), has...)
 		n.Requested[gpu], n.Since = r.Int64N(9), now.Add(-time.Duration(r.IntN(120))*time.Second)
+		n.Closed = sometimes(5)
 		if !sometimes(3) {
 			n.Owner = fmt.Sprint("s", r.IntN(len(w.shards)+1))
 		}
@@ -101,6 +102,12 @@ func (w world) count(s *Shard) (owned int) {
 	return owned
 }
 
+// serving counts the shard's nodes that are not closed.
+func (w world) serving(s *Shard) int {
+	w.nodes = slices.DeleteFunc(slices.Clone(w.nodes), func(n *Node) bool { return n.Closed })
+	return w.count(s)
+}
+
 func (w world) checkMoves(plan Plan, fail failer) {
 	moved, forLoad := map[string]bool{}, 0
 	for _, m := range plan.Moves {
@@ -143,6 +150,13 @@ func (w world) checkBounds(plan Plan, fail failer) {
 		if owned < s.Min && w.minimumsFit(s.Priority) {
 			fail("%s is short, though the minimums of its priority and above can all be met", s.Name)
 		}
+		for _, n := range w.nodes {
+			owner := w.shard(n.Owner)
+			spare := owner == nil || !owner.Frozen && w.serving(owner) > owner.Min
+			if spare && !n.Closed && s.Fit(n, 0) >= Outside && w.serving(s) < s.Min {
+				fail("closed nodes make up the minimum of %s, though it could have %s", s.Name, n.Name)
+			}
+		}
 	}
 }
 
@@ -178,7 +192,7 @@ func (w world) checkPriority(fail failer) {
 			case w.count(s) >= s.Max:
 			case owner == nil && fit >= Inside:
 				fail("%s is left unowned, though %s asks for it", n.Name, s.Name)
-			case owner != nil && fit == Deep && !owner.Frozen && owner.Priority < s.Priority && w.count(owner) > owner.Min:
+			case owner != nil && fit == Deep && !owner.Frozen && owner.Priority < s.Priority && w.serving(owner) > owner.Min:
 				fail("%s can spare %s, which %s asks for with a higher priority", owner.Name, n.Name, s.Name)
 			}
 		}
