@@ -13,6 +13,7 @@ func (c *Core) setNode(obj *v1.Node) {
 	n := c.cluster.SetNode(obj)
 	c.cluster.SetOutside(n, !c.mayUse(n))
 	c.ledger.Resize(before, n.Capacity())
+	c.dropLapsed(n)
 }
 
 func (c *Core) deleteNode(ctx context.Context, name string) {

@@ -4,9 +4,11 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
@@ -15,6 +17,27 @@ import (
 func (c *Core) SetPeers(names sets.Set[string]) {
 	c.refileAll = c.refileAll || len(c.peers)+len(names) > 0
 	c.peers = names
+	for n := range c.cluster.Nodes() {
+		c.dropLapsed(n)
+	}
+}
+
+// lapsed reports whether a pod's nomination is another instance's, on a node that
+// is now ours. That instance cannot use the room, and if it is dead it never says so.
+func (c *Core) lapsed(obj *v1.Pod, n *cluster.Node) bool {
+	if n == nil || !n.Exists() || c.answersTo(obj) || !c.peers.Has(obj.Spec.SchedulerName) {
+		return false
+	}
+	record, _ := shard.RecordOf(n.Object)
+	return record.Scheduler == c.Name
+}
+
+func (c *Core) dropLapsed(n *cluster.Node) {
+	for _, p := range slices.Clone(n.Nominees) {
+		if c.lapsed(p.Object, n) {
+			c.withdraw(c.recordOf(p))
+		}
+	}
 }
 
 // fileAbroad finds the queue of a pod that is not ours. account must follow.

@@ -152,7 +152,7 @@ func (c *Core) adoptNomination(r *record) {
 	case chosen != "" && !c.answersTo(obj) && hami.RequestOf(obj) != nil:
 		// HAMi's scheduler has given the pod cards there, and binds it whatever comes.
 		c.nominate(r, chosen, math.MaxInt32)
-	case obj.Status.NominatedNodeName != "":
+	case obj.Status.NominatedNodeName != "" && !c.lapsed(obj, c.cluster.Node(obj.Status.NominatedNodeName)):
 		c.nominate(r, obj.Status.NominatedNodeName, corev1helpers.PodPriority(obj))
 	default:
 		c.withdraw(r)
