@@ -30,6 +30,7 @@ const (
 	examples = "../../../deploy/examples/shards/"
 	pool     = "example.com/pool"
 	config   = `
+scheduler: {gpuLockTimeout: 2m}
 gangs: {queueStatusInterval: 1s}
 shards: {minimumStay: 1s, settlingTime: 3s, volcanoSchedulers: [volcano]}`
 )
