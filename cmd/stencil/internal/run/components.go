@@ -44,6 +44,11 @@ type process struct {
 	gangs  gangs
 }
 
+// schedulerNames are all that the process answers to.
+func (p process) schedulerNames() []string {
+	return append([]string{p.schedulerName}, p.config.Scheduler.Aliases...)
+}
+
 const (
 	schedulerComponent   = "scheduler"
 	groupStatusComponent = "podgroup-status"
@@ -63,7 +68,7 @@ var components = []component{
 	{name: "unhonoured-fields", leads: true, once: true, needs: schedulerComponent, add: addUnhonouredFields},
 	{name: "gpu-lock", leads: true, needs: schedulerComponent, add: func(ctx context.Context, mgr manager.Manager, p process) error {
 		return gpulock.Add(ctx, mgr, gpulock.Options{
-			SchedulerNames: append([]string{p.schedulerName}, p.config.Scheduler.Aliases...),
+			SchedulerNames: p.schedulerNames(),
 			StallAfter:     p.config.Scheduler.GPULockTimeout.Duration, Events: p.gangs.events, Metrics: p.metrics,
 		})
 	}},

@@ -50,7 +50,7 @@ func newGangs(mgr manager.Manager, p process, chosen []component) (g gangs) {
 func addWorkloadGroups(ctx context.Context, mgr manager.Manager, p process) error {
 	return workloadgroup.Add(ctx, mgr, workloadgroup.Options{
 		Gangs: p.gangs.source, Events: p.gangs.events,
-		SchedulerNames: append([]string{p.schedulerName}, p.config.Scheduler.Aliases...),
+		SchedulerNames: p.schedulerNames(),
 	})
 }
 
@@ -68,6 +68,6 @@ func addQueueStatus(_ context.Context, mgr manager.Manager, p process) error {
 func addUnhonouredFields(_ context.Context, mgr manager.Manager, p process) error {
 	return unhonoured.Add(mgr, unhonoured.Options{
 		Gangs: p.gangs.source, Events: p.gangs.events, IsInstance: p.peers.IsInstance,
-		SchedulerNames: append([]string{p.schedulerName}, p.config.Scheduler.Aliases...),
+		SchedulerNames: p.schedulerNames(),
 	})
 }

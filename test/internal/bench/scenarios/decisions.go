@@ -23,6 +23,7 @@ func decisions(s bench.Settings) []bench.Scenario {
 	jobs.Contenders = append(jobs.Contenders, offline.Kube(kubeBatching, spec, peer.Batching, s.Window))
 	jobs.Method += groupedForBatching
 
+	deployments.QuickRounds, jobs.QuickRounds = 1, 1
 	return []bench.Scenario{deployments, jobs}
 }
 
@@ -43,7 +44,7 @@ func decide(s bench.Settings, name, title string, spec workload.Spec, targets ..
 		Metrics:    decisionMetrics,
 		Contenders: []bench.Contender{offline.Stencil(stencil, spec, 0), offline.Kube(kube, spec, peer.Defaults, s.Window)},
 		Targets:    targets,
-		Rounds:     3, QuickRounds: 1,
-		Isolated: true,
+		Rounds:     3,
+		Isolated:   true,
 	}
 }

@@ -32,8 +32,8 @@ func decideGang(s bench.Settings) bench.Scenario {
 		Metrics:    decisionMetrics,
 		Contenders: []bench.Contender{offline.Stencil(stencil, gang, 0), offline.Stencil(alone, lone, 0)},
 		Targets:    []report.Target{atMost(1.5, offline.Time, alone)},
-		Rounds:     9, QuickRounds: 1,
-		Isolated: true,
+		Rounds:     9,
+		Isolated:   true,
 	}
 }
 
@@ -52,8 +52,8 @@ func waitingGangs(s bench.Settings) bench.Scenario {
 		Metrics:    decisionMetrics,
 		Contenders: []bench.Contender{offline.Stencil(stencil, crowded, 0), offline.Stencil(alone, free, 0)},
 		Targets:    []report.Target{atLeast(0.9, offline.Rate, alone)},
-		Rounds:     5, QuickRounds: 1,
-		Isolated: true,
+		Rounds:     5,
+		Isolated:   true,
 	}
 }
 

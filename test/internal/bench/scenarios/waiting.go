@@ -24,8 +24,8 @@ func waiting(s bench.Settings) []bench.Scenario {
 		Metrics:    decisionMetrics,
 		Contenders: []bench.Contender{offline.Stencil(stencil, crowded, 0), offline.Stencil(alone, free, 0)},
 		Targets:    []report.Target{atLeast(0.9, offline.Rate, alone)},
-		Rounds:     5, QuickRounds: 1,
-		Isolated: true,
+		Rounds:     5,
+		Isolated:   true,
 	}, {
 		Name:    "backlog-waiting",
 		Title:   title + ", through the API server",
