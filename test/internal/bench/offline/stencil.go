@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -88,12 +87,7 @@ func (s *simulated) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// Neither scheduler reads Jobs.
-	owners := slices.DeleteFunc(slices.Clone(w.Owners), func(owner runtime.Object) bool {
-		_, job := owner.(*batchv1.Job)
-		return job
-	})
-	err = errors.Join(s.Apply(w.Namespace), apply(s, w.Nodes), apply(s, owners), apply(s, w.Groups), apply(s, w.Placed))
+	err = errors.Join(s.Apply(w.Namespace), apply(s, w.Nodes), apply(s, w.Owners), apply(s, w.Groups), apply(s, w.Placed))
 	if err != nil {
 		return err
 	}
