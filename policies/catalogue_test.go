@@ -53,15 +53,19 @@ func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 		"nor a value of the wrong type":              {patchOf("[JSONPatch{op: 'add', path: '/spec/containers/0/image', value: 7}]"), "takes a string, not a number"},
 		"nor hide an unknown field in a value": {patchOf("[JSONPatch{op: 'add', path: '/spec/tolerations/-', value: {'kee': 'gpu'}}]"),
 			`a pod has no "/spec/tolerations/-/kee"`},
-		"a patch needs a known operation":   {patchOf("[JSONPatch{op: 'set', path: '/spec/hostname', value: 'x'}]"), `"set" is no operation`},
-		"a patch must be a list":            {patchOf("JSONPatch{op: 'remove', path: '/spec/affinity'}"), "must give list(JSONPatch)"},
-		"a mutation has no authorizer":      {`mutations: [{name: mine, when: "authorizer.path('/').check('get').allowed()", labels: {a: "'b'"}}]`, "undeclared reference to 'authorizer'"},
-		"a mutation must change something":  {"mutations: [{name: mine}]", "needs labels, annotations or a patch"},
-		"a label's value is CEL":            {"mutations: [{name: mine, labels: {team: research}}]", "labels[team]: line 1, column 1: undeclared reference to 'research'"},
-		"a key with a quote is no key":      {`mutations: [{name: mine, labels: {"a'b": "'c'"}}]`, `key "a'b"`},
-		"a name with a quote is no name":    {`mutations: [{name: "a'b", labels: {a: "'c'"}}]`, "name: must be 1 to 63 lower-case letters"},
-		"a built-in rule's name is taken":   {`mutations: [{name: stamp, labels: {a: "'c'"}}]`, "another rule has this name"},
-		"a variable cannot be a keyword":    {`mutations: [{name: mine, variables: [{name: namespace, expression: "1"}], labels: {a: "'c'"}}]`, `"namespace" must be`},
+		"a patch needs a known operation":  {patchOf("[JSONPatch{op: 'set', path: '/spec/hostname', value: 'x'}]"), `"set" is no operation`},
+		"a patch must be a list":           {patchOf("JSONPatch{op: 'remove', path: '/spec/affinity'}"), "must give list(JSONPatch)"},
+		"a mutation has no authorizer":     {`mutations: [{name: mine, when: "authorizer.path('/').check('get').allowed()", labels: {a: "'b'"}}]`, "undeclared reference to 'authorizer'"},
+		"a mutation must change something": {"mutations: [{name: mine}]", "needs labels, annotations or a patch"},
+		"a label's value is CEL":           {"mutations: [{name: mine, labels: {team: research}}]", "labels[team]: line 1, column 1: undeclared reference to 'research'"},
+		"a key with a quote is no key":     {`mutations: [{name: mine, labels: {"a'b": "'c'"}}]`, `key "a'b"`},
+		"a name with a quote is no name":   {`mutations: [{name: "a'b", labels: {a: "'c'"}}]`, "name: must be 1 to 63 lower-case letters"},
+		"a built-in rule's name is taken":  {`mutations: [{name: stamp, labels: {a: "'c'"}}]`, "another rule has this name"},
+		"a variable cannot be a keyword":   {`mutations: [{name: mine, variables: [{name: namespace, expression: "1"}], labels: {a: "'c'"}}]`, `"namespace" must be`},
+		"a guard's when has no namespace": {`validations: [{name: mine, kinds: [Pod], when: "has(namespaceObject.metadata)", checks: [{expression: "true", message: m}]}]`,
+			"when: cannot read namespaceObject"},
+		"nor the rule's variables": {`validations: [{name: mine, kinds: [Pod], when: variables.v, variables: [{name: v, expression: "true"}], checks: [{expression: "true", message: m}]}]`,
+			"validations[0].when: line 1"},
 		"a check needs a message":           {`validations: [{name: mine, kinds: [Pod], checks: [{expression: "true"}]}]`, "needs a message"},
 		"an unknown action lists the known": {"guards: block", `admission.guards: "block" is not one of ["audit" "warn" "deny"]`},
 		"the webhook needs HTTPS":           {"webhook: {url: 'http://127.0.0.1:1'}", "admission.webhook.url"},
@@ -123,6 +127,21 @@ func TestTheOperatorsMutationsJoinTheOnePatch(t *testing.T) {
 				t.Errorf("got error %v, want %q", err, tc.wantError)
 			}
 		})
+	}
+}
+
+func TestAGuardJudgesOnlyWhatItsWhenMatches(t *testing.T) {
+	reviewer := reviewerOf(t, `validations:
+- {name: mine, kinds: [Pod, Job], when: variables.podTemplate.spec.hostNetwork, checks: [{expression: "false", message: broken}]}`)
+	for manifest, refused := range map[string]bool{
+		"{kind: Pod, spec: {hostNetwork: true}}":                      true,
+		"{kind: Pod, spec: {hostNetwork: false}}":                     false,
+		"{kind: Job, spec: {template: {spec: {hostNetwork: true}}}}":  true,
+		"{kind: Job, spec: {template: {spec: {hostNetwork: false}}}}": false,
+	} {
+		if result := reviewer.Review(t.Context(), Request{Object: object(t, manifest), Namespace: enabled(nil)}); result.Refused() != refused {
+			t.Errorf("%s: got %v, want refused to be %t", manifest, result.Findings, refused)
+		}
 	}
 }
 

@@ -2,11 +2,10 @@ package policies
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 
+	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/lru"
 
 	"github.com/stencil-scheduler/stencil/policies/internal/expr"
@@ -19,7 +18,7 @@ const memoSize = 1024
 // memo keeps patches by all that the program reads. Most pods are copies, and
 // decoding one and running CEL on it is half of the webhook's work.
 type memo struct {
-	fields  []expr.Field
+	read    selection
 	patches *lru.Cache
 }
 
@@ -35,7 +34,7 @@ func newMemo(program render.Program) *memo {
 	if !ok || program.Custom { // Whether a custom patch applies depends on the whole pod.
 		return nil
 	}
-	return &memo{fields: fields, patches: lru.New(memoSize)}
+	return &memo{read: selectionOf(fields), patches: lru.New(memoSize)}
 }
 
 // patch returns the kept patch for such a pod, or else computes and keeps it.
@@ -43,10 +42,7 @@ func (m *memo) patch(pod []byte, namespace *corev1.Namespace, compute func() ([]
 	if m == nil || namespace.ResourceVersion == "" {
 		return compute()
 	}
-	key, ok := m.key(pod, namespace)
-	if !ok {
-		return compute()
-	}
+	key := m.key(pod, namespace)
 	if kept, found := m.patches.Get(key); found {
 		return kept.([]byte), nil
 	}
@@ -57,33 +53,45 @@ func (m *memo) patch(pod []byte, namespace *corev1.Namespace, compute func() ([]
 	return patch, err
 }
 
-func (m *memo) key(pod []byte, namespace *corev1.Namespace) (key memoKey, ok bool) {
-	var sections struct {
-		Metadata map[string]json.RawMessage `json:"metadata"`
-		Spec     map[string]json.RawMessage `json:"spec"`
-	}
-	if utiljson.Unmarshal(pod, &sections) != nil || sections.Metadata == nil || sections.Spec == nil {
-		return key, false
-	}
+// key skims the pod, since decoding it would cost most of what the memo saves. A
+// name that comes twice counts twice, so it is no matter which one a decoder keeps.
+func (m *memo) key(pod []byte, namespace *corev1.Namespace) memoKey {
 	text := fmt.Appendf(make([]byte, 0, 1024), "%s/%s/%s", namespace.Name, namespace.UID, namespace.ResourceVersion)
-	for _, field := range m.fields {
-		section := sections.Spec
-		if field.Section == "metadata" {
-			section = sections.Metadata
-		}
-		// JSON holds no control bytes, so they can keep the parts apart.
-		value := section[field.Name]
-		if text = append(text, 0); field.Member == "" || value == nil {
-			text = append(text, value...)
-			continue
-		}
-		var items []map[string]json.RawMessage
-		if utiljson.Unmarshal(value, &items) != nil || items == nil {
-			return key, false
-		}
-		for _, item := range items {
-			text = append(append(text, 1), item[field.Member]...)
+	return sha256.Sum256(m.read.appendFrom(text, gjson.ParseBytes(pod)))
+}
+
+// selection names the members of an object that are read. A nil one reads them whole.
+// In a list, it applies to each item.
+type selection map[string]selection
+
+func selectionOf(fields []expr.Field) selection {
+	pod := selection{"metadata": {}, "spec": {}}
+	for _, f := range fields {
+		section := pod[f.Section]
+		switch members, seen := section[f.Name]; {
+		case f.Member == "":
+			section[f.Name] = nil
+		case !seen:
+			section[f.Name] = selection{f.Member: nil}
+		case members != nil:
+			members[f.Member] = nil
 		}
 	}
-	return sha256.Sum256(text), true
+	return pod
+}
+
+// appendFrom appends the selected parts of a value, still in JSON's form, which keeps them apart.
+func (s selection) appendFrom(text []byte, value gjson.Result) []byte {
+	if s == nil || value.Type != gjson.JSON {
+		return append(text, value.Raw...)
+	}
+	text = append(text, value.Raw[0])
+	for name, member := range value.ForEach {
+		if value.IsArray() {
+			text = append(s.appendFrom(text, member), ',')
+		} else if inner, read := s[name.Str]; read {
+			text = append(inner.appendFrom(append(text, name.Raw...), member), ',')
+		}
+	}
+	return append(text, ')')
 }

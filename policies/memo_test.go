@@ -56,3 +56,27 @@ func TestThePodsOfATemplateShareOneEvaluation(t *testing.T) {
 		t.Errorf("there were %d evaluations", evaluations)
 	}
 }
+
+func TestPodsThatDifferInWhatIsReadHaveOtherKeys(t *testing.T) {
+	memo, seen := reviewerOf(t, "{}").mutator.memo, map[memoKey]string{}
+	for _, pod := range []string{
+		`{}`,
+		`{"spec": null}`,
+		`{"spec": {}}`,
+		`{"spec": {"schedulerName": "a"}}`,
+		`{"spec": {"schedulerName": "a"}, "spec": {}}`,
+		`{"spec": {"schedulerName": "a", "schedulerName": "b"}}`,
+		`{"spec": {"schedulerName": "a", "scheduler\u004eame": "c"}}`,
+		`{"spec": {"containers": []}}`,
+		`{"spec": {"containers": [{}]}}`,
+		`{"spec": {"containers": [{}, {"resources": {}}]}}`,
+		`{"spec": {"containers": [{"resources": {}}, {}]}}`,
+		`{"spec": {"initContainers": [{"resources": {}}, {}]}}`,
+	} {
+		key := memo.key([]byte(pod), &corev1.Namespace{})
+		if other, ok := seen[key]; ok {
+			t.Errorf("%s has the key of %s", pod, other)
+		}
+		seen[key] = pod
+	}
+}

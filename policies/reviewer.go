@@ -123,11 +123,17 @@ func compileGuard(rule configv1alpha1.Validation) (guard, error) {
 	}
 	check := compiler.CompileCondition(conditions, withAuthorizer, environment.NewExpressions)
 	explain := compiler.CompileCondition(messages, plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
+	faults := append(check.CompilationErrors(), explain.CompilationErrors()...)
+	var matcher matchconditions.Matcher
+	for _, c := range spec.MatchConditions { // one at most
+		when := compiler.CompileCondition([]plugincel.ExpressionAccessor{new(matchconditions.MatchCondition(c))}, withAuthorizer, environment.NewExpressions)
+		matcher, faults = matchconditions.NewMatcher(when, spec.FailurePolicy, "policy", "validate", rule.Name), append(faults, when.CompilationErrors()...)
+	}
 	return guard{
 		rule:       rule,
 		operations: spec.MatchConstraints.ResourceRules[0].Operations,
-		validator:  validating.NewValidator(check, nil, plugincel.NewCondition(nil), explain, spec.FailurePolicy, nil),
-	}, errors.Join(append(check.CompilationErrors(), explain.CompilationErrors()...)...)
+		validator:  validating.NewValidator(check, matcher, plugincel.NewCondition(nil), explain, spec.FailurePolicy, nil),
+	}, errors.Join(faults...)
 }
 
 // Applies reports whether the rules apply in the namespace.

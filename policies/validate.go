@@ -214,6 +214,11 @@ func (v *validator) checks(path *field.Path, rule configv1alpha1.Validation, kin
 		return
 	}
 	before := len(v.faults)
+	if expr.Reads(rule.When, "namespaceObject") {
+		v.failf(path.Child("when"), "cannot read namespaceObject; move that part into the checks")
+	} else if rule.When != "" {
+		v.report(path.Child("when"), scope.Bool(rule.When))
+	}
 	v.declare(path, scope, rule.Variables)
 	for i, check := range rule.Checks {
 		at := path.Child("checks").Index(i)

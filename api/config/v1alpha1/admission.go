@@ -81,6 +81,11 @@ type Validation struct {
 	// Default: deny.
 	Action GuardAction `json:"action,omitempty"`
 
+	// When is CEL that is true for the objects to judge. The API server runs nothing
+	// else of the rule for the others, which matters in a rule on pods. It cannot read
+	// namespaceObject, nor any variable but podTemplate. Default: all.
+	When string `json:"when,omitempty"`
+
 	// Variables name values for later variables and for the checks.
 	// variables.podTemplate is predefined: a workload's pod template, or the pod.
 	Variables []Variable `json:"variables,omitempty"`

@@ -92,7 +92,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/policy: rb8c46344e5
+        probe.stencil.sh/policy: r11532af84e
   policyName: stencil-pods
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -283,6 +283,11 @@ metadata:
   name: stencil-guard-gpu-amounts
 spec:
   failurePolicy: Fail
+  matchConditions:
+  - expression: |-
+      ((dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?containers.orValue([])) + dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?initContainers.orValue([]))).exists(c, has(c.resources) && has(c.resources.limits) && ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits))) &&
+      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
+    name: when
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector: {}
@@ -881,7 +886,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: rb8c46344e5
+        probe.stencil.sh/guards: r11532af84e
   policyName: stencil-probe
   validationActions:
   - Warn

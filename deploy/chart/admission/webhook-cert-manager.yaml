@@ -168,7 +168,7 @@ webhooks:
       kubernetes.io/metadata.name: stencil-system
   objectSelector:
     matchLabels:
-      probe.stencil.sh/webhook: r5b3e387afe
+      probe.stencil.sh/webhook: r2357a02df1
   reinvocationPolicy: Never
   rules:
   - apiGroups:
@@ -371,6 +371,11 @@ metadata:
   name: stencil-guard-gpu-amounts
 spec:
   failurePolicy: Fail
+  matchConditions:
+  - expression: |-
+      ((dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?containers.orValue([])) + dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?initContainers.orValue([]))).exists(c, has(c.resources) && has(c.resources.limits) && ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits))) &&
+      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
+    name: when
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector: {}
@@ -969,7 +974,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r5b3e387afe
+        probe.stencil.sh/guards: r2357a02df1
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -98,7 +98,7 @@ webhooks:
       kubernetes.io/metadata.name: stencil-system
   objectSelector:
     matchLabels:
-      probe.stencil.sh/webhook: rb8c46344e5
+      probe.stencil.sh/webhook: r11532af84e
   reinvocationPolicy: Never
   rules:
   - apiGroups:
@@ -301,6 +301,11 @@ metadata:
   name: stencil-guard-gpu-amounts
 spec:
   failurePolicy: Fail
+  matchConditions:
+  - expression: |-
+      ((dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?containers.orValue([])) + dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?initContainers.orValue([]))).exists(c, has(c.resources) && has(c.resources.limits) && ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits))) &&
+      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
+    name: when
   matchConstraints:
     matchPolicy: Exact
     namespaceSelector: {}
@@ -899,7 +904,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: rb8c46344e5
+        probe.stencil.sh/guards: r11532af84e
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -37,6 +37,9 @@ func Guard(rule configv1alpha1.Validation) *registrationv1.ValidatingAdmissionPo
 			r.Resources = append(r.Resources, r.Resources[0]+"/status")
 		}
 	}
+	if rule.When != "" {
+		policy.Spec.MatchConditions = []registrationv1.MatchCondition{{Name: "when", Expression: matchCondition(rule, ratchet)}}
+	}
 	for _, v := range variables {
 		policy.Spec.Variables = append(policy.Spec.Variables, registrationv1.Variable{Name: v.Name, Expression: now(v.Expression)})
 		if ratchet {
@@ -51,6 +54,20 @@ func Guard(rule configv1alpha1.Validation) *registrationv1.ValidatingAdmissionPo
 
 // GuardName is the name of a validation's policy and binding.
 func GuardName(rule string) string { return "stencil-guard-" + rule }
+
+// matchCondition spells out the pod template, since it can have no variables.
+func matchCondition(rule configv1alpha1.Validation, ratchet bool) string {
+	when := expr.Rewrite(rule.When, func(name string) string {
+		if name == "variables."+PodTemplateVariable {
+			return "(" + podTemplate(rule.Kinds) + ")"
+		}
+		return name
+	})
+	if ratchet {
+		return fmt.Sprintf("(%s) &&\n!(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))", when)
+	}
+	return "bool(" + when + ")"
+}
 
 func validation(check configv1alpha1.Check, ratchet bool) registrationv1.Validation {
 	// The API server wants expressions whose type it knows without a schema.
@@ -87,7 +104,7 @@ func before(source string) string {
 }
 
 func reads(rule configv1alpha1.Validation, name string) bool {
-	return slices.ContainsFunc(rule.Variables, func(v configv1alpha1.Variable) bool {
+	return expr.Reads(rule.When, name) || slices.ContainsFunc(rule.Variables, func(v configv1alpha1.Variable) bool {
 		return expr.Reads(v.Expression, name)
 	}) || slices.ContainsFunc(rule.Checks, func(c configv1alpha1.Check) bool {
 		return expr.Reads(c.Expression, name) || expr.Reads(c.MessageExpression, name)

@@ -4,6 +4,10 @@ validation:
     `nvidia.com/gpumem-percentage` is from 0 to 100, and `nvidia.com/gpumem` is a plain number
     of MiB. From `1Mi` up it would be a TiB or more, so it was meant as bytes.
   kinds: [Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, ReplicationController, Job, CronJob]
+  when: >-
+    (dyn(variables.podTemplate.?spec.?containers.orValue([])) + dyn(variables.podTemplate.?spec.?initContainers.orValue([]))).exists(c,
+    has(c.resources) && has(c.resources.limits) &&
+    ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits))
   variables:
   - name: limits
     expression: >-
