@@ -176,6 +176,9 @@ func (s *Simulation) FailBind(pod *v1.Pod, cause error) {
 	s.core.BindFailed(s.ctx, d, cause)
 }
 
+// SuspectLock keeps GPU pods off a locked node until its lock changes, as if one had waited for it in vain.
+func (s *Simulation) SuspectLock(node string) { s.core.SuspectLock(node) }
+
 func (s *Simulation) informerFor(obj runtime.Object) (*informers.Local, error) {
 	informer, ok := s.core.Informers.Local(obj)
 	if !ok {

@@ -59,6 +59,13 @@ func (a *attempt) holding(given hami.Assignment) *cluster.Request {
 	return request.Holding(cards.Holding{Charges: request.GPUs.Charges(given)})
 }
 
+// SuspectLock keeps GPU pods off a locked node until its lock changes.
+func (c *Core) SuspectLock(node string) {
+	if n := c.cluster.Node(node); n != nil {
+		c.cluster.SuspectLock(n)
+	}
+}
+
 // observe adds a pod to the mix that packing goes by.
 func (c *Core) observe(r *record, request *cluster.Request, nodeKey string) {
 	if !r.observed {

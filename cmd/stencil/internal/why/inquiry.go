@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,6 +29,7 @@ type inquiry struct {
 	wide      bool
 
 	objects      []client.Object
+	readAt       time.Time
 	running      []string
 	knowsRunning bool
 	configOf     func(scheduler string) (model.Scheduler, error)
@@ -112,7 +114,7 @@ func (q *inquiry) trialFor(ctx context.Context, pod *v1.Pod) (*trial, error) {
 	case q.unreadable != nil:
 		return t, nil
 	default:
-		return t, t.run(ctx, q.objects)
+		return t, t.run(ctx, q.objects, q.readAt)
 	}
 }
 
@@ -175,6 +177,9 @@ func (q *inquiry) explainWaiting(pod *v1.Pod, t *trial) explanation {
 	}
 	if shard, ok := t.shardCause(fit); ok {
 		e.Causes = append(e.Causes, shard)
+	}
+	if lock, ok := t.lockCause(fit); ok {
+		e.Causes = append(e.Causes, lock)
 	}
 	if room, ok := roomCause(d, fit); ok {
 		e.Causes = append(e.Causes, room)

@@ -81,6 +81,7 @@ func (o *options) open(ctx context.Context, env *cli.Env, reader snapshot.Reader
 	progress := term.NewProgress(env.ErrOut, "Reading the cluster", -1)
 	defer progress.End()
 	q := &inquiry{program: env.Program, scheduler: o.scheduler, wide: o.format == cli.Wide, trials: map[string]*trial{}}
+	q.readAt = time.Now() // Before the read, so that a slow one makes no lock look old.
 	var err error
 	q.objects, err = reader.Read(ctx, snapshot.Query{Kinds: snapshot.ForScheduling})
 	if _, lacksRights := errors.AsType[snapshot.RightsError](err); lacksRights {

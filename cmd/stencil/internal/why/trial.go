@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -29,6 +30,8 @@ type trial struct {
 	outcomes       map[types.UID]outcome
 	// placements counts the pods that got a node.
 	placements int
+	// stalled has the nodes whose GPU lock does not pass on.
+	stalled map[string]bool
 }
 
 // outcome is the last decision on a pod.
@@ -38,7 +41,7 @@ type outcome struct {
 	turn int
 }
 
-func (t *trial) run(ctx context.Context, objects []client.Object) (err error) {
+func (t *trial) run(ctx context.Context, objects []client.Object, now time.Time) (err error) {
 	if t.sim != nil {
 		return nil
 	}
@@ -46,6 +49,7 @@ func (t *trial) run(ctx context.Context, objects []client.Object) (err error) {
 		return err
 	}
 	t.objects, t.outcomes = objects, map[types.UID]outcome{}
+	t.avoidStalledLocks(now)
 	for d, more := t.sim.Next(); more && ctx.Err() == nil; d, more = t.sim.Next() {
 		if t.outcomes[d.Pod.UID] = (outcome{d, t.placements}); d.Node != "" {
 			t.placements++
