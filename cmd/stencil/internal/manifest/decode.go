@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -48,6 +49,8 @@ type decoder struct {
 	set   *Set
 	// current is the name of the file that is being read.
 	current string
+	// filled counts the documents that were not empty.
+	filled int
 }
 
 // object decodes one JSON document. Items of a list such as PodList may leave
@@ -56,6 +59,7 @@ func (d *decoder) object(source string, document []byte, implied schema.GroupVer
 	if string(document) == "null" {
 		return nil
 	}
+	d.filled++
 	kind, err := kindOf(document, implied)
 	if err == nil && isList(kind) {
 		return d.list(source, document, kind)
@@ -131,6 +135,9 @@ func (d *decoder) single(source string, document []byte, kind schema.GroupVersio
 		return fmt.Errorf("%s has no kind %q", kind.GroupVersion(), kind.Kind)
 	}
 	d.set.Skipped[kind.Kind]++
+	if kind.Kind != "CustomResourceDefinition" && !Scheme.Recognizes(kind) && bytes.Contains(document, []byte(`"containers"`)) {
+		d.set.Foreign = append(d.set.Foreign, Foreign{kind.GroupKind(), source})
+	}
 	return nil
 }
 
@@ -143,6 +150,9 @@ func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionK
 	if !ok {
 		return fmt.Errorf("a %s has no metadata", kind.Kind)
 	}
+	if err := refuseVastQuantities(document, object); err != nil {
+		return err
+	}
 	if err := strict.Unmarshal(document, object); err != nil {
 		return err
 	}
@@ -150,7 +160,7 @@ func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionK
 		return errors.New("metadata.name is missing")
 	}
 	object.GetObjectKind().SetGroupVersionKind(kind)
+	d.set.Objects = append(d.set.Objects, Object{Object: object, File: d.current, Source: source, unsized: lacksReplicas(object)})
 	Default(object)
-	d.set.Objects = append(d.set.Objects, Object{Object: object, File: d.current, Source: source})
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -33,6 +34,8 @@ func documents(text []byte) func() ([]byte, error) {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil, err
+		} else if err != nil && strings.Contains(err.Error(), "exceeded max depth") { // The parser's own limit is far higher.
+			return nil, errTooDeep
 		} else if err != nil {
 			return nil, strict.ExplainSyntax(text, err)
 		}

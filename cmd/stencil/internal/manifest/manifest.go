@@ -36,6 +36,15 @@ type Object struct {
 	File string
 	// Source reads as "jobs.yaml: document 2", or "all.json: document 1: item 7".
 	Source string
+
+	// unsized is set if spec.replicas is only the default.
+	unsized bool
+}
+
+// Foreign is a skipped object of a custom kind that has containers, and so may stand for pods.
+type Foreign struct {
+	Kind   schema.GroupKind
+	Source string
 }
 
 // Set is all that was read.
@@ -44,6 +53,9 @@ type Set struct {
 	Objects []Object
 	// Skipped counts the other objects by kind.
 	Skipped map[string]int
+	Foreign []Foreign
+	// Empty names the paths that held nothing but empty documents.
+	Empty []string
 }
 
 // Read reads the objects of the given kinds. A path is a file, "-" for stdin, or
@@ -52,13 +64,18 @@ func Read(paths []string, stdin io.Reader, kinds ...schema.GroupVersionKind) (*S
 	d := decoder{kinds: kinds, set: &Set{Skipped: map[string]int{}}}
 	for _, path := range paths {
 		var err error
+		before := d.filled
 		if path == "-" {
-			err = d.stream("standard input", stdin)
+			path = "standard input"
+			err = d.stream(path, stdin)
 		} else {
 			err = d.path(path)
 		}
 		if err != nil {
 			return nil, err
+		}
+		if d.filled == before {
+			d.set.Empty = append(d.set.Empty, path)
 		}
 	}
 	return d.set, nil

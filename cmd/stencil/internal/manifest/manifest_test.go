@@ -85,7 +85,10 @@ func TestAFaultIsReportedWithItsPlace(t *testing.T) {
 		"a duplicate key":           {"---\n" + header + "spec:\n  containers:\n  - name: a\n    name: b", "document 1: line 7: spec.containers[0].name: duplicate key"},
 		"a duplicate key in JSON":   {`{"apiVersion": "v1", "kind": "Pod", "spec": {"hostname": "a", "hostname": "b"}}`, `duplicate field "spec.hostname"`},
 		"a forgotten separator":     {"apiVersion: v1\nkind: Service\n" + clean, "line 3: apiVersion: duplicate key"},
-		"a bad quantity":            {strings.Replace(clean, "500m", "half", 1), "spec.containers[0].resources.limits.cpu: quantities must match"},
+		"a bad quantity":            {strings.Replace(clean, "500m", "half", 1), "spec.containers[0].resources.limits.cpu: must be a quantity such as 2, 500m or 16Gi, not \"half\""},
+		"a vast quantity":           {strings.Replace(clean, "500m", "1e999999999", 1), `limits.cpu: must be a quantity such as 2, 500m or 16Gi, not "1e999999999"`},
+		"a tiny quantity in JSON":   {strings.Replace(asJSON, "0.5", "1E-999999999", 1), "limits.cpu: must be a quantity such as 2, 500m or 16Gi, not 1E-999999999"},
+		"YAML too deep to parse":    {"a: " + strings.Repeat("[", 20_000), "limit of 100 levels"},
 		"a number for a string":     {header + "metadata: {annotations: {stencil.sh/min-member: 4}}", "metadata.annotations.stencil.sh/min-member: must be a string, not 4"},
 		"a fault in a list":         {`{"apiVersion": "v1", "kind": "List", "items": [` + asJSON + `, {"kind": "Pod"}]}`, "document 1: item 2: apiVersion is missing"},
 		"a misspelt items":          {"{apiVersion: v1, kind: List, item: []}", `unknown field "item"`},
@@ -109,6 +112,16 @@ func TestAFaultIsReportedWithItsPlace(t *testing.T) {
 				t.Errorf("got error %.200v, want one with %s", err, tc.want)
 			}
 		})
+	}
+}
+
+func TestALabelMayLookLikeAVastQuantity(t *testing.T) {
+	set, err := read(strings.Replace(clean, "front", `"7e12345"`, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := set.Objects[0].GetLabels()["tier"]; got != "7e12345" {
+		t.Errorf("the label is %q", got)
 	}
 }
 

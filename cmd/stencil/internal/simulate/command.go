@@ -21,6 +21,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/complete"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
@@ -61,7 +62,12 @@ The exit code is 0 if all of the work fits, and 3 if any waits or is refused.`,
   # Keep the cluster's state, and ask about it later
   stencil simulate --live --save cluster.json
   stencil simulate -f cluster.json --remove-node node-00001 --html report.html`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return cli.Usagef("each file needs its own -f, as in -f %s", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.namesScheduler = cmd.Flags().Changed("scheduler-name")
 			if err := o.validate(); err != nil {
@@ -82,6 +88,14 @@ The exit code is 0 if all of the work fits, and 3 if any waits or is refused.`,
 	cli.AddConfigFlag(cmd, &o.config)
 	cli.AddOutputFlag(cmd, &o.format, cli.Wide, cli.JSON, cli.YAML)
 	cli.CompleteFiles(cmd, "filename", "save", "html")
+	for _, flag := range []string{"remove-node", "nodes-needed"} {
+		cli.CompleteFlag(cmd, flag, func(cmd *cobra.Command, given []string, prefix string) ([]string, cobra.ShellCompDirective) {
+			if !o.live {
+				return nil, cobra.ShellCompDirectiveNoFileComp
+			}
+			return complete.Names(env, snapshot.Nodes)(cmd, given, prefix)
+		})
+	}
 	return cmd
 }
 
@@ -132,6 +146,9 @@ func (o *options) plan(ctx context.Context, env *cli.Env) (*plan, error) {
 	base, files, err := snapshot.ReadFiles(o.paths, env.In)
 	if err != nil {
 		return nil, err
+	}
+	if len(files.Empty) > 0 { // The step before may have failed, and no work always fits.
+		return nil, fmt.Errorf("%s: holds no objects", files.Empty[0])
 	}
 	if base, err = o.start(ctx, env, base, files); err != nil {
 		return nil, err

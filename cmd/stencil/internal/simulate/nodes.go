@@ -170,11 +170,14 @@ type needed struct {
 	Nodes int    `json:"nodes"`
 	// StillWaiting counts the pods that no number of such nodes helps.
 	StillWaiting int `json:"stillWaiting"`
+	// Background counts the further pods that are placed with these nodes and are not part of the work.
+	Background int `json:"background,omitempty"`
 }
 
 // nodesNeeded finds the fewest copies of the pattern that do as much as any number would.
 // It takes it that one more node never does harm.
 func (p *plan) nodesNeeded(ctx context.Context, first *run, progress io.Writer) (_ *needed, err error) {
+	othersWaiting := map[int]int{0: first.othersWaiting()} // by the count of copies
 	waitingWith := func(count int) int {
 		if err != nil {
 			return 0
@@ -186,6 +189,7 @@ func (p *plan) nodesNeeded(ctx context.Context, first *run, progress io.Writer) 
 		if err != nil {
 			return 0
 		}
+		othersWaiting[count] = r.othersWaiting()
 		return r.unplaced()
 	}
 	n := &needed{Like: p.pattern.Name, StillWaiting: first.unplaced()}
@@ -207,6 +211,6 @@ func (p *plan) nodesNeeded(ctx context.Context, first *run, progress io.Writer) 
 		}
 	}
 	n.Nodes = tooFew + 1 + sort.Search(enough-tooFew-1, func(i int) bool { return waitingWith(tooFew+1+i) <= best })
-	n.StillWaiting = best
+	n.StillWaiting, n.Background = best, max(0, othersWaiting[0]-othersWaiting[n.Nodes])
 	return n, err
 }

@@ -67,6 +67,9 @@ func newPlan(ctx context.Context, base *snapshot.Snapshot, files *manifest.Set, 
 	if err != nil {
 		return nil, err
 	}
+	for _, f := range files.Foreign {
+		p.warnf("%s: any pods of this %s are left out, since its kind is not simulated", f.Source, f.Kind)
+	}
 	if p.admission, err = newAdmission(p.store, p.Config.Admission); err != nil {
 		return nil, err
 	}
@@ -80,9 +83,11 @@ func newPlan(ctx context.Context, base *snapshot.Snapshot, files *manifest.Set, 
 }
 
 // apply stores all of the files' objects first, so that their order does not matter.
+// Those that were read from a cluster stand for it, and the others are applied to them.
 func (p *plan) apply(objects []manifest.Object, namespace string) ([]change, error) {
 	var changes []change
 	given := map[key]int{}
+	slices.SortStableFunc(objects, func(a, b manifest.Object) int { return min(len(b.GetUID()), 1) - min(len(a.GetUID()), 1) })
 	for i, obj := range objects {
 		kind, _ := snapshot.Among(snapshot.Kinds, obj.Object)
 		if obj.SetNamespace(cmp.Or(obj.GetNamespace(), namespace)); !kind.Namespaced {
@@ -94,16 +99,22 @@ func (p *plan) apply(objects []manifest.Object, namespace string) ([]change, err
 		if err := validate(obj.Object); err != nil {
 			return nil, fmt.Errorf("%s: %w", obj.Source, err)
 		}
+		for _, fault := range unknownResources(obj.Object) {
+			p.warnf("%s: %s", obj.Source, fault)
+		}
 		c := change{Object: obj, old: p.stored(obj.Object), dumped: obj.GetUID() != ""}
 		if earlier, twice := given[keyOf(obj.Object)]; twice {
-			p.warnf("%s replaces %s, since both are %s", obj.Source, changes[earlier].Source, workload.Named(obj.Object))
-			c.old = changes[earlier].old
+			if c.dumped == changes[earlier].dumped {
+				p.warnf("%s replaces %s, since both are %s", obj.Source, changes[earlier].Source, workload.Named(obj.Object))
+				c.old = changes[earlier].old
+			}
 			changes[earlier] = c
 		} else {
 			given[keyOf(obj.Object)], changes = len(changes), append(changes, c)
 		}
 		if c.old != nil {
 			inherit(obj.Object, c.old)
+			obj.KeepReplicas(c.old)
 		}
 		p.put(obj.Object)
 	}

@@ -123,5 +123,5 @@ func (r *report) skippedLine() string {
 	if len(kinds) == 0 {
 		return ""
 	}
-	return "Skipped, as they have no bearing on placement: " + term.List(kinds, 10) + "."
+	return "Skipped, as these kinds are not simulated: " + term.List(kinds, 10) + "."
 }

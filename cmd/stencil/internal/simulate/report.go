@@ -187,15 +187,19 @@ func (r *report) costs() (text string) {
 
 func (n *needed) String() string {
 	more := fmt.Sprintf("%s like %s", term.Count(n.Nodes, "more node"), n.Like)
+	shared := ""
+	if n.Background > 0 {
+		shared = fmt.Sprintf(" The new room also goes to %s of the background.", term.Count(n.Background, "pod"))
+	}
 	switch {
 	case n.StillWaiting == 0 && n.Nodes == 0:
 		return "The work needs no more nodes."
 	case n.StillWaiting == 0:
-		return "The work needs " + more + "."
+		return "The work needs " + more + "." + shared
 	case n.Nodes == 0:
 		return fmt.Sprintf("No number of nodes like %s would help.", n.Like)
 	default:
-		return fmt.Sprintf("With %s, %s would still wait, and further ones would not help.", more, term.Count(n.StillWaiting, "pod"))
+		return fmt.Sprintf("With %s, %s would still wait, and further ones would not help.", more, term.Count(n.StillWaiting, "pod")) + shared
 	}
 }
 

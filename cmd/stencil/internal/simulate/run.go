@@ -202,6 +202,11 @@ func (r *run) unplaced() int {
 	return r.count(func(o *outcome) bool { return o.isWork && !staysWithNode(o.pod) })
 }
 
+// othersWaiting counts those of the background in the same way.
+func (r *run) othersWaiting() int {
+	return r.count(func(o *outcome) bool { return !o.isWork && !staysWithNode(o.pod) })
+}
+
 func (r *run) count(counts func(*outcome) bool) (pods int) {
 	for _, o := range r.outcomes {
 		if o.pod.Spec.NodeName == "" && counts(o) {

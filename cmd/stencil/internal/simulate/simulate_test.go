@@ -2,9 +2,11 @@ package simulate
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,11 +21,14 @@ import (
 func simulate(t *testing.T, args string, documents ...string) (stdout string, err error) {
 	t.Helper()
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	if len(documents) > 0 {
+		args += " -f -"
+	}
 	streams, in, out, _ := genericiooptions.NewTestIOStreams()
 	in.WriteString(strings.Join(documents, "\n---\n"))
 	cmd := NewCommand(&cli.Env{IOStreams: streams, Cluster: cluster.NewFlags()})
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
-	cmd.SetArgs(strings.Fields(args + " -f -"))
+	cmd.SetArgs(strings.Fields(args))
 	err = cmd.ExecuteContext(t.Context())
 	return out.String(), err
 }
@@ -63,6 +68,16 @@ const (
 	saved = "-f testdata/snapshot-v1.json"
 )
 
+// dumped returns the objects of that snapshot, as "kubectl get" would.
+func dumped(t *testing.T) []string {
+	t.Helper()
+	text, err := os.ReadFile("testdata/snapshot-v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(string(text), "\n")[1:]
+}
+
 // summary gives a line for each workload, refusal and victim, and one for the nodes needed.
 func summary(r *report) (lines []string) {
 	for _, w := range r.Workloads {
@@ -79,7 +94,7 @@ func summary(r *report) (lines []string) {
 		cause, _, _ := strings.Cut(refusal.Message, ":")
 		lines = append(lines, refusal.Short()+" refused: "+cause)
 	}
-	for _, v := range r.Preempted {
+	for _, v := range slices.SortedFunc(slices.Values(r.Preempted), func(a, b victim) int { return strings.Compare(a.Name, b.Name) }) {
 		lines = append(lines, v.Name+" preempted for "+v.For.Short())
 	}
 	if r.NodesNeeded != nil {
@@ -147,6 +162,16 @@ func TestOutcomes(t *testing.T) {
 		"more replicas add to those that run":           {saved, []string{deployment("web", 9, spec("1"))}, false, []string{"deployment/web 6/7 Unschedulable"}},
 		"a new template frees the room of the old":      {saved, []string{deployment("web", 2, spec("4"))}, true, []string{"deployment/web 2/2"}},
 		"fewer replicas free room":                      {saved, []string{deployment("web", 1, spec("1")), pod("p", spec("4"))}, true, []string{"pod/p 1/1"}},
+		"a workload without replicas keeps its count":   {saved, []string{apps("Deployment", "web", "", spec("3"))}, true, []string{"deployment/web 2/2"}},
+		"a manifest is applied to a dump":               {"", append(dumped(t), deployment("web", 2, spec("5"))), false, []string{"deployment/web 0/2 Unschedulable"}},
+		"also if it comes first":                        {"", append([]string{deployment("web", 2, spec("5"))}, dumped(t)...), false, []string{"deployment/web 0/2 Unschedulable"}},
+		"victims take some of the new nodes": {
+			saved + " --nodes-needed a", []string{urgent, deployment("big", 2, spec("4", "priorityClassName: urgent")), pod("p", spec("4", "priority: -1"))}, false, []string{
+				"deployment/big 2/2", "pod/p 0/1 Unschedulable", "deployment/web 0/2 Unschedulable background",
+				"web-5d8f7-a preempted for deployment/big", "web-5d8f7-b preempted for deployment/big",
+				"The work needs 3 more nodes like a. The new room also goes to 2 pods of the background.",
+			},
+		},
 		"victims are named, and their controller makes them again": {
 			saved, []string{urgent, pod("p", spec("4", "priorityClassName: urgent", "nodeSelector: {kubernetes.io/hostname: a}"))},
 			true, []string{"pod/p 1/1", "deployment/web 1/1 background", "web-5d8f7-a preempted for pod/p"},
@@ -186,7 +211,7 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		deployment("web", -1, spec("1")):                       place + "spec.replicas: Invalid value: -1",
 		pod("p", spec("-1")):                                   place + `spec.containers[0].resources.requests[cpu]: Invalid value: "-1"`,
 		pod("p", spec("1e30")):                                 place + "spec.containers[0].resources.requests[cpu]: Invalid value",
-		pod("p", spec("lots")):                                 place + "spec.containers[0].resources.requests.cpu: quantities must match",
+		pod("p", spec("lots")):                                 place + "spec.containers[0].resources.requests.cpu: must be a quantity",
 		pod("p", spec("1, memroy: 1Gi")):                       place + `spec.containers[0].resources.requests: Invalid value: "memroy"`,
 		pod("p", spec("1", "nodeSelectr: {}")):                 place + `unknown field "spec.nodeSelectr"`,
 		pod("p", "{}"):                                         place + "spec.containers: Required value",
@@ -197,6 +222,31 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		if _, err := simulate(t, "", node("a", "4"), input); cli.ExitCode(err) != cli.ExitFailed || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", input, err, want)
 		}
+	}
+}
+
+func TestAnEmptyInputIsNotTakenForWorkThatFits(t *testing.T) {
+	if _, err := simulate(t, saved, "# The chart failed to render."); cli.ExitCode(err) != cli.ExitFailed || err.Error() != "standard input: holds no objects" {
+		t.Errorf("got error %v", err)
+	}
+}
+
+func TestWhatHasNoEffectIsWarnedOf(t *testing.T) {
+	stdout, err := simulate(t, "-o json", strings.Replace(node("a", "4"), "memory", "memroy", 1),
+		"{apiVersion: stencil.sh/v1alpha1, kind: Queue, metadata: {name: q}, spec: {capability: {gpu: 1, pods: 5}}}",
+		"{apiVersion: argoproj.io/v1alpha1, kind: Rollout, spec: {template: {spec: "+spec("1")+"}}}",
+		"{apiVersion: cert-manager.io/v1, kind: Certificate}")
+	var r report
+	if err := errors.Join(err, json.Unmarshal([]byte(stdout), &r)); err != nil {
+		t.Fatal(err)
+	}
+	want := []string{
+		`standard input: document 1: status.allocatable: "memroy" ` + noResource,
+		`standard input: document 2: spec.capability: "gpu" ` + noResource,
+		"standard input: document 3: any pods of this Rollout.argoproj.io are left out, since its kind is not simulated",
+	}
+	if diff := cmp.Diff(want, r.Warnings); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

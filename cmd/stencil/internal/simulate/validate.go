@@ -107,7 +107,7 @@ func validateResources(parent *field.Path, r *v1.ResourceRequirements) field.Err
 			errs = append(errs, field.Invalid(requests.Key(string(name)), request.String(), "must not be above the limit of "+limit.String()))
 		}
 		if !knownResource(name) {
-			errs = append(errs, field.Invalid(requests, string(name), "is no resource: a name of your own needs a domain, as in example.com/gpu"))
+			errs = append(errs, field.Invalid(requests, string(name), noResource))
 		}
 	}
 	return errs
@@ -120,6 +120,29 @@ func validateAmounts(path *field.Path, list v1.ResourceList) (errs field.ErrorLi
 		}
 	}
 	return errs
+}
+
+const noResource = "is no resource: a name of your own needs a domain, as in example.com/gpu"
+
+// unknownResources finds the names that no pod could ask for, where a cluster would let them pass.
+func unknownResources(obj client.Object) (faults []string) {
+	check := func(path string, list v1.ResourceList) {
+		for _, name := range slices.Sorted(maps.Keys(list)) {
+			if !knownResource(name) && name != v1.ResourcePods && !strings.HasPrefix(string(name), v1.ResourceAttachableVolumesPrefix) {
+				faults = append(faults, fmt.Sprintf("%s: %q %s", path, name, noResource))
+			}
+		}
+	}
+	switch obj := obj.(type) {
+	case *v1.Node:
+		check("status.allocatable", obj.Status.Allocatable)
+	case *v1alpha1.PodGroup:
+		check("spec.minResources", obj.Spec.MinResources)
+	case *v1alpha1.Queue:
+		check("spec.capability", obj.Spec.Capability)
+		check("spec.guarantee", obj.Spec.Guarantee)
+	}
+	return faults
 }
 
 func knownResource(name v1.ResourceName) bool {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	kjson "sigs.k8s.io/json"
 )
 
@@ -40,6 +41,9 @@ func Explain(document []byte, into any, err error) error {
 	}
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s: must be %s, not %s", path, describeType(wrongType.Type), describeValue(value))
+	}
+	if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrNumeric) || errors.Is(err, resource.ErrSuffix) {
+		return fmt.Errorf("%s: must be a quantity such as 2, 500m or 16Gi, not %s", path, describeValue(value))
 	}
 	if strings.HasPrefix(err.Error(), "time: ") {
 		return fmt.Errorf("%s: must be a duration such as 90s or 5m, not %s", path, value)
