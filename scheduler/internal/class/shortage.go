@@ -2,6 +2,7 @@ package class
 
 import (
 	"math"
+	"slices"
 	"unique"
 
 	v1 "k8s.io/api/core/v1"
@@ -26,11 +27,40 @@ func (c *Class) AddShortages(v *verdict.Node, u *cluster.Usage) {
 	if f.Cards == nil || f.Cards.Fits(&u.Cards) {
 		return
 	}
-	if short := cardShortages(c.Request.GPUs, &u.Cards); len(short) > 0 {
-		v.Shortages = append(v.Shortages, short...)
-	} else {
+	short := cardShortages(c.Request.GPUs, &u.Cards)
+	if few, ok := tooFewCards(c.Request.GPUs, &u.Cards, len(short) > 0); ok {
+		// The node's own count is of slots, which would mislead.
+		v.Shortages = append(slices.DeleteFunc(v.Shortages, func(s verdict.Shortage) bool { return s.Resource == few.Resource }), few)
+	} else if len(short) == 0 {
 		v.Cards = f.Cards.Refusal(&u.Cards).Reasons()
 	}
+	v.Shortages = append(v.Shortages, short...)
+}
+
+// tooFewCards finds a container that wants more cards than could take it, where
+// some could. If the size of its slices is at fault too, their room is not looked at.
+func tooFewCards(request *hami.Request, deck *cards.Deck, anySize bool) (verdict.Shortage, bool) {
+	if deck.Layout == nil {
+		return verdict.Shortage{}, false
+	}
+	for _, container := range request.Containers {
+		var suitable, free int64
+		for i := range deck.Layout.Cards {
+			if card := &deck.Layout.Cards[i]; suits(card, request) {
+				if suitable++; anySize || cards.HasRoom(card, deck.Used[i], container.On(card.Memory)) {
+					free++
+				}
+			}
+		}
+		if 0 < free && free < container.Cards {
+			return newShortage(unique.Make(hami.ResourceCount), container.Cards, free, suitable), true
+		}
+	}
+	return verdict.Shortage{}, false
+}
+
+func suits(card *hami.Card, request *hami.Request) bool {
+	return cards.Usable(card) && request.AcceptsType(card) && request.AcceptsID(card)
 }
 
 // cardShortages compares the largest container with the card that comes closest
@@ -42,7 +72,7 @@ func cardShortages(request *hami.Request, deck *cards.Deck) (closest []verdict.S
 	least := math.Inf(1)
 	for i := range deck.Layout.Cards {
 		card, used := &deck.Layout.Cards[i], deck.Used[i]
-		if !cards.Usable(card) || !request.AcceptsType(card) || !request.AcceptsID(card) || used.Slots >= card.Slots {
+		if !suits(card, request) || used.Slots >= card.Slots {
 			continue
 		}
 		var wanted hami.Load

@@ -110,7 +110,7 @@ func smallestChange(pod *v1.Pod, candidates []candidate, judge func(*v1.Pod) ver
 			return fmt.Sprintf("%s%s. It then fits on %s.", strings.ToUpper(text[:1]), text[1:], c.Object.Name)
 		}
 	}
-	return "No change to the pod's requests or rules is enough. It needs another node, or what the nearest nodes lack."
+	return "None found. It needs another node, or what the nearest nodes lack."
 }
 
 // cleared lets a node's limit of pods pass, since no change to the pod stands in for ending another.

@@ -67,8 +67,10 @@ func own(kind, metadata, spec string) string {
 
 func TestExplanations(t *testing.T) {
 	const (
-		member  = "stencil.sh/pod-group: g"
-		tainted = "taints: [{key: team, value: ml, effect: NoSchedule}]"
+		member   = "stencil.sh/pod-group: g"
+		tainted  = "taints: [{key: team, value: ml, effect: NoSchedule}]"
+		twoCards = `{apiVersion: v1, kind: Node, metadata: {name: a, annotations: {hami.io/node-nvidia-register: "GPU-0,10,16000,100,T4,0,true:GPU-1,10,16000,100,T4,0,true:"}},
+  status: {allocatable: {pods: 9, nvidia.com/gpu: 20}}}`
 		enabled = "{apiVersion: v1, kind: Namespace, metadata: {name: ns, labels: {stencil.sh/scheduling: enabled}}}"
 	)
 	plain := node("a", "4", "host: a", "")
@@ -127,13 +129,25 @@ func TestExplanations(t *testing.T) {
 			[]string{plain, pod("o1", "", "", "nodeName: a"), pod("o2", "", "", "nodeName: a"), pod("o3", "", "", "nodeName: a"), pod("p", "", "")},
 			[]string{"at its limit of 3 pods", "End one pod on a."},
 		},
-		"no node has the resource": {[]string{plain, pod("p", "", "example.com/fpga: 1")}, []string{"has no example.com/fpga", "No change to the pod"}},
+		"no node has the resource": {[]string{plain, pod("p", "", "example.com/fpga: 1")}, []string{"has no example.com/fpga", "None found."}},
 		"a slice is too large for what is left of a card": {
 			[]string{
 				`{apiVersion: v1, kind: Node, metadata: {name: a, annotations: {hami.io/node-nvidia-register: "GPU-0,10,16000,100,T4,0,true:"}}, status: {allocatable: {pods: 9, nvidia.com/gpu: 10}}}`,
 				pod("first", "", "nvidia.com/gpu: 1, nvidia.com/gpumem: 10000"), pod("p", "", "nvidia.com/gpu: 1, nvidia.com/gpumem: 8000"),
 			},
 			[]string{"a: 2000 nvidia.com/gpumem short (8000 wanted, 6000 free)", "Ask for 6000 nvidia.com/gpumem instead of 8000"},
+		},
+		"too few of a node's cards are free": {
+			[]string{twoCards, pod("first", "", "nvidia.com/gpu: 1"), pod("p", "", "nvidia.com/gpu: 2")},
+			[]string{"a: 1 nvidia.com/gpu short (2 wanted, 1 free)\n", "Ask for 1 nvidia.com/gpu instead of 2 (or free 1 nvidia.com/gpu on a). It then fits on a."},
+		},
+		"cards are counted, not their slots": {
+			[]string{twoCards, pod("p", "", "nvidia.com/gpu: 32")},
+			[]string{"a: 30 nvidia.com/gpu short (32 wanted, 2 free)\n", "Ask for 2 nvidia.com/gpu instead of 32. It then fits on a."},
+		},
+		"too few cards, and too small": {
+			[]string{twoCards, pod("p", "", "nvidia.com/gpu: 4, nvidia.com/gpumem: 20000")},
+			[]string{"Ask for 2 nvidia.com/gpu instead of 4, and ask for 16000 nvidia.com/gpumem instead of 20000. It then fits on a."},
 		},
 		"a gang is judged with its other members placed": {
 			[]string{plain, own("PodGroup", "namespace: ns, name: g", "minMember: 2"), pod("p", member, "cpu: 3"), pod("q", member, "cpu: 3")},
