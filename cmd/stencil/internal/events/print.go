@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
 
@@ -22,7 +24,9 @@ var colours = map[Type]term.Colour{Placed: term.Green, Waiting: term.Yellow, Pre
 type printer struct {
 	out     *bufio.Writer
 	palette term.Palette
-	json    bool
+	// width is the terminal's, or 0.
+	width int
+	json  bool
 	// folder is nil if each pod gets its own line.
 	folder *folder
 	sizeOf func(Workload) int
@@ -60,10 +64,10 @@ func (p *printer) writeLine(r *run, now time.Time) {
 	if now.Sub(e.Time) > 12*time.Hour {
 		layout = time.DateTime
 	}
-	_, _ = fmt.Fprintln(p.out,
-		p.palette.Paint(term.Faint, e.Time.In(now.Location()).Format(layout)),
-		p.palette.Paint(colours[e.Type], fmt.Sprintf("%-9s", e.Type)),
-		term.Safe(p.describe(r)))
+	at, kind := e.Time.In(now.Location()).Format(layout), fmt.Sprintf("%-9s", e.Type)
+	margin := strings.Repeat(" ", len(at)+len(kind)+2)
+	text := strings.Join(term.Wrap(p.describe(r), margin, margin, p.width), "\n")
+	_, _ = fmt.Fprintln(p.out, p.palette.Paint(term.Faint, at), p.palette.Paint(colours[e.Type], kind), text[len(margin):])
 }
 
 func (p *printer) describe(r *run) string {
@@ -86,7 +90,7 @@ func (p *printer) describe(r *run) string {
 		text += ": " + e.Reason
 	}
 	if e.Message != "" {
-		text += ": " + e.Message
+		text += ": " + model.Brief(e.Message)
 	}
 	return text
 }

@@ -73,6 +73,11 @@ func TestLines(t *testing.T) {
 			printer{}, placements(2, 0),
 			"12:00:00 placed    ns/web-x on n1\n12:00:00 placed    ns/web-x on n1\n",
 		},
+		"a wait leaves out that preemption is no help, and breaks between words on a terminal": {
+			printer{width: 60},
+			[]Event{{Time: noon, Type: Waiting, Namespace: "ns", Pod: "p", Reason: "Unschedulable", Message: "0/1 nodes are available: 1 Insufficient cpu. preemption: 0/1 nodes"}},
+			"12:00:00 waiting   ns/p: Unschedulable: 0/1 nodes are\n                   available: 1 Insufficient cpu.\n",
+		},
 		"the cluster's text stays text": {printer{}, []Event{hostile}, `12:00:00 waiting   ns/p: R: \x1b[2J\n\u009b` + "\n"},
 		"JSON is one object a line": {
 			printer{json: true, folder: &folder{}}, []Event{full, hostile},

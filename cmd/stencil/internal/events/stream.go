@@ -137,7 +137,7 @@ func show(events <-chan Event, queueOf func(Event) string, f filter, p *printer)
 }
 
 func newPrinter(env *cli.Env, o options, dir directory) *printer {
-	p := &printer{out: bufio.NewWriter(env.Out), palette: term.PaletteFor(env.Out), json: o.format == cli.JSON, sizeOf: dir.size}
+	p := &printer{out: bufio.NewWriter(env.Out), palette: term.PaletteFor(env.Out), width: term.Width(env.Out), json: o.format == cli.JSON, sizeOf: dir.size}
 	if !o.eachPod {
 		p.folder = &folder{}
 	}

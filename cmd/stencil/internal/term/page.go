@@ -26,12 +26,15 @@ type Page struct {
 
 // NewPage returns a Page that writes to w.
 func NewPage(w io.Writer) *Page {
-	p := &Page{out: bufio.NewWriter(w), palette: PaletteFor(w)}
+	return &Page{out: bufio.NewWriter(w), palette: PaletteFor(w), width: min(Width(w), maxWidth)}
+}
+
+// Width returns the columns of a terminal, and 0 for anything else.
+func Width(w io.Writer) (columns int) {
 	if f, ok := w.(*os.File); ok {
-		width, _, _ := xterm.GetSize(int(f.Fd())) // 0 unless it is a terminal
-		p.width = min(width, maxWidth)
+		columns, _, _ = xterm.GetSize(int(f.Fd()))
 	}
-	return p
+	return columns
 }
 
 // Gap separates what follows from what came before, if anything did.
@@ -45,7 +48,7 @@ func (p *Page) Gap() {
 // Heading starts a section.
 func (p *Page) Heading(c Colour, text string) {
 	p.Gap()
-	for _, line := range p.wrap(text, "", "") {
+	for _, line := range Wrap(text, "", "", p.width) {
 		p.write(p.palette.Paint(c, line))
 	}
 }
@@ -75,7 +78,7 @@ func (p *Page) Table(depth int, rows [][]string) {
 func (p *Page) Flush() error { return p.out.Flush() }
 
 func (p *Page) lines(text, first, rest string) {
-	for _, line := range p.wrap(text, first, rest) {
+	for _, line := range Wrap(text, first, rest, p.width) {
 		p.write(line)
 	}
 }
@@ -85,13 +88,15 @@ func (p *Page) write(line string) {
 	_, _ = p.out.WriteString(line + "\n")
 }
 
-func (p *Page) wrap(text, first, rest string) (lines []string) {
+// Wrap makes text Safe and breaks it between words, unless the width is 0. The
+// first line starts with first, and the others with rest.
+func Wrap(text, first, rest string, width int) (lines []string) {
 	line := first
 	for i, word := range strings.Split(Safe(text), " ") {
 		switch {
 		case i == 0:
 			line += word
-		case p.width > 0 && utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > p.width:
+		case width > 0 && utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > width:
 			lines, line = append(lines, line), rest+word
 		default:
 			line += " " + word
