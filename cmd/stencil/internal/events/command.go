@@ -9,6 +9,8 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/complete"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 )
 
 type options struct {
@@ -68,6 +70,9 @@ lost that history, as it does in a restart.`,
 	flags.BoolVar(&o.eachPod, "pods", false, "Give each pod and node its own line")
 	cli.AddOutputFlag(cmd, &o.format, cli.JSON)
 	cli.CompleteFlag(cmd, "type", cobra.FixedCompletions(allTypes, cobra.ShellCompDirectiveNoFileComp))
+	cli.CompleteFlag(cmd, "workload", complete.Targets(env, snapshot.Pods, snapshot.Deployments, snapshot.StatefulSets, snapshot.Jobs))
+	cli.CompleteFlag(cmd, "queue", complete.Names(env, snapshot.Queues...))
+	cli.CompleteFlag(cmd, "node", complete.Names(env, snapshot.Nodes))
 	return cmd
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/complete"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
@@ -44,6 +45,8 @@ type table[Item any] struct {
 	// named and labelled say what the arguments and -l choose among.
 	named, labelled string
 	namespaced      bool
+	// offered are the kinds whose names the shell completes.
+	offered []snapshot.Kind
 	// query needs no namespace.
 	query snapshot.Query
 	list  func(context.Context, *view) ([]Item, error)
@@ -82,6 +85,7 @@ func (t *table[Item]) command(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: t.plural + " [" + strings.ToUpper(t.named) + "...]", Aliases: append(t.aliases, strings.TrimSuffix(t.plural, "s")),
 		Short: t.short, Long: t.long, Example: t.example,
+		ValidArgsFunction: complete.Names(env, t.offered...),
 		RunE: func(cmd *cobra.Command, names []string) error {
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel()

@@ -48,7 +48,8 @@ func (u usage) bar() string {
 
 var gpus = &table[gpu]{
 	plural: "gpus", aliases: []string{"cards"}, named: "node", labelled: "nodes",
-	short: "List the GPUs, with what the pods hold of each",
+	offered: []snapshot.Kind{snapshot.Nodes},
+	short:   "List the GPUs, with what the pods hold of each",
 	long: `List each shared GPU, with the slots, memory and cores that pods hold of it. A
 node that gives its GPUs out whole has one line for all of them.`,
 	example: `  stencil get gpus

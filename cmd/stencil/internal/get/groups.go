@@ -33,7 +33,8 @@ type group struct {
 
 var groups = &table[*group]{
 	plural: "groups", aliases: []string{"podgroups", "podgroup", "gangs", "gang"}, named: "group", labelled: "groups", namespaced: true,
-	short: "List the gangs, with their members",
+	offered: snapshot.Groups,
+	short:   "List the gangs, with their members",
 	long: `List the PodGroups of every API that Stencil reads. The bar shows how much of a
 gang's minimum is placed or has succeeded.`,
 	example: `  stencil get groups -n team-a

@@ -34,7 +34,8 @@ type queue struct {
 
 var queues = &table[*queue]{
 	plural: "queues", named: "queue", labelled: "queues",
-	short: "List the queues, with their pods and usage",
+	offered: snapshot.Queues,
+	short:   "List the queues, with their pods and usage",
 	long: `List the queues, with their placed and waiting pods. The bar shows the resource
 of which a queue uses the largest part: of its capability where that caps the
 resource, and else of the cluster.`,

@@ -30,7 +30,8 @@ type shard struct {
 
 var shards = &table[*shard]{
 	plural: "shards", aliases: []string{"nodeshards", "nodeshard"}, named: "shard", labelled: "shards",
-	short: "List the node shards, with their nodes and usage",
+	offered: []snapshot.Kind{snapshot.Shards},
+	short:   "List the node shards, with their nodes and usage",
 	long: `List the node shards, and the nodes that none owns. PODS counts any scheduler's
 pods on a shard's nodes, and WAITING the pods that wait for its scheduler.`,
 	example: `  stencil get shards

@@ -31,7 +31,8 @@ type template struct {
 
 var templates = &table[*template]{
 	plural: "templates", named: "workload", labelled: "pods", namespaced: true,
-	short: "List the templates that Stencil's pods are stamped with",
+	offered: []snapshot.Kind{snapshot.Deployments, snapshot.StatefulSets, snapshot.Jobs},
+	short:   "List the templates that Stencil's pods are stamped with",
 	long: `List the templates of the pods that Stencil schedules: one for each revision of
 a workload that has pods. Pods without a controller have no template.`,
 	example: `  stencil get templates -n team-a

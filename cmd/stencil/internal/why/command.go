@@ -3,17 +3,14 @@
 package why
 
 import (
-	"context"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/complete"
 )
 
 type options struct {
@@ -47,7 +44,7 @@ code. The command needs only rights to read, and names any that are missing.`,
   # For a script
   stencil why -n team-a -l app=web -o json`,
 		Args:              func(_ *cobra.Command, args []string) error { return o.validate(args) },
-		ValidArgsFunction: completeTargets(env),
+		ValidArgsFunction: complete.Targets(env, targetKinds...),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return o.run(cmd.Context(), env, strings.Join(args, "/"))
 		},
@@ -74,34 +71,4 @@ func (o *options) validate(args []string) error {
 		}
 	}
 	return cli.CheckSchedulerName(o.scheduler)
-}
-
-// completeTargets offers pods, or after "KIND/" the objects of that kind.
-func completeTargets(env *cli.Env) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, given []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
-		defer cancel()
-		conn, err := env.Cluster.Connect(ctx)
-		if err != nil || len(given) > 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		word, lead := "pod", ""
-		if kind, _, ok := strings.Cut(prefix, "/"); ok {
-			word, lead = kind, kind+"/"
-		}
-		var q snapshot.Query
-		q.Namespace, _ = env.Cluster.Namespace() // Connect has read the kubeconfig.
-		for _, kind := range targetKinds {
-			if workload.Means(word, kind.Kind) {
-				q.Optional = append(q.Optional, kind)
-			}
-		}
-		objects, _ := snapshot.Reader{Connection: conn, Warnf: func(string, ...any) {}}.Read(ctx, q) // With an error there is nothing to offer.
-		for _, obj := range objects {
-			if name := lead + obj.GetName(); strings.HasPrefix(name, prefix) {
-				names = append(names, name)
-			}
-		}
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
 }
