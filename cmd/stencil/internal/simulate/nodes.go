@@ -195,7 +195,11 @@ func (p *plan) nodesNeeded(ctx context.Context, first *run, progress io.Writer) 
 	n := &needed{Like: p.pattern.Name, StillWaiting: first.unplaced()}
 	// A node for each pod is enough, also for those that go before the work.
 	enough := min(first.waiting(), maxNodes-len(first.nodes))
-	if n.StillWaiting == 0 || enough <= 0 {
+	if n.StillWaiting == 0 { // A DaemonSet's pod may still have no room on its own node.
+		n.StillWaiting = first.count(func(o *outcome) bool { return o.isWork })
+		return n, nil
+	}
+	if enough <= 0 {
 		return n, nil
 	}
 	// Doubling first keeps the runs small where few nodes are needed.

@@ -184,6 +184,14 @@ func TestOutcomes(t *testing.T) {
 		"a gang needs all of its nodes at once": {
 			"--nodes-needed a", []string{node("a", "4"), gangJob(13, 13, spec("2"))}, false, []string{"job/train 0/13 Unschedulable", "The work needs 6 more nodes like a."},
 		},
+		"no other node helps a DaemonSet's pod": {"--nodes-needed a", []string{node("a", "1"), apps("DaemonSet", "logs", "", spec("2"))}, false, []string{
+			"daemonset/logs 0/1 Unschedulable", "No number of nodes like a would help.",
+		}},
+		"sound rules pass, with their label keys": {"", []string{node("a", "4"), deployment("web", 2, spec("1",
+			"tolerations: [{operator: Exists}]",
+			"topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}, matchLabelKeys: [app]}]",
+			"affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {}, matchLabelKeys: [app]}]}}",
+		))}, false, []string{"deployment/web 1/2 Unschedulable"}},
 		"more nodes help only some": {"--nodes-needed a", []string{node("a", "4"), deployment("web", 9, spec("1")), pod("huge", spec("5"))}, false, []string{
 			"pod/huge 0/1 Unschedulable", "deployment/web 4/9 Unschedulable", "With 2 more nodes like a, 1 pod would still wait, and further ones would not help.",
 		}},
@@ -220,6 +228,19 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		"{apiVersion: snapshot.stencil.sh/v1, kind: Snapshot, objects: 3, metadata: {name: s}}": "the snapshot is cut short",
 	} {
 		if _, err := simulate(t, "", node("a", "4"), input); cli.ExitCode(err) != cli.ExitFailed || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", input, err, want)
+		}
+	}
+}
+
+func TestAMisspeltRuleIsRefused(t *testing.T) {
+	for input, want := range map[string]string{
+		"{apiVersion: v1, kind: Node, metadata: {name: a}, spec: {taints: [{key: t, effect: Noschedule}]}}":                              "spec.taints[0].effect: Unsupported value",
+		pod("p", spec("1", "tolerations: [{key: t, operator: exists}]")):                                                                 "spec.tolerations[0].operator: Unsupported value",
+		deployment("web", 1, spec("1", "topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedul}]")): "spec.template.spec.topologySpreadConstraints[0].whenUnsatisfiable",
+		pod("p", spec("1", "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {}}]}}")):      "topologyKey: Required value",
+	} {
+		if _, err := simulate(t, "", input); cli.ExitCode(err) != cli.ExitFailed || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", input, err, want)
 		}
 	}

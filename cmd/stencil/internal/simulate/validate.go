@@ -35,7 +35,7 @@ func validate(obj client.Object) error {
 	case *v1.Pod:
 		errs = validatePod(spec, &obj.Spec)
 	case *v1.Node:
-		errs = validateAmounts(field.NewPath("status", "allocatable"), obj.Status.Allocatable)
+		errs = append(validateAmounts(field.NewPath("status", "allocatable"), obj.Status.Allocatable), validateTaints(spec.Child("taints"), obj.Spec.Taints)...)
 	case *appsv1.Deployment:
 		errs = slices.Concat(validateCount(spec.Child("replicas"), obj.Spec.Replicas), validateSelector(obj.Spec.Selector), validatePod(template, &obj.Spec.Template.Spec))
 	case *appsv1.ReplicaSet:
@@ -95,7 +95,7 @@ func validatePod(path *field.Path, spec *v1.PodSpec) (errs field.ErrorList) {
 	if spec.Resources != nil {
 		errs = append(errs, validateResources(path, spec.Resources)...)
 	}
-	return append(errs, validateAmounts(path.Child("overhead"), spec.Overhead)...)
+	return slices.Concat(errs, validateAmounts(path.Child("overhead"), spec.Overhead), validateRules(path, spec))
 }
 
 func validateResources(parent *field.Path, r *v1.ResourceRequirements) field.ErrorList {
