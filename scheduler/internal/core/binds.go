@@ -2,6 +2,10 @@ package core
 
 import (
 	"context"
+	"errors"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
@@ -14,11 +18,26 @@ func (c *Core) BindFailed(ctx context.Context, d Decision, err error) {
 	if r == nil {
 		return
 	}
-	if g := r.gang; g != nil && !r.confirmed && g.need() > 0 && g.holding() > 0 {
+	switch g, line := r.gang, r.pending.Line(); {
+	case g != nil && !r.confirmed && g.need() > 0 && g.holding() > 0:
 		c.retryMember(r, node.Name, err)
-	} else {
+	case line != nil && line.Gang == nil && saysPodIsDeleted(err):
+		// Any scale-down can cause this. It is no fault, and the watch is about to show it.
+		c.queue.Delay(c.queue.AddAlone(r.pending, line.Key), c.countError(r.pending))
+	default:
 		c.backOff(r, "", err)
 	}
+}
+
+// saysPodIsDeleted recognises the two answers to the Binding of such a pod.
+// Only its text tells the second from other conflicts.
+func saysPodIsDeleted(err error) bool {
+	answer, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || answer.ErrStatus.Details == nil {
+		return false
+	}
+	return apierrors.IsNotFound(answer) && answer.ErrStatus.Details.Kind == "pods" ||
+		apierrors.IsConflict(answer) && strings.Contains(answer.Error(), "is being deleted")
 }
 
 // LockTimedOut is BindFailed for a pod that did not get its node's GPU lock in
