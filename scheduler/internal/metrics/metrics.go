@@ -25,12 +25,15 @@ type Metrics struct {
 	decisions         *prometheus.CounterVec
 	waiting           *prometheus.GaugeVec
 	classes, rankings prometheus.Gauge
+	// counts are the values in waiting, outside the default queue.
+	counts map[core.Waiting]int
 }
 
 // New registers the metrics, unless registry is nil.
 func New(registry prometheus.Registerer) *Metrics {
 	with := promauto.With(registry)
 	m := &Metrics{
+		counts: map[core.Waiting]int{},
 		DecisionSeconds: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "stencil_decision_duration_seconds", Help: "Time to decide on one pod.",
 			Buckets: prometheus.ExponentialBuckets(4e-6, 2, 18),
@@ -97,7 +100,15 @@ func (m *Metrics) SetSizes(classes, rankings int) {
 	m.rankings.Set(float64(rankings))
 }
 
-// CountWaiting changes the number of waiting pods.
+// CountWaiting changes the number of waiting pods. It is for one goroutine.
+// Queues come and go, so only the default one keeps a series that is at zero.
 func (m *Metrics) CountWaiting(w core.Waiting, delta int) {
 	m.waiting.WithLabelValues(w.Reason, w.Queue).Add(float64(delta))
+	if w.Queue == v1alpha1.DefaultQueue {
+		return
+	}
+	if m.counts[w] += delta; m.counts[w] == 0 {
+		delete(m.counts, w)
+		m.waiting.DeleteLabelValues(w.Reason, w.Queue)
+	}
 }
