@@ -1328,6 +1328,11 @@ spec:
               containerPort: 8443
             - name: webhook
               containerPort: 9443
+          # Until the API server has seen this pod leave the Service, it sends reviews
+          # here. Refusing them would let new pods in unrouted.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5

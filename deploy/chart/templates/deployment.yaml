@@ -46,7 +46,12 @@ spec:
             {{- end }}
             {{- if include "stencil.servesWebhook" . }}
             - name: webhook
-              containerPort: 9443
+              containerPort: {{ dig "admission" "webhook" "address" "" .Values.config | default ":9443" | splitList ":" | last | int }}
+          # Until the API server has seen this pod leave the Service, it sends reviews
+          # here. Refusing them would let new pods in unrouted.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
             {{- end }}
           readinessProbe:
             httpGet: {path: /readyz, port: health}

@@ -11,6 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
@@ -37,15 +38,32 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	}
 
 	namespace := sb.RoutedNamespace(t)
+	sb.MustApply(t, namespace, "{apiVersion: stencil.sh/v1alpha1, kind: PodGroup, metadata: {name: mine}, spec: {minMember: 2}}")
+	t.Run("removing a further instance strands no new pod", func(t *testing.T) { checkRemovalOfAFurtherInstance(t, sb) })
 	stopCreating := keepCreatingPods(t, sb, namespace)
-	uninstall := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", "stencil", "-n", system))
-	runUninstallJob(t, sb)
-	uninstall.Wait(t).Must(t)
+	uninstall(t, sb, "stencil")
 	kill(t, sb, stencil)
 	created := stopCreating()
 
 	sb.WaitForPods(t, namespace, "", created, harness.Bound)
+	sb.Kubectl(t, "get", "-n", namespace, "podgroups.stencil.sh/mine").Must(t)
 	checkNothingIsLeft(t, sb)
+}
+
+func checkRemovalOfAFurtherInstance(t *testing.T, sb *harness.Sandbox) {
+	install := func() {
+		harness.Run(t, helm(t, sb.Kubeconfig, "install", "stencil-agents", chart, "-n", system, "--set", "schedulerName=agents")).Must(t)
+	}
+	install()
+	uninstall(t, sb, "stencil-agents") // No namespace names it yet.
+
+	install()
+	ours := sb.RoutedNamespace(t)
+	theirs := sb.Namespace(t, map[string]string{v1alpha1.SchedulingLabel: v1alpha1.SchedulingEnabled, v1alpha1.SchedulerLabel: "agents"})
+	awaitRouting(t, sb, theirs, "agents")
+	uninstall(t, sb, "stencil-agents")
+	awaitRouting(t, sb, theirs, v1.DefaultSchedulerName)
+	awaitRouting(t, sb, ours, v1alpha1.DefaultSchedulerName)
 }
 
 // kill ends a Stencil whose rights are gone, and spares the next one the wait for its Lease.
@@ -54,13 +72,15 @@ func kill(t *testing.T, sb *harness.Sandbox, stencil *cluster.Process) {
 	sb.Kubectl(t, "delete", "-n", system, "leases", "--all").Must(t)
 }
 
-// runUninstallJob plays the kubelet for the chart's hook.
-func runUninstallJob(t *testing.T, sb *harness.Sandbox) {
-	pod := sb.WaitForPods(t, system, "job-name=stencil-uninstall", 1, harness.Running)[0]
+// uninstall removes a release that is named as its objects are, and plays the kubelet for its hook.
+func uninstall(t *testing.T, sb *harness.Sandbox, release string) {
+	removal := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", release, "-n", system))
+	pod := sb.WaitForPods(t, system, "job-name="+release+"-uninstall", 1, harness.Running)[0]
 	sb.Stencil(t, append(pod.Spec.Containers[0].Args, "--kubeconfig", kubeconfigOf(t, sb, pod.Spec))...).Must(t)
-	sb.Kubectl(t, "get", "-n", system, "deployment/stencil").Must(t)
+	sb.Kubectl(t, "get", "-n", system, "deployment/"+release).Must(t)
 	sb.Kubectl(t, "patch", "-n", system, "pod", pod.Name, "--subresource=status",
 		"-p", fmt.Sprintf(`{"status": {"phase": %q}}`, v1.PodSucceeded)).Must(t)
+	removal.Wait(t).Must(t)
 }
 
 // keepCreatingPods returns a function that stops it and counts the pods.
@@ -98,6 +118,12 @@ func TestValuesChooseWhatIsRendered(t *testing.T) {
 		"without the webhook no Secret can be read": {"--no-hooks --set webhook.enabled=false", "--components=-webhook", "secrets"},
 		"a second instance brings no second set of rules": {
 			"--set schedulerName=batch,monitoring.alerts.enabled=true", `job="stencil-batch"`, "admissionregistration",
+		},
+		"the webhook's port follows its address": {
+			"--set config.admission.webhook.address=:10250", "containerPort: 10250", "containerPort: 9443",
+		},
+		"a replica serves the webhook until it has left the Service": {
+			"--set admission.mode=webhook", "preStop:", "--components=-webhook",
 		},
 		"an adapter can be turned off":        {"--set config.gangs.volcano=false", "volcano: false", "not allowed"},
 		"a misspelt value is refused":         {"--set replica=3", "'replica' not allowed", "kind:"},

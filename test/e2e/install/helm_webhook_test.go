@@ -41,9 +41,7 @@ func TestTheChartsWebhookRoutesPods(t *testing.T) {
 				t.Errorf("the certificate's Secret has the annotations %v", secret.Annotations)
 			}
 
-			uninstall := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", "stencil", "-n", system))
-			runUninstallJob(t, sb)
-			uninstall.Wait(t).Must(t)
+			uninstall(t, sb, "stencil")
 			kill(t, sb, stencil)
 			checkNothingIsLeft(t, sb)
 		})

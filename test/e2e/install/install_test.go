@@ -97,16 +97,21 @@ func checkMainJob(t *testing.T, sb *harness.Sandbox) {
 
 func checkMainJobIn(t *testing.T, sb *harness.Sandbox, namespace string) *v1.Pod {
 	t.Helper()
-	harness.Eventually(t, "pods are routed", func(ctx context.Context) error {
+	awaitRouting(t, sb, namespace, v1alpha1.DefaultSchedulerName)
+	_, err := createPod(t.Context(), sb, namespace)
+	must(t, err)
+	return sb.WaitForPods(t, namespace, "", 1, harness.Bound)[0]
+}
+
+func awaitRouting(t *testing.T, sb *harness.Sandbox, namespace, scheduler string) {
+	t.Helper()
+	harness.Eventually(t, "new pods go to "+scheduler, func(ctx context.Context) error {
 		pod, err := createPod(ctx, sb, namespace, metav1.DryRunAll)
-		if err == nil && pod.Spec.SchedulerName != v1alpha1.DefaultSchedulerName {
+		if err == nil && pod.Spec.SchedulerName != scheduler {
 			err = fmt.Errorf("a pod goes to %s", pod.Spec.SchedulerName)
 		}
 		return err
 	})
-	_, err := createPod(t.Context(), sb, namespace)
-	must(t, err)
-	return sb.WaitForPods(t, namespace, "", 1, harness.Bound)[0]
 }
 
 func checkNothingIsLeft(t *testing.T, sb *harness.Sandbox) {

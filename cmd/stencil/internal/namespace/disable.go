@@ -36,6 +36,7 @@ wait for Stencil. Delete one, and its replacement goes to the default scheduler.
 		RunE: func(cmd *cobra.Command, names []string) error { return disable(cmd.Context(), env, &t, names) },
 	}
 	t.addTo(cmd, env)
+	cmd.Flags().BoolVar(&t.ignoreNotFound, "ignore-not-found", false, "Succeed even if a name or the selector finds no namespace")
 	return cmd
 }
 
@@ -45,7 +46,7 @@ func disable(ctx context.Context, env *cli.Env, t *targets, names []string) erro
 		return err
 	}
 	found, err := t.find(ctx, conn, names)
-	if err != nil {
+	if err != nil || len(found) == 0 {
 		return err
 	}
 	for _, ns := range found {

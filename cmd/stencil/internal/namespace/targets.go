@@ -21,8 +21,9 @@ import (
 
 // targets are the namespaces that a command is to change.
 type targets struct {
-	selector string
-	dryRun   bool
+	selector       string
+	dryRun         bool
+	ignoreNotFound bool
 }
 
 func (t *targets) addTo(cmd *cobra.Command, env *cli.Env) {
@@ -66,7 +67,7 @@ func (t *targets) find(ctx context.Context, conn *cluster.Connection, names []st
 func (t *targets) read(ctx context.Context, conn *cluster.Connection, names []string) ([]*v1.Namespace, error) {
 	if len(names) == 0 {
 		found, err := list(ctx, conn, t.selector)
-		if err == nil && len(found) == 0 {
+		if err == nil && len(found) == 0 && !t.ignoreNotFound {
 			err = fmt.Errorf("no namespace matches %s", t.selector)
 		}
 		return found, err
@@ -75,14 +76,16 @@ func (t *targets) read(ctx context.Context, conn *cluster.Connection, names []st
 	var missing []string
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		ns, err := conn.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-		if apierrors.IsNotFound(err) {
+		switch {
+		case apierrors.IsNotFound(err):
 			missing = append(missing, name)
-		} else if err != nil {
+		case err != nil:
 			return nil, err
+		default:
+			found = append(found, ns)
 		}
-		found = append(found, ns)
 	}
-	if len(missing) > 0 {
+	if len(missing) > 0 && !t.ignoreNotFound {
 		return nil, fmt.Errorf("there is no namespace %s; nothing was changed", strings.Join(missing, " or "))
 	}
 	return found, nil
