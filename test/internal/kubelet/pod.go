@@ -78,7 +78,9 @@ func (k *kubelets) remove(ctx context.Context, pod *v1.Pod) error {
 			Terminated: &v1.ContainerStateTerminated{Reason: "Error", ExitCode: 143, FinishedAt: metav1.NewTime(k.clock.Now())},
 		})
 	}
-	if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
+	// The API server sets the period to 0 and then deletes, and may have failed between the two.
+	retrying := k.podQueue.NumRequeues(cache.MetaObjectToName(pod)) > 0
+	if ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 && !retrying {
 		return nil
 	}
 	return k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
