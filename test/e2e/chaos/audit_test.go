@@ -117,6 +117,12 @@ func (a *auditor) halfBound(w workload) bool {
 	return len(a.members[w.name]) > 0 && !a.started[w.name]
 }
 
+func (a *auditor) hasStarted(w workload) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.started[w.name]
+}
+
 func (a *auditor) someGangIsHalfBound(context.Context) error {
 	if !slices.ContainsFunc(a.load.workloads, func(w workload) bool { return w.queue == batchQueue && a.halfBound(w) }) {
 		return errors.New("none is")
@@ -193,7 +199,8 @@ func (a *auditor) served(w workload, pods []*v1.Pod, used usage) error {
 	}
 	waiting := slices.DeleteFunc(pods, harness.Bound)
 	bound := w.replicas - len(waiting)
-	if a.halfBound(w) {
+	// The count is of the list, since the auditor's watch may be behind it.
+	if bound > 0 && !a.hasStarted(w) {
 		return fmt.Errorf("the gang %s never started, and has %d of its %d pods bound", w.name, bound, w.minimum)
 	}
 	if room := used.roomFor(w, a.load.nodes); len(waiting) > 0 && room >= max(1, w.minimum-bound) {

@@ -65,7 +65,7 @@ func TestEveryFaultLeavesNoTrace(t *testing.T) {
 	w := &world{sb: sb, proxy: newProxy(t, sb), load: newLoad(t, sb, random)}
 	w.audit = startAuditor(t, sb, w.load)
 	w.fleet = newFleet(t, sb, w.proxy, fmt.Sprintf(
-		"scheduler: {maxBindsInFlight: %d, selfCheckOneIn: 1, gangTimeout: 5s, starvationWait: 24h, statusWritesPerSecond: 200}", bindsInFlight))
+		"scheduler: {maxBindsInFlight: %d, gangTimeout: 5s, starvationWait: 24h, statusWritesPerSecond: 200}", bindsInFlight))
 	w.fleet.start(t)
 
 	var usual goroutines

@@ -133,7 +133,9 @@ func (r *round) missEvents(m *moment, cause func() error) {
 	r.proxy.stallWatches(func(*call) bool { return true })
 	m.pass()
 	time.Sleep(time.Duration(r.dice.between(300, 1000)) * time.Millisecond)
-	r.proxy.endWatches(cause)
+	if r.proxy.endWatches(cause) == 0 {
+		r.Error("no watch was open")
+	}
 	r.proxy.resumeWatches()
 }
 

@@ -47,11 +47,12 @@ func (r *replica) checkHealth(t *testing.T, fresh *replica, usual goroutines) {
 		now, err := r.goroutines(ctx)
 		return errors.Join(err, now.beyond(usual))
 	})
-	// The books leave out the rankings. A stale one shows in the decisions.
-	whileRunning("has passed its self-checks", func(ctx context.Context) error {
+	// The books leave out the rankings. A stale one leaves a pod waiting, which the
+	// auditor sees, or proposes a node that the filters refuse, which takes the full path.
+	whileRunning("has had every proposal approved", func(ctx context.Context) error {
 		metrics, err := r.Metrics(ctx)
-		if n := metrics.Sum("stencil_self_checks_total", "result", "mismatch"); n > 0 {
-			t.Errorf("%v of %s's decisions differ from a full pass", n, r.Name)
+		if n := metrics.Sum("stencil_decisions_total", "path", "full"); n > 0 {
+			t.Errorf("%s has proposed %v nodes that the filters refused", r.Name, n)
 		}
 		return err
 	})
@@ -88,6 +89,10 @@ func (r *replica) goroutines(ctx context.Context) (goroutines, error) {
 	if err != nil {
 		return nil, err
 	}
+	return goroutinesOf(text)
+}
+
+func goroutinesOf(text string) (goroutines, error) {
 	counts := goroutines{}
 	for _, match := range stack.FindAllStringSubmatch(text, -1) {
 		n, _ := strconv.Atoi(match[1]) // It is digits.

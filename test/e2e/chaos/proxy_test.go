@@ -96,14 +96,15 @@ func (p *proxy) stallWatches(match func(*call) bool) {
 	p.stall = &stall{match, make(chan struct{})}
 }
 
-// endWatches ends every open watch. With the cause io.EOF it looks like the
-// server's own timeout, and with any other like a broken connection.
-func (p *proxy) endWatches(cause func() error) {
+// endWatches ends every open watch, and counts them. With the cause io.EOF it looks
+// like the server's own timeout, and with any other like a broken connection.
+func (p *proxy) endWatches(cause func() error) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, end := range p.watches {
 		end(cause())
 	}
+	return len(p.watches)
 }
 
 func (p *proxy) resumeWatches() {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"testing"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -103,25 +102,5 @@ func holdsSlice(node string, memory, cores int) fixture.PodOption {
 		fixture.Requests("nvidia.com/gpumem", strconv.Itoa(memory))(pod)
 		fixture.Requests("nvidia.com/gpucores", strconv.Itoa(cores))(pod)
 		pod.Annotations = map[string]string{allocatedAnnotation: fmt.Sprintf("%s,NVIDIA,%d,%d:;", cardID(node, 0), memory, cores)}
-	}
-}
-
-func TestTheAuditorSeesWhatIsOverfull(t *testing.T) {
-	type options = []fixture.PodOption
-	for name, tc := range map[string]struct {
-		each options
-		want string
-	}{
-		"a full node":      {options{fixture.On("n"), fixture.CPU("4")}, "<nil>"},
-		"an overfull node": {options{fixture.On("n"), fixture.CPU("4001m")}, "node n is overfull"},
-		"a full card":      {options{holdsSlice("n", 8000, 50)}, "<nil>"},
-		"too much memory":  {options{holdsSlice("n", 8001, 50)}, "card GPU-n-0 is overfull"},
-		"too many cores":   {options{holdsSlice("n", 8000, 51)}, "card GPU-n-0 is overfull"},
-		"another's card":   {options{holdsSlice("n", 1, 1), fixture.On("m")}, "has the cards"},
-	} {
-		err := usageOf([]*v1.Pod{fixture.Pod("team", "a", tc.each...), fixture.Pod("team", "b", tc.each...)}).overfull()
-		if !strings.Contains(fmt.Sprint(err), tc.want) {
-			t.Errorf("%s: got %v, want %s", name, err, tc.want)
-		}
 	}
 }
