@@ -91,4 +91,7 @@ func TestOneLeakedGoroutineIsSeen(t *testing.T) {
 	if err := count().beyond(usual); !strings.Contains(fmt.Sprint(err), t.Name()) {
 		t.Errorf("got %v", err)
 	}
+	if err := (goroutines{scrapes: 20}).beyond(usual); err != nil {
+		t.Errorf("the test's own connections count: %v", err)
+	}
 }

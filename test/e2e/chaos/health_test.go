@@ -67,6 +67,9 @@ var onDemand = regexp.MustCompile(`net/http|eventBroadcasterImpl|watch\.\(\*Broa
 
 const spare = 3
 
+// scrapes is where the connections of the test's own scrapes idle, for a minute and a half.
+const scrapes = "net/http.(*conn).serve"
+
 func (g goroutines) beyond(usual goroutines) error {
 	var errs []error
 	for function, n := range g {
@@ -74,7 +77,7 @@ func (g goroutines) beyond(usual goroutines) error {
 		if onDemand.MatchString(function) {
 			limit += spare
 		}
-		if n > limit {
+		if n > limit && function != scrapes {
 			errs = append(errs, fmt.Errorf("%d in %s, and usually %d", n, function, usual[function]))
 		}
 	}
