@@ -94,7 +94,7 @@ func (c *controller) Start(ctx context.Context) error {
 		}
 	}
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // Shutdown is no failure.
 	}
 	return err
 }

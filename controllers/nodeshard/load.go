@@ -36,8 +36,8 @@ func loadOf(pod *v1.Pod) (node string, load amounts) {
 	if charges, _ := hami.Charges(pod); len(charges) > 0 {
 		load[hami.ResourceMemory], load[hami.ResourceCores] = 0, 0
 		for _, charge := range charges {
-			load[hami.ResourceMemory] += int64(charge.Memory)
-			load[hami.ResourceCores] += int64(charge.Cores)
+			load[hami.ResourceMemory] += charge.Memory
+			load[hami.ResourceCores] += charge.Cores
 		}
 	}
 	return pod.Spec.NodeName, load
@@ -49,8 +49,8 @@ func capacityOf(node *v1.Node) amounts {
 	if cards, _ := hami.CardsOf(node); len(cards) > 0 {
 		capacity[hami.ResourceMemory], capacity[hami.ResourceCores] = 0, 0
 		for _, card := range cards {
-			capacity[hami.ResourceMemory] += int64(card.Memory)
-			capacity[hami.ResourceCores] += int64(card.Cores)
+			capacity[hami.ResourceMemory] += card.Memory
+			capacity[hami.ResourceCores] += card.Cores
 		}
 	}
 	return capacity

@@ -119,12 +119,13 @@ func (p *Peers) Watch(changed func()) {
 func (p *Peers) see(name string, lease *coordinationv1.Lease) {
 	p.mu.Lock()
 	last, known := p.sightings[name]
-	if lease == nil {
+	switch {
+	case lease == nil:
 		delete(p.sightings, name)
-	} else if known && revision.Reached(last.lease.ResourceVersion, lease.ResourceVersion) {
+	case known && revision.Reached(last.lease.ResourceVersion, lease.ResourceVersion):
 		p.mu.Unlock()
 		return
-	} else {
+	default:
 		p.sightings[name] = sighting{lease: lease, at: p.clock.Now(), renewing: known}
 	}
 	close(p.news)

@@ -58,12 +58,19 @@ func (c *Core) wait(ctx context.Context, a *attempt) {
 	if plan := outcome.plan; plan != nil {
 		c.outbox[len(c.outbox)-1].Victims = c.condemn(plan.Victims)
 		c.displace(plan.Node, line.Priority)
-	} else if a.claims != nil && a.claims.MayRelease() && c.Errands != nil {
-		c.Errands.ReleaseDevices(ctx, a.claims)
+	} else {
+		c.releaseDevices(ctx, a)
 	}
 	took := c.Clock.Since(a.began)
 	c.waker.spend(took)
 	c.queue.Sleep(line, block, c.restUntil(a.began.Add(took), took, &block))
+}
+
+// releaseDevices gives up devices that tie the pod to nodes on which it does not fit.
+func (c *Core) releaseDevices(ctx context.Context, a *attempt) {
+	if a.claims != nil && a.claims.MayRelease() && c.Errands != nil {
+		c.Errands.ReleaseDevices(ctx, a.claims)
+	}
 }
 
 func (c *Core) blockFor(a *attempt, line *queue.Line) queue.Block {

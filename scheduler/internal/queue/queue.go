@@ -219,8 +219,9 @@ func (q *Queue) Asleep(cause Cause) iter.Seq[*Line] { return maps.Keys(q.asleep[
 // AsleepForRoom yields the lines that a node up to some size might help. Each may be woken in its turn.
 func (q *Queue) AsleepForRoom(size cluster.Size) iter.Seq[*Line] {
 	return func(yield func(*Line) bool) {
-		for i := len(q.byRoom) - 1; i >= 0; i-- {
-			if s := q.byRoom[i]; s.smallest.CPU <= size.CPU && s.smallest.Memory <= size.Memory && !yield(s.line) {
+		// Waking moves the last sleeper, who has had its turn, into the gap.
+		for _, s := range slices.Backward(q.byRoom) {
+			if s.smallest.CPU <= size.CPU && s.smallest.Memory <= size.Memory && !yield(s.line) {
 				return
 			}
 		}

@@ -42,7 +42,7 @@ func (p *plan) createWorkload(ctx context.Context, c change) error {
 	}
 	if err := p.addGroup(obj); err != nil {
 		p.heed(c, judgement{refusal: err.Error()})
-		return nil
+		return nil //nolint:nilerr // The report shows it as the workload's refusal.
 	}
 	kept := p.keepPods(c)
 	owner := p.controllerOf(obj, kept)

@@ -112,7 +112,7 @@ func (q *inquiry) trialFor(ctx context.Context, pod *v1.Pod) (*trial, error) {
 	case err != nil || !t.Answers(pod):
 		return nil, err
 	case q.unreadable != nil:
-		return t, nil
+		return t, nil //nolint:nilerr // The answer goes as far as the rights do, and says so.
 	default:
 		return t, t.run(ctx, q.objects, q.readAt)
 	}
@@ -206,7 +206,7 @@ func (q *inquiry) explainSettled(ctx context.Context, pod *v1.Pod) (explanation,
 	}
 	if q.unreadable != nil {
 		q.incomplete = true
-		return e, nil
+		return e, nil //nolint:nilerr // The answer goes as far as the rights do, and says so.
 	}
 	scores, err := t.scores(ctx, q.objects, pod)
 	if err != nil {
