@@ -43,9 +43,7 @@ func saysPodIsDeleted(err error) bool {
 // LockTimedOut is BindFailed for a pod that did not get its node's GPU lock in
 // time. It is tried again at once, and GPU pods avoid the node until its lock changes.
 func (c *Core) LockTimedOut(ctx context.Context, d Decision) {
-	if n := c.cluster.Node(d.Node); n != nil {
-		c.cluster.SuspectLock(n)
-	}
+	c.SuspectLock(d.Node)
 	c.unplace(ctx, d)
 }
 

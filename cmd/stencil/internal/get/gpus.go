@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 
@@ -23,7 +24,7 @@ type gpu struct {
 	Index *int   `json:"index,omitempty"`
 	ID    string `json:"id,omitempty"`
 	Type  string `json:"type,omitempty"`
-	// State is Ready, Whole, Cordoned, Unhealthy, MIG or Malformed.
+	// State is Ready, Whole, Cordoned, Unhealthy, MIG, Malformed, Offline or Stalled.
 	State  string `json:"state"`
 	Slots  usage  `json:"slots"`
 	Memory usage  `json:"memoryMiB,omitzero"`
@@ -73,8 +74,10 @@ func listGPUs(ctx context.Context, v *view) (items []gpu, _ error) {
 		return nil, err
 	}
 	held := sim.Holdings().Nodes
-	loads, unreadable := model.CardLoads(snapshot.All[*v1.Pod](v.objects))
+	loads, unreadable := model.CardLoads(cardHolders(v))
+	inDoubt := map[string]bool{}
 	for pod, err := range unreadable {
+		inDoubt[pod.Spec.NodeName] = true
 		v.warnf("the cards of pod %s/%s on %s are not counted: %v", pod.Namespace, pod.Name, pod.Spec.NodeName, err)
 	}
 	for _, node := range snapshot.All[*v1.Node](v.objects) {
@@ -89,10 +92,11 @@ func listGPUs(ctx context.Context, v *view) (items []gpu, _ error) {
 		} else if cards == nil && total.Sign() > 0 {
 			items = append(items, gpu{Node: node.Name, Type: node.Labels[productLabel], State: "Whole", Slots: usage{used.Value(), total.Value()}})
 		}
+		state := nodeState(v, node, inDoubt[node.Name])
 		for _, c := range cards {
 			load := loads[model.Card{Node: node.Name, ID: c.ID}]
 			items = append(items, gpu{
-				Node: node.Name, Index: &c.Index, ID: c.ID, Type: c.Type, State: stateOf(c), Lock: node.Annotations[hami.LockAnnotation],
+				Node: node.Name, Index: &c.Index, ID: c.ID, Type: c.Type, State: cmp.Or(flawOf(c), state), Lock: node.Annotations[hami.LockAnnotation],
 				Slots: usage{load.Slots, c.Slots}, Memory: usage{load.Memory, c.Memory}, Cores: usage{load.Cores, c.Cores},
 			})
 		}
@@ -100,7 +104,39 @@ func listGPUs(ctx context.Context, v *view) (items []gpu, _ error) {
 	return items, nil
 }
 
-func stateOf(c hami.Card) string {
+// cardHolders takes a pod that HAMi's scheduler has given cards to be on that node already, as the scheduler does.
+func cardHolders(v *view) []*v1.Pod {
+	pods := snapshot.All[*v1.Pod](v.objects)
+	for i, pod := range pods {
+		if node := pod.Annotations[hami.NodeAnnotation]; node != "" && model.Waits(pod) && !v.scheduler.Answers(pod) {
+			pods[i] = new(*pod)
+			pods[i].Spec.NodeName = node
+		}
+	}
+	return pods
+}
+
+// nodeState is the state of a node's cards that have no flaw of their own.
+func nodeState(v *view, node *v1.Node, inDoubt bool) string {
+	if lock, held := node.Annotations[hami.LockAnnotation]; held {
+		if _, err := hami.ParseLock(lock); err != nil {
+			v.warnf("node %s: %v", node.Name, err)
+			inDoubt = true
+		}
+	}
+	switch slots := node.Status.Allocatable[hami.ResourceCount]; {
+	case inDoubt:
+		return "Malformed"
+	case slots.IsZero():
+		return "Offline"
+	case v.scheduler.LockStalled(node, time.Now()):
+		return "Stalled"
+	default:
+		return "Ready"
+	}
+}
+
+func flawOf(c hami.Card) string {
 	switch {
 	case !c.Healthy:
 		return "Unhealthy"
@@ -109,6 +145,6 @@ func stateOf(c hami.Card) string {
 	case c.Mode == hami.ModeMIG:
 		return "MIG"
 	default:
-		return "Ready"
+		return ""
 	}
 }

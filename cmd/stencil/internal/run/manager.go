@@ -20,7 +20,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
-// shutdownTimeout outlasts any bind, so the Lease is never released under one.
+// shutdownTimeout outlasts the drain of binds, so the Lease is released only after it.
 const shutdownTimeout = lease.Duration
 
 // newManager returns a manager that elects a leader with lock, unless that is
