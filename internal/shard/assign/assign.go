@@ -9,6 +9,7 @@ package assign
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -100,11 +101,14 @@ func (s *party) tally(l *lot, by int) {
 // canSpare reports whether the shard's minimum is no worse off without one of its nodes.
 func (s *party) canSpare(l *lot) bool { return s.serving > s.Min || l.Closed && s.count > s.Min }
 
-// lot is a node while the plan is made.
+// lot is a node while the plan is made. It has a copy of all that the plan reads,
+// since following pointers into a large cluster would cost more than the sorting.
 type lot struct {
-	*Node
+	Node
 	owner *party
-	fits  []Fit // by the parties' ranks
+	// fits and distances go by the parties' ranks.
+	fits      []Fit
+	distances []float64
 	// cause is set once the node has left the owner that it came with. Moving it again costs nothing.
 	cause Cause
 	// open marks a node that was free at some point, which no hysteresis protects.
@@ -143,15 +147,14 @@ func newPlanner(shards []Shard, nodes []*Node, rules Rules) *planner {
 		s.rank = rank
 	}
 
-	nodes = slices.Clone(nodes)
-	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
-	lots, fits := make([]lot, len(nodes)), make([]Fit, len(nodes)*len(shards))
+	size := len(shards)
+	lots, fits, distances := make([]lot, len(nodes)), make([]Fit, len(nodes)*size), make([]float64, len(nodes)*size)
 	p.lots = make([]*lot, len(nodes))
-	for i, n := range nodes {
+	for i, n := range inOrderOfNames(nodes) {
 		l := &lots[i]
-		*l = lot{Node: n, owner: byName[n.Owner], fits: fits[i*len(shards):][:len(shards)]}
+		*l = lot{Node: *n.Node, owner: byName[n.Owner], fits: fits[i*size:][:size], distances: distances[i*size:][:size]}
 		for _, s := range p.parties {
-			l.fits[s.rank] = s.Fit(n, rules.Hysteresis)
+			l.fits[s.rank], l.distances[s.rank] = s.judge(n.Node, rules.Hysteresis)
 		}
 		switch {
 		case l.owner != nil:
@@ -164,6 +167,21 @@ func newPlanner(shards []Shard, nodes []*Node, rules Rules) *planner {
 		p.lots[i] = l
 	}
 	return p
+}
+
+// named has a node's name at hand for sorting.
+type named struct {
+	name string
+	*Node
+}
+
+func inOrderOfNames(nodes []*Node) []named {
+	sorted := make([]named, len(nodes))
+	for i, n := range nodes {
+		sorted[i] = named{n.Name, n}
+	}
+	slices.SortFunc(sorted, func(a, b named) int { return strings.Compare(a.name, b.name) })
+	return sorted
 }
 
 // give hands a node to a shard, or with nil to nobody.

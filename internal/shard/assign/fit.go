@@ -104,18 +104,24 @@ const (
 
 // Fit judges a node by the selector, and by the resource that suits least.
 func (s *Shard) Fit(n *Node, hysteresis float64) Fit {
+	fit, _ := s.judge(n, hysteresis)
+	return fit
+}
+
+// judge also says by how many points the node misses the shard's ranges.
+func (s *Shard) judge(n *Node, hysteresis float64) (fit Fit, distance float64) {
 	if s.Frozen || !s.Selector.Matches(n.Labels) {
-		return Barred
+		return Barred, math.Inf(1)
 	}
-	fit := Deep
+	fit = Deep
 	for _, r := range s.Ranges {
 		percent, has := n.utilization(r.Resource)
 		if !has {
-			return Lacking
+			return Lacking, math.Inf(1)
 		}
-		fit = min(fit, r.fit(percent, hysteresis))
+		fit, distance = min(fit, r.fit(percent, hysteresis)), distance+r.distance(percent)
 	}
-	return fit
+	return fit, distance
 }
 
 func (r Range) fit(percent, hysteresis float64) Fit {
@@ -134,18 +140,6 @@ func (r Range) fit(percent, hysteresis float64) Fit {
 }
 
 func (r Range) distance(percent float64) float64 { return max(r.Min-percent, percent-r.Max, 0) }
-
-// distance is by how many points a node misses the shard's ranges.
-func (s *Shard) distance(n *Node) (points float64) {
-	for _, r := range s.Ranges {
-		percent, has := n.utilization(r.Resource)
-		if !has {
-			return math.Inf(1)
-		}
-		points += r.distance(percent)
-	}
-	return points
-}
 
 // utilization counts an overfull node as full.
 func (n *Node) utilization(name v1.ResourceName) (percent float64, has bool) {

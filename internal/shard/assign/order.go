@@ -34,10 +34,7 @@ func (p *planner) bestFirst(s *party, keep func(*lot) bool) []*lot {
 	lots := p.filter(keep)
 	offers := make([]offer, len(lots))
 	for i, l := range lots {
-		offers[i] = offer{drawbacks: p.drawbacks(s, l), index: int32(i)}
-		if l.fit(s) < Inside {
-			offers[i].distance = s.distance(l.Node)
-		}
+		offers[i] = offer{drawbacks: p.drawbacks(s, l), index: int32(i), distance: l.distances[s.rank]}
 	}
 	slices.SortFunc(offers, func(a, b offer) int {
 		return cmp.Or(cmp.Compare(a.drawbacks, b.drawbacks), cmp.Compare(a.distance, b.distance), cmp.Compare(a.index, b.index))
