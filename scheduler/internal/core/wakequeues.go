@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// restFactor keeps failing attempts to reclaim to a twentieth of the loop's time.
-	restFactor = 20
+	// restFactor keeps failing attempts to reclaim to a fiftieth of the loop's time.
+	restFactor = 50
 	maxRest    = time.Minute
 )
 
