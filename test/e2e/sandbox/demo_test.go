@@ -19,7 +19,7 @@ func TestTheDemoTellsTheWholeStoryFromAnyDirectory(t *testing.T) {
 		`\$ kubectl apply`,
 		`team-a/web: \d+ of 800 placed`,
 		`\$ stencil get gpus`,
-		`GPU-a0`,
+		`gpu-a +0 +Ready +[1-9]`,
 		`Pods +2000 placed`,
 		`Templates +4\n`,
 		`Reuse +(9\d|100)\.\d%`,
