@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -38,12 +39,17 @@ type Evictor struct {
 	Options
 
 	slots *semaphore.Weighted
+	// open counts the victims that have a slot or wait for one.
+	open atomic.Int32
 }
 
 // New returns an Evictor.
 func New(opts Options) *Evictor {
 	return &Evictor{Options: opts, slots: semaphore.NewWeighted(maxInFlight)}
 }
+
+// Backlogged reports whether victims wait for their turn.
+func (e *Evictor) Backlogged() bool { return e.open.Load() > maxInFlight }
 
 // Evict returns once all of a decision's victims are on their way out, or one has failed.
 func (e *Evictor) Evict(ctx context.Context, d *core.Decision) error {
@@ -52,7 +58,9 @@ func (e *Evictor) Evict(ctx context.Context, d *core.Decision) error {
 		if victim.DeletionTimestamp != nil {
 			continue
 		}
+		e.open.Add(1)
 		group.Go(func() error {
+			defer e.open.Add(-1)
 			if err := e.slots.Acquire(ctx, 1); err != nil {
 				return err
 			}

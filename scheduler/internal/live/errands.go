@@ -33,6 +33,7 @@ var _ core.Errands = (*errands)(nil)
 
 func (e *errands) evict(ctx context.Context, d core.Decision) {
 	e.running.Go(func() {
+		defer e.loop.inbox.wake() // Statuses may have yielded to it.
 		if err := e.loop.evictor.Evict(ctx, &d); err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Could not preempt", "for", klog.KObj(d.Pod))
 			e.loop.inbox.put(func(context.Context) { e.loop.core.EvictionFailed(d, err) })

@@ -180,7 +180,7 @@ func (l *Loop) decide(ctx context.Context) (pause time.Duration, timed bool) {
 		began := clock.Now()
 		d, ok := l.core.Next(ctx)
 		if !ok {
-			l.statuses.Yield(false)
+			l.statuses.Yield(l.evictor.Backlogged())
 			deadline := l.core.Deadline()
 			return deadline.Sub(clock.Now()), !deadline.IsZero()
 		}

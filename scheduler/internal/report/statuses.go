@@ -103,7 +103,7 @@ func (s *Statuses) Forget(uid types.UID) {
 	delete(s.wanted, uid)
 }
 
-// Yield holds all writes back while there is a backlog of pods to bind.
+// Yield holds all writes back while there is a backlog of pods to bind or evict.
 func (s *Statuses) Yield(backlog bool) { s.backlog.set(backlog) }
 
 // Run writes until ctx ends.
