@@ -40,6 +40,8 @@ type Class struct {
 
 	// Pods counts the pods that have ever joined.
 	Pods int
+	// LastCohort is that of the pod placed last, and most likely of the next.
+	LastCohort *cluster.Cohort
 
 	template        template
 	key, stamp      string

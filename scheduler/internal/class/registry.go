@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
@@ -86,11 +87,11 @@ func (r *Registry) forgetStamp(c *Class) {
 }
 
 // Leave undoes Join.
-func (r *Registry) Leave(c *Class, now time.Time) {
+func (r *Registry) Leave(c *Class, clock clock.PassiveClock) {
 	if c.members--; c.members > 0 {
 		return
 	}
-	c.idle, c.idleSince = r.idle.PushBack(c), now
+	c.idle, c.idleSince = r.idle.PushBack(c), clock.Now()
 	if r.idle.Len() > maxIdle {
 		r.drop(r.longestIdle())
 	}

@@ -14,13 +14,19 @@ import (
 // if it is the same. Adding up allocates some 12 kB, and comparing nothing.
 func requestLike(pod *v1.Pod, other *Pod) *Request {
 	theirs := other.Request.asked()
-	if SameDemands(pod, other.Object) && sameReports(pod, other.Object) {
+	if (onlyBound(other.Object, pod) || SameDemands(pod, other.Object)) && sameReports(pod, other.Object) {
 		return theirs
 	}
 	if r := RequestOf(pod); !r.equal(theirs) {
 		return r
 	}
 	return theirs
+}
+
+// onlyBound reports whether a pod's spec has only gained its node. Any other change raises the generation.
+func onlyBound(before, after *v1.Pod) bool {
+	return before.Spec.NodeName == "" && after.Spec.NodeName != "" &&
+		before.Generation != 0 && before.Generation == after.Generation && before.UID == after.UID
 }
 
 // SameDemands reports whether the specs of two pods ask for the same resources and ports.

@@ -11,6 +11,7 @@ import (
 	"maps"
 	"math"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
@@ -18,12 +19,13 @@ import (
 
 // Cluster holds the nodes and the pods on them.
 type Cluster struct {
-	nodes   []*Node // by ID, never nil
-	byName  map[string]*Node
-	freeIDs []NodeID
-	size    int
-	outside int
-	version uint32
+	nodes    []*Node // by ID, never nil
+	byName   map[string]*Node
+	freeIDs  []NodeID
+	size     int
+	outside  int
+	nominees int
+	version  uint32
 
 	cohorts    cohorts
 	images     map[string]*Image
@@ -38,7 +40,7 @@ type Cluster struct {
 
 // New returns an empty cluster.
 func New() *Cluster {
-	return &Cluster{
+	c := &Cluster{
 		byName:     map[string]*Node{},
 		cohorts:    newCohorts(),
 		images:     map[string]*Image{},
@@ -48,6 +50,10 @@ func New() *Cluster {
 		claims:     map[string]int{},
 		gpus:       sharedGPUs{largest: map[int64]int{}, held: map[string]hami.Load{}},
 	}
+	// Every Deployment's pods are spread over these, and a node is cheapest to file as it comes.
+	c.Topology(v1.LabelHostname)
+	c.Topology(v1.LabelTopologyZone)
+	return c
 }
 
 // Size is the number of nodes that exist.

@@ -22,6 +22,7 @@ type Cohort struct {
 	Pods []*Pod
 
 	hash  uint64
+	marks Marks
 	index int
 }
 
@@ -56,6 +57,9 @@ func (c *Cluster) MarksOf(selector labels.Selector) (marks Marks) {
 	return marks
 }
 
+// Has reports whether a cohort of placed pods has all of the marks.
+func (c *Cohort) Has(marks Marks) bool { return c.marks&marks == marks }
+
 func markOf(hash uint64) Marks { return 1<<(hash>>58) | 1<<(hash>>52&63) }
 
 // Cohorts yields the cohorts that have pods and all of the marks.
@@ -81,19 +85,26 @@ func newCohorts() cohorts {
 	return cohorts{seed: maphash.MakeSeed(), byHash: map[uint64][]*Cohort{}}
 }
 
+// join takes the pod's Cohort, if it is set, as a guess.
 func (cs *cohorts) join(p *Pod, terms *Terms) {
-	hash, marks := cs.hash(p.Object, terms)
-	alike := cs.byHash[hash]
-	if i := slices.IndexFunc(alike, func(c *Cohort) bool { return c.describes(p.Object, terms) }); i >= 0 {
-		p.Cohort = alike[i]
-	} else {
-		p.Cohort = newCohort(p.Object, terms)
-		p.Cohort.hash, p.Cohort.index = hash, len(cs.all)
-		cs.byHash[hash] = append(alike, p.Cohort)
-		cs.all, cs.marks = append(cs.all, p.Cohort), append(cs.marks, marks)
+	if guess := p.Cohort; guess == nil || len(guess.Pods) == 0 || !guess.describes(p.Object, terms) {
+		p.Cohort = cs.find(p.Object, terms)
 	}
 	p.inCohort = len(p.Cohort.Pods)
 	p.Cohort.Pods = append(p.Cohort.Pods, p)
+}
+
+func (cs *cohorts) find(pod *v1.Pod, terms *Terms) *Cohort {
+	hash, marks := cs.hash(pod, terms)
+	alike := cs.byHash[hash]
+	if i := slices.IndexFunc(alike, func(c *Cohort) bool { return c.describes(pod, terms) }); i >= 0 {
+		return alike[i]
+	}
+	c := newCohort(pod, terms)
+	c.hash, c.marks, c.index = hash, marks, len(cs.all)
+	cs.byHash[hash] = append(alike, c)
+	cs.all, cs.marks = append(cs.all, c), append(cs.marks, marks)
+	return c
 }
 
 func (cs *cohorts) leave(p *Pod) {

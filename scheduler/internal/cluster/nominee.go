@@ -19,6 +19,7 @@ func (c *Cluster) Nominate(obj *v1.Pod, node string, priority int32) *Pod {
 		Priority: priority,
 	}
 	n.Nominees = append(n.Nominees, p)
+	c.nominees++
 	c.record(Change{Kind: NomineesChanged, Node: n.ID})
 	return p
 }
@@ -39,9 +40,13 @@ func nomineeRequest(r *Request, obj *v1.Pod, n *Node, earlier *Request) *Request
 func (c *Cluster) Withdraw(p *Pod) {
 	n := p.Node
 	n.Nominees = without(n.Nominees, p)
+	c.nominees--
 	c.record(Change{Kind: NomineesChanged, Node: n.ID, Frees: true})
 	c.releaseIfUnused(n)
 }
+
+// HasNominees reports whether room is promised on a node. In most clusters it need not look at the node.
+func (c *Cluster) HasNominees(id NodeID) bool { return c.nominees > 0 && len(c.nodes[id].Nominees) > 0 }
 
 // SetAside hides a nominee, or shows it again. While its own place is decided, a
 // pod must not stand in its own way.

@@ -29,12 +29,13 @@ type Pod struct {
 
 // Place counts a pod on the named node.
 func (c *Cluster) Place(obj *v1.Pod, node string) *Pod {
-	return c.PlaceOn(obj, c.slot(node), nil, TermsOf(obj))
+	return c.PlaceOn(obj, c.slot(node), nil, TermsOf(obj), nil)
 }
 
-// PlaceOn is Place for a caller that has the node and the pod's terms at hand, and perhaps its request.
-func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms) *Pod {
-	p := &Pod{Node: n, Request: request, Priority: corev1helpers.PodPriority(obj)}
+// PlaceOn is Place for a caller that has the node and the pod's terms at hand, and perhaps its
+// request and a guess at its cohort.
+func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms, guess *Cohort) *Pod {
+	p := &Pod{Node: n, Request: request, Cohort: guess, Priority: corev1helpers.PodPriority(obj)}
 	p.setObject(obj)
 	c.attach(p, terms)
 	return p

@@ -76,7 +76,7 @@ func (c *Core) visit(ctx context.Context, pod *v1.Pod) (cl *class.Class, leave f
 	cl = c.classes.Join(ctx, pod)
 	c.classes.Refresh(cl)
 	return cl, func() {
-		c.classes.Leave(cl, c.Clock.Now())
+		c.classes.Leave(cl, c.Clock)
 		c.classes.Unwatch(pod)
 	}
 }

@@ -15,7 +15,7 @@ func (c *Core) enqueue(ctx context.Context, r *record) {
 func (c *Core) dequeue(p *queue.Pod) {
 	if p.Class != nil {
 		c.queue.Remove(p)
-		c.classes.Leave(p.Class, c.Clock.Now())
+		c.classes.Leave(p.Class, c.Clock)
 		p.Class = nil
 	}
 }

@@ -153,7 +153,8 @@ func (c *Core) assume(a *attempt, n *cluster.Node) {
 	if a.class.Request.GPUs != nil {
 		a.given = a.ranking.Try(n).Assign(a.budget)
 	}
-	a.placed = c.cluster.PlaceOn(a.object, n, a.holding(a.given), a.class.Terms)
+	a.placed = c.cluster.PlaceOn(a.object, n, a.holding(a.given), a.class.Terms, a.class.LastCohort)
+	a.class.LastCohort = a.placed.Cohort
 	c.account(a.record)
 }
 

@@ -66,7 +66,7 @@ func (l *level) total() int64 { return l.score + l.group.bonus }
 func (r *Ranking) weigh() {
 	r.open, r.ruleRefused = r.open[:0], false
 	for _, g := range r.groups.all {
-		if r.admits(r.cluster.Slots()[g.top().first]) {
+		if r.admits(g.top().first) {
 			r.open = append(r.open, g)
 		} else {
 			r.ruleRefused = true
@@ -78,11 +78,11 @@ func (r *Ranking) weigh() {
 	}
 }
 
-func (r *Ranking) admits(n *cluster.Node) bool {
-	if len(n.Nominees) > 0 {
-		return r.Try(n).Fits()
+func (r *Ranking) admits(id cluster.NodeID) bool {
+	if r.cluster.HasNominees(id) {
+		return r.Try(r.cluster.Slots()[id]).Fits()
 	}
-	return r.rules.refusal(n.ID, nil) == nil
+	return r.rules.refusal(id, nil) == nil
 }
 
 func (r *Ranking) scoreRaw() {

@@ -149,6 +149,9 @@ func (r *Ranking) recount(changes []cluster.Change) {
 }
 
 func (r *Ranking) count(change cluster.Change, sign int32) {
+	if !change.Cohort.Has(r.rules.marks) {
+		return
+	}
 	for _, e := range r.rules.effectsOf(change.Cohort) {
 		r.moved = e.tally.add(change.Node, sign*e.amount, r.moved)
 	}

@@ -29,6 +29,8 @@ type rules struct {
 	spread spreadRules
 	peers  peerRules
 
+	// marks are those of every cohort that has an effect on the class.
+	marks      cluster.Marks
 	remembered map[*cluster.Cohort][]effect
 	// outgrown is set when a tally is added, which no signature yet reflects.
 	outgrown bool
@@ -58,11 +60,12 @@ func (r *rules) init() {
 	r.readsNamespaces = r.class.Terms.ReadsNamespaces
 	r.initSpread()
 	r.initPeers()
+	r.marks = r.commonMarks()
 	var (
 		effects []effect
 		moved   []cluster.NodeID
 	)
-	for cohort := range r.cluster.Cohorts(r.marks()) {
+	for cohort := range r.cluster.Cohorts(r.marks) {
 		effects = r.appendEffects(effects[:0], cohort)
 		for _, e := range effects {
 			for _, p := range cohort.Pods {
@@ -72,8 +75,7 @@ func (r *rules) init() {
 	}
 }
 
-// marks are those of every cohort that has an effect on the class.
-func (r *rules) marks() cluster.Marks {
+func (r *rules) commonMarks() cluster.Marks {
 	if !r.class.Terms.Empty() {
 		return 0
 	}

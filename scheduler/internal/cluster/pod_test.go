@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func podWith(generation int64, node, cpu, app string) *v1.Pod {
+	return &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{UID: "uid", Generation: generation, Labels: map[string]string{"app": app}},
+		Spec: v1.PodSpec{NodeName: node, Containers: []v1.Container{{
+			Resources: v1.ResourceRequirements{Requests: v1.ResourceList{v1.ResourceCPU: resource.MustParse(cpu)}},
+		}}},
+	}
+}
+
+func TestAResizeThatArrivesWithTheBindingIsCounted(t *testing.T) {
+	for name, generations := range map[string][2]int64{"with generations": {1, 2}, "without": {0, 0}} {
+		c := New()
+		p := c.Place(podWith(generations[0], "", "1", "web"), "node")
+		c.Update(p, podWith(generations[1], "node", "3", "web"))
+		if got := p.Node.Usage.CPU.Requested; got != 3000 {
+			t.Errorf("%s: the node holds %dm, want 3000m", name, got)
+		}
+	}
+}
+
+func TestAWrongOrStaleGuessAtTheCohortIsNotTaken(t *testing.T) {
+	c := New()
+	place := func(app string, guess *Cohort) *Pod {
+		pod := podWith(1, "", "1", app)
+		return c.PlaceOn(pod, c.slot("node"), nil, TermsOf(pod), guess)
+	}
+	web := place("web", nil)
+	c.Remove(web)
+	db := place("db", place("web", web.Cohort).Cohort)
+
+	found := map[string]int{}
+	for cohort := range c.Cohorts(0) {
+		found[cohort.Labels["app"]] += len(cohort.Pods)
+	}
+	if found["web"] != 1 || found["db"] != 1 || db.Cohort.Labels["app"] != "db" {
+		t.Errorf("the cohorts hold %v, want one pod of each", found)
+	}
+}
