@@ -38,11 +38,11 @@ func (p *planner) meetMinimums() {
 // replace in the same way: an augmenting path, as in a maximum flow.
 func (p *planner) raise(s *party, want int, yields func(donor *party) bool, visited []bool) (got int) {
 	visited[s.rank] = true
-	offers := p.bestFirst(s, func(l *lot) bool {
+	offers := p.offers(s, func(l *lot) bool {
 		return l.fit(s) >= Outside && l.availableTo(s) && (l.owner == nil || !visited[l.owner.rank])
 	})
 	kept := make([][]*lot, len(p.parties))
-	for _, l := range offers {
+	for l := range offers {
 		if got == want {
 			return got
 		}
@@ -72,7 +72,7 @@ func (p *planner) relieve(s *party) (got bool) {
 		return false
 	}
 	useless := p.worstFirst(s, func(l *lot) bool { return l.Closed })
-	for _, l := range p.bestFirst(s, func(l *lot) bool { return !l.Closed && l.fit(s) >= Outside && l.availableTo(s) }) {
+	for l := range p.offers(s, func(l *lot) bool { return !l.Closed && l.fit(s) >= Outside && l.availableTo(s) }) {
 		if s.serving >= s.Min {
 			break
 		}

@@ -2,6 +2,7 @@ package assign
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -25,25 +26,34 @@ const (
 	closed
 )
 
-// bestFirst returns some of the nodes, in the order in which a shard wants them.
+// offers yields some of the nodes, in the order in which a shard wants them as things stand.
+// Only nodes out of range need sorting, and most callers stop before those.
+func (p *planner) offers(s *party, keep func(*lot) bool) iter.Seq[*lot] {
+	byDrawbacks := make([][]*lot, 2*closed)
+	for _, l := range p.lots {
+		if keep(l) {
+			d := p.drawbacks(s, l)
+			byDrawbacks[d] = append(byDrawbacks[d], l)
+		}
+	}
+	return func(yield func(*lot) bool) {
+		for drawbacks, lots := range byDrawbacks {
+			if drawbacks&outOfRange != 0 {
+				slices.SortFunc(lots, func(a, b *lot) int {
+					return cmp.Or(cmp.Compare(a.distances[s.rank], b.distances[s.rank]), cmp.Compare(a.Name, b.Name))
+				})
+			}
+			for _, l := range lots {
+				if !yield(l) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (p *planner) bestFirst(s *party, keep func(*lot) bool) []*lot {
-	type offer struct {
-		drawbacks, index int32
-		distance         float64
-	}
-	lots := p.filter(keep)
-	offers := make([]offer, len(lots))
-	for i, l := range lots {
-		offers[i] = offer{drawbacks: p.drawbacks(s, l), index: int32(i), distance: l.distances[s.rank]}
-	}
-	slices.SortFunc(offers, func(a, b offer) int {
-		return cmp.Or(cmp.Compare(a.drawbacks, b.drawbacks), cmp.Compare(a.distance, b.distance), cmp.Compare(a.index, b.index))
-	})
-	sorted := make([]*lot, len(lots))
-	for i, o := range offers {
-		sorted[i] = lots[o.index]
-	}
-	return sorted
+	return slices.Collect(p.offers(s, keep))
 }
 
 // worstFirst returns some of a shard's own nodes, in the order in which it parts with them.
