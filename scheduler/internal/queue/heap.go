@@ -9,28 +9,47 @@ type item interface {
 type heap[T item] struct {
 	items  []T
 	before func(a, b T) bool
+	// Pods mostly come in order and leave from the front. Until the items are shuffled they
+	// form a sorted list, which is a heap too, and the first is dropped with no other moved.
+	shuffled bool
+	dropped  int
 }
 
 func (h *heap[T]) push(x T) {
+	last := len(h.items)
 	h.items = append(h.items, x)
-	h.settle(x, len(h.items)-1)
+	if last == 0 || !h.shuffled && !h.before(x, h.items[last-1]) {
+		h.shuffled = false
+		h.set(last, x)
+	} else {
+		h.settle(x, last)
+	}
 }
 
 func (h *heap[T]) remove(x T) {
-	last := len(h.items) - 1
+	i, last := h.find(x), len(h.items)-1
+	if i == 0 && last > 0 && !h.shuffled {
+		clear(h.items[:1])
+		h.items = h.items[1:]
+		h.dropped++
+		return
+	}
 	moved := h.items[last]
 	clear(h.items[last:])
 	h.items = h.items[:last]
-	if i := *x.place(); i < last {
+	if i < last {
 		h.settle(moved, i)
 	}
 }
 
 // fix restores the order after x has changed.
-func (h *heap[T]) fix(x T) { h.settle(x, *x.place()) }
+func (h *heap[T]) fix(x T) { h.settle(x, h.find(x)) }
+
+func (h *heap[T]) find(x T) int { return *x.place() - h.dropped }
 
 // settle puts x where it belongs, given a hole at i.
 func (h *heap[T]) settle(x T, i int) {
+	h.shuffled = true
 	for parent := (i - 1) / 2; i > 0 && h.before(x, h.items[parent]); parent = (i - 1) / 2 {
 		h.set(i, h.items[parent])
 		i = parent
@@ -50,5 +69,5 @@ func (h *heap[T]) settle(x T, i int) {
 
 func (h *heap[T]) set(i int, x T) {
 	h.items[i] = x
-	*x.place() = i
+	*x.place() = i + h.dropped
 }

@@ -27,6 +27,22 @@ func TestHeapKeepsTheLeastOnTop(t *testing.T) {
 				all = append(all, &number{value: value.Draw(t, "value")})
 				h.push(all[len(all)-1])
 			},
+			"push in order": func(*rapid.T) {
+				last := &number{}
+				for _, n := range all {
+					last.value = max(last.value, n.value)
+				}
+				all = append(all, last)
+				h.push(last)
+			},
+			"remove the first": func(t *rapid.T) {
+				if len(all) == 0 {
+					t.Skip("empty")
+				}
+				first := h.items[0]
+				h.remove(first)
+				all = slices.DeleteFunc(all, func(n *number) bool { return n == first })
+			},
 			"remove": func(t *rapid.T) {
 				i := pick(t)
 				h.remove(all[i])
@@ -42,7 +58,7 @@ func TestHeapKeepsTheLeastOnTop(t *testing.T) {
 					t.Fatalf("the heap has %d elements, want %d", len(h.items), len(all))
 				}
 				for _, n := range all {
-					if h.items[n.index] != n || n.value < h.items[0].value {
+					if h.items[h.find(n)] != n || n.value < h.items[0].value {
 						t.Fatalf("%d is out of place under %d", n.value, h.items[0].value)
 					}
 				}
