@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
 
@@ -52,6 +53,7 @@ func (c *Core) take(ctx context.Context, line *queue.Line, now time.Time) {
 		c.takeGang(ctx, c.gangs.byKey[*line.Gang], line, now)
 		return
 	}
+	prefetch.Pod(line.First().Object)
 	r := c.pods[line.First().Object.UID]
 	if c.barredByQueue(line, r.gang != nil) {
 		return

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
 
@@ -30,6 +31,10 @@ func (c *Core) updatePod(ctx context.Context, old, obj *v1.Pod, exists bool) {
 }
 
 func (c *Core) setPod(ctx context.Context, obj *v1.Pod) {
+	if obj.Spec.NodeName == "" {
+		prefetch.Template(obj)
+		prefetch.Pod(obj)
+	}
 	finished := podutil.IsPodTerminal(obj)
 	if finished && !c.answersTo(obj) {
 		c.deletePod(ctx, obj.UID)
