@@ -59,8 +59,8 @@ type Decision struct {
 	// them to keep those when it is applied as bound.
 	Annotations map[string]string
 	// Reason and Message say why the pod waits, as its PodScheduled condition
-	// would. A wait is reported again only if Reason or Nominated changes, or
-	// there are new victims.
+	// would. A wait is reported again only if Reason or Nominated changes, there
+	// are new victims, or a bind has failed since.
 	Reason, Message string
 	// Nominated is the node on which room is promised to a pod that waits.
 	Nominated string

@@ -60,7 +60,8 @@ func (c *Core) unplace(ctx context.Context, d Decision) (*record, *cluster.Node)
 	c.cluster.Remove(r.placed)
 	c.victimLeft(r.placed)
 	c.wakeByQuota(d.Pod.Namespace, held)
-	r.placed = nil
+	// The placement dropped whatever status was still to be written, so any wait is news again.
+	r.placed, r.pending.Told = nil, ""
 	if !c.mayPlace(r.object) {
 		r.pending = nil
 	}
