@@ -185,6 +185,26 @@ func TestAStuckNodeDelaysNoOtherAndKeepsItsLock(t *testing.T) {
 	})
 }
 
+func TestManyLinesThatStandStillDoNotFloodTheAPIServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const nodes, looksPerSecond = 500, 20
+		r := startGPUs(t, 0)
+		for i := range nodes {
+			node := fmt.Sprint("busy", i)
+			r.do(func() { r.lockOutside(node) })
+			r.place(node, 1)
+		}
+		for range nodes {
+			if _, ok := errors.AsType[*nodelock.TimeoutError](<-r.outcomes); !ok {
+				t.Fatal("a pod did not time out")
+			}
+		}
+		if reads, limit := r.requests[getNode], looksPerSecond*int(1+lockTimeout/time.Second); reads == 0 || reads > limit {
+			t.Errorf("%d reads, want 1 to %d", reads, limit)
+		}
+	})
+}
+
 func TestAnOutsideHoldersReleaseWakesTheLineAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startGPUs(t, 0)

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -23,6 +24,10 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
+
+// looksPerSecond bounds, for all lines together, the reads that stand in for a broken
+// watch. A slow API server holds up every line, and their reads would slow it further.
+const looksPerSecond = 20
 
 // Options configure Locks.
 type Options struct {
@@ -40,6 +45,8 @@ type Options struct {
 // Locks keeps the lines of all nodes. It is safe for concurrent use.
 type Locks struct {
 	Options
+
+	looks *rate.Limiter
 
 	mu    sync.Mutex
 	lines map[string]*line
@@ -77,7 +84,9 @@ func (s state) before(other state) bool {
 }
 
 // New returns Locks with no line yet.
-func New(opts Options) *Locks { return &Locks{Options: opts, lines: map[string]*line{}} }
+func New(opts Options) *Locks {
+	return &Locks{Options: opts, looks: rate.NewLimiter(looksPerSecond, looksPerSecond), lines: map[string]*line{}}
+}
 
 // Join puts a pod at the end of a node's line. The Ticket must Leave it again.
 func (l *Locks) Join(node string) *Ticket {

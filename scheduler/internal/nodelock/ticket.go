@@ -83,7 +83,8 @@ func (t *Ticket) Wait(ctx context.Context) error {
 		switch {
 		case errors.Is(err, errDeadline):
 			return t.timeOut(known)
-		case err == nil && !woken:
+		case err != nil || woken:
+		case pause || t.locks.looks.AllowN(t.locks.Lease.Clock.Now(), 1): // After a failed write, a read saves another.
 			_ = t.read(ctx) // What is known stands, and the next pause is longer.
 		}
 	}
