@@ -1367,3 +1367,29 @@ spec:
             matchLabels:
               app.kubernetes.io/name: stencil
               app.kubernetes.io/instance: stencil
+---
+# As for kube-scheduler: on a busy API server, a renewal of the Lease must not queue behind the binds.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: stencil-leader-election
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+spec:
+  priorityLevelConfiguration:
+    name: leader-election
+  matchingPrecedence: 150
+  distinguisherMethod:
+    type: ByUser
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount:
+            namespace: stencil-system
+            name: stencil
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          namespaces: [stencil-system]
+          verbs: [get, create, update]

@@ -120,6 +120,18 @@ func TestAStoppedLeaderHandsOverInTheMiddleOfABurst(t *testing.T) {
 	})
 }
 
+func TestRenewalsDoNotQueueWithBinds(t *testing.T) {
+	p := startPair(t, "renewing")
+	harness.Eventually(t, "the API server counts them as leader election", func(ctx context.Context) error {
+		metrics, err := p.Process(cluster.APIServerName).Metrics(ctx)
+		if err == nil && metrics.Sum("apiserver_flowcontrol_dispatched_requests_total",
+			"flow_schema", "stencil-leader-election", "priority_level", "leader-election") == 0 {
+			return errors.New("it has counted none")
+		}
+		return err
+	})
+}
+
 func TestAKilledLeaderIsReplacedByOneThatKnowsItsPlacements(t *testing.T) {
 	p := startPair(t, "killed")
 	p.submit(t, "before", 6, 7001)
