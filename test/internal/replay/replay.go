@@ -19,7 +19,11 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/trace"
 )
 
-const namespace = "replay"
+const (
+	namespace = "replay"
+	// A thousand device plugins at once overload the sandbox's API server, and would all seem stalled.
+	stencilConfig = "scheduler: {gpuLockTimeout: 2m}"
+)
 
 // Options describe a replay.
 type Options struct {
@@ -146,7 +150,7 @@ func start(ctx context.Context, c *cluster.Cluster, scheduler cluster.Scheduler)
 	if scheduler == cluster.Kube {
 		return c.StartKubeScheduler(ctx, cluster.KubeSchedulerOptions{})
 	}
-	return c.StartStencil(ctx, cluster.StencilOptions{})
+	return c.StartStencil(ctx, cluster.StencilOptions{Config: stencilConfig})
 }
 
 func (r replay) judge(ctx context.Context, c *cluster.Cluster) (trace.Verdict, error) {
