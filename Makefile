@@ -7,8 +7,9 @@ SHELL := bash
 GO_BUILD := go build -ldflags=-w
 
 # Only packages with tests: the others include the API server, which must not be
-# compiled under the race detector.
-PACKAGES ?= $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
+# compiled under the race detector. The oracle goes first: it keeps one core busy
+# for minutes, and at the end it would leave the others idle.
+PACKAGES ?= ./test/oracle $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 # An end-to-end package runs a control plane, which keeps a core busy.
 TEST_FLAGS ?= -p 2
 

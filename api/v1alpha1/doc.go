@@ -5,4 +5,4 @@
 // +kubebuilder:object:generate=true
 package v1alpha1
 
-//go:generate go tool controller-gen object paths=.
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen object paths=.

@@ -35,7 +35,8 @@ func main() {
 }
 
 func generate() error {
-	generator := exec.Command("go", "tool", "controller-gen", "crd", "paths=../api/v1alpha1", "output:stdout")
+	generator := exec.Command("go", "run", "sigs.k8s.io/controller-tools/cmd/controller-gen",
+		"crd", "paths=../api/v1alpha1", "output:stdout")
 	generator.Stderr = os.Stderr
 	out, err := generator.Output()
 	if err != nil {

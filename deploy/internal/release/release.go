@@ -35,7 +35,7 @@ func (p project) release(ctx context.Context, platforms []platform, dir string) 
 	if err := os.WriteFile(filepath.Join(dir, "stencil.yaml"), []byte(krew), 0o644); err != nil {
 		return err
 	}
-	helm := p.goCommand(ctx, "tool", "helm", "package", "deploy/chart", "--destination", dir,
+	helm := p.goCommand(ctx, "run", "helm.sh/helm/v4/cmd/helm", "package", "deploy/chart", "--destination", dir,
 		"--version", strings.TrimPrefix(p.version, "v"), "--app-version", p.version)
 	if err := helm.Run(); err != nil {
 		return fmt.Errorf("packaging the chart: %w", err)

@@ -23,7 +23,7 @@ func main() {
 
 func render() error {
 	// For a release that is kept elsewhere, the chart makes Stencil's Namespace too.
-	helm := exec.Command("go", "tool", "helm", "template", "stencil", "chart",
+	helm := exec.Command("go", "run", "helm.sh/helm/v4/cmd/helm", "template", "stencil", "chart",
 		"--namespace", "default", "--kube-version", "1.37.0", "--include-crds", "--no-hooks",
 		"--set", "admission.mode=manual") // the rules' form depends on the cluster's version
 	var manifests strings.Builder

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-//go:generate go tool controller-gen object paths=.
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen object paths=.
 
 // GroupVersion is the API group and version of PodGroup.
 var GroupVersion = schema.GroupVersion{Group: "scheduling.x-k8s.io", Version: "v1alpha1"}

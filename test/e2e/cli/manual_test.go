@@ -83,14 +83,13 @@ func newManual(t *testing.T) *manual {
 	must(t, err)
 	m := &manual{root: root, dir: t.TempDir(), ran: map[string]bool{}}
 	bin := installPrograms(t)
-	helm := harness.Run(t, cluster.Command(t.Context(), "go", "tool", "-n", "helm")).Must(t)
 	must(t, errors.Join(
 		os.CopyFS(m.dir, os.DirFS("testdata/manual")),
 		os.CopyFS(filepath.Join(m.dir, "deploy"), os.DirFS(filepath.Join(root, "deploy"))),
 		os.Symlink(filepath.Join("deploy", "chart"), filepath.Join(m.dir, "chart")),
 		os.Symlink(bin, filepath.Join(m.dir, "bin")),
 		os.Symlink(harness.Build(t).Sandbox, filepath.Join(bin, "stencil-sandbox")),
-		os.Symlink(strings.TrimSpace(helm), filepath.Join(bin, "helm")),
+		os.Symlink(harness.Helm(t), filepath.Join(bin, "helm")),
 	))
 	m.env = append(os.Environ(), "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"), "KUBECONFIG="+sb.Kubeconfig, "ROOT="+root, "MAKEFLAGS=", "GORACE="+quickExit)
 	harness.Run(t, m.shell(t.Context(), "kubectl apply -f cluster.yaml")).Must(t)

@@ -2,4 +2,4 @@
 // their controllers, and the other projects' APIs that Stencil reads.
 package gangs
 
-//go:generate go tool controller-gen crd:maxDescLen=0 paths=volcano.sh/apis/pkg/apis/scheduling/v1beta1 paths=../../../internal/gang/coscheduling output:dir=testdata
+//go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen crd:maxDescLen=0 paths=volcano.sh/apis/pkg/apis/scheduling/v1beta1 paths=../../../internal/gang/coscheduling output:dir=testdata

@@ -43,8 +43,7 @@ func must(t *testing.T, err error) {
 }
 
 func helm(t *testing.T, kubeconfig string, args ...string) *exec.Cmd {
-	binary := harness.Run(t, cluster.Command(t.Context(), "go", "tool", "-n", "helm")).Must(t)
-	cmd := cluster.Command(t.Context(), strings.TrimSpace(binary), args...)
+	cmd := cluster.Command(t.Context(), harness.Helm(t), args...)
 	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + t.TempDir()}
 	return cmd
 }

@@ -46,7 +46,8 @@ func TestAnUnpackedArchiveGivesAWorkingProgram(t *testing.T) {
 	sb := harness.Shared(t)
 	dist, unpacked := t.TempDir(), t.TempDir()
 
-	run(t, checkout, []string{"GOFLAGS=-buildvcs=true"}, "go", "run", "-buildvcs=false", "./deploy/internal/release", "-version=v1.2.3", "-trial", "-dist="+dist, "release")
+	flags := "GOFLAGS=" + os.Getenv("GOFLAGS") + " -buildvcs=true"
+	run(t, checkout, []string{flags}, "go", "run", "-buildvcs=false", "./deploy/internal/release", "-version=v1.2.3", "-trial", "-dist="+dist, "release")
 	run(t, unpacked, nil, "tar", "-xzf", filepath.Join(dist, "release", "stencil_v1.2.3_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz"))
 
 	program := filepath.Join(unpacked, "stencil")

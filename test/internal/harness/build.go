@@ -45,44 +45,55 @@ func SandboxCommand(t testing.TB, args ...string) *exec.Cmd {
 	return cmd
 }
 
-var build = sync.OnceValues(func() (Programs, error) {
+// Helm returns the path of the Helm that go.mod pins.
+func Helm(t testing.TB) string {
+	t.Helper()
+	path, err := buildHelm()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+var buildHelm = sync.OnceValues(func() (string, error) { return goBuild("helm.sh/helm/v4/cmd/helm", "helm", false) })
+
+var build = sync.OnceValues(func() (programs Programs, err error) {
+	programs.Stencil, err = goBuild("./cmd/stencil", filepath.Join("race-"+strconv.FormatBool(raceEnabled), "stencil"), raceEnabled)
+	if err == nil {
+		programs.Sandbox, err = goBuild("./cmd/stencil-sandbox", "stencil-sandbox", false)
+	}
+	return programs, err
+})
+
+// goBuild builds a main package as name under bin/test, and returns the path.
+func goBuild(pkg, name string, race bool) (string, error) {
 	out, err := cluster.Command(context.Background(), "go", "env", "GOMOD").Output()
 	if err != nil {
-		return Programs{}, fmt.Errorf("finding the module: %w", err)
+		return "", fmt.Errorf("finding the module: %w", err)
 	}
 	root := filepath.Dir(strings.TrimSpace(string(out)))
 	dir := filepath.Join(root, "bin", "test")
 	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return Programs{}, err
+		return "", err
 	}
 	if err := dependOnSource(root); err != nil {
-		return Programs{}, err
+		return "", err
 	}
 
 	// Packages are tested at once: one builds, and the rest find it up to date.
 	lock := flock.New(filepath.Join(dir, "lock"))
 	if err := lock.Lock(); err != nil {
-		return Programs{}, err
+		return "", err
 	}
 	defer lock.Close()
-	programs := Programs{
-		Sandbox: filepath.Join(dir, "stencil-sandbox"),
-		Stencil: filepath.Join(dir, "race-"+strconv.FormatBool(raceEnabled), "stencil"),
-	}
-	if err := goBuild(root, programs.Stencil, raceEnabled); err != nil {
-		return Programs{}, err
-	}
-	return programs, goBuild(root, programs.Sandbox, false)
-})
-
-func goBuild(root, output string, race bool) error {
+	program := filepath.Join(dir, name)
 	cmd := cluster.Command(context.Background(), "go", "build", "-race="+strconv.FormatBool(race),
-		"-buildvcs=false", "-ldflags=-w", "-o", output, "./cmd/"+filepath.Base(output))
+		"-buildvcs=false", "-ldflags=-w", "-o", program, pkg)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
-	return nil
+	return program, nil
 }
 
 // dependOnSource keeps "go test" from reusing a result after the programs'
