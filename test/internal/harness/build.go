@@ -67,16 +67,12 @@ var build = sync.OnceValues(func() (programs Programs, err error) {
 
 // goBuild builds a main package as name under bin/test, and returns the path.
 func goBuild(pkg, name string, race bool) (string, error) {
-	out, err := cluster.Command(context.Background(), "go", "env", "GOMOD").Output()
+	root, err := sourceRoot()
 	if err != nil {
-		return "", fmt.Errorf("finding the module: %w", err)
-	}
-	root := filepath.Dir(strings.TrimSpace(string(out)))
-	dir := filepath.Join(root, "bin", "test")
-	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
 	}
-	if err := dependOnSource(root); err != nil {
+	dir := filepath.Join(root, "bin", "test")
+	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return "", err
 	}
 
@@ -95,6 +91,16 @@ func goBuild(pkg, name string, race bool) (string, error) {
 	}
 	return program, nil
 }
+
+// sourceRoot returns the module's directory, and makes the test depend on it.
+var sourceRoot = sync.OnceValues(func() (string, error) {
+	out, err := cluster.Command(context.Background(), "go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the module: %w", err)
+	}
+	root := filepath.Dir(strings.TrimSpace(string(out)))
+	return root, dependOnSource(root)
+})
 
 // dependOnSource keeps "go test" from reusing a result after the programs'
 // source has changed: it tracks the directories that a test reads.
