@@ -27,18 +27,24 @@ type auditor struct {
 
 	mu         sync.Mutex
 	violations sets.Set[string]
-	failures   sets.Set[string]
+	// failures are the pods that have newly failed. One is seen again when a later round deletes it.
+	failures   []*v1.Pod
+	everFailed sets.Set[types.UID]
 	everBound  sets.Set[types.UID]
 	// members are the bound pods of each workload. One is started from when it has its minimum until it has none.
 	members map[string]sets.Set[types.UID]
 	started map[string]bool
 }
 
-func startAuditor(t *testing.T, sb *harness.Sandbox, l *load) *auditor {
-	a := &auditor{
-		sb: sb, load: l, violations: sets.New[string](), failures: sets.New[string](), everBound: sets.New[types.UID](),
+func newAuditor(sb *harness.Sandbox, l *load) *auditor {
+	return &auditor{
+		sb: sb, load: l, violations: sets.New[string](), everFailed: sets.New[types.UID](), everBound: sets.New[types.UID](),
 		members: map[string]sets.Set[types.UID]{}, started: map[string]bool{},
 	}
+}
+
+func startAuditor(t *testing.T, sb *harness.Sandbox, l *load) *auditor {
+	a := newAuditor(sb, l)
 	informer := coreinformers.NewPodInformer(sb.Client, l.namespace, 0, nil)
 	changed := func(obj any) { a.observe(obj.(*v1.Pod), true, informer.GetStore()) }
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -57,6 +63,9 @@ func startAuditor(t *testing.T, sb *harness.Sandbox, l *load) *auditor {
 }
 
 func (a *auditor) observe(pod *v1.Pod, exists bool, store cache.Store) {
+	if pod.Status.Phase == v1.PodFailed {
+		a.noteFailure(pod)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	app := pod.Labels["app"]
@@ -68,9 +77,6 @@ func (a *auditor) observe(pod *v1.Pod, exists bool, store cache.Store) {
 	}
 	minimum, _ := strconv.Atoi(pod.Labels["minimum"]) // Every workload has it.
 	a.started[app] = len(a.members[app]) >= minimum || a.started[app] && len(a.members[app]) > 0
-	if pod.Status.Phase == v1.PodFailed {
-		a.failures.Insert(fmt.Sprintf("%s has failed: %s: %s", pod.Name, pod.Status.Reason, pod.Status.Message))
-	}
 	if !harness.Bound(pod) || a.everBound.Has(pod.UID) {
 		return
 	}
@@ -85,6 +91,15 @@ func (a *auditor) observe(pod *v1.Pod, exists bool, store cache.Store) {
 	}
 }
 
+func (a *auditor) noteFailure(pod *v1.Pod) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.everFailed.Has(pod.UID) {
+		a.everFailed.Insert(pod.UID)
+		a.failures = append(a.failures, pod)
+	}
+}
+
 func (a *auditor) violate(format string, args ...any) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -92,16 +107,19 @@ func (a *auditor) violate(format string, args ...any) {
 }
 
 // takeViolations returns those since the last call. The device plugin fails a
-// pod that comes without the lock or with another's cards, so that is one too.
-func (a *auditor) takeViolations(podsMayFail bool) []string {
+// pod that comes without the lock or with another's cards, so that is one too,
+// except on the nodes whose lock the fault itself took away.
+func (a *auditor) takeViolations(unlocked []string) []string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	violations := sets.List(a.violations)
-	if !podsMayFail {
-		violations = append(violations, sets.List(a.failures)...)
+	for _, pod := range a.failures {
+		if !slices.Contains(unlocked, pod.Spec.NodeName) {
+			violations = append(violations, fmt.Sprintf("%s has failed on %s: %s: %s", pod.Name, pod.Spec.NodeName, pod.Status.Reason, pod.Status.Message))
+		}
 	}
 	a.violations.Clear()
-	a.failures.Clear()
+	a.failures = nil
 	return violations
 }
 
@@ -156,6 +174,7 @@ func (a *auditor) settled(ctx context.Context) error {
 	for i := range list.Items {
 		pod := &list.Items[i]
 		if pod.Status.Phase == v1.PodFailed {
+			a.noteFailure(pod) // The watch may bring it only in the next round.
 			continue
 		}
 		if err := a.atRest(pod); err != nil {

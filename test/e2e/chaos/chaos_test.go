@@ -54,8 +54,8 @@ type world struct {
 type round struct {
 	*testing.T
 	*world
-	// podsMayFail is set by a fault that takes a node's lock from under a pod.
-	podsMayFail bool
+	// unlocked are the nodes whose lock the fault may have taken from under a pod.
+	unlocked []string
 }
 
 func TestEveryFaultLeavesNoTrace(t *testing.T) {
@@ -94,7 +94,7 @@ func (r *round) play(fault func(*round), usual goroutines) goroutines {
 	r.proxy.heal()
 	r.settle()
 	r.Logf("settled %.1f s after the load came", time.Since(began).Seconds())
-	for _, violation := range r.audit.takeViolations(r.podsMayFail) {
+	for _, violation := range r.audit.takeViolations(r.unlocked) {
 		r.Error(violation)
 	}
 

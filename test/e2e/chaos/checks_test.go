@@ -9,7 +9,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -53,7 +52,7 @@ func TestTheAuditorSeesWhatIsNotServed(t *testing.T) {
 		"and the watch has yet to show it":    {3000, 3, 0, 2, "never started"},
 		"a started gang has lost a member":    {5000, 2, 2, 1, "<nil>"},
 	} {
-		a := &auditor{load: &load{nodes: []*v1.Node{node}}, everBound: sets.New[types.UID](), members: map[string]sets.Set[types.UID]{}, started: map[string]bool{}}
+		a := newAuditor(nil, &load{nodes: []*v1.Node{node}})
 		var pods []*v1.Pod
 		for i := range 3 {
 			pod := fixture.Pod("team", fmt.Sprint("w-", i), fixture.CPU(fmt.Sprint(tc.milliCPU, "m")), fixture.Label("app", "w"), fixture.Label("minimum", fmt.Sprint(tc.minimum)))
@@ -93,5 +92,25 @@ func TestOneLeakedGoroutineIsSeen(t *testing.T) {
 	}
 	if err := (goroutines{scrapes: 20}).beyond(usual); err != nil {
 		t.Errorf("the test's own connections count: %v", err)
+	}
+}
+
+func TestAFailedPodCountsInOneRound(t *testing.T) {
+	a := newAuditor(nil, nil)
+	failOn := func(node string) *v1.Pod {
+		pod := fixture.Pod("team", "on-"+node, fixture.On(node))
+		pod.UID, pod.Status.Phase = types.UID(pod.Name), v1.PodFailed
+		a.observe(pod, true, cache.NewStore(cache.MetaNamespaceKeyFunc))
+		return pod
+	}
+	failed := []*v1.Pod{failOn("unlocked"), failOn("healthy")}
+	if got := a.takeViolations([]string{"unlocked"}); len(got) != 1 || !strings.HasPrefix(got[0], "on-healthy has failed") {
+		t.Errorf("the round in which they failed: got %q", got)
+	}
+	for _, pod := range failed {
+		a.observe(pod, false, nil)
+	}
+	if got := a.takeViolations(nil); len(got) > 0 {
+		t.Errorf("the round in which they were deleted: got %q", got)
 	}
 }

@@ -215,10 +215,10 @@ func loseReplies(r *round) {
 }
 
 func recreateNodes(r *round) {
-	r.podsMayFail = true
 	m, _ := r.midBurst()
 	nodes := r.load.oneNodeOfEachPool(r.dice)
 	for _, node := range nodes {
+		r.unlocked = append(r.unlocked, node.Name)
 		must(r.T, r.sb.Client.CoreV1().Nodes().Delete(r.Context(), node.Name, metav1.DeleteOptions{}))
 	}
 	m.pass()
