@@ -26,6 +26,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -160,8 +161,16 @@ func (sb *Sandbox) review(t testing.TB) {
 		if strings.HasPrefix(p.Name, cluster.StencilName) {
 			lines = 40
 		}
-		t.Logf("end of %s:\n%s", p.LogPath, p.LogTail(lines))
+		t.Logf("end of %s:\n%s", p.LogPath, tail(p.Log(), lines))
 	}
+}
+
+// tail leaves out the notice that each informer logs, which would fill it.
+func tail(log string, lines int) string {
+	all := slices.DeleteFunc(strings.Split(strings.TrimSpace(log), "\n"), func(line string) bool {
+		return strings.Contains(line, "Mutation detector is enabled")
+	})
+	return strings.Join(all[max(0, len(all)-lines):], "\n")
 }
 
 // newFaults returns the races and panics in the logs that it has not returned
