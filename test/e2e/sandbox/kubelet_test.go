@@ -59,12 +59,14 @@ func TestAPodCostsOneStatusWriteAndIsThenLeftAlone(t *testing.T) {
 	sb.MustApply(t, ns, pod("p", "", "initContainers: [{name: init, image: pause}, {name: sidecar, image: pause, restartPolicy: Always}]"))
 	sb.WaitForPods(t, ns, "", 1, harness.Running)
 	sb.Kubectl(t, "patch", "-n", ns, "pod/p", "--subresource=status", `-p={"status":{"conditions":[{"type":"Ready","status":"False"}]}}`).Must(t)
-	harness.Consistently(t, "the kubelet writes no more", time.Second, func(ctx context.Context) error {
+	once := func(ctx context.Context) error {
 		if n := updates(ctx) - before; n != 1 {
 			return fmt.Errorf("it wrote %v times", n)
 		}
 		return nil
-	})
+	}
+	harness.Eventually(t, "the write is counted", once) // The watch may show it first.
+	harness.Consistently(t, "the kubelet writes no more", time.Second, once)
 }
 
 func TestAPodRunsForAsLongAsItsAnnotationSays(t *testing.T) {

@@ -123,16 +123,12 @@ func (s *session) scrape(ctx context.Context, sample report.Sample) error {
 		return nil
 	}
 	<-s.started
-	metrics, err := s.lab.Process(s.process).Metrics(ctx)
+	metrics, err := awaitWrites(ctx, s.lab.Process(s.process).Metrics, sample[Bound.Name], stallTimeout)
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", s.process, err)
 	}
 	pods, _ := s.span()
-	writes := writesSent(metrics)
-	if writes < sample[Bound.Name] {
-		return fmt.Errorf("%s counts %.0f writes for %d bound pods", s.process, writes, pods)
-	}
-	sample.Set(Writes, writes/float64(pods))
+	sample.Set(Writes, writesSent(metrics)/float64(pods))
 	reused, err := s.reused(metrics)
 	sample.Set(Reused, reused)
 	return err

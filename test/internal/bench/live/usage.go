@@ -72,6 +72,21 @@ func writesSent(metrics cluster.Metrics) float64 {
 	return writes
 }
 
+// awaitWrites returns a scheduler's metrics once they count a write for each
+// bound pod. The watch can show a bind before the scheduler has had the answer.
+func awaitWrites(ctx context.Context, scrape func(context.Context) (cluster.Metrics, error), bound float64, timeout time.Duration) (metrics cluster.Metrics, err error) {
+	deadline := time.Now().Add(timeout)
+	err = until(ctx, func(ctx context.Context) (_ bool, err error) {
+		metrics, err = scrape(ctx)
+		writes := writesSent(metrics)
+		if err == nil && writes < bound && time.Now().After(deadline) {
+			err = fmt.Errorf("it counts %.0f writes for %.0f bound pods", writes, bound)
+		}
+		return writes >= bound, err
+	})
+	return metrics, err
+}
+
 // writesServed is the number of writes that the API server has served to anyone,
 // apart from those to Leases.
 func (l *lab) writesServed(ctx context.Context) (float64, error) {
