@@ -25,10 +25,11 @@ build: ## Build bin/stencil and bin/stencil-sandbox (10 minutes the first time)
 demo: build ## Watch Stencil place pods on a local cluster
 	bin/stencil-sandbox demo
 
+# Without GORACE, each of several hundred programs would sleep a second at its exit.
 .PHONY: test
 test: ## Run all tests, with the race and cache mutation detectors
 	$(GO_BUILD) -buildvcs=false -o bin/test/ ./cmd/stencil-sandbox
-	@KUBE_CACHE_MUTATION_DETECTOR=true RAPID_SEED=$${RAPID_SEED:-1} go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
+	@GORACE=atexit_sleep_ms=0 KUBE_CACHE_MUTATION_DETECTOR=true RAPID_SEED=$${RAPID_SEED:-1} go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
 
 # Kubernetes 1.34 has no mutating policies, so it needs the webhook.
 APISERVER_1_34 ?= $(CURDIR)/bin/tools/kubernetes-1.34/bin/kube-apiserver

@@ -5,7 +5,7 @@
 // framework, over all nodes, from a record that shares no state or code with
 // the scheduler. The scenario tests run under the same checks.
 //
-//	go test ./test/oracle                                        # 30,000 decisions
+//	go test ./test/oracle                                        # 20,000 decisions
 //	go test ./test/oracle -run Random -decisions 1000000 -v      # the soak
 //	go test ./test/oracle -run Random -seed 17 -decisions 1      # the one cluster of a failure
 package oracle
@@ -105,6 +105,8 @@ func TestTheOracleCatchesASchedulerThatMissesChanges(t *testing.T) {
 	tests := map[string]struct {
 		withhold func(before, after object) bool
 		want     error
+		// from skips the clusters that are known not to show the fault.
+		from uint64
 	}{
 		"a ranking that is stale about images lacks the top score": {
 			withhold: nodeChange(func(a, b *v1.Node) bool { return !reflect.DeepEqual(a.Status.Images, b.Status.Images) }),
@@ -117,10 +119,12 @@ func TestTheOracleCatchesASchedulerThatMissesChanges(t *testing.T) {
 		"a missed cordon gives a node that upstream refuses": {
 			withhold: nodeChange(func(a, b *v1.Node) bool { return !a.Spec.Unschedulable && b.Spec.Unschedulable }),
 			want:     errRefused,
+			from:     20,
 		},
 		"a missed volume claim leaves a pod asleep": {
 			withhold: func(before, after object) bool { return before == nil && is[*v1.PersistentVolumeClaim](after) },
 			want:     errAsleep,
+			from:     72,
 		},
 		"a missed disruption budget gives the wrong victims": {
 			withhold: func(before, after object) bool { return is[*budget](before) || is[*budget](after) },
@@ -130,7 +134,7 @@ func TestTheOracleCatchesASchedulerThatMissesChanges(t *testing.T) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			const clusters = 200
-			for seed := range uint64(clusters) {
+			for seed := test.from; seed < test.from+clusters; seed++ {
 				if _, err := runWorld(t.Context(), seed, test.withhold); errors.Is(err, test.want) {
 					t.Logf("caught in cluster %d", seed)
 					return

@@ -20,11 +20,17 @@ func Eventually(t testing.TB, what string, check func(ctx context.Context) error
 	// check's context lasts longer, so that the last error is never a mere timeout.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 2*Timeout)
 	defer cancel()
-	for err := check(ctx); err != nil; err = check(ctx) {
+	for {
+		began := time.Now()
+		err := check(ctx)
+		if err == nil {
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %v until %s: %v", Timeout, what, err)
 		}
-		time.Sleep(interval)
+		// A costly check, such as a long list, must leave the cores to the work that it waits for.
+		time.Sleep(min(max(interval, 2*time.Since(began)), time.Second))
 	}
 }
 
