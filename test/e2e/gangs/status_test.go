@@ -2,6 +2,7 @@ package gangs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -96,6 +97,21 @@ func (t *team) writes(resources ...string) (n float64) {
 	return n
 }
 
+// awaitTeardown waits until the namespaces of earlier tests are gone, since deleting
+// one writes to its groups. Their nodes went first, so no kubelet will end their pods.
+func (t *team) awaitTeardown() {
+	t.Helper()
+	harness.Eventually(t, "no namespace is being deleted", func(ctx context.Context) error {
+		var doomed v1.NamespaceList
+		if err := t.client.List(ctx, &doomed, client.MatchingFields{"status.phase": string(v1.NamespaceTerminating)}); err != nil || len(doomed.Items) == 0 {
+			return err
+		}
+		name := doomed.Items[0].Name
+		return errors.Join(fmt.Errorf("%s is", name),
+			t.client.DeleteAllOf(ctx, &v1.Pod{}, client.InNamespace(name), client.GracePeriodSeconds(0)))
+	})
+}
+
 // Not parallel: it counts the whole cluster's writes.
 func TestStatusIsCoalescedAndThenNothingIsWritten(t *testing.T) {
 	team := newTeam(t)
@@ -119,6 +135,7 @@ func TestStatusIsCoalescedAndThenNothingIsWritten(t *testing.T) {
 	}
 
 	team.awaitWaiting("waits", 2, v1.PodReasonUnschedulable, "")
+	team.awaitTeardown()
 	settled := team.writes("podgroups", "queues")
 	harness.Consistently(t, "no group or queue is written to", 2*queueStatusInterval, func(context.Context) error {
 		if now := team.writes("podgroups", "queues"); now != settled {
