@@ -18,13 +18,17 @@ type Cohort struct {
 	Labels      labels.Set
 	Terminating bool
 	Terms       *Terms
-	// Pods is the only field that changes.
+	// Pods is the only exported field that changes.
 	Pods []*Pod
 
+	// pairs are the Labels again, from the second pod on: a slice is quicker to walk than a map.
+	pairs []label
 	hash  uint64
 	marks Marks
 	index int
 }
+
+type label struct{ key, value string }
 
 func newCohort(pod *v1.Pod, terms *Terms) *Cohort {
 	return &Cohort{Namespace: pod.Namespace, Labels: pod.Labels, Terminating: pod.DeletionTimestamp != nil, Terms: terms}
@@ -32,7 +36,20 @@ func newCohort(pod *v1.Pod, terms *Terms) *Cohort {
 
 func (c *Cohort) describes(pod *v1.Pod, terms *Terms) bool {
 	return c.Namespace == pod.Namespace && c.Terminating == (pod.DeletionTimestamp != nil) &&
-		c.Terms.key == terms.key && maps.Equal(c.Labels, pod.Labels)
+		c.Terms.key == terms.key && c.hasLabels(pod.Labels)
+}
+
+// hasLabels reports whether these are exactly the cohort's labels.
+func (c *Cohort) hasLabels(set labels.Set) bool {
+	if len(c.pairs) != len(set) || c.pairs == nil {
+		return maps.Equal(c.Labels, set)
+	}
+	for _, own := range c.pairs {
+		if value, ok := set[own.key]; !ok || value != own.value {
+			return false
+		}
+	}
+	return true
 }
 
 // Marks is a small Bloom filter of labels. A cohort with terms has every mark.
@@ -92,6 +109,11 @@ func (cs *cohorts) join(p *Pod, terms *Terms) {
 	}
 	p.inCohort = len(p.Cohort.Pods)
 	p.Cohort.Pods = append(p.Cohort.Pods, p)
+	if c := p.Cohort; c.pairs == nil && len(c.Pods) > 1 {
+		for key, value := range c.Labels {
+			c.pairs = append(c.pairs, label{key, value})
+		}
+	}
 }
 
 func (cs *cohorts) find(pod *v1.Pod, terms *Terms) *Cohort {

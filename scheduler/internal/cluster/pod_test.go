@@ -46,3 +46,30 @@ func TestAWrongOrStaleGuessAtTheCohortIsNotTaken(t *testing.T) {
 		t.Errorf("the cohorts hold %v, want one pod of each", found)
 	}
 }
+
+func TestACohortOfAnySizeTakesOnlyPodsWithExactlyItsLabels(t *testing.T) {
+	others := []map[string]string{
+		nil,
+		{"app": "web"},
+		{"app": "db", "canary": ""},
+		{"app": "web", "stable": ""},
+		{"app": "web", "canary": "", "tier": "front"},
+	}
+	c := New()
+	place := func(labels map[string]string, guess *Cohort) *Cohort {
+		pod := podWith(1, "", "1", "")
+		pod.Labels = labels
+		return c.PlaceOn(pod, c.slot("node"), nil, TermsOf(pod), guess).Cohort
+	}
+	var web *Cohort
+	for size := 1; size <= 3; size++ {
+		if web = place(map[string]string{"app": "web", "canary": ""}, web); len(web.Pods) != size {
+			t.Fatalf("the cohort has %d pods, want %d", len(web.Pods), size)
+		}
+		for _, labels := range others {
+			if place(labels, web) == web {
+				t.Fatalf("a cohort of %d took a pod with the labels %v", size, labels)
+			}
+		}
+	}
+}

@@ -96,6 +96,8 @@ type Core struct {
 	// refileAll is set by a rare change that may move any pod to another queue or gang.
 	refileAll bool
 
+	// lone is the attempt in hand for a pod that goes alone. It is kept here to save an allocation.
+	lone attempt
 	// outbox holds decisions that are made but not yet returned.
 	outbox    []Decision
 	waker     waker

@@ -31,6 +31,11 @@ func (c *Core) bestAffordable(a *attempt) *cluster.Node {
 	if best == nil || a.affords(best) {
 		return best
 	}
+	return c.nextAffordable(a, best)
+}
+
+// nextAffordable is a function of its own because one with such a loop allocates, even if it returns before it.
+func (c *Core) nextAffordable(a *attempt, best *cluster.Node) *cluster.Node {
 	for n := range a.ranking.InOrder() {
 		if a.affords(n) {
 			return n

@@ -59,16 +59,18 @@ func (c *Core) take(ctx context.Context, line *queue.Line, now time.Time) {
 		return
 	}
 	c.setAside(r, true)
-	a := c.newAttempt(r, line.Scope, now)
-	node, err := c.findNode(ctx, &a)
+	a := &c.lone
+	*a = c.newAttempt(r, line.Scope, now)
+	defer func() { *a = attempt{} }()
+	node, err := c.findNode(ctx, a)
 	switch {
 	case err != nil:
 		c.backOff(r, a.path, err)
 	case node != nil:
-		c.assume(&a, node)
-		c.commit(&a)
+		c.assume(a, node)
+		c.commit(a)
 	default:
-		c.wait(ctx, &a)
+		c.wait(ctx, a)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preempt"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
@@ -118,6 +119,7 @@ func (c *Core) nominatedNode(a *attempt) *cluster.Node {
 // approve checks a proposal without the ranking's order: by upstream's filters
 // on upstream's own bookkeeping, and by the counts for spread and affinity.
 func (c *Core) approve(ctx context.Context, a *attempt, n *cluster.Node) *fwk.Status {
+	prefetch.Node(n)
 	if status := a.class.Judge.Approve(ctx, a.object, n.InfoAgainst(a.class.Priority)); status != nil {
 		return status
 	}

@@ -10,6 +10,8 @@ import (
 	"runtime"
 
 	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
 // Pod reads what filing a pod and holding its room will.
@@ -26,9 +28,6 @@ func Pod(pod *v1.Pod) {
 	}
 	for i := range spec.Volumes {
 		sum += isSet(spec.Volumes[i].PersistentVolumeClaim)
-	}
-	for key, value := range pod.Labels {
-		sum += head(key) + head(value)
 	}
 	runtime.KeepAlive(sum)
 }
@@ -52,6 +51,14 @@ func Template(pod *v1.Pod) {
 		sum += head(t.Key) + head(t.Effect) + head(t.Operator) + isSet(t.TolerationSeconds)
 	}
 	runtime.KeepAlive(sum)
+}
+
+// Node reads what approving a node that exists, and holding room on it, will.
+func Node(n *cluster.Node) {
+	info := n.Info
+	lengths := len(n.Object.Spec.Taints) + len(n.Pods) + len(info.Pods)
+	amounts := n.Usage.CPU.Requested + n.Usage.NonZeroCPU + info.Allocatable.MilliCPU + info.Requested.MilliCPU + info.NonZeroRequested.MilliCPU
+	runtime.KeepAlive(int64(lengths) + amounts + info.Generation)
 }
 
 func head[S ~string](s S) int {

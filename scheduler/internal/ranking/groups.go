@@ -1,6 +1,7 @@
 package ranking
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -54,6 +55,20 @@ func (gs *groups) of(id cluster.NodeID) *group {
 		return l.group
 	}
 	return nil
+}
+
+// prefetch reads the links of changed nodes in one go, so that their cache misses overlap.
+func (gs *groups) prefetch(changes []cluster.Change) {
+	var sum int64
+	for _, change := range changes {
+		if change.Cohort == nil {
+			continue
+		}
+		if at := &gs.links[change.Node]; at.level != nil {
+			sum += at.level.score + int64(gs.links[at.prev].next+gs.links[at.next].prev)
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 // named returns the group for a signature. A node must be put in it at once.

@@ -96,6 +96,7 @@ func (r *Ranking) catchUp(ctx context.Context) bool {
 	if !r.updateSieve(ctx, changes) {
 		return false
 	}
+	r.groups.prefetch(changes)
 	r.recount(changes)
 	for i, change := range changes {
 		// Packing sends pod after pod to one node.
