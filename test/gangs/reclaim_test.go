@@ -1,8 +1,11 @@
 package gangs
 
 import (
+	"slices"
 	"testing"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
@@ -64,6 +67,26 @@ func TestReclaimedRoomIsKeptFromVictimsThatComeBackWithAHigherPriority(t *testin
 	}
 	w.wantRunning("train", 3)
 	w.wantEvicted(victims{"borrower": 3})
+}
+
+func TestReclaimedRoomIsKeptBesideAReservationThatOnlyTheVictimOutranks(t *testing.T) {
+	w := newWorld(t)
+	w.recreating, w.lingering = true, true
+	w.queue("borrower", queueSpec{})
+	// With its guarantee met by the promise, the owner has its turn after the emptied borrower.
+	w.queue("owner", queueSpec{Guarantee: cpus("1")})
+	w.nodes(1, "4")
+	w.submit("borrower", 1, cpu("3"), inQueue("borrower"), priority(100))
+	w.settle()
+	w.gang("starving", 1, cpu("2"), inQueue("borrower"))
+	w.wait(starvationWait)
+	w.submit("owner", 1, cpu("1"), inQueue("owner"))
+	w.settle()
+	w.reap()
+	w.wantRunning("owner", 1)
+	if n := len(slices.DeleteFunc(w.evicted, func(pod *v1.Pod) bool { return appOf(pod) != "borrower" })); n != 1 {
+		w.fatalf("the borrower was evicted %d times, want once", n)
+	}
 }
 
 func TestAnotherQueuesPriorityDoesNotTakeAPreemptorsRoom(t *testing.T) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	v1 "k8s.io/api/core/v1"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
@@ -64,7 +65,27 @@ func (p *Pod) Describes(obj *v1.Pod) bool {
 }
 
 // Outranks reports whether the nominee p keeps its room against another pod.
-func (p *Pod) Outranks(priority int32) bool { return p.Priority >= priority && !p.setAside }
+func (p *Pod) Outranks(priority int32) bool {
+	return !p.setAside && (p.Priority >= priority || p.Priority >= p.Node.lowestHeeded(priority))
+}
+
+// lowestHeeded returns the lowest priority of the promises that a pod must heed.
+// A promise may hold above its pod's own priority, while that pod yields to lesser
+// promises. Whoever heeds it heeds those too, or would take the room it counts on.
+func (n *Node) lowestHeeded(priority int32) int32 {
+	for {
+		lowest := priority
+		for _, p := range n.Nominees {
+			if p.Priority >= priority && !p.setAside {
+				lowest = min(lowest, corev1helpers.PodPriority(p.Object))
+			}
+		}
+		if lowest == priority {
+			return lowest
+		}
+		priority = lowest
+	}
+}
 
 // InfoAgainst returns Info with the nominees that outrank a priority counted as placed.
 func (n *Node) InfoAgainst(priority int32) fwk.NodeInfo {
