@@ -18,15 +18,30 @@ var seeds = flag.Uint64("seeds", 18, "how many random histories to play")
 
 func TestRandomHistoriesSettle(t *testing.T) {
 	for seed := range *seeds {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
-			t.Parallel()
-			m := newMachine(t, seed)
-			for range 4 {
-				m.churn(25)
-				m.comeToRest()
-				m.checkAtRest()
-			}
-		})
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { play(t, seed) })
+	}
+}
+
+// These take too many queues, gangs and steps to write out. A change to the machine needs new seeds.
+func TestRareHistoriesSettle(t *testing.T) {
+	for name, seed := range map[string]uint64{
+		"a queue would reclaim while its own victims leave":    3730,
+		"a pod in a full queue needs another queue's room":     2915,
+		"a gang in a full queue needs a node that comes later": 2392,
+		"a gang in a full queue has slow victims elsewhere":    3644,
+		"a starving gang has slow victims":                     8268,
+	} {
+		t.Run(name, func(t *testing.T) { play(t, seed) })
+	}
+}
+
+func play(t *testing.T, seed uint64) {
+	t.Parallel()
+	m := newMachine(t, seed)
+	for range 4 {
+		m.churn(25)
+		m.comeToRest()
+		m.checkAtRest()
 	}
 }
 

@@ -79,15 +79,11 @@ func (c *Core) startOver(g *gangState, now time.Time) {
 	c.outbox = append(c.outbox, Decision{Pod: victims[0], Reason: ReasonGangTimeout, Message: message, Victims: victims})
 }
 
-// keepOrReserve settles the promises to a gang that still has no room. The
-// starving gang reserves nodes as they drain. Any other keeps its nominations
-// only while their room is being freed.
+// keepOrReserve settles the promises to a gang that still has no room. It keeps
+// its nominations only while their room is being freed. After that, the starving
+// gang reserves nodes as they drain: a reservation would not keep the victims out.
 func (c *Core) keepOrReserve(ctx context.Context, b *bid, message string) {
 	g := b.gang
-	if g == c.gangs.starving && !b.began.Before(g.reserveAt) {
-		c.reserve(ctx, b, message)
-		return
-	}
 	freeing := false
 	for _, r := range b.members {
 		if r.nominated() == "" {
@@ -99,6 +95,13 @@ func (c *Core) keepOrReserve(ctx context.Context, b *bid, message string) {
 				c.gangs.await(g, p)
 			}
 		}
+	}
+	if g == c.gangs.starving && !b.began.Before(g.reserveAt) {
+		if !freeing {
+			c.reserve(ctx, b, message)
+			return
+		}
+		c.reserveLater(g, b.began)
 	}
 	for _, r := range b.members {
 		if c.setAside(r, false); !r.reserving && !freeing {
@@ -126,7 +129,11 @@ func (c *Core) reserve(ctx context.Context, b *bid, message string) {
 		p.reserving = true
 		c.nominate(p.record, p.node.Name, g.priority)
 	}
-	g.reserveAt = b.began.Add(reserveAgain)
+	c.reserveLater(g, b.began)
+}
+
+func (c *Core) reserveLater(g *gangState, now time.Time) {
+	g.reserveAt = now.Add(reserveAgain)
 	c.gangs.reviewBy(g.reserveAt)
 }
 

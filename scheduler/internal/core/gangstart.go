@@ -64,6 +64,7 @@ func (c *Core) startGang(ctx context.Context, g *gangState, line *queue.Line, no
 		}
 	}
 	if fullQueue {
+		c.waker.spend(c.Clock.Since(now))
 		c.bar(line, c.queueFull(line, b.demand))
 		return
 	}

@@ -78,9 +78,21 @@ func (c *Core) alreadyLeaving(b *bid, policy preempt.Policy) (victims []preempt.
 	}
 	nodes := sets.New[*cluster.Node]()
 	for _, r := range b.members {
-		if r.nominated() != "" && r.nominee.Node.Exists() && !nodes.Has(r.nominee.Node) {
+		if r.nominated() != "" {
 			nodes.Insert(r.nominee.Node)
-			victims = policy.AppendCandidates(victims, r.nominee.Node)
+		}
+	}
+	if len(nodes) > 0 {
+		// Those on other nodes still count toward the queue's cap.
+		for victim, gangs := range c.gangs.preemptors {
+			if slices.Contains(gangs, b.gang) {
+				nodes.Insert(victim.Node)
+			}
+		}
+	}
+	for n := range nodes {
+		if n.Exists() {
+			victims = policy.AppendCandidates(victims, n)
 		}
 	}
 	return slices.DeleteFunc(victims, func(v preempt.Candidate) bool { return !c.isLeaving(v) })

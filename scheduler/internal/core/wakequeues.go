@@ -17,11 +17,7 @@ const (
 func (c *Core) wakeByLedger(now time.Time) {
 	w := &c.waker
 	if w.reliefs != c.ledger.Reliefs {
-		for line := range c.queue.Asleep(queue.Queues) {
-			if c.capMayAllow(line) {
-				c.wake(line, 0)
-			}
-		}
+		c.wakeByCap()
 	}
 	w.sharesMoved = w.sharesMoved || w.changes != c.ledger.Changes
 	w.changes, w.reliefs = c.ledger.Changes, c.ledger.Reliefs
@@ -34,7 +30,17 @@ func (c *Core) wakeByLedger(now time.Time) {
 			c.wake(line, 0)
 		}
 	}
+	// Making room under a cap takes room on the nodes too, perhaps another queue's.
+	c.wakeByCap()
 	w.sharesMoved, w.sharesReviewed, w.wasted = false, now, c.Clock.Since(now)
+}
+
+func (c *Core) wakeByCap() {
+	for line := range c.queue.Asleep(queue.Queues) {
+		if c.capMayAllow(line) {
+			c.wake(line, 0)
+		}
+	}
 }
 
 // capMayAllow reports whether a line that found its queue full now has room in it, or could make some.
@@ -43,10 +49,10 @@ func (c *Core) capMayAllow(line *queue.Line) bool {
 		(c.ledger.Allows(line.Share, line.Block.Demand, nil) || line.Share.HoldsBelow(line.Priority))
 }
 
-// shareReviewTime is when to look whether a sleeping line may now reclaim, or zero.
+// shareReviewTime is when to look whether a sleeping line may now evict, or zero.
 func (c *Core) shareReviewTime() time.Time {
 	w := &c.waker
-	if !w.sharesMoved || !c.ledger.Contested() || c.queue.Sleepers(queue.Shares) == 0 {
+	if !w.sharesMoved || c.queue.Sleepers(queue.Queues) == 0 && (!c.ledger.Contested() || c.queue.Sleepers(queue.Shares) == 0) {
 		return time.Time{}
 	}
 	return w.sharesReviewed.Add(min(restFactor*w.wasted, maxRest))

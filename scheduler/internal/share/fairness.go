@@ -66,6 +66,11 @@ func (l *Ledger) Claim(q *Queue, demand cluster.Demand) *Claim {
 	}
 	gain := cluster.Amounts{}
 	gain.Add(demand, 1)
+	// Its own victims count until they are gone. A gang that is preempted whole frees
+	// more than was needed, and that room is the queue's to use before another's.
+	for name, amount := range q.leaving {
+		gain[name] += amount
+	}
 	c := &Claim{ledger: l, queue: q, share: l.shareWith(q, gain)}
 	for _, s := range demand {
 		if guarantee, ok := q.guarantee[s.Name]; ok {
