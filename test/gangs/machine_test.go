@@ -25,7 +25,8 @@ func TestRandomHistoriesSettle(t *testing.T) {
 // These take too many queues, gangs and steps to write out. A change to the machine needs new seeds.
 func TestRareHistoriesSettle(t *testing.T) {
 	for name, seed := range map[string]uint64{
-		"a queue would reclaim while its own victims leave":    3730,
+		"a share is reclaimed while its own victims leave":     3730,
+		"a guarantee is reclaimed while its own victims leave": 5912,
 		"a pod in a full queue needs another queue's room":     2915,
 		"a gang in a full queue needs a node that comes later": 2392,
 		"a gang in a full queue has slow victims elsewhere":    3644,
