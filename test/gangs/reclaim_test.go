@@ -1,11 +1,8 @@
 package gangs
 
 import (
-	"slices"
 	"testing"
 	"time"
-
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
@@ -84,9 +81,8 @@ func TestReclaimedRoomIsKeptBesideAReservationThatOnlyTheVictimOutranks(t *testi
 	w.settle()
 	w.reap()
 	w.wantRunning("owner", 1)
-	if n := len(slices.DeleteFunc(w.evicted, func(pod *v1.Pod) bool { return appOf(pod) != "borrower" })); n != 1 {
-		w.fatalf("the borrower was evicted %d times, want once", n)
-	}
+	// The gang starts on its reservation, and then yields to its own queue's higher priority.
+	w.wantEvicted(victims{"borrower": 1, "starving": 1})
 }
 
 func TestAnotherQueuesPriorityDoesNotTakeAPreemptorsRoom(t *testing.T) {

@@ -43,9 +43,10 @@ type placement struct {
 // tryDomains returns the first transaction that places all that the bid needs,
 // still open, or nil. With a policy it may take victims away.
 func (c *Core) tryDomains(ctx context.Context, b *bid, chooser *preempt.Chooser, policy preempt.Policy) *transaction {
+	leaving := c.alreadyLeaving(b, policy)
 	for _, approach := range b.approaches(c.domainsFor(ctx, b, policy)) {
 		t := &transaction{approach: approach}
-		c.lift(t, c.alreadyLeaving(b, policy))
+		c.lift(t, leaving)
 		if c.transact(ctx, b, t, chooser, policy); len(t.placed) == b.need {
 			return c.spareVictims(ctx, b, t, chooser, policy)
 		}

@@ -74,7 +74,7 @@ func (l *Ledger) Claim(q *Queue, demand cluster.Demand) *Claim {
 	c := &Claim{ledger: l, queue: q, share: l.shareWith(q, gain)}
 	for _, s := range demand {
 		if guarantee, ok := q.guarantee[s.Name]; ok {
-			if c.withinGuarantee = q.staying(s.Name)+gain[s.Name] <= guarantee; !c.withinGuarantee {
+			if c.withinGuarantee = q.committed(s.Name)+s.Amount <= guarantee; !c.withinGuarantee {
 				break
 			}
 		}
