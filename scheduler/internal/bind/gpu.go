@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
 
@@ -56,10 +55,9 @@ func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) 
 		binding.ResourceVersion = pod.ResourceVersion
 		hami.Annotate(binding, j.Cards, p.Lease.Clock.Now())
 		inDoubt, err := p.post(ctx, binding)
-		if err == nil || !apierrors.IsConflict(err) {
+		if err == nil || inDoubt || !apierrors.IsConflict(err) {
 			return err == nil || inDoubt, err
 		}
-		// A conflict also voids every earlier try, since the pod's version has moved on.
 		live, readErr := p.read(ctx, binding)
 		switch {
 		case readErr != nil:
@@ -71,8 +69,4 @@ func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) 
 		}
 		pod = live
 	}
-}
-
-func bindable(pod *v1.Pod) bool {
-	return pod != nil && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil
 }

@@ -2,7 +2,6 @@ package bind
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -74,10 +73,7 @@ func (s *gpuServer) RoundTrip(req *http.Request) (*http.Response, error) {
 		response, _ := s.serve(kind, name, body)
 		response.Body.Close()
 	}
-	if f.code == 0 {
-		return nil, errors.New("connection lost")
-	}
-	return status(f.code)
+	return f.response()
 }
 
 func status(code int) (*http.Response, error) {

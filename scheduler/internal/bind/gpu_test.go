@@ -233,6 +233,7 @@ func TestALockStaysOnlyIfItsPodIsBoundOrMayYetBe(t *testing.T) {
 		nodeGone  = fault{first: func(s *gpuServer) { delete(s.nodes, "n1") }}
 		lost      = fault{}
 		lostReply = fault{reply: reply{lands: true}}
+		noEtcd    = fault{reply: reply{cause: etcdLost}}
 		forbidden = fault{reply: reply{code: http.StatusForbidden}}
 	)
 	for name, tc := range map[string]struct {
@@ -247,7 +248,9 @@ func TestALockStaysOnlyIfItsPodIsBoundOrMayYetBe(t *testing.T) {
 		"so is a node that is gone":                   {lock: []fault{nodeGone}, wantWrites: 1},
 		"a Binding whose reply was lost keeps it":     {binding: []fault{lostReply}, wantBound: true, wantLocked: true, wantWrites: 1},
 		"a refused Binding gives it back":             {binding: []fault{forbidden}, wantWrites: 2},
-		"unless an earlier one may yet land":          {binding: []fault{lost, forbidden}, wantLocked: true, wantWrites: 1},
+		"unless an earlier one may yet land":          {binding: []fault{lost, forbidden}, wantBound: true, wantLocked: true, wantWrites: 1},
+		"errors of etcd are no change of the pod":     {binding: []fault{noEtcd, noEtcd, noEtcd}, wantBound: true, wantLocked: true, wantWrites: 1},
+		"a change voids a try that was lost":          {binding: []fault{lost, edited}, wantBound: true, wantLocked: true, wantWrites: 2},
 		"a pod that changed takes it again":           {binding: []fault{edited}, wantBound: true, wantLocked: true, wantWrites: 2},
 		"so does one whose lock was revoked":          {binding: []fault{revoked}, wantBound: true, wantLocked: true, wantWrites: 2},
 		"a pod that keeps changing gives it back":     {binding: []fault{edited, edited, edited}, wantWrites: 4},

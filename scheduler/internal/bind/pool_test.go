@@ -7,12 +7,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -35,6 +37,24 @@ type reply struct {
 	code int
 	// retryAfter, in seconds, comes in a header and with a body of plain text.
 	retryAfter string
+	// cause makes it the API server's report of an error from storage, in place of code.
+	cause string
+}
+
+const etcdLost = "rpc error: code = Unavailable desc = error reading from server"
+
+func (r reply) response() (*http.Response, error) {
+	switch {
+	case r.cause != "":
+		conflict := apierrors.NewConflict(v1.Resource("pods/binding"), pod.Name, errors.New(r.cause)).ErrStatus
+		conflict.APIVersion, conflict.Kind = "v1", "Status"
+		return respond(http.StatusConflict, &conflict)
+	case r.code == 0:
+		return nil, errors.New("connection lost")
+	case r.retryAfter != "":
+		return &http.Response{StatusCode: r.code, Header: http.Header{"Retry-After": {r.retryAfter}, "Content-Type": {"text/plain"}}, Body: http.NoBody}, nil
+	}
+	return status(r.code)
 }
 
 // server answers Bindings from a script, and then as the API server would.
@@ -63,18 +83,12 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	if len(s.script) > 0 {
 		r, s.script = s.script[0], s.script[1:]
 	} else if s.node != "" {
-		r = reply{code: http.StatusConflict}
+		r = reply{cause: "the pod is already assigned"}
 	}
 	if r.lands {
 		s.node = "n1"
 	}
-	if r.code == 0 {
-		return nil, errors.New("connection lost")
-	}
-	if r.retryAfter != "" {
-		return &http.Response{StatusCode: r.code, Header: http.Header{"Retry-After": {r.retryAfter}, "Content-Type": {"text/plain"}}, Body: http.NoBody}, nil
-	}
-	return status(r.code)
+	return r.response()
 }
 
 func respond[T any](code int, body *T) (*http.Response, error) {
@@ -113,17 +127,24 @@ func TestRoomIsGivenBackOnlyIfThePodIsSurelyNotBound(t *testing.T) {
 		wantBound bool
 		wantPosts int
 	}{
-		"a Binding is one write":                          {wantBound: true, wantPosts: 1},
-		"a refusal is final":                              {script: []reply{{code: http.StatusForbidden}}, wantPosts: 1},
-		"a pod that is gone is not tried again":           {script: []reply{{code: http.StatusNotFound}}, wantPosts: 1},
-		"a lost request is sent again":                    {script: []reply{{}}, wantBound: true, wantPosts: 2},
-		"a lost reply is found out by a read":             {script: []reply{{lands: true}}, wantBound: true, wantPosts: 2},
-		"a timeout may have landed":                       {script: []reply{{lands: true, code: http.StatusGatewayTimeout}}, wantBound: true, wantPosts: 2},
-		"a server error may follow the write":             {script: []reply{{lands: true, code: http.StatusInternalServerError}}, wantBound: true, wantPosts: 1},
-		"a server error without a write is a failure":     {script: []reply{{code: http.StatusInternalServerError}}, wantPosts: 1},
-		"too many requests is no failure":                 {script: []reply{{code: http.StatusTooManyRequests}}, wantBound: true, wantPosts: 2},
-		"an answer that asks for a retry may have landed": {script: []reply{{lands: true, code: http.StatusGatewayTimeout, retryAfter: "1"}}, wantBound: true, wantPosts: 2},
-		"another scheduler's binding is not ours":         {script: []reply{{}}, boundTo: "n2", wantPosts: 2},
+		"a Binding is one write":                                 {wantBound: true, wantPosts: 1},
+		"a refusal is final":                                     {script: []reply{{code: http.StatusForbidden}}, wantPosts: 1},
+		"a pod that is gone is not tried again":                  {script: []reply{{code: http.StatusNotFound}}, wantPosts: 1},
+		"a lost request is sent again":                           {script: []reply{{}}, wantBound: true, wantPosts: 2},
+		"a lost reply is found out by a read":                    {script: []reply{{lands: true}}, wantBound: true, wantPosts: 1},
+		"a timeout may have landed":                              {script: []reply{{lands: true, code: http.StatusGatewayTimeout}}, wantBound: true, wantPosts: 1},
+		"a server error may follow the write":                    {script: []reply{{lands: true, code: http.StatusInternalServerError}}, wantBound: true, wantPosts: 1},
+		"a server error without a write is a failure":            {script: []reply{{code: http.StatusInternalServerError}}, wantPosts: 1},
+		"too many requests is no failure":                        {script: []reply{{code: http.StatusTooManyRequests}}, wantBound: true, wantPosts: 2},
+		"an answer that asks for a retry may have landed":        {script: []reply{{lands: true, code: http.StatusGatewayTimeout, retryAfter: "1"}}, wantBound: true, wantPosts: 1},
+		"another scheduler's binding is not ours":                {script: []reply{{}}, boundTo: "n2", wantPosts: 1},
+		"nor if the API server says so":                          {boundTo: "n2", wantPosts: 1},
+		"a conflict that hides an error of etcd may have landed": {script: []reply{{lands: true, cause: etcdLost}}, wantBound: true, wantPosts: 1},
+		"or may yet, so it is sent again":                        {script: []reply{{cause: etcdLost}, {cause: etcdLost}}, wantBound: true, wantPosts: 3},
+		"a pod too large for etcd is not":                        {script: []reply{{cause: "etcdserver: request is too large"}}, wantPosts: 1},
+		"a proxy's error may come before the write":              {script: []reply{{code: http.StatusBadGateway}}, wantBound: true, wantPosts: 2},
+		"whatever its code":                                      {script: []reply{{code: http.StatusInternalServerError, retryAfter: "1"}}, wantBound: true, wantPosts: 2},
+		"a refusal says nothing of an earlier try":               {script: []reply{{}, {code: http.StatusForbidden}}, wantBound: true, wantPosts: 3},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -133,6 +154,29 @@ func TestRoomIsGivenBackOnlyIfThePodIsSurelyNotBound(t *testing.T) {
 				pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
 				if err := <-outcomes; (err == nil) != test.wantBound || s.count() != test.wantPosts {
 					t.Errorf("got %v after %d posts, want bound = %t after %d", err, s.count(), test.wantBound, test.wantPosts)
+				}
+			})
+		})
+	}
+}
+
+func TestRefusalsAfterALostRequestCountOnceItCannotLand(t *testing.T) {
+	for name, landsLate := range map[string]bool{"it lands": true, "it never does": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := &server{script: append([]reply{{}}, slices.Repeat([]reply{{code: http.StatusForbidden}}, 100)...)}
+				pool, outcomes, _ := start(t, s, nil)
+				pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+				if time.Sleep(landingTime); len(outcomes) > 0 {
+					t.Fatalf("it gave up early: %v", <-outcomes)
+				}
+				if landsLate {
+					s.mu.Lock()
+					s.node = "n1"
+					s.mu.Unlock()
+				}
+				if err := <-outcomes; (err == nil) != landsLate {
+					t.Errorf("got %v", err)
 				}
 			})
 		})

@@ -2,18 +2,20 @@ package bind
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 )
 
 const (
 	firstRetry = 100 * time.Millisecond
 	maxRetry   = 2 * time.Second
+	// landingTime outlasts the timeout of a request and then that of its write in etcd.
+	landingTime = time.Minute
 )
 
 func bindingOf(pod *v1.Pod, node string) *v1.Binding {
@@ -25,34 +27,34 @@ func bindingOf(pod *v1.Pod, node string) *v1.Binding {
 
 // post binds a pod, and returns only once it is known whether that worked or
 // ctx has ended. The pod's room is given back on an error, and a Binding that
-// landed after that would overfill the node. inDoubt says that one of the
-// failed requests got no answer.
+// landed after that would overfill the node. inDoubt says that ctx ended first.
 func (p *Pool) post(ctx context.Context, binding *v1.Binding) (inDoubt bool, _ error) {
-	node := binding.Target.Name
+	var mayLandUntil time.Time
 	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
-		err := p.Lease.Do(ctx, func(ctx context.Context, timeout time.Duration) error {
-			p.Metrics.Writes.Binding.Inc()
-			// client-go's own retries would hide a try that may have landed, and the Lease would cut their pauses short.
-			return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().MaxRetries(0).
-				Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").Timeout(timeout).
-				Body(binding).Do(ctx).Error()
-		})
+		err := p.send(ctx, binding)
 		if err == nil {
 			return false, nil
 		}
-		err = fmt.Errorf("binding to node %s: %w", node, err)
-		if answered(err) {
-			if !inDoubt && !apierrors.IsInternalError(err) {
+		failure, now := failureOf(err), p.Lease.Clock.Now()
+		if failure == refused && !inDoubt {
+			return false, err
+		}
+		if failure == unresolved {
+			mayLandUntil = now.Add(landingTime)
+		}
+		if failure != throttled {
+			switch live, readErr := p.read(ctx, binding); {
+			case readErr != nil:
+			case live != nil && live.Spec.NodeName == binding.Target.Name:
+				return false, nil
+			case voids(live, binding) || now.After(mayLandUntil):
 				return false, err
 			}
-			// A server error may follow the write, and a conflict may be with our own earlier try.
-			if live, readErr := p.read(ctx, binding); live != nil && live.Spec.NodeName == node {
-				return false, nil
-			} else if readErr == nil {
-				return inDoubt, err
+			if !inDoubt && ctx.Err() == nil {
+				klog.FromContext(ctx).Info("A Binding may have been stored; keeping its room until that is known", "pod", klog.KObj(binding), "err", err)
 			}
+			inDoubt = true
 		}
-		inDoubt = inDoubt || !apierrors.IsTooManyRequests(err)
 		retryAfter, _ := apierrors.SuggestsClientDelay(err)
 		if p.Lease.Sleep(ctx, max(pause, time.Duration(retryAfter)*time.Second)) != nil {
 			return inDoubt, err
@@ -60,11 +62,27 @@ func (p *Pool) post(ctx context.Context, binding *v1.Binding) (inDoubt bool, _ e
 	}
 }
 
-// answered reports whether the API server has finished with a request.
-func answered(err error) bool {
-	var status apierrors.APIStatus
-	return errors.As(err, &status) && !apierrors.IsTimeout(err) && !apierrors.IsServerTimeout(err) &&
-		!apierrors.IsTooManyRequests(err) && !apierrors.IsServiceUnavailable(err)
+func (p *Pool) send(ctx context.Context, binding *v1.Binding) error {
+	err := p.Lease.Do(ctx, func(ctx context.Context, timeout time.Duration) error {
+		p.Metrics.Writes.Binding.Inc()
+		// client-go's own retries would hide a try that may have landed, and the Lease would cut their pauses short.
+		return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().MaxRetries(0).
+			Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").Timeout(timeout).
+			Body(binding).Do(ctx).Error()
+	})
+	if err != nil {
+		return fmt.Errorf("binding to node %s: %w", binding.Target.Name, err)
+	}
+	return nil
+}
+
+// voids reports whether a pod is such that no try of the Binding can land any more.
+func voids(pod *v1.Pod, binding *v1.Binding) bool {
+	return !bindable(pod) || binding.ResourceVersion != "" && binding.ResourceVersion != pod.ResourceVersion
+}
+
+func bindable(pod *v1.Pod) bool {
+	return pod != nil && pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil
 }
 
 // read returns a Binding's pod, or nil if that is gone.

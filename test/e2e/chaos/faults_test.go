@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -37,6 +38,7 @@ var faults = map[string]func(*round){
 	"server errors":                        failCalls,
 	"slow replies":                         delayCalls,
 	"lost replies":                         loseReplies,
+	"etcd's replies lost":                  loseEtcdsReplies,
 	"nodes deleted and made again":         recreateNodes,
 	"pods deleted while binding":           deleteBindingPods,
 	"CRDs removed and put back":            removeCRDs,
@@ -212,6 +214,22 @@ func loseReplies(r *round) {
 		c.forwardUnheard()
 		c.hangUp()
 	})
+}
+
+// loseEtcdsReplies makes sure of what a restart of etcd does by chance: Bindings
+// are stored, the API server calls them conflicts, and its watches fall behind.
+func loseEtcdsReplies(r *round) {
+	var struck atomic.Int32
+	stall := sync.OnceFunc(func() { r.proxy.stallWatches(func(c *call) bool { return c.Resource == "pods" }) })
+	r.proxy.intercept(bindingOf(r.load.nextName("app")), func(c *call) {
+		stall()
+		c.forwardUnheard()
+		c.fail(apierrors.NewConflict(v1.Resource("pods/binding"), c.Name, errors.New("rpc error: code = Unavailable")))
+		struck.Add(1)
+	})
+	r.replaceLoad()
+	r.atLeast(1, "Bindings were struck", &struck)
+	time.Sleep(2 * time.Second) // Time to give their room to others.
 }
 
 func recreateNodes(r *round) {
