@@ -4,7 +4,10 @@ import (
 	"testing"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
 // lent has 8 CPUs, all in use by the queue "borrower", whose evicted pods come back.
@@ -159,4 +162,37 @@ func TestEvictionsStopWhenEveryQueueWantsMoreThanThereIs(t *testing.T) {
 	w.wantRunning("none", 1)
 	w.wantRunning("five", 5)
 	w.wantRunning("six", 6)
+}
+
+func TestAGangThatWasLargerThanTheClusterReclaimsOnceItIsNot(t *testing.T) {
+	w := lent(t, queueSpec{}, queueSpec{Guarantee: cpus("12")})
+	w.gang("train", 3, cpu("4"), inQueue("owner"))
+	w.wantWaiting("train", 3, unschedulable, "")
+	w.nodes(1, "4")
+	w.submit("borrower", 4, cpu("1"), inQueue("borrower"), priority(100), fixture.On("node-2"))
+	w.wantRunning("train", 3)
+}
+
+func TestAFullNodeIsReclaimedOnceThePodMayUseIt(t *testing.T) {
+	w := lent(t, queueSpec{}, queueSpec{})
+	w.submit("owner", 1, cpu("1"), inQueue("owner"), func(pod *v1.Pod) { pod.Spec.NodeSelector = map[string]string{"pool": "owner"} })
+	w.wantWaiting("owner", 1, unschedulable, "")
+	node := w.node("node-0").DeepCopy()
+	node.Labels["pool"] = "owner"
+	w.apply(node)
+	w.wantRunning("owner", 1)
+}
+
+func TestMembersAreReclaimedOnceALowerMinimumSparesThem(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "4")
+	w.queue("borrower", queueSpec{})
+	w.queue("owner", queueSpec{})
+	w.gang("train", 8, cpu("1"), inQueue("borrower"))
+	w.wantRunning("train", 8)
+	w.submit("owner", 1, cpu("1"), inQueue("owner"))
+	w.wantWaiting("owner", 1, unschedulable, "")
+	w.group("train", groupSpec{MinMember: 7})
+	w.wantRunning("owner", 1)
+	w.wantRunning("train", 7)
 }

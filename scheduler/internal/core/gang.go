@@ -136,6 +136,9 @@ func (c *Core) replaceGroup(g *gangState, group *gang.Group) {
 	old := g.group
 	g.group = group
 	c.gangs.touch(g)
+	if old != nil && (group == nil || group.MinMember < old.MinMember) {
+		c.waker.sharesMoved = true // Members that it can now spare may be reclaimed.
+	}
 	if old == nil || group == nil || old.UID != group.UID || old.Queue != group.Queue {
 		g.fresh = true
 		c.forgetQueue(g)

@@ -110,7 +110,9 @@ func (c *Core) gangWaits(ctx context.Context, b *bid, line *queue.Line, shortage
 	g.classes, g.shortfall, g.freed = b.classes(), 1, nil
 	if shortage == "" && b.capacity < b.leads {
 		g.classes, g.shortfall = []*class.Class{b.lead}, b.leads-b.capacity
-		block.ByShares = block.ByShares && c.couldEverHold(ctx, b)
+		if block.ByShares && !c.couldEverHold(ctx, b) {
+			block.OutsizedAt = c.cluster.Now()
+		}
 	}
 
 	stale := line.Block.Reason != block.Reason || line.HasUntold() && b.began.Sub(line.Block.Explained) > messageLifetime

@@ -9,6 +9,7 @@ import (
 )
 
 func (c *Core) setNode(obj *v1.Node) {
+	defer c.noteNodeChange(c.cluster.Now())
 	before := c.cluster.Node(obj.Name).Capacity()
 	n := c.cluster.SetNode(obj)
 	c.cluster.SetOutside(n, !c.mayUse(n))
@@ -44,6 +45,7 @@ func (c *Core) ReviewNodes(names ...string) {
 }
 
 func (c *Core) reviewNode(n *cluster.Node) {
+	defer c.noteNodeChange(c.cluster.Now())
 	before := n.Capacity()
 	c.cluster.SetOutside(n, !c.mayUse(n))
 	c.ledger.Resize(before, n.Capacity())

@@ -22,7 +22,9 @@ type waker struct {
 
 	// changes and reliefs are the ledger's, as last seen.
 	changes, reliefs uint64
-	// sharesMoved is set if the ledger has changed since sharesReviewed.
+	// nodesChanged is the time of the last change to a node itself.
+	nodesChanged cluster.Cursor
+	// sharesMoved is set if what may be reclaimed has changed since sharesReviewed.
 	sharesMoved    bool
 	sharesReviewed time.Time
 	// wasted is the time that attempts have failed in since then.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/queue"
 )
 
@@ -26,13 +27,21 @@ func (c *Core) wakeByLedger(now time.Time) {
 		return
 	}
 	for line := range c.queue.Asleep(queue.Shares) {
-		if c.ledger.Claim(line.Share, line.Block.Demand) != nil {
+		if line.Block.OutsizedAt < w.nodesChanged && c.ledger.Claim(line.Share, line.Block.Demand) != nil {
 			c.wake(line, 0)
 		}
 	}
 	// Making room under a cap takes room on the nodes too, perhaps another queue's.
 	c.wakeByCap()
 	w.sharesMoved, w.sharesReviewed, w.wasted = false, now, c.Clock.Since(now)
+}
+
+// noteNodeChange has the shares reviewed if a node has changed since a time. It
+// may have no room, and yet hold pods that can be reclaimed.
+func (c *Core) noteNodeChange(since cluster.Cursor) {
+	if now := c.cluster.Now(); now != since {
+		c.waker.nodesChanged, c.waker.sharesMoved = now, true
+	}
 }
 
 func (c *Core) wakeByCap() {

@@ -105,6 +105,8 @@ type Block struct {
 	ByShares bool
 	// Demand is what the line needs from its queue, for the last two.
 	Demand cluster.Demand
+	// OutsizedAt is when the nodes were found too few even if empty. Shares are no help until a node changes.
+	OutsizedAt cluster.Cursor
 	// ByQuota: shared GPUs that the namespace gives up may help.
 	ByQuota bool
 	// Promised is the node on which the line's one pod is nominated.
