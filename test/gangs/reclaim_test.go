@@ -4,8 +4,6 @@ import (
 	"testing"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
@@ -175,7 +173,7 @@ func TestAGangThatWasLargerThanTheClusterReclaimsOnceItIsNot(t *testing.T) {
 
 func TestAFullNodeIsReclaimedOnceThePodMayUseIt(t *testing.T) {
 	w := lent(t, queueSpec{}, queueSpec{})
-	w.submit("owner", 1, cpu("1"), inQueue("owner"), func(pod *v1.Pod) { pod.Spec.NodeSelector = map[string]string{"pool": "owner"} })
+	w.submit("owner", 1, cpu("1"), inQueue("owner"), fixture.Selects("pool", "owner"))
 	w.wantWaiting("owner", 1, unschedulable, "")
 	node := w.node("node-0").DeepCopy()
 	node.Labels["pool"] = "owner"

@@ -55,8 +55,11 @@ func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) 
 		binding.ResourceVersion = pod.ResourceVersion
 		hami.Annotate(binding, j.Cards, p.Lease.Clock.Now())
 		inDoubt, err := p.post(ctx, binding)
-		if err == nil || inDoubt || !apierrors.IsConflict(err) {
-			return err == nil || inDoubt, err
+		if err == nil || inDoubt {
+			return true, err
+		}
+		if !apierrors.IsConflict(err) {
+			return false, err
 		}
 		live, readErr := p.read(ctx, binding)
 		switch {

@@ -17,7 +17,8 @@ const (
 // wakeByLedger wakes the lines that a change in what the queues hold could help.
 func (c *Core) wakeByLedger(now time.Time) {
 	w := &c.waker
-	if w.reliefs != c.ledger.Reliefs {
+	relieved := w.reliefs != c.ledger.Reliefs
+	if relieved {
 		c.wakeByCap()
 	}
 	w.sharesMoved = w.sharesMoved || w.changes != c.ledger.Changes
@@ -32,7 +33,9 @@ func (c *Core) wakeByLedger(now time.Time) {
 		}
 	}
 	// Making room under a cap takes room on the nodes too, perhaps another queue's.
-	c.wakeByCap()
+	if !relieved {
+		c.wakeByCap()
+	}
 	w.sharesMoved, w.sharesReviewed, w.wasted = false, now, c.Clock.Since(now)
 }
 
