@@ -194,3 +194,37 @@ func TestMembersAreReclaimedOnceALowerMinimumSparesThem(t *testing.T) {
 	w.wantRunning("owner", 1)
 	w.wantRunning("train", 7)
 }
+
+func TestDearerVictimsAreReclaimedIfTheCheapestWouldBreakAGuarantee(t *testing.T) {
+	for name, tc := range map[string]struct {
+		fill func(*world)
+		want victims
+	}{
+		"lone pods": {
+			fill: func(w *world) { w.submit("cheap", 3, cpu("1"), inQueue("modest")) },
+			want: victims{"cheap": 1, "dear": 1},
+		},
+		"a gang that may go whole, but not with another pod": {
+			fill: func(w *world) {
+				w.submit("cheap", 1, cpu("1"), inQueue("modest"))
+				w.gang("train", 2, cpu("500m"), inQueue("modest"), priority(10))
+				w.submit("kept", 1, cpu("1"), inQueue("modest"), priority(1000))
+			},
+			want: victims{"cheap": 1, "dear": 1},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.nodes(1, "6")
+			w.queue("modest", queueSpec{Guarantee: cpus("2")})
+			w.queue("borrower", queueSpec{})
+			w.queue("owner", queueSpec{Guarantee: cpus("2")})
+			tc.fill(w)
+			w.submit("dear", 3, cpu("1"), inQueue("borrower"), priority(100))
+			w.wantRunning("dear", 3)
+			w.submit("owner", 1, cpu("2"), inQueue("owner"))
+			w.wantRunning("owner", 1)
+			w.wantEvicted(tc.want)
+		})
+	}
+}

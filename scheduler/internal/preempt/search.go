@@ -75,6 +75,9 @@ func (c *Chooser) Find(s Search) *Plan {
 		}
 		candidates = s.Policy.AppendCandidates(candidates[:0], n)
 		victims, refusal := c.victimsOn(n, trial, s.Policy, candidates)
+		if refusal == nil && !s.Policy.Allows(victims) {
+			victims, refusal = c.dearerVictimsOn(n, &s)
+		}
 		if refusal != nil {
 			s.Refused(refusal)
 			continue
@@ -105,9 +108,6 @@ func (c *Chooser) victimsOn(n *cluster.Node, t NodeTrial, policy Policy, candida
 			if len(gangs) > 0 {
 				victims = append(victims, gangs...)
 			}
-			if !policy.Allows(victims) {
-				return nil, NoVictims
-			}
 			return victims, nil
 		}
 		for _, v := range victims {
@@ -122,4 +122,42 @@ func (c *Chooser) victimsOn(n *cluster.Node, t NodeTrial, policy Policy, candida
 		c.protect(broken)
 		gangs = append(gangs, broken...)
 	}
+}
+
+// dearerVictimsOn is for a node whose cheapest victims would take too much from one queue.
+func (c *Chooser) dearerVictimsOn(n *cluster.Node, s *Search) ([]Candidate, *fwk.Status) {
+	candidates := c.allowedTogether(s.Try(n), s.Policy, s.Policy.AppendCandidates(nil, n))
+	if victims, refusal := c.victimsOn(n, s.Try(n), s.Policy, candidates); refusal == nil && s.Policy.Allows(victims) {
+		return victims, nil
+	}
+	return nil, NoVictims
+}
+
+// allowedTogether takes the cheapest candidates until the trial fits, passing
+// over each that would be one too many. It returns nil if the rest are too few.
+func (c *Chooser) allowedTogether(t Trial, policy Policy, candidates []Candidate) (taken []Candidate) {
+	c.rank(candidates)
+	for _, protected := range []bool{false, true} {
+		for _, v := range slices.Backward(candidates) {
+			if v.Protected != protected || !policy.Allows(withBrokenGangs(policy, append(taken, v))) {
+				continue
+			}
+			taken = append(taken, v)
+			if t.Remove(v.Pod); t.Fits() {
+				return taken
+			}
+		}
+	}
+	return nil
+}
+
+func withBrokenGangs(policy Policy, victims []Candidate) []Candidate {
+	broken := policy.Broken(victims)
+	all := broken
+	for _, v := range victims {
+		if !slices.ContainsFunc(broken, func(member Candidate) bool { return member.Pod == v.Pod }) {
+			all = append(all, v)
+		}
+	}
+	return all
 }

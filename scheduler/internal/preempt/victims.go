@@ -100,10 +100,7 @@ func (c *Chooser) choose(t Trial, candidates []Candidate) ([]Candidate, bool) {
 	if !t.Fits() {
 		return nil, false
 	}
-	slices.SortFunc(candidates, func(a, b Candidate) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.Role, a.Role), cmp.Compare(a.Pod.Started, b.Pod.Started))
-	})
-	c.protect(candidates)
+	c.rank(candidates)
 	c.victims = c.victims[:0]
 	for _, protected := range []bool{true, false} {
 		for _, v := range candidates {
@@ -117,6 +114,14 @@ func (c *Chooser) choose(t Trial, candidates []Candidate) ([]Candidate, bool) {
 		}
 	}
 	return c.victims, true
+}
+
+// rank puts the more important candidates first, and marks the protected.
+func (c *Chooser) rank(candidates []Candidate) {
+	slices.SortFunc(candidates, func(a, b Candidate) int {
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(b.Role, a.Role), cmp.Compare(a.Pod.Started, b.Pod.Started))
+	})
+	c.protect(candidates)
 }
 
 // charge starts a search with what earlier victims have taken from the budgets.
