@@ -172,6 +172,7 @@ func (m *machine) endPod() {
 	if len(pods) == 0 {
 		return
 	}
+	m.recordStarts() // or a gang that did start would be taken for one that never had
 	pod := pick(m, pods...)
 	if m.chance(50) {
 		m.finish(v1.PodSucceeded, pod)

@@ -103,6 +103,30 @@ func TestAGangThatStartedAndFallsShortKeepsRunning(t *testing.T) {
 	w.wantRunning("train", 3)
 }
 
+func TestAStartCountsHoweverSoonTheGangFallsShort(t *testing.T) {
+	for name, start := range map[string]func(w *world, last *v1.Pod){
+		"its last bind lands":    func(w *world, last *v1.Pod) { w.conclude(last, lands) },
+		"its minimum is lowered": func(w *world, last *v1.Pod) { w.remove(last); w.group("train", groupSpec{MinMember: 2}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.nodes(1, "3")
+			w.fate = func(*v1.Pod) fate { return hangs }
+			pods := w.gang("train", 3, cpu("1"), controlled)
+			w.settle()
+			w.conclude(pods[0], lands)
+			w.conclude(pods[1], lands)
+			w.settle()
+
+			start(w, pods[2])
+			w.finish(v1.PodFailed, pods[0])
+
+			w.wait(2 * gangTimeout)
+			w.wantEvicted(nil)
+		})
+	}
+}
+
 func TestAGangWhoseStartIsNotRecordedIsNeverTimedOutAfterARestart(t *testing.T) {
 	w := halfBound(t, inVolcanoGroup("train"))
 	w.apply(&volcano.PodGroup{ObjectMeta: named("train"), Spec: volcano.PodGroupSpec{MinMember: 3}})

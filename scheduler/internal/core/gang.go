@@ -70,6 +70,16 @@ type gangShape struct {
 
 func (g *gangState) holding() int { return g.count[binding] + g.count[bound] }
 
+// ran is how many members were bound and still count toward the minimum.
+func (g *gangState) ran() int { return g.count[bound] + g.count[succeeded] }
+
+// noteStart cannot wait until the gang is settled: by then it may be short again.
+func (g *gangState) noteStart() {
+	if g.group != nil && g.ran() >= g.group.MinMember {
+		g.started = true
+	}
+}
+
 // surplus is how many members the gang has placed beyond its minimum. It needs its group.
 func (g *gangState) surplus() int { return g.holding() + g.count[succeeded] - g.group.MinMember }
 
@@ -135,6 +145,7 @@ func (c *Core) DeleteGroup(key gang.Key) {
 func (c *Core) replaceGroup(g *gangState, group *gang.Group) {
 	old := g.group
 	g.group = group
+	g.noteStart()
 	c.gangs.touch(g)
 	if old != nil && (group == nil || group.MinMember < old.MinMember) {
 		c.waker.sharesMoved = true // Members that it can now spare may be reclaimed.

@@ -75,15 +75,12 @@ func (c *Core) priorityOf(g *gangState) int32 {
 }
 
 func (c *Core) settleStart(g *gangState, now time.Time) {
-	ran := g.count[bound] + g.count[succeeded]
 	switch {
-	case g.group == nil || ran == 0:
+	case g.group == nil || g.ran() == 0:
 		g.started = false
-	case ran >= g.group.MinMember:
-		g.started = true
 	case g.fresh:
 		// Without a record, a gang that is found short may well have run for days.
-		g.started = g.group.Started || !g.group.RecordsStart
+		g.started = g.group.Started || !g.group.RecordsStart || g.ran() >= g.group.MinMember
 	}
 	g.fresh = false
 	switch {

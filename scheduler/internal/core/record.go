@@ -84,6 +84,7 @@ func (c *Core) account(r *record) {
 		g.count[r.standing]--
 		g.count[standing]++
 		r.standing = standing
+		g.noteStart()
 		c.gangs.touch(g)
 	}
 
