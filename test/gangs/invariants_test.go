@@ -11,7 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
-func succeeded(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded }
+func succeeded(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded && !terminating(pod) }
 
 // recordStarts does the status controller's work.
 func (m *machine) recordStarts() {

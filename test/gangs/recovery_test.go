@@ -5,6 +5,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -125,6 +126,30 @@ func TestAStartCountsHoweverSoonTheGangFallsShort(t *testing.T) {
 			w.wantEvicted(nil)
 		})
 	}
+}
+
+// A group that replaces another in a new queue gets that one's status in a second write.
+func TestAStartCountsHoweverLateItIsRecorded(t *testing.T) {
+	w := halfBound(t, memberOf("train"))
+	w.group("train", groupSpec{MinMember: 3})
+	w.settle()
+	w.setPhase("train", v1alpha1.PodGroupRunning)
+	w.wait(2 * gangTimeout)
+	w.wantEvicted(nil)
+}
+
+func TestAnEvictedMemberThatExitsCleanlyDoesNotCountTowardTheMinimum(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "2")
+	evicted := w.gang("train", 2, cpu("1"), controlled)
+	w.wantRunning("train", 2)
+	for _, pod := range evicted {
+		w.update(pod.Name, func(pod *v1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.clock.Now())) })
+	}
+	w.finish(v1.PodSucceeded, evicted...)
+
+	w.replace(evicted[0])
+	w.wantWaiting("train", 1, v1alpha1.ReasonGangIncomplete, "")
 }
 
 func TestAGangWhoseStartIsNotRecordedIsNeverTimedOutAfterARestart(t *testing.T) {

@@ -145,6 +145,12 @@ func (c *Core) DeleteGroup(key gang.Key) {
 func (c *Core) replaceGroup(g *gangState, group *gang.Group) {
 	old := g.group
 	g.group = group
+	switch {
+	case old == nil || group == nil || old.UID != group.UID:
+		g.started = false
+	case group.Started && !old.Started:
+		g.fresh = true // The record of a start may come after its group.
+	}
 	g.noteStart()
 	c.gangs.touch(g)
 	if old != nil && (group == nil || group.MinMember < old.MinMember) {

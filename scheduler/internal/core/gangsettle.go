@@ -80,7 +80,7 @@ func (c *Core) settleStart(g *gangState, now time.Time) {
 		g.started = false
 	case g.fresh:
 		// Without a record, a gang that is found short may well have run for days.
-		g.started = g.group.Started || !g.group.RecordsStart || g.ran() >= g.group.MinMember
+		g.started = g.started || g.group.Started || !g.group.RecordsStart
 	}
 	g.fresh = false
 	switch {

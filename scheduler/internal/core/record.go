@@ -122,8 +122,8 @@ func (r *record) chargeNow() share.Charge {
 
 func (r *record) standingNow() standing {
 	switch {
-	case r.object.Status.Phase == v1.PodSucceeded:
-		return succeeded
+	case r.object.Status.Phase == v1.PodSucceeded && r.object.DeletionTimestamp == nil:
+		return succeeded // An evicted pod may exit with 0 too.
 	case r.object.Status.Phase == v1.PodFailed:
 		return failed
 	case r.lifted || r.leaving():

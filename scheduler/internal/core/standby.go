@@ -15,10 +15,12 @@ func (c *Core) Tidy(ctx context.Context) (again bool) {
 	c.owners.toLookUp = slices.DeleteFunc(c.owners.toLookUp, func(m *missingOwner) bool { return len(m.pods) == 0 })
 	c.gangs.touched = slices.DeleteFunc(c.gangs.touched, func(g *gangState) bool {
 		if len(g.members) > 0 {
+			g.started = g.started && g.ran() > 0
 			return false
 		}
 		c.settle(g, c.Clock.Now())
-		g.touched = false
+		// It may start and fall short unsettled, so its group's word must count at a takeover.
+		g.touched, g.fresh = false, true
 		return true
 	})
 	c.dropIdle(c.Clock.Now())

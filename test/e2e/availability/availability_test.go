@@ -21,6 +21,8 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
 
+const gangTimeout = 2 * time.Second
+
 func TestMain(m *testing.M) {
 	harness.Main(m, cluster.Options{Nodes: 10, Scheduler: cluster.None, SkipPolicies: true})
 }
@@ -44,8 +46,9 @@ func startPair(t *testing.T, name string) *pair {
 
 func (p *pair) startReplica(t *testing.T, replica string) *cluster.Process {
 	return p.RunStencil(t, cluster.StencilOptions{
-		Name: cluster.StencilName + "-" + p.name + "-" + replica,
-		Args: []string{"--scheduler-name=" + p.name},
+		Name:   cluster.StencilName + "-" + p.name + "-" + replica,
+		Args:   []string{"--scheduler-name=" + p.name},
+		Config: fmt.Sprintf("scheduler: {gangTimeout: %s}", gangTimeout),
 	})
 }
 
@@ -148,6 +151,45 @@ func TestAKilledLeaderIsReplacedByOneThatKnowsItsPlacements(t *testing.T) {
 	if nodes.Len() != 10 {
 		t.Errorf("10 pods that need one port are on %d nodes", nodes.Len())
 	}
+}
+
+func TestANewLeaderKeepsAGangThatStartedAndFellShort(t *testing.T) {
+	p := startPair(t, "short")
+	p.MustApply(t, p.namespace, "{apiVersion: stencil.sh/v1alpha1, kind: PodGroup, metadata: {name: train}, spec: {minMember: 3}}")
+	time.Sleep(2 * time.Second) // The standby tidies away a group that has no pods for a second.
+	scale := func(replicas int) {
+		p.MustApply(t, p.namespace, fmt.Sprintf(`
+apiVersion: apps/v1
+kind: ReplicaSet
+metadata: {name: train}
+spec:
+  replicas: %d
+  selector: {matchLabels: {app: train}}
+  template:
+    metadata: {labels: {app: train, stencil.sh/pod-group: train}}
+    spec: {schedulerName: %s, containers: [{name: c, image: app}]}
+`, replicas, p.name))
+	}
+	scale(3)
+	p.Kubectl(t, "wait", "-n", p.namespace, "podgroups.stencil.sh/train", "--for=jsonpath={.status.phase}=Running", "--timeout="+harness.Timeout.String()).Must(t)
+	scale(2)
+	members := p.WaitForPods(t, p.namespace, "", 2, harness.Bound)
+
+	must(t, p.leader.Stop(t.Context()))
+	awaitLeading(t, p.standby)
+
+	harness.Consistently(t, "its members stay", 3*gangTimeout, func(ctx context.Context) error {
+		for _, member := range members {
+			pod, err := p.Client.CoreV1().Pods(p.namespace).Get(ctx, member.Name, metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			if pod.DeletionTimestamp != nil {
+				return fmt.Errorf("%s is being evicted", pod.Name)
+			}
+		}
+		return nil
+	})
 }
 
 func TestAFrozenLeaderBindsNothingWhenItResumes(t *testing.T) {

@@ -106,7 +106,7 @@ func (t *trial) incomplete(key gang.Key) string {
 		if group, ok := gang.GroupOf(obj); ok && group.Key == key {
 			minimum = group.MinMember
 		}
-		if pod, ok := obj.(*v1.Pod); ok && t.sim.Filing(pod).Gang == key && (model.Active(pod) || pod.Status.Phase == v1.PodSucceeded) {
+		if pod, ok := obj.(*v1.Pod); ok && t.sim.Filing(pod).Gang == key && pod.DeletionTimestamp == nil && pod.Status.Phase != v1.PodFailed {
 			members++
 		}
 	}
