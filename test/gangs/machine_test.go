@@ -100,6 +100,7 @@ func (m *machine) removeNode() {
 	if node == nil {
 		return
 	}
+	m.recordStarts() // as in endPod
 	m.delete(node)
 	for _, pod := range m.where(func(pod *v1.Pod) bool { return m.nodeOf(pod) == node.Name }) {
 		if m.remove(pod); running(pod) {
