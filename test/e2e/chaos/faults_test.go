@@ -78,7 +78,8 @@ func stopHoldingALock(r *round) { r.fleet.stop(r.T, r.holdingALock()) }
 func killWhileTheStandbyLags(r *round) {
 	first, leader := r.midBurst()
 	r.proxy.stallWatches(func(c *call) bool { return c.from != leader && c.Resource == "pods" })
-	later := r.holdAfter(5, isBinding)
+	// The old load's pods are gone by the takeover, and would leave nothing to wait for.
+	later := r.holdAfter(5, bindingOf(r.load.prefix()))
 	first.pass()
 	later.await(1)
 	var blind atomic.Int32

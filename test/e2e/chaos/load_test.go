@@ -89,6 +89,9 @@ func (l *load) oneNodeOfEachPool(d *dice) []*v1.Node {
 	return []*v1.Node{l.nodes[d.between(0, firstGPU-1)], l.nodes[d.between(firstGPU, len(l.nodes)-1)]}
 }
 
+// prefix is how the names of the present round's workloads begin.
+func (l *load) prefix() string { return fmt.Sprintf("r%d-", l.round) }
+
 // nextName is how the names of the next round's workloads of a kind begin.
 func (l *load) nextName(kind string) string { return fmt.Sprintf("r%d-%s-", l.round+1, kind) }
 
