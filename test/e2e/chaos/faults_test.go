@@ -128,6 +128,8 @@ func restart(name string) func(*round) {
 		m, _ := r.midBurst()
 		m.pass()
 		must(r.T, r.sb.Process(name).Restart(r.Context()))
+		// If a pod came and went while its watch was down, a ReplicaSet makes no more for 5 minutes.
+		must(r.T, r.sb.Process(cluster.ControllerManagerName).Restart(r.Context()))
 	}
 }
 
