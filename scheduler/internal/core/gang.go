@@ -145,10 +145,10 @@ func (c *Core) DeleteGroup(key gang.Key) {
 func (c *Core) replaceGroup(g *gangState, group *gang.Group) {
 	old := g.group
 	g.group = group
-	switch {
-	case old == nil || group == nil || old.UID != group.UID:
+	another := old == nil || group == nil || old.UID != group.UID
+	if another {
 		g.started = false
-	case group.Started && !old.Started:
+	} else if group.Started && !old.Started {
 		g.fresh = true // The record of a start may come after its group.
 	}
 	g.noteStart()
@@ -156,7 +156,7 @@ func (c *Core) replaceGroup(g *gangState, group *gang.Group) {
 	if old != nil && (group == nil || group.MinMember < old.MinMember) {
 		c.waker.sharesMoved = true // Members that it can now spare may be reclaimed.
 	}
-	if old == nil || group == nil || old.UID != group.UID || old.Queue != group.Queue {
+	if another || old.Queue != group.Queue {
 		g.fresh = true
 		c.forgetQueue(g)
 		c.refile(g.members.UnsortedList())
