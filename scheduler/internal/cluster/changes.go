@@ -67,6 +67,3 @@ func (c *Cluster) record(change Change) {
 	}
 	log.entries = append(log.entries, change)
 }
-
-// expireCursors makes every reader start afresh. One that is reading now may finish.
-func (c *Cluster) expireCursors() { c.log = changeLog{dropped: c.Now()} }

@@ -11,7 +11,6 @@ import (
 	"maps"
 	"math"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
@@ -27,6 +26,9 @@ type Cluster struct {
 	nominees int
 	version  uint32
 
+	labelKeys      map[string]int // nodes by the keys of their labels
+	labelKeysAdded int
+
 	cohorts    cohorts
 	images     map[string]*Image
 	topologies map[string]*Topology
@@ -40,7 +42,8 @@ type Cluster struct {
 
 // New returns an empty cluster.
 func New() *Cluster {
-	c := &Cluster{
+	return &Cluster{
+		labelKeys:  map[string]int{},
 		byName:     map[string]*Node{},
 		cohorts:    newCohorts(),
 		images:     map[string]*Image{},
@@ -50,10 +53,6 @@ func New() *Cluster {
 		claims:     map[string]int{},
 		gpus:       sharedGPUs{largest: map[int64]int{}, held: map[string]hami.Load{}},
 	}
-	// Every Deployment's pods are spread over these, and a node is cheapest to file as it comes.
-	c.Topology(v1.LabelHostname)
-	c.Topology(v1.LabelTopologyZone)
-	return c
 }
 
 // Size is the number of nodes that exist.

@@ -91,12 +91,11 @@ func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
 		c.record(Change{Kind: PodRemoved, Node: n.ID, Cohort: p.Cohort})
 	}
 	c.version++
+	old := n.Object
 	n.Object, n.Version = obj, c.version
 	c.indexImages(n)
 	c.deal(n)
-	for _, t := range c.topologies {
-		t.locate(n)
-	}
+	c.relabel(n, old)
 	c.record(Change{Kind: NodeChanged, Node: n.ID, Frees: true})
 	for _, p := range n.Pods {
 		c.countClaims(p, 1)

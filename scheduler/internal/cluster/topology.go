@@ -1,5 +1,7 @@
 package cluster
 
+import v1 "k8s.io/api/core/v1"
+
 // DomainID is a small number for one value of a node label. It is used again
 // once no node has that value.
 type DomainID int32
@@ -10,10 +12,6 @@ const (
 	// EmptyDomain is always the domain of the empty value.
 	EmptyDomain DomainID = 0
 )
-
-// maxTopologies bounds the indexes that pods can make the scheduler keep, since
-// any string can be a topology key.
-const maxTopologies = 64
 
 // Topology divides the nodes into domains by the value of one label.
 type Topology struct {
@@ -30,22 +28,50 @@ type domain struct {
 	nodes []NodeID
 }
 
-// Topology returns the index for a label key. It is kept current for as long
-// as a cursor taken before this call stays valid.
+// Topology returns the index for a label key. It is current until LabelKeysAdded changes.
+//
+// A pod can name any string as a key, so only the keys that some node has are
+// indexed. That leaves the number of indexes to the administrator.
 func (c *Cluster) Topology(key string) *Topology {
 	if t := c.topologies[key]; t != nil {
 		return t
 	}
-	if len(c.topologies) >= maxTopologies {
-		clear(c.topologies)
-		c.expireCursors()
-	}
 	t := &Topology{Key: key, domains: make([]domain, 1), byValue: map[string]DomainID{"": EmptyDomain}}
-	for _, n := range c.nodes {
+	if c.HasLabelKey(key) {
+		for _, n := range c.nodes {
+			t.locate(n)
+		}
+		c.topologies[key] = t
+	}
+	return t
+}
+
+// HasLabelKey reports whether any node has a label with the key.
+func (c *Cluster) HasLabelKey(key string) bool { return c.labelKeys[key] > 0 }
+
+// LabelKeysAdded counts the times that a node brought a label key that no other had.
+func (c *Cluster) LabelKeysAdded() int { return c.labelKeysAdded }
+
+// relabel moves a node, whose object has replaced old, to its new domains. Either object may be nil.
+func (c *Cluster) relabel(n *Node, old *v1.Node) {
+	for _, t := range c.topologies {
 		t.locate(n)
 	}
-	c.topologies[key] = t
-	return t
+	if n.Exists() {
+		for key := range n.Object.Labels {
+			if c.labelKeys[key]++; c.labelKeys[key] == 1 {
+				c.labelKeysAdded++
+			}
+		}
+	}
+	if old != nil {
+		for key := range old.Labels {
+			count(c.labelKeys, key, -1)
+			if !c.HasLabelKey(key) {
+				delete(c.topologies, key)
+			}
+		}
+	}
 }
 
 // Of returns a node's domain.

@@ -57,6 +57,7 @@ func (r *rules) tallyIn(list *[]*tally, key string, fine grain) *tally {
 	return t
 }
 
+// appendPeerEffects passes over a term whose key no node has: it counts in no domain.
 func (r *rules) appendPeerEffects(effects []effect, cohort *cluster.Cohort) []effect {
 	if r.class.Terms.Empty() && cohort.Terms.Empty() {
 		return effects
@@ -77,12 +78,12 @@ func (r *rules) appendRequirements(effects []effect, cohort *cluster.Cohort) []e
 		}
 	}
 	for i := range r.class.Terms.AntiAffinity {
-		if term := &r.class.Terms.AntiAffinity[i]; class.Selects(term, cohort, r.cluster) {
+		if term := &r.class.Terms.AntiAffinity[i]; r.cluster.HasLabelKey(term.TopologyKey) && class.Selects(term, cohort, r.cluster) {
 			effects = append(effects, effect{r.tallyIn(&r.peers.avoided, term.TopologyKey, sameEmptiness), 1})
 		}
 	}
 	for i := range cohort.Terms.AntiAffinity {
-		if term := &cohort.Terms.AntiAffinity[i]; r.class.SelectedBy(term, r.cluster) {
+		if term := &cohort.Terms.AntiAffinity[i]; r.cluster.HasLabelKey(term.TopologyKey) && r.class.SelectedBy(term, r.cluster) {
 			effects = append(effects, effect{r.tallyIn(&r.peers.objecting, term.TopologyKey, sameEmptiness), 1})
 		}
 	}
@@ -93,7 +94,7 @@ func (r *rules) appendPreferences(effects []effect, cohort *cluster.Cohort) []ef
 	selects := func(term *fwk.AffinityTerm) bool { return class.Selects(term, cohort, r.cluster) }
 	selectedBy := func(term *fwk.AffinityTerm) bool { return r.class.SelectedBy(term, r.cluster) }
 	weigh := func(term *fwk.AffinityTerm, weight int32, matches func(*fwk.AffinityTerm) bool) {
-		if weight != 0 && matches(term) {
+		if weight != 0 && r.cluster.HasLabelKey(term.TopologyKey) && matches(term) {
 			effects = append(effects, effect{r.tallyIn(&r.peers.preferred, term.TopologyKey, sameCount), weight})
 		}
 	}

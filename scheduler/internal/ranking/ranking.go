@@ -24,6 +24,8 @@ type Ranking struct {
 	cursor   cluster.Cursor
 	// builtFor is the size of cluster for which the tallies' grains were chosen.
 	builtFor int
+	// labelKeys is the cluster's LabelKeysAdded when the tallies took their topologies.
+	labelKeys int
 
 	scorer resourceScorer
 	packer packing.Packer
@@ -48,7 +50,7 @@ type basis struct {
 // build ranks every node afresh. Ties are taken in the order of node IDs from start.
 func (r *Ranking) build(ctx context.Context, c *class.Class, s *sieve, start int) {
 	r.class, r.sieve, r.revision = c, s, c.Revision
-	r.cursor, r.builtFor = r.cluster.Now(), r.cluster.Size()
+	r.cursor, r.builtFor, r.labelKeys = r.cluster.Now(), r.cluster.Size(), r.cluster.LabelKeysAdded()
 	r.scorer = newResourceScorer(r.profile, c.Pod)
 	r.packer = packing.NewPacker(r.mix, c.Request, c.Fit.Cards)
 	r.images = newImages(c.Pod)
@@ -80,10 +82,9 @@ func (r *Ranking) regroupAll(start int) {
 // ranking has to be built again instead.
 func (r *Ranking) catchUp(ctx context.Context) bool {
 	changes, ok := r.cluster.Since(r.cursor)
-	if !ok || r.revision != r.class.Revision || r.cluster.Size() > 2*r.builtFor+16 {
+	if !ok || r.revision != r.class.Revision || r.labelKeys != r.cluster.LabelKeysAdded() || r.cluster.Size() > 2*r.builtFor+16 {
 		return false
 	}
-	// Taken first: a topology that is added below may expire all cursors.
 	r.cursor = r.cluster.Now()
 	nodes := r.cluster.Slots()
 	r.groups.links = grown(r.groups.links, len(nodes), link{})

@@ -40,17 +40,18 @@ type spreadRule struct {
 func (r *rules) initSpread() {
 	spread := &r.class.Spread
 	r.spread.lenient = spread.Lenient
+	required := r.topologiesOf(spread.Hard)
 	for i := range spread.Hard {
 		c := &spread.Hard[i]
 		t := &tally{topology: r.cluster.Topology(c.Key), floor: &floor{}}
 		t.grain = r.grainFor(t.topology, sameCount)
-		t.countsIn = r.eligibleDomain(c, t.topology, spread.Hard)
+		t.countsIn = r.eligibleDomain(c, t.topology, required)
 		self := bit(c.Selector.Matches(labels.Set(r.class.Pod.Labels)))
 		r.spread.hard = append(r.spread.hard, spreadRule{Constraint: c, tally: r.addTally(t), self: int32(self)})
 	}
-	required := spread.Soft
-	if spread.Lenient {
-		required = nil
+	required = nil
+	if !spread.Lenient {
+		required = r.topologiesOf(spread.Soft)
 	}
 	for i := range spread.Soft {
 		c := &spread.Soft[i]
@@ -64,19 +65,23 @@ func (r *rules) initSpread() {
 	}
 }
 
-// eligibleDomain counts the pods of nodes that pass the constraint's inclusion
-// policies and have the keys of all the required constraints.
-func (r *rules) eligibleDomain(c *class.Constraint, topology *cluster.Topology, required []class.Constraint) func(*cluster.Node) cluster.DomainID {
-	keys := make([]*cluster.Topology, len(required))
-	for i := range required {
-		keys[i] = r.cluster.Topology(required[i].Key)
+func (r *rules) topologiesOf(constraints []class.Constraint) []*cluster.Topology {
+	topologies := make([]*cluster.Topology, len(constraints))
+	for i := range constraints {
+		topologies[i] = r.cluster.Topology(constraints[i].Key)
 	}
+	return topologies
+}
+
+// eligibleDomain counts the pods of nodes that pass the constraint's inclusion
+// policies and have the keys of all the required topologies.
+func (r *rules) eligibleDomain(c *class.Constraint, topology *cluster.Topology, required []*cluster.Topology) func(*cluster.Node) cluster.DomainID {
 	return func(n *cluster.Node) cluster.DomainID {
 		v := &r.sieve.verdicts[n.ID]
 		if c.HonorAffinity && !v.matchesAffinity || c.HonorTaints && !v.toleratesTaints {
 			return cluster.NoDomain
 		}
-		for _, key := range keys {
+		for _, key := range required {
 			if key.Of(n.ID) == cluster.NoDomain {
 				return cluster.NoDomain
 			}
