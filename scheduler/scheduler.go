@@ -27,8 +27,8 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/peers"
 	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/live"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
@@ -87,7 +87,7 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		Board:     opts.Board,
 		Sharing:   sharing(mgr, opts),
 		Elected:   mgr.Elected(),
-		Lease:     lease.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline},
+		Lease:     fence.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline},
 		Random:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 		Metrics:   metrics.New(opts.Metrics),
 	})

@@ -23,7 +23,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 )
@@ -52,7 +52,7 @@ func startGPUs(t *testing.T, hold time.Duration) *gpuRig {
 		outcomes:  make(chan error, 100), began: time.Now(),
 	}
 	client := kubernetes.NewForConfigOrDie(&rest.Config{Transport: r.gpuServer, QPS: -1})
-	nodes, guard, m := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), lease.Guard{Clock: clock.RealClock{}}, metrics.New(nil)
+	nodes, guard, m := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil), fence.Guard{Clock: clock.RealClock{}}, metrics.New(nil)
 	locks := nodelock.New(nodelock.Options{
 		Client: client.CoreV1().Nodes(), Nodes: corelisters.NewNodeLister(nodes),
 		Lease: guard, Metrics: m, Random: rand.New(rand.NewPCG(1, 1)), Timeout: lockTimeout,

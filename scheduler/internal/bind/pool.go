@@ -12,7 +12,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 )
@@ -29,7 +29,7 @@ var errPodGone = errors.New("the pod was deleted")
 // Options configure a Pool.
 type Options struct {
 	Client  kubernetes.Interface
-	Lease   lease.Guard
+	Lease   fence.Guard
 	Metrics *metrics.Metrics
 	// Locks and Pods are for pods with shared GPUs.
 	Locks *nodelock.Locks

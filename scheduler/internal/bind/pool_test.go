@@ -21,7 +21,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
@@ -107,7 +107,7 @@ func start(t *testing.T, s *server, deadline func() time.Time) (pool *Pool, outc
 	outcomes, room = make(chan error, 8), make(chan struct{}, 8)
 	pool = NewPool(Options{
 		Client:  kubernetes.NewForConfigOrDie(&rest.Config{Transport: s, QPS: -1}),
-		Lease:   lease.Guard{Clock: clock.RealClock{}, Deadline: deadline},
+		Lease:   fence.Guard{Clock: clock.RealClock{}, Deadline: deadline},
 		Metrics: metrics.New(nil),
 		Size:    2,
 		Done:    func(_ core.Decision, err error) { outcomes <- err },

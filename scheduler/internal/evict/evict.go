@@ -17,7 +17,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
 )
@@ -28,7 +28,7 @@ const maxInFlight = 16
 // Options configure an Evictor.
 type Options struct {
 	Client  kubernetes.Interface
-	Lease   lease.Guard
+	Lease   fence.Guard
 	Events  *report.Events
 	Metrics *metrics.Metrics
 }

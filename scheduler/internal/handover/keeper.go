@@ -20,7 +20,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/shard"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 )
 
 const (
@@ -51,7 +51,7 @@ type Options struct {
 	Scheduler string
 	Core      Core
 	API       API
-	Lease     lease.Guard
+	Lease     fence.Guard
 	// OnLoop has the scheduler's loop run a function, and does not wait for that.
 	OnLoop func(func())
 }
@@ -183,7 +183,7 @@ func (k *Keeper) request(ctx context.Context, send func(context.Context) error) 
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	return lease.Guard{Clock: k.Lease.Clock}.Do(ctx, func(ctx context.Context, _ time.Duration) error { return send(ctx) })
+	return fence.Guard{Clock: k.Lease.Clock}.Do(ctx, func(ctx context.Context, _ time.Duration) error { return send(ctx) })
 }
 
 // Wait returns once all work has stopped, which it does when the contexts end that it was given.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/shard"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 )
 
 var mine, theirs = shard.Owner{Shard: "a", Scheduler: "me"}, shard.Owner{Shard: "b", Scheduler: "other"}
@@ -35,7 +35,7 @@ type stage struct {
 func play(t *testing.T, script func(*testing.T, *stage)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &stage{served: map[string][]listed{}}
-		s.Keeper = NewKeeper(Options{Scheduler: "me", Core: s, API: s, Lease: lease.Guard{Clock: clock.RealClock{}}, OnLoop: s.onLoop})
+		s.Keeper = NewKeeper(Options{Scheduler: "me", Core: s, API: s, Lease: fence.Guard{Clock: clock.RealClock{}}, OnLoop: s.onLoop})
 		t.Cleanup(s.Wait)
 		script(t, s)
 	})

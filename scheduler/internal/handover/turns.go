@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/stencil-scheduler/stencil/internal/revision"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 )
 
 const (
@@ -40,7 +40,7 @@ type Baton interface {
 type Turns struct {
 	Core    Queues
 	BatonOf func(queue string) Baton
-	Lease   lease.Guard
+	Lease   fence.Guard
 	OnLoop  func(func())
 
 	// ours has an entry for each turn that is asked for, which is true while it lasts.

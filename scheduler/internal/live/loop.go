@@ -23,8 +23,8 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/bind"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/evict"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
@@ -48,7 +48,7 @@ type Options struct {
 	Sharing *Sharing
 	// Elected is closed when this process leads.
 	Elected <-chan struct{}
-	Lease   lease.Guard
+	Lease   fence.Guard
 	Random  *rand.Rand
 	Metrics *metrics.Metrics
 }
@@ -168,7 +168,7 @@ func (l *Loop) decide(ctx context.Context) (pause time.Duration, timed bool) {
 	for ctx.Err() == nil {
 		l.inbox.run(ctx)
 		if !l.Lease.Held() {
-			return lease.RecheckInterval, true
+			return fence.RecheckInterval, true
 		}
 		if !l.sharer.attend(ctx) {
 			return 0, false

@@ -21,7 +21,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
@@ -34,7 +34,7 @@ type Options struct {
 	Client coreclient.NodeInterface
 	// Nodes is the cache whose events go to NodeChanged.
 	Nodes   corelisters.NodeLister
-	Lease   lease.Guard
+	Lease   fence.Guard
 	Metrics *metrics.Metrics
 	// Random must have no other user.
 	Random *rand.Rand

@@ -19,7 +19,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
@@ -35,7 +35,7 @@ var errCacheBehind = errors.New("the cache does not show the last write yet")
 type StatusOptions struct {
 	Client    kubernetes.Interface
 	Pods      corelisters.PodLister
-	Lease     lease.Guard
+	Lease     fence.Guard
 	Events    *Events
 	Metrics   *metrics.Metrics
 	PerSecond int

@@ -20,7 +20,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/lease"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
@@ -46,7 +46,7 @@ func newStatusRig(t *testing.T, pods int) *statusRig {
 	r.refreshCache()
 	m := metrics.New(nil)
 	r.Statuses = NewStatuses(StatusOptions{
-		Client: r.client, Pods: corelisters.NewPodLister(r.cached), Lease: lease.Guard{Clock: clock.RealClock{}},
+		Client: r.client, Pods: corelisters.NewPodLister(r.cached), Lease: fence.Guard{Clock: clock.RealClock{}},
 		Events: NewEvents(EventOptions{Clock: clock.RealClock{}, Metrics: m}), Metrics: m, PerSecond: 10,
 	})
 	runUntilCleanup(t, r.Run)

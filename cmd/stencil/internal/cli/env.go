@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
 
@@ -21,7 +21,7 @@ type Env struct {
 	genericiooptions.IOStreams
 
 	// Cluster holds kubectl's connection flags, which every command takes.
-	Cluster *cluster.Flags
+	Cluster *kube.Flags
 	// Program is what the user types to start this program, for use in hints:
 	// "stencil" or "kubectl stencil".
 	Program string

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 )
 
 // timeout is how long a press of the tab key may wait for the cluster.
@@ -35,7 +35,7 @@ func Targets(env *cli.Env, kinds ...snapshot.Kind) cobra.CompletionFunc {
 		if kind, _, ok := strings.Cut(prefix, "/"); ok {
 			word, lead = kind, kind+"/"
 		}
-		meant := slices.DeleteFunc(slices.Clone(kinds), func(kind snapshot.Kind) bool { return !workload.Means(word, kind.Kind) })
+		meant := slices.DeleteFunc(slices.Clone(kinds), func(kind snapshot.Kind) bool { return !podowner.Means(word, kind.Kind) })
 		return list(cmd.Context(), env, meant, lead, prefix), cobra.ShellCompDirectiveNoFileComp
 	}
 }

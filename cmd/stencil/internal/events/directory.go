@@ -16,7 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 // directoryTimeout bounds the wait for details that the stream can do without.
@@ -35,7 +35,7 @@ type entry struct {
 	queue string
 }
 
-func openDirectory(ctx context.Context, conn *cluster.Connection, namespace string) (directory, error) {
+func openDirectory(ctx context.Context, conn *kube.Connection, namespace string) (directory, error) {
 	factory := informers.NewSharedInformerFactoryWithOptions(conn.Client, 0, informers.WithNamespace(namespace), informers.WithTransform(toEntry))
 	d := directory{}
 	for kind, resource := range map[string]schema.GroupVersionResource{
@@ -60,11 +60,11 @@ func openDirectory(ctx context.Context, conn *cluster.Connection, namespace stri
 	return d, nil
 }
 
-func rightsToFollow(resource schema.GroupVersionResource, namespace string) []cluster.Right {
+func rightsToFollow(resource schema.GroupVersionResource, namespace string) []kube.Right {
 	if resource == namespaces {
 		namespace = ""
 	}
-	return []cluster.Right{
+	return []kube.Right{
 		{Verb: "list", Group: resource.Group, Resource: resource.Resource, Namespace: namespace},
 		{Verb: "watch", Group: resource.Group, Resource: resource.Resource, Namespace: namespace},
 	}

@@ -11,7 +11,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
@@ -63,7 +63,7 @@ type Workload struct {
 type progress struct{ placed, pods int }
 
 func workloadOf(pod *v1.Pod) Workload {
-	if ref := workload.Of(pod); ref.Kind != "Pod" || ref.Name != pod.Name {
+	if ref := podowner.Of(pod); ref.Kind != "Pod" || ref.Name != pod.Name {
 		return Workload{Kind: ref.Kind, Name: ref.Name, namespace: ref.Namespace}
 	}
 	return Workload{}

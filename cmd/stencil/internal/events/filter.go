@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 )
 
 // filter keeps the events that match one item of each list that is not empty.
@@ -48,7 +48,7 @@ func refersTo(ref, kind, name string) bool {
 	if !hasKind {
 		return ref == name
 	}
-	return refName == name && workload.Means(refKind, kind)
+	return refName == name && podowner.Means(refKind, kind)
 }
 
 // names reports whether the user has asked for a type of event by name.

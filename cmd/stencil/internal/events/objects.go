@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
@@ -28,7 +28,7 @@ import (
 // objectSource follows what pods do not tell: the starts of gangs, from their
 // status, and what happens to nodes, from Stencil's Event objects.
 type objectSource struct {
-	conn *cluster.Connection
+	conn *kube.Connection
 	// later takes the events after the first lists.
 	later chan<- Event
 	// Without tellsStarts, groups are followed only for their queues.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
 
@@ -81,7 +81,7 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 
 // followObjects leaves out the events on nodes where the user has chosen a
 // namespace or some pods, unless they ask for those too.
-func followObjects(ctx context.Context, conn *cluster.Connection, o options, namespace string, later chan<- Event) (*objectSource, error) {
+func followObjects(ctx context.Context, conn *kube.Connection, o options, namespace string, later chan<- Event) (*objectSource, error) {
 	s := &objectSource{conn: conn, later: later, tellsStarts: o.selector == "" || o.names(GangStarted)}
 	if err := s.followGroups(ctx, namespace); err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ func newPrinter(env *cli.Env, o options, dir directory) *printer {
 
 // chooseNamespace returns the namespace to follow, or "" for all, once it is
 // sure that the user may.
-func chooseNamespace(ctx context.Context, env *cli.Env, conn *cluster.Connection, o options) (string, error) {
+func chooseNamespace(ctx context.Context, env *cli.Env, conn *kube.Connection, o options) (string, error) {
 	if len(o.queues) > 0 {
 		if err := conn.Require(ctx, rightsToFollow(namespaces, "")...); err != nil {
 			return "", fmt.Errorf("--queue reads the labels of namespaces: %w", err)
@@ -166,7 +166,7 @@ func chooseNamespace(ctx context.Context, env *cli.Env, conn *cluster.Connection
 }
 
 // announce says that the stream has begun, and why it may stay empty.
-func announce(ctx context.Context, env *cli.Env, conn *cluster.Connection, namespace string, schedulers []string) {
+func announce(ctx context.Context, env *cli.Env, conn *kube.Connection, namespace string, schedulers []string) {
 	scope := "all namespaces"
 	if namespace != metav1.NamespaceAll {
 		scope = "namespace " + namespace
@@ -174,7 +174,7 @@ func announce(ctx context.Context, env *cli.Env, conn *cluster.Connection, names
 			env.Warnf("there is no %s yet", scope)
 		}
 	}
-	if running, err := lease.Running(ctx, conn.Client.CoordinationV1(), time.Now()); err == nil {
+	if running, err := election.Running(ctx, conn.Client.CoordinationV1(), time.Now()); err == nil {
 		for _, name := range schedulers {
 			if !slices.Contains(running, name) {
 				env.Warnf("no scheduler named %q is running", name)

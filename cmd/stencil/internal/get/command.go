@@ -16,7 +16,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/complete"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
@@ -141,7 +141,7 @@ func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names 
 	if v.scheduler.Config, err = reader.Config(ctx, o.config, o.scheduler); err != nil {
 		return nil, err
 	}
-	running, _ := lease.Running(ctx, conn.Client.CoordinationV1(), time.Now()) // Not every user may read Leases.
+	running, _ := election.Running(ctx, conn.Client.CoordinationV1(), time.Now()) // Not every user may read Leases.
 	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, running...)
 	return v, nil
 }

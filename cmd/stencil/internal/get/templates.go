@@ -11,13 +11,13 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 )
 
 type template struct {
-	Workload workload.Ref `json:"workload"`
+	Workload podowner.Ref `json:"workload"`
 	// Stamp is empty for pods that admission did not stamp.
 	Stamp     string `json:"stamp,omitempty"`
 	Scheduler string `json:"scheduler"`
@@ -52,12 +52,12 @@ a workload that has pods. Pods without a controller have no template.`,
 
 func listTemplates(_ context.Context, v *view) (items []*template, _ error) {
 	type key struct {
-		workload.Ref
+		podowner.Ref
 		stamp string
 	}
 	byKey := map[key]*template{}
 	for _, pod := range snapshot.All[*v1.Pod](v.objects) {
-		k := key{workload.Of(pod), pod.Labels[v1alpha1.TemplateUIDLabel]}
+		k := key{podowner.Of(pod), pod.Labels[v1alpha1.TemplateUIDLabel]}
 		if k.Kind == "Pod" || !model.Active(pod) || k.stamp == "" && !v.scheduler.Answers(pod) || !v.wants(k.Name, pod.Labels) {
 			continue
 		}

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
 )
 
@@ -18,7 +18,7 @@ const labelTimeout = 3 * time.Second
 
 // warnOfPolicies warns if the label has no effect. Given a namespace to probe,
 // it also waits until it has, so that the user's next pod is routed.
-func warnOfPolicies(ctx context.Context, env *cli.Env, conn *cluster.Connection, probe string) {
+func warnOfPolicies(ctx context.Context, env *cli.Env, conn *kube.Connection, probe string) {
 	installer, err := install.New(conn)
 	var installed []install.Object
 	if err == nil {
@@ -43,8 +43,8 @@ func awaitRouting(ctx context.Context, installer *install.Installer, namespace s
 	}) == nil
 }
 
-func warnOfSchedulers(ctx context.Context, env *cli.Env, conn *cluster.Connection, schedulers []string) {
-	running, err := lease.Running(ctx, conn.Client.CoordinationV1(), time.Now())
+func warnOfSchedulers(ctx context.Context, env *cli.Env, conn *kube.Connection, schedulers []string) {
+	running, err := election.Running(ctx, conn.Client.CoordinationV1(), time.Now())
 	if err != nil {
 		env.Warnf("cannot tell whether Stencil is running: %v", err)
 		return

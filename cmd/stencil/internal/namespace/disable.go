@@ -10,7 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
@@ -67,7 +67,7 @@ func disable(ctx context.Context, env *cli.Env, t *targets, names []string) erro
 	return nil
 }
 
-func reportWaiting(ctx context.Context, env *cli.Env, conn *cluster.Connection, found []*v1.Namespace) {
+func reportWaiting(ctx context.Context, env *cli.Env, conn *kube.Connection, found []*v1.Namespace) {
 	anyWait := false
 	for _, ns := range found {
 		pods, err := waitingPods(ctx, conn, ns)
@@ -92,7 +92,7 @@ func reportWaiting(ctx context.Context, env *cli.Env, conn *cluster.Connection, 
 }
 
 // waitingPods names the namespace's pods that no one but a Stencil will place.
-func waitingPods(ctx context.Context, conn *cluster.Connection, ns *v1.Namespace) ([]string, error) {
+func waitingPods(ctx context.Context, conn *kube.Connection, ns *v1.Namespace) ([]string, error) {
 	pods, err := conn.Client.CoreV1().Pods(ns.Name).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=,status.phase=Pending"})
 	if err != nil {
 		return nil, err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 type enableOptions struct {
@@ -93,7 +93,7 @@ func withoutExempt(env *cli.Env, found []*v1.Namespace, names []string) ([]*v1.N
 	return routable, nil
 }
 
-func (o *enableOptions) enable(ctx context.Context, env *cli.Env, conn *cluster.Connection, ns *v1.Namespace) (_ *v1.Namespace, err error) {
+func (o *enableOptions) enable(ctx context.Context, env *cli.Env, conn *kube.Connection, ns *v1.Namespace) (_ *v1.Namespace, err error) {
 	changes := map[string]*string{}
 	if !labelled(ns) {
 		changes[v1alpha1.SchedulingLabel] = new(v1alpha1.SchedulingEnabled)

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 // targets are the namespaces that a command is to change.
@@ -52,19 +52,19 @@ func (t *targets) validate(names []string) error {
 
 // find returns all of the namespaces or an error, so that a misspelt name or a
 // missing right changes none of them.
-func (t *targets) find(ctx context.Context, conn *cluster.Connection, names []string) ([]*v1.Namespace, error) {
+func (t *targets) find(ctx context.Context, conn *kube.Connection, names []string) ([]*v1.Namespace, error) {
 	found, err := t.read(ctx, conn, names)
 	if err != nil {
 		return nil, err
 	}
-	var rights []cluster.Right
+	var rights []kube.Right
 	for _, ns := range found {
-		rights = append(rights, cluster.Right{Verb: "patch", Resource: "namespaces", Name: ns.Name, Namespace: ns.Name})
+		rights = append(rights, kube.Right{Verb: "patch", Resource: "namespaces", Name: ns.Name, Namespace: ns.Name})
 	}
 	return found, conn.Require(ctx, rights...)
 }
 
-func (t *targets) read(ctx context.Context, conn *cluster.Connection, names []string) ([]*v1.Namespace, error) {
+func (t *targets) read(ctx context.Context, conn *kube.Connection, names []string) ([]*v1.Namespace, error) {
 	if len(names) == 0 {
 		found, err := list(ctx, conn, t.selector)
 		if err == nil && len(found) == 0 && !t.ignoreNotFound {
@@ -91,7 +91,7 @@ func (t *targets) read(ctx context.Context, conn *cluster.Connection, names []st
 	return found, nil
 }
 
-func list(ctx context.Context, conn *cluster.Connection, selector string) ([]*v1.Namespace, error) {
+func list(ctx context.Context, conn *kube.Connection, selector string) ([]*v1.Namespace, error) {
 	all, err := conn.Client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func list(ctx context.Context, conn *cluster.Connection, selector string) ([]*v1
 }
 
 // relabel sets labels, removes those whose value is nil, and returns the result.
-func (t *targets) relabel(ctx context.Context, conn *cluster.Connection, name string, changes map[string]*string) (*v1.Namespace, error) {
+func (t *targets) relabel(ctx context.Context, conn *kube.Connection, name string, changes map[string]*string) (*v1.Namespace, error) {
 	patch, err := json.Marshal(map[string]map[string]map[string]*string{"metadata": {"labels": changes}})
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 func TestCheckPrintsEachChangeAndRefusal(t *testing.T) {
@@ -24,7 +24,7 @@ func TestCheckPrintsEachChangeAndRefusal(t *testing.T) {
 	} {
 		t.Run(golden, func(t *testing.T) {
 			streams, _, out, _ := genericiooptions.NewTestIOStreams()
-			cmd := NewCommand(&cli.Env{IOStreams: streams, Cluster: cluster.NewFlags()})
+			cmd := NewCommand(&cli.Env{IOStreams: streams, Cluster: kube.NewFlags()})
 			cmd.SilenceErrors, cmd.SilenceUsage = true, true
 			cmd.SetArgs(append([]string{"check", "-f", "testdata/manifests.yaml"}, tc.args...))
 			if err := cmd.ExecuteContext(t.Context()); cli.ExitCode(err) != tc.code {

@@ -9,7 +9,7 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
 )
 
@@ -32,7 +32,7 @@ could never run.`,
 // session is a cluster and what is installed in it.
 type session struct {
 	*install.Installer
-	conn      *cluster.Connection
+	conn      *kube.Connection
 	installed []install.Object
 }
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
 )
 
@@ -98,7 +98,7 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env) error {
 // apply writes all of the objects or, if the API server objects to any, none.
 func (o *enableOptions) apply(ctx context.Context, s *session, steps []install.Step) error {
 	if o.timeout != 0 {
-		if err := s.conn.Require(ctx, cluster.Right{Verb: "create", Resource: "pods", Namespace: v1alpha1.SystemNamespace}); err != nil {
+		if err := s.conn.Require(ctx, kube.Right{Verb: "create", Resource: "pods", Namespace: v1alpha1.SystemNamespace}); err != nil {
 			return err
 		}
 	}

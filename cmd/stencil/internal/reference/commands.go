@@ -8,14 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/root"
 )
 
 var exampleIndent = regexp.MustCompile(`(?m)^  `)
 
 func commandsPage() string {
-	program := root.New(&cli.Env{Cluster: cluster.NewFlags(), Program: "stencil"})
+	program := root.New(&cli.Env{Cluster: kube.NewFlags(), Program: "stencil"})
 	var b strings.Builder
 	b.WriteString("# Commands\n\n| Command | Job |\n|---|---|\n")
 	commands := below(program)

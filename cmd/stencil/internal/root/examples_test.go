@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 var (
@@ -42,7 +42,7 @@ func TestEveryCommandLineInTheManualIsValid(t *testing.T) {
 }
 
 func parses(args []string) bool {
-	cmd, rest, err := New(&cli.Env{Cluster: cluster.NewFlags(), Program: "stencil"}).Find(args)
+	cmd, rest, err := New(&cli.Env{Cluster: kube.NewFlags(), Program: "stencil"}).Find(args)
 	if err != nil || cmd.ParseFlags(rest) != nil {
 		return false
 	}

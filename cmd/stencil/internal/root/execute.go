@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
 )
@@ -25,7 +25,7 @@ func Execute(ctx context.Context, commandLine []string, streams genericiooptions
 	klog.SetLogger(logr.Discard())
 
 	program, args := invocation(commandLine)
-	env := &cli.Env{IOStreams: streams, Cluster: cluster.NewFlags(), Program: program}
+	env := &cli.Env{IOStreams: streams, Cluster: kube.NewFlags(), Program: program}
 	env.Cluster.UserAgent = version.UserAgent()
 	env.Cluster.Warnings = rest.NewWarningWriter(warningWriter{env}, rest.WarningWriterOptions{Deduplicate: true})
 

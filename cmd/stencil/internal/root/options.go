@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 // everydayFlags are the connection flags that every help shows. The others
@@ -46,7 +46,7 @@ func newOptionsCommand(env *cli.Env) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-			cluster.NewFlags().AddTo(flags)
+			kube.NewFlags().AddTo(flags)
 			_, err := fmt.Fprint(env.Out, flags.FlagUsagesWrapped(helpWidth))
 			return err
 		},

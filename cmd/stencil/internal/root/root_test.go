@@ -9,7 +9,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 func execute(t *testing.T, commandLine string) (code int, stdout, stderr string) {
@@ -36,7 +36,7 @@ func TestAWrongCommandLineGetsOneLineAndExitCodeTwo(t *testing.T) {
 }
 
 func TestEveryHelpHasExamplesAndFitsEightyColumns(t *testing.T) {
-	walk(New(&cli.Env{Cluster: cluster.NewFlags(), Program: "stencil"}), func(cmd *cobra.Command) {
+	walk(New(&cli.Env{Cluster: kube.NewFlags(), Program: "stencil"}), func(cmd *cobra.Command) {
 		code, help, _ := execute(t, cmd.CommandPath()+" --help")
 		if code != cli.ExitOK || !strings.Contains(help, "Examples:") {
 			t.Errorf("%s --help: exit code %d, and no examples in\n%s", cmd.CommandPath(), code, help)

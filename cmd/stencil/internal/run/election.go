@@ -15,11 +15,11 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
-func newLock(ctx context.Context, conn *cluster.Connection, o options, chosen []component, onLost func(error)) (*lease.Lock, error) {
+func newLock(ctx context.Context, conn *kube.Connection, o options, chosen []component, onLost func(error)) (*election.Lock, error) {
 	if err := ensureNamespace(ctx, conn, v1alpha1.SystemNamespace); err != nil {
 		return nil, err
 	}
@@ -27,23 +27,23 @@ func newLock(ctx context.Context, conn *cluster.Connection, o options, chosen []
 	if err != nil {
 		return nil, err
 	}
-	config := cluster.Protobuf(forControlPlane(conn.Config))
-	config.Timeout = lease.RenewDeadline / 2 // one hung request leaves time for another
+	config := kube.Protobuf(forControlPlane(conn.Config))
+	config.Timeout = election.RenewDeadline / 2 // one hung request leaves time for another
 	client, err := coordinationclient.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	opts := lease.Options{Identity: host + "_" + string(uuid.NewUUID()), Clock: clock.RealClock{}, OnLost: onLost}
+	opts := election.Options{Identity: host + "_" + string(uuid.NewUUID()), Clock: clock.RealClock{}, OnLost: onLost}
 	// A process with no scheduler must not keep one that has from leading.
 	if slices.Contains(namesOf(chosen), schedulerComponent) {
 		opts.SchedulerName = o.schedulerName
 	}
-	return lease.NewLock(client, opts), nil
+	return election.NewLock(client, opts), nil
 }
 
 // ensureNamespace makes room for the Lease where Stencil is not installed.
 // Running with no Lease instead would race with a later install.
-func ensureNamespace(ctx context.Context, conn *cluster.Connection, name string) error {
+func ensureNamespace(ctx context.Context, conn *kube.Connection, name string) error {
 	namespaces := conn.Client.CoreV1().Namespaces()
 	_, err := namespaces.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {

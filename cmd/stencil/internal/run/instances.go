@@ -11,8 +11,8 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/controllers/nodeshard"
 	"github.com/stencil-scheduler/stencil/internal/peers"
 	"github.com/stencil-scheduler/stencil/internal/served"
@@ -20,9 +20,9 @@ import (
 )
 
 // addComponents sets up what the components share, and then each of them. lock is nil if none leads.
-func addComponents(ctx context.Context, mgr manager.Manager, p process, chosen []component, lock *lease.Lock) error {
+func addComponents(ctx context.Context, mgr manager.Manager, p process, chosen []component, lock *election.Lock) error {
 	if lock != nil {
-		client, err := kubernetes.NewForConfigAndClient(cluster.Protobuf(mgr.GetConfig()), mgr.GetHTTPClient())
+		client, err := kubernetes.NewForConfigAndClient(kube.Protobuf(mgr.GetConfig()), mgr.GetHTTPClient())
 		if err != nil {
 			return err
 		}

@@ -15,17 +15,17 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
 // shutdownTimeout outlasts the drain of binds, so the Lease is released only after it.
-const shutdownTimeout = lease.Duration
+const shutdownTimeout = election.Duration
 
 // newManager returns a manager that elects a leader with lock, unless that is
 // nil. Its clients speak protobuf for the built-in kinds and JSON for others.
-func newManager(ctx context.Context, config *rest.Config, o options, lock *lease.Lock) (manager.Manager, error) {
+func newManager(ctx context.Context, config *rest.Config, o options, lock *election.Lock) (manager.Manager, error) {
 	config = forControlPlane(config)
 	watches, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -55,9 +55,9 @@ func newManager(ctx context.Context, config *rest.Config, o options, lock *lease
 		opts.LeaderElectionID = lock.Name()
 		opts.LeaderElectionResourceLockInterface = lock
 		opts.LeaderElectionReleaseOnCancel = true // which comes after every runnable has returned
-		opts.LeaseDuration = ptr.To(lease.Duration)
-		opts.RenewDeadline = ptr.To(lease.RenewDeadline)
-		opts.RetryPeriod = ptr.To(lease.RetryPeriod)
+		opts.LeaseDuration = ptr.To(election.Duration)
+		opts.RenewDeadline = ptr.To(election.RenewDeadline)
+		opts.RetryPeriod = ptr.To(election.RetryPeriod)
 	}
 	mgr, err := manager.New(config, opts)
 	if err != nil {

@@ -9,13 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/deploy"
 )
 
 // checkRights compares the user's rights with the roles that the install
 // grants. Without it, a missing right would show as a cache that never syncs.
-func checkRights(ctx context.Context, conn *cluster.Connection, chosen []component, o options) error {
+func checkRights(ctx context.Context, conn *kube.Connection, chosen []component, o options) error {
 	var roles []string
 	for _, c := range chosen {
 		roles = append(roles, c.roles...)
@@ -33,12 +33,12 @@ func checkRights(ctx context.Context, conn *cluster.Connection, chosen []compone
 	return conn.Require(ctx, rights...)
 }
 
-func rightsOf(roles []string) ([]cluster.Right, error) {
+func rightsOf(roles []string) ([]kube.Right, error) {
 	objects, err := deploy.Objects()
 	if err != nil {
 		return nil, err
 	}
-	var rights []cluster.Right
+	var rights []kube.Right
 	for _, name := range roles {
 		i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool {
 			return o.GetName() == name && (o.GetKind() == "Role" || o.GetKind() == "ClusterRole")
@@ -50,7 +50,7 @@ func rightsOf(roles []string) ([]cluster.Right, error) {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[i].Object, &role); err != nil {
 			return nil, err
 		}
-		rights = append(rights, cluster.RightsOf(role.Namespace, role.Rules...)...)
+		rights = append(rights, kube.RightsOf(role.Namespace, role.Rules...)...)
 	}
 	return rights, nil
 }

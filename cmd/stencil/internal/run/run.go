@@ -9,7 +9,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
 )
 
@@ -36,7 +36,7 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	log := setUpLogging(env.ErrOut, o.logFormat, o.verbosity)
 	running, fail := context.WithCancelCause(logr.NewContext(ctx, log))
 	defer fail(nil)
-	var lock *lease.Lock
+	var lock *election.Lock
 	p := process{options: o, config: file.Configuration, metrics: registry()}
 	if anyLeads(chosen) {
 		if lock, err = newLock(running, conn, o, chosen, fail); err != nil {
@@ -59,7 +59,7 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	}
 	err = serve(running, mgr, lock)
 	if err != nil && err.Error() == electionLost {
-		fail(fmt.Errorf("lost the Lease %s: it could not be renewed for %s", lock.Describe(), lease.RenewDeadline))
+		fail(fmt.Errorf("lost the Lease %s: it could not be renewed for %s", lock.Describe(), election.RenewDeadline))
 	}
 	if ctx.Err() == nil {
 		return cmp.Or(context.Cause(running), err)

@@ -9,11 +9,11 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 )
 
 // serve runs the manager until ctx ends or something fails.
-func serve(ctx context.Context, mgr manager.Manager, lock *lease.Lock) error {
+func serve(ctx context.Context, mgr manager.Manager, lock *election.Lock) error {
 	// Runnables start once the caches are in sync.
 	synced := make(chan struct{})
 	err := errors.Join(
@@ -48,14 +48,14 @@ func serve(ctx context.Context, mgr manager.Manager, lock *lease.Lock) error {
 	return <-done
 }
 
-func logProgress(ctx context.Context, mgr manager.Manager, lock *lease.Lock) {
+func logProgress(ctx context.Context, mgr manager.Manager, lock *election.Lock) {
 	log := mgr.GetLogger()
 	log.Info("Caches are in sync")
 	if lock == nil {
 		return
 	}
 	log = log.WithValues("lease", lock.Describe(), "identity", lock.Identity())
-	for standby := time.After(2 * lease.RetryPeriod); ; {
+	for standby := time.After(2 * election.RetryPeriod); ; {
 		select {
 		case <-standby:
 			log.Info("Standing by until the Lease is free")
@@ -69,11 +69,11 @@ func logProgress(ctx context.Context, mgr manager.Manager, lock *lease.Lock) {
 }
 
 // checkNotStuck fails in a leader that neither renews its Lease nor exits.
-func checkNotStuck(lock *lease.Lock) error {
+func checkNotStuck(lock *election.Lock) error {
 	if lock == nil {
 		return nil
 	}
-	if deadline := lock.Deadline(); !deadline.IsZero() && time.Since(deadline) > 2*lease.Duration {
+	if deadline := lock.Deadline(); !deadline.IsZero() && time.Since(deadline) > 2*election.Duration {
 		return fmt.Errorf("the Lease ran out at %s, and the process has not stopped", deadline.Format(time.RFC3339))
 	}
 	return nil

@@ -14,8 +14,8 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 )
 
 // daemon is a DaemonSet. Its pods take their room before any other.
@@ -60,7 +60,7 @@ func (p *plan) addOtherDaemons(ctx context.Context, changes []change) error {
 			return err
 		}
 		if v.refusal == "" {
-			p.daemons = append(p.daemons, newDaemon(pod, p.owned[workload.Named(set)], false))
+			p.daemons = append(p.daemons, newDaemon(pod, p.owned[podowner.Named(set)], false))
 		}
 	}
 	return nil
@@ -84,7 +84,7 @@ func (r *run) placeDaemons(newNodes sets.Set[string]) error {
 				continue
 			}
 			pod := *d.pod
-			pod.Name, pod.UID = workload.Of(d.pod).Name+"-"+name, pod.OwnerReferences[0].UID+types.UID("-"+name)
+			pod.Name, pod.UID = podowner.Of(d.pod).Name+"-"+name, pod.OwnerReferences[0].UID+types.UID("-"+name)
 			o := r.track(&pod, d.given)
 			if len(n.Shortages) > 0 || n.PortTaken {
 				o.reason, o.message = v1.PodReasonUnschedulable, "no room on its node: "+strings.Join(n.Reasons, ", ")

@@ -20,9 +20,9 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
@@ -86,7 +86,7 @@ func (p *plan) addGroup(obj client.Object) error {
 // keepPods removes the pods that a change does away with, and returns the others.
 func (p *plan) keepPods(c change) []*v1.Pod {
 	obj := c.Object.Object
-	pods := p.owned[workload.Named(obj)]
+	pods := p.owned[podowner.Named(obj)]
 	keep := len(pods)
 	if c.old != nil && !sameTemplate(obj, c.old) {
 		keep = 0
@@ -135,7 +135,7 @@ func size(obj client.Object) int {
 	case *v1.ReplicationController:
 		return int(ptr.Deref(obj.Spec.Replicas, 1))
 	case *batchv1.Job:
-		return workload.JobSize(obj)
+		return podowner.JobSize(obj)
 	default:
 		return 0
 	}

@@ -20,9 +20,9 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
@@ -146,7 +146,7 @@ func (p *plan) removeNodes(names []string) error {
 		if p.remove(pod); staysWithNode(pod) {
 			continue
 		}
-		if workload.Of(pod).Kind == "Pod" {
+		if podowner.Of(pod).Kind == "Pod" {
 			bare = append(bare, pod.Namespace+"/"+pod.Name)
 		}
 		p.releaseDevices(pod)
@@ -161,7 +161,7 @@ func (p *plan) removeNodes(names []string) error {
 
 func staysWithNode(pod *v1.Pod) bool {
 	_, isMirror := pod.Annotations[v1.MirrorPodAnnotationKey]
-	return isMirror || workload.Of(pod).Kind == "DaemonSet"
+	return isMirror || podowner.Of(pod).Kind == "DaemonSet"
 }
 
 // needed is the answer to --nodes-needed.

@@ -17,9 +17,9 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 )
 
 // plan is the cluster just before the scheduler looks at it.
@@ -29,7 +29,7 @@ type plan struct {
 
 	admission *admission
 	// owned has the pods that are there already, by their workload and by their controller.
-	owned map[workload.Ref][]*v1.Pod
+	owned map[podowner.Ref][]*v1.Pod
 	// made counts the pods that workloads are expanded to.
 	made    int
 	daemons []daemon
@@ -105,7 +105,7 @@ func (p *plan) apply(objects []manifest.Object, namespace string) ([]change, err
 		c := change{Object: obj, old: p.stored(obj.Object), dumped: obj.GetUID() != ""}
 		if earlier, twice := given[keyOf(obj.Object)]; twice {
 			if c.dumped == changes[earlier].dumped {
-				p.warnf("%s replaces %s, since both are %s", obj.Source, changes[earlier].Source, workload.Named(obj.Object))
+				p.warnf("%s replaces %s, since both are %s", obj.Source, changes[earlier].Source, podowner.Named(obj.Object))
 				c.old = changes[earlier].old
 			}
 			changes[earlier] = c
@@ -149,13 +149,13 @@ func (p *plan) ensureNamespace(name string) {
 }
 
 func (p *plan) indexPods() {
-	p.owned = map[workload.Ref][]*v1.Pod{}
+	p.owned = map[podowner.Ref][]*v1.Pod{}
 	for _, pod := range snapshot.All[*v1.Pod](p.objects) {
 		owner := metav1.GetControllerOfNoCopy(pod)
 		if owner == nil || !model.Active(pod) {
 			continue
 		}
-		for _, ref := range slices.Compact([]workload.Ref{workload.Of(pod), {Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}}) {
+		for _, ref := range slices.Compact([]podowner.Ref{podowner.Of(pod), {Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}}) {
 			p.owned[ref] = append(p.owned[ref], pod)
 		}
 	}
@@ -209,7 +209,7 @@ func (p *plan) createPod(ctx context.Context, c change, pod *v1.Pod) error {
 
 // heed notes what admission has said of an object or its pods.
 func (p *plan) heed(c change, v judgement) {
-	ref := workload.Named(c.Object.Object)
+	ref := podowner.Named(c.Object.Object)
 	for _, warning := range v.warnings {
 		p.warnf("%s: %s", ref, warning)
 	}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 )
 
 // report is "-o json".
@@ -39,7 +39,7 @@ type report struct {
 }
 
 type workloadReport struct {
-	workload.Ref
+	podowner.Ref
 	// Background is set for pods that are not part of the work: those that waited
 	// before, and those that stand in for victims.
 	Background bool   `json:"background,omitempty"`
@@ -63,7 +63,7 @@ type podReport struct {
 }
 
 type refusal struct {
-	workload.Ref
+	podowner.Ref
 	Source  string `json:"source"`
 	Message string `json:"message"`
 }
@@ -72,7 +72,7 @@ type victim struct {
 	Namespace string       `json:"namespace"`
 	Name      string       `json:"name"`
 	Node      string       `json:"node"`
-	For       workload.Ref `json:"for"`
+	For       podowner.Ref `json:"for"`
 }
 
 func newReport(p *plan, result *run) *report {
@@ -82,12 +82,12 @@ func newReport(p *plan, result *run) *report {
 		Requested: v1.ResourceList{}, Allocatable: v1.ResourceList{},
 	}
 	type row struct {
-		workload.Ref
+		podowner.Ref
 		isWork bool
 	}
 	rows := map[row]*workloadReport{}
 	for _, o := range result.outcomes {
-		k := row{workload.Of(o.pod), o.isWork}
+		k := row{podowner.Of(o.pod), o.isWork}
 		if rows[k] == nil {
 			rows[k] = &workloadReport{Ref: k.Ref, Background: !o.isWork}
 			r.Workloads = append(r.Workloads, rows[k])
@@ -103,7 +103,7 @@ func newReport(p *plan, result *run) *report {
 	}
 	r.Fits = r.Waiting == 0 && len(r.Refused) == 0
 	for _, e := range result.preemptions {
-		r.Preempted = append(r.Preempted, victim{e.victim.Namespace, e.victim.Name, e.victim.Spec.NodeName, workload.Of(e.by)})
+		r.Preempted = append(r.Preempted, victim{e.victim.Namespace, e.victim.Name, e.victim.Spec.NodeName, podowner.Of(e.by)})
 	}
 	for _, node := range result.nodes {
 		model.Add(r.Requested, result.holdings.Nodes[node.Name])

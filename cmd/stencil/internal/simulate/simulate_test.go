@@ -14,7 +14,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 // simulate runs the command with the documents as its standard input.
@@ -26,7 +26,7 @@ func simulate(t *testing.T, args string, documents ...string) (stdout string, er
 	}
 	streams, in, out, _ := genericiooptions.NewTestIOStreams()
 	in.WriteString(strings.Join(documents, "\n---\n"))
-	cmd := NewCommand(&cli.Env{IOStreams: streams, Cluster: cluster.NewFlags()})
+	cmd := NewCommand(&cli.Env{IOStreams: streams, Cluster: kube.NewFlags()})
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
 	cmd.SetArgs(strings.Fields(args))
 	err = cmd.ExecuteContext(t.Context())

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 )
 
@@ -39,7 +39,7 @@ type Query struct {
 
 // Reader reads from a cluster, and never writes to it.
 type Reader struct {
-	*cluster.Connection
+	*kube.Connection
 	// Warnf is told of each object that is left out because it cannot be decoded.
 	Warnf func(format string, args ...any)
 }
@@ -61,7 +61,7 @@ func (r Reader) Read(ctx context.Context, q Query) ([]client.Object, error) {
 	}
 	_ = group.Wait() // The errors are in errs.
 	var (
-		missing []cluster.Right
+		missing []kube.Right
 		refusal error
 	)
 	for i, err := range errs {
@@ -71,7 +71,7 @@ func (r Reader) Read(ctx context.Context, q Query) ([]client.Object, error) {
 			return nil, fmt.Errorf("listing %s: %w", kind.Resource, err)
 		case r.serves(kind): // The API server refuses before it looks whether a kind exists.
 			refusal = err
-			missing = append(missing, cluster.Right{Verb: "list", Group: kind.Group, Resource: kind.Resource, Namespace: q.scope(kind)})
+			missing = append(missing, kube.Right{Verb: "list", Group: kind.Group, Resource: kind.Resource, Namespace: q.scope(kind)})
 		}
 	}
 	if refusal == nil {

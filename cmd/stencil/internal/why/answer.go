@@ -1,13 +1,13 @@
 package why
 
 import (
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
 // answer is one item of "-o json".
 type answer struct {
-	workload.Ref
+	podowner.Ref
 	// These count the pods that have neither ended nor been deleted.
 	Pods    int `json:"pods"`
 	Placed  int `json:"placed"`

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 )
 
 // notRouted says why a pod names no Stencil.
@@ -23,7 +23,7 @@ func (q *inquiry) notRouted(pod *v1.Pod) cause {
 		return because("which it names itself, and no Stencil of that name is known", "If that is a Stencil, give its name with --scheduler-name.")
 	case pod.Namespace == metav1.NamespaceSystem || pod.Namespace == v1alpha1.SystemNamespace:
 		return because("because "+pod.Namespace+" is never routed", "")
-	case workload.Of(pod).Kind == "DaemonSet":
+	case podowner.Of(pod).Kind == "DaemonSet":
 		return because("because a DaemonSet's pods are never routed", "")
 	case ns.Name == "":
 		return because("so its namespace or the policies were not enabled when it was created", recreate)

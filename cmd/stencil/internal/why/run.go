@@ -13,11 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/lease"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 )
 
 // maxSubjects bounds the workloads that a selector has explained.
@@ -25,7 +25,7 @@ const maxSubjects = 100
 
 // subject is a pod or workload that gets an answer.
 type subject struct {
-	workload.Ref
+	podowner.Ref
 	// object is nil unless the user has named it.
 	object client.Object
 	pods   []*v1.Pod
@@ -100,24 +100,24 @@ func (o *options) open(ctx context.Context, env *cli.Env, reader snapshot.Reader
 		settings, err := reader.Admission(ctx)
 		return settings == nil && err == nil
 	}
-	q.running, err = lease.Running(ctx, reader.Client.CoordinationV1(), time.Now())
+	q.running, err = election.Running(ctx, reader.Client.CoordinationV1(), time.Now())
 	q.knowsRunning = err == nil
 	return q, nil
 }
 
 func (o *options) subjects(pods []*v1.Pod, namespace string, target client.Object) []subject {
 	if target != nil {
-		return []subject{{workload.Named(target), target, slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !belongs(pod, target) })}}
+		return []subject{{podowner.Named(target), target, slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !belongs(pod, target) })}}
 	}
 	selector, _ := labels.Parse(o.selector) // It has been checked.
-	byWorkload := map[workload.Ref][]*v1.Pod{}
+	byWorkload := map[podowner.Ref][]*v1.Pod{}
 	for _, pod := range pods {
 		if (o.allNamespaces || pod.Namespace == namespace) && selector.Matches(labels.Set(pod.Labels)) {
-			byWorkload[workload.Of(pod)] = append(byWorkload[workload.Of(pod)], pod)
+			byWorkload[podowner.Of(pod)] = append(byWorkload[podowner.Of(pod)], pod)
 		}
 	}
 	var subjects []subject
-	for _, ref := range slices.SortedFunc(maps.Keys(byWorkload), workload.Ref.Compare) {
+	for _, ref := range slices.SortedFunc(maps.Keys(byWorkload), podowner.Ref.Compare) {
 		if o.selector != "" || slices.ContainsFunc(byWorkload[ref], model.Waits) {
 			subjects = append(subjects, subject{Ref: ref, pods: byWorkload[ref]})
 		}

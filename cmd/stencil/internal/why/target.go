@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/workload"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
@@ -34,7 +34,7 @@ func parseTarget(text string) (kinds []snapshot.Kind, name string, err error) {
 	}
 	_, group, _ := strings.Cut(word, ".")
 	for _, kind := range targetKinds {
-		if !hasKind || workload.Means(word, kind.Kind) && (group == "" || group == kind.Group) {
+		if !hasKind || podowner.Means(word, kind.Kind) && (group == "" || group == kind.Group) {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -78,14 +78,14 @@ func belongs(pod *v1.Pod, target client.Object) bool {
 	group, isGroup := gang.GroupOf(target)
 	if !isGroup {
 		_, isDeployment := target.(*appsv1.Deployment)
-		return pod.UID == target.GetUID() || metav1.IsControlledBy(pod, target) || isDeployment && workload.Of(pod) == workload.Named(target)
+		return pod.UID == target.GetUID() || metav1.IsControlledBy(pod, target) || isDeployment && podowner.Of(pod) == podowner.Named(target)
 	}
 	if key, named := gang.Named(pod); named {
 		return key == group.Key
 	}
 	owner := metav1.GetControllerOfNoCopy(target)
 	return owner != nil && (gang.Workload{Kind: owner.Kind, Name: owner.Name, UID: owner.UID}).Key(pod.Namespace) == group.Key &&
-		workload.Of(pod) == workload.Ref{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
+		podowner.Of(pod) == podowner.Ref{Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name}
 }
 
 // missingPods says why a target has fewer pods than it wants, if it has.
@@ -110,7 +110,7 @@ func missingPods(target client.Object, active int) string {
 		if ptr.Deref(t.Spec.Suspend, false) {
 			return "The Job is suspended, so it creates no pods."
 		}
-		wanted = int32(workload.JobSize(t))
+		wanted = int32(podowner.JobSize(t))
 	default:
 		if group, ok := gang.GroupOf(target); ok && active == 0 && !group.Started {
 			return fmt.Sprintf("No pod names the group, which needs %d.", group.MinMember)

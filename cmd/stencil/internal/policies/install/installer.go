@@ -20,7 +20,7 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cluster"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
 // Object is an installed object, or one to install.
@@ -65,7 +65,7 @@ type Installer struct {
 }
 
 // New finds out which of the kinds the cluster serves.
-func New(conn *cluster.Connection) (*Installer, error) {
+func New(conn *kube.Connection) (*Installer, error) {
 	client, err := dynamic.NewForConfig(conn.Config)
 	if err != nil {
 		return nil, err

@@ -1,5 +1,5 @@
-// Package workload names what a user thinks of as a pod's owner.
-package workload
+// Package podowner names what a user thinks of as a pod's owner.
+package podowner
 
 import (
 	"cmp"

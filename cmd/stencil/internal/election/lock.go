@@ -1,9 +1,9 @@
-// Package lease is the Lease that elects one leader for each scheduler name.
+// Package election is the Lease that elects one leader for each scheduler name.
 //
 // client-go's elector notices a lost Lease only some time after the fact, which
 // a process that was frozen would spend binding pods. So the lock keeps a local
 // deadline, which the scheduler checks before each bind.
-package lease
+package election
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package lease
+package election
 
 import (
 	"errors"

@@ -1,6 +1,6 @@
-// Package cluster connects to the cluster that kubectl would use. When it
+// Package kube connects to the cluster that kubectl would use. When it
 // cannot, it says so within seconds, in one sentence that names the cause.
-package cluster
+package kube
 
 import (
 	"errors"

@@ -1,8 +1,8 @@
-// Package lease keeps a process that may have lost its Lease from writing.
+// Package fence keeps a process that may have lost its Lease from writing.
 //
 // A Binding has no precondition on the node, so the API server cannot refuse one
 // from a former leader. The leader has to stop by its own clock.
-package lease
+package fence
 
 import (
 	"context"
