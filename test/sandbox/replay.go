@@ -3,21 +3,21 @@ package sandbox
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/replay"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
-var turns = map[cluster.Scheduler][]cluster.Scheduler{
-	cluster.Stencil: {cluster.Stencil},
-	cluster.Kube:    {cluster.Kube},
-	cluster.Both:    {cluster.Stencil, cluster.Kube},
-	cluster.None:    nil,
+var turns = map[sandbox.Scheduler][]sandbox.Scheduler{
+	sandbox.Stencil: {sandbox.Stencil},
+	sandbox.Kube:    {sandbox.Kube},
+	sandbox.Both:    {sandbox.Stencil, sandbox.Kube},
+	sandbox.None:    nil,
 }
 
 func replayCommand() *cobra.Command {
 	var opts replay.Options
 	var keep string
-	scheduler := cluster.Both
+	scheduler := sandbox.Both
 	cmd := &cobra.Command{
 		Use:   "replay --nodes F --pods F",
 		Short: "Place a cluster trace, and check the outcome",

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func upCommand() *cobra.Command {
-	opts := cluster.Options{Scheduler: cluster.Stencil}
+	opts := sandbox.Options{Scheduler: sandbox.Stencil}
 	var configFile string
 	cmd := &cobra.Command{
 		Use:   "up --dir D",
@@ -49,9 +49,9 @@ func upCommand() *cobra.Command {
 	return cmd
 }
 
-func up(cmd *cobra.Command, opts cluster.Options) error {
+func up(cmd *cobra.Command, opts sandbox.Options) error {
 	began := time.Now()
-	c, err := cluster.Start(cmd.Context(), opts)
+	c, err := sandbox.Start(cmd.Context(), opts)
 	if err != nil {
 		return err
 	}

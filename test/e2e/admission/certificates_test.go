@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestBuiltInCertificatesAreRenewedUnderLoad(t *testing.T) {
@@ -68,7 +68,7 @@ type replicas struct {
 	sb        *harness.Sandbox
 	url       string
 	addresses []string
-	processes []*cluster.Process
+	processes []*sandbox.Process
 }
 
 func startReplicas(t *testing.T, sb *harness.Sandbox) *replicas {

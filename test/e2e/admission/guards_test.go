@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestAPodKeepsItsStampGroupAndQueue(t *testing.T) {
@@ -42,7 +42,7 @@ func TestGuardsDenyWarnOrAudit(t *testing.T) {
 	}{{"audit", 0, false}, {"warn", 0, true}, {"deny", 1, true}} {
 		enable(t, sb, "--guards="+tc.action)
 		counted := func() float64 {
-			return must(sb.Process(cluster.APIServerName).Metrics(t.Context()))(t).
+			return must(sb.Process(sandbox.APIServerName).Metrics(t.Context()))(t).
 				Sum("apiserver_validating_admission_policy_check_total", "policy", "stencil-guard-min-member", "enforcement_action", tc.action)
 		}
 		before := counted()

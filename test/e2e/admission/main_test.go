@@ -17,12 +17,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, cluster.Options{Nodes: 3, Scheduler: cluster.None, SkipPolicies: true})
+	harness.Main(m, sandbox.Options{Nodes: 3, Scheduler: sandbox.None, SkipPolicies: true})
 }
 
 const ownerUID = "11111111-2222-3333-4444-555555555555"
@@ -40,10 +40,10 @@ func disable(t *testing.T, sb *harness.Sandbox) {
 }
 
 // runWebhook starts a Stencil that only serves the webhook.
-func runWebhook(t *testing.T, sb *harness.Sandbox, config string) *cluster.Process {
+func runWebhook(t *testing.T, sb *harness.Sandbox, config string) *sandbox.Process {
 	t.Helper()
 	name := fmt.Sprintf("%s-%d", v1alpha1.WebhookName, len(sb.Processes()))
-	return sb.RunStencil(t, cluster.StencilOptions{Name: name, Config: config, Args: []string{"--components=webhook"}})
+	return sb.RunStencil(t, sandbox.StencilOptions{Name: name, Config: config, Args: []string{"--components=webhook"}})
 }
 
 // inBothModes runs a test with the rules enabled as a policy, and then as a webhook.

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 var olderAPIServer = flag.String("apiserver", "", "path of a kube-apiserver of Kubernetes 1.34 or 1.35")
@@ -20,7 +20,7 @@ func TestTheMainJobOnAnOlderKubernetes(t *testing.T) {
 	if *olderAPIServer == "" {
 		t.Skip(`needs -apiserver; "make test-1.34" fetches one`)
 	}
-	sb := harness.Start(t, cluster.Options{Nodes: 6, APIServerBinary: *olderAPIServer, SkipPolicies: true})
+	sb := harness.Start(t, sandbox.Options{Nodes: 6, APIServerBinary: *olderAPIServer, SkipPolicies: true})
 	t.Log("Kubernetes", must(sb.Client.Discovery().ServerVersion())(t))
 
 	wantResult(t, sb.Stencil(t, "policies", "enable", "--mode=policy"), 1, "use webhook mode")

@@ -12,8 +12,8 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/deploy"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestPodsAreAdmittedAndScheduledWhileTheWebhookIsDown(t *testing.T) {
@@ -33,7 +33,7 @@ func TestPodsAreAdmittedAndScheduledWhileTheWebhookIsDown(t *testing.T) {
 	sb.WaitForPods(t, v1alpha1.SystemNamespace, "", 2, anyPod)
 	sb.Kubectl(t, "-n", v1alpha1.SystemNamespace, "delete", "deployment", "stencil").Must(t)
 
-	sb.RunStencil(t, cluster.StencilOptions{Args: []string{"--components=-webhook"}})
+	sb.RunStencil(t, sandbox.StencilOptions{Args: []string{"--components=-webhook"}})
 	sb.MustApply(t, namespace, workload("Deployment", "plain", "plain", "replicas: 2,")+
 		strings.Replace(workload("Deployment", "named", "named", "replicas: 2,"), "restartPolicy", "schedulerName: stencil, restartPolicy", 1))
 	sb.WaitForPods(t, namespace, "app=plain", 2, func(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == corev1.DefaultSchedulerName })
@@ -61,7 +61,7 @@ kind: ClusterRoleBinding
 metadata: {name: metrics-only}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "stencil:metrics-server"}
 subjects: [{kind: ServiceAccount, namespace: default, name: default}]`)
-	p := sb.RunStencil(t, cluster.StencilOptions{Name: "stencil-without-rights", Kubeconfig: nobody, Args: []string{"--components=webhook"}})
+	p := sb.RunStencil(t, sandbox.StencilOptions{Name: "stencil-without-rights", Kubeconfig: nobody, Args: []string{"--components=webhook"}})
 	if log := p.Log(); strings.Contains(log, "level=ERROR") || !strings.Contains(log, "Not serving the webhook") {
 		t.Errorf("its log is:\n%s", log)
 	}
@@ -81,7 +81,7 @@ func TestABurstOfJobsIsAdmittedWithNoAPICall(t *testing.T) {
 
 	counts := func() (calls, patched, timedOut float64) {
 		own := must(webhook.Metrics(t.Context()))(t)
-		server := must(sb.Process(cluster.APIServerName).Metrics(t.Context()))(t)
+		server := must(sb.Process(sandbox.APIServerName).Metrics(t.Context()))(t)
 		// A scrape costs the process reviews of the scraper, which are POSTs.
 		return own.Sum("rest_client_requests_total") - own.Sum("rest_client_requests_total", "method", "POST"),
 			own.Sum("stencil_admission_reviews_total", "result", "patched"),

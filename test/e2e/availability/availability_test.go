@@ -17,21 +17,21 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const gangTimeout = 2 * time.Second
 
 func TestMain(m *testing.M) {
-	harness.Main(m, cluster.Options{Nodes: 10, Scheduler: cluster.None, SkipPolicies: true})
+	harness.Main(m, sandbox.Options{Nodes: 10, Scheduler: sandbox.None, SkipPolicies: true})
 }
 
 // pair is two replicas of a scheduler that has its own name and namespace.
 type pair struct {
 	*harness.Sandbox
 	name, namespace string
-	leader, standby *cluster.Process
+	leader, standby *sandbox.Process
 }
 
 func startPair(t *testing.T, name string) *pair {
@@ -44,9 +44,9 @@ func startPair(t *testing.T, name string) *pair {
 	return p
 }
 
-func (p *pair) startReplica(t *testing.T, replica string) *cluster.Process {
-	return p.RunStencil(t, cluster.StencilOptions{
-		Name:   cluster.StencilName + "-" + p.name + "-" + replica,
+func (p *pair) startReplica(t *testing.T, replica string) *sandbox.Process {
+	return p.RunStencil(t, sandbox.StencilOptions{
+		Name:   sandbox.StencilName + "-" + p.name + "-" + replica,
 		Args:   []string{"--scheduler-name=" + p.name},
 		Config: fmt.Sprintf("scheduler: {gangTimeout: %s}", gangTimeout),
 	})
@@ -69,7 +69,7 @@ spec:
 `, name, n, p.name, hostPort))
 }
 
-func awaitLeading(t *testing.T, replica *cluster.Process) {
+func awaitLeading(t *testing.T, replica *sandbox.Process) {
 	t.Helper()
 	harness.Eventually(t, replica.Name+" leads", func(context.Context) error {
 		if !strings.Contains(replica.Log(), "msg=Leading") {
@@ -126,7 +126,7 @@ func TestAStoppedLeaderHandsOverInTheMiddleOfABurst(t *testing.T) {
 func TestRenewalsDoNotQueueWithBinds(t *testing.T) {
 	p := startPair(t, "renewing")
 	harness.Eventually(t, "the API server counts them as leader election", func(ctx context.Context) error {
-		metrics, err := p.Process(cluster.APIServerName).Metrics(ctx)
+		metrics, err := p.Process(sandbox.APIServerName).Metrics(ctx)
 		if err == nil && metrics.Sum("apiserver_flowcontrol_dispatched_requests_total",
 			"flow_schema", "stencil-leader-election", "priority_level", "leader-election") == 0 {
 			return errors.New("it has counted none")

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestATinyRunPlacesEveryPodAndReachesVerdicts(t *testing.T) {
 	programs, dir := harness.Build(t), t.TempDir()
-	command := cluster.Command(t.Context(), programs.Sandbox, "bench", "--out", dir,
+	command := sandbox.Command(t.Context(), programs.Sandbox, "bench", "--out", dir,
 		"--scenarios", "decide-spread,backlog-templates", "--nodes", "30", "--pods", "60", "--repeats", "1", "--window", "0")
 	command.Env = append(command.Environ(), "PATH="+filepath.Dir(programs.Stencil))
 	harness.Run(t, command).Must(t)

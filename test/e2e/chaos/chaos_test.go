@@ -19,8 +19,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 var (
@@ -31,7 +31,7 @@ var (
 	churn     = flag.Int("churn", 8000, "how many pods the test of memory creates and deletes")
 )
 
-func TestMain(m *testing.M) { harness.Main(m, cluster.Options{Scheduler: cluster.None}) }
+func TestMain(m *testing.M) { harness.Main(m, sandbox.Options{Scheduler: sandbox.None}) }
 
 func must(t *testing.T, err error) {
 	t.Helper()

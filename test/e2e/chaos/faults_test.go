@@ -18,8 +18,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Each fault replaces the load, and strikes while the new one is being placed.
@@ -30,8 +30,8 @@ var faults = map[string]func(*round){
 	"leader killed while the standby lags": killWhileTheStandbyLags,
 	"leader stopped holding a lock":        stopHoldingALock,
 	"leader frozen past its Lease":         freeze,
-	"API server restarted":                 restart(cluster.APIServerName),
-	"etcd restarted":                       restart(cluster.EtcdName),
+	"API server restarted":                 restart(sandbox.APIServerName),
+	"etcd restarted":                       restart(sandbox.EtcdName),
 	"watches broken":                       breakWatches,
 	"watches expired":                      expireWatches,
 	"too many requests":                    throttle,
@@ -129,7 +129,7 @@ func restart(name string) func(*round) {
 		m.pass()
 		must(r.T, r.sb.Process(name).Restart(r.Context()))
 		// If a pod came and went while its watch was down, a ReplicaSet makes no more for 5 minutes.
-		must(r.T, r.sb.Process(cluster.ControllerManagerName).Restart(r.Context()))
+		must(r.T, r.sb.Process(sandbox.ControllerManagerName).Restart(r.Context()))
 	}
 }
 

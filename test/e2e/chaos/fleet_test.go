@@ -17,8 +17,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // fleet plays Stencil's Deployment.
@@ -34,7 +34,7 @@ type fleet struct {
 
 // replica is one "stencil run" that knows the API server only through the proxy.
 type replica struct {
-	*cluster.Process
+	*sandbox.Process
 	port  *httptest.Server
 	pprof netip.AddrPort
 }
@@ -59,8 +59,8 @@ func (f *fleet) start(t *testing.T) *replica {
 	var err error
 	r.pprof, err = f.sb.ReserveAddress()
 	must(t, err)
-	r.Process, err = f.sb.StartStencil(t.Context(), cluster.StencilOptions{
-		Name: fmt.Sprintf("%s-%d", cluster.StencilName, len(f.sb.Processes())), Config: f.config, Env: f.env,
+	r.Process, err = f.sb.StartStencil(t.Context(), sandbox.StencilOptions{
+		Name: fmt.Sprintf("%s-%d", sandbox.StencilName, len(f.sb.Processes())), Config: f.config, Env: f.env,
 		Kubeconfig: f.kubeconfigThrough(t, r.port), Args: []string{"--pprof-address=" + r.pprof.String()},
 	})
 	must(t, err)

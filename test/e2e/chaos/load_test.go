@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // The cluster, at -scale=1. Each round asks for more CPUs and more of the cards than it has.
@@ -58,7 +58,7 @@ type workload struct {
 }
 
 func newLoad(t *testing.T, sb *harness.Sandbox, random *rand.Rand) *load {
-	l := &load{sb: sb, random: random, nodes: cluster.Nodes((cpuNodes + gpuNodes) * *scale)}
+	l := &load{sb: sb, random: random, nodes: sandbox.Nodes((cpuNodes + gpuNodes) * *scale)}
 	for i, node := range l.nodes {
 		node.Labels["pool"] = "cpu"
 		node.Status.Capacity[v1.ResourceCPU] = *resource.NewMilliQuantity(nodeMilliCPU, resource.DecimalSI)

@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 )
 
 func TestMemoryStaysFlat(t *testing.T) {
-	sb, nodes := harness.Shared(t), cluster.Nodes(12)
+	sb, nodes := harness.Shared(t), sandbox.Nodes(12)
 	for _, node := range nodes {
 		node.Name = "memory-" + node.Name
 	}

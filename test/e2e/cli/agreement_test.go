@@ -17,9 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 var seed = flag.Uint64("seed", 1, "seed of the random pools")
@@ -131,7 +131,7 @@ func TestWhyAndSimulateAgreeWithTheLiveScheduler(t *testing.T) {
 	create(t, sb, p.work)
 	forecasts["why"] = explained(t, sb, p.namespace)
 
-	sb.RunStencil(t, cluster.StencilOptions{Name: "stencil-late", Args: []string{"--scheduler-name", late, "--components", "scheduler"}})
+	sb.RunStencil(t, sandbox.StencilOptions{Name: "stencil-late", Args: []string{"--scheduler-name", late, "--components", "scheduler"}})
 	live, placed := tally{}, 0
 	for _, pod := range sb.WaitForPods(t, p.namespace, "work", len(p.work), func(pod *v1.Pod) bool {
 		return harness.Bound(pod) || harness.Waiting(pod) && pod.Status.NominatedNodeName == ""

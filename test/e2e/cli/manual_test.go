@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // TestEveryCommandInTheManualRuns gives each line of each sh block to bash, page
@@ -78,7 +78,7 @@ type manual struct {
 }
 
 func newManual(t *testing.T) *manual {
-	sb := harness.Start(t, cluster.Options{Nodes: 2})
+	sb := harness.Start(t, sandbox.Options{Nodes: 2})
 	root, err := filepath.Abs("../../..")
 	must(t, err)
 	m := &manual{root: root, dir: t.TempDir(), ran: map[string]bool{}}
@@ -98,7 +98,7 @@ func newManual(t *testing.T) *manual {
 }
 
 func (m *manual) shell(ctx context.Context, line string) *exec.Cmd {
-	cmd := cluster.Command(ctx, "bash", "-o", "pipefail", "-c", line)
+	cmd := sandbox.Command(ctx, "bash", "-o", "pipefail", "-c", line)
 	cmd.Dir, cmd.Env = m.dir, m.env
 	return cmd
 }

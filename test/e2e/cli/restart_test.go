@@ -14,12 +14,12 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestEventsHaveNoGapOrRepeatAcrossAPIServerRestarts(t *testing.T) {
-	sb := harness.Start(t, cluster.Options{Nodes: 1, Scheduler: cluster.None, SkipInstall: true})
+	sb := harness.Start(t, sandbox.Options{Nodes: 1, Scheduler: sandbox.None, SkipInstall: true})
 	events := harness.Background(t, sb.StencilCommand(t.Context(), "events", "-o", "json"))
 	awaitText := func(read func() string, want string) {
 		t.Helper()
@@ -37,7 +37,7 @@ func TestEventsHaveNoGapOrRepeatAcrossAPIServerRestarts(t *testing.T) {
 			createAndBind(t, sb, want[len(want)-1])
 		}
 	}
-	apiServer := sb.Process(cluster.APIServerName)
+	apiServer := sb.Process(sandbox.APIServerName)
 
 	awaitText(events.Stderr, "Watching")
 	place()
@@ -76,7 +76,7 @@ func createAndBind(t *testing.T, sb *harness.Sandbox, name string) {
 		Spec:       v1.PodSpec{SchedulerName: "stencil", Containers: []v1.Container{{Name: "c", Image: "app"}}},
 	}, metav1.CreateOptions{})
 	must(t, err)
-	must(t, pods.Bind(t.Context(), &v1.Binding{ObjectMeta: meta, Target: v1.ObjectReference{Name: cluster.Nodes(1)[0].Name}}, metav1.CreateOptions{}))
+	must(t, pods.Bind(t.Context(), &v1.Binding{ObjectMeta: meta, Target: v1.ObjectReference{Name: sandbox.Nodes(1)[0].Name}}, metav1.CreateOptions{}))
 }
 
 func must(t *testing.T, err error) {

@@ -16,21 +16,21 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // quickExit spares each of many short commands the race detector's last second.
 const quickExit = "atexit_sleep_ms=0"
 
-func TestMain(m *testing.M) { harness.Main(m, cluster.Options{Nodes: 3}) }
+func TestMain(m *testing.M) { harness.Main(m, sandbox.Options{Nodes: 3}) }
 
 func TestScripts(t *testing.T) {
 	runScripts(t, harness.Shared(t), "testdata")
 }
 
 func TestScriptsWithNothingInstalled(t *testing.T) {
-	runScripts(t, harness.Start(t, cluster.Options{Nodes: 1, Scheduler: cluster.None, SkipInstall: true}), "testdata/bare")
+	runScripts(t, harness.Start(t, sandbox.Options{Nodes: 1, Scheduler: sandbox.None, SkipInstall: true}), "testdata/bare")
 }
 
 func runScripts(t *testing.T, sb *harness.Sandbox, dir string) {
@@ -117,7 +117,7 @@ func start(ts *testscript.TestScript, bin string, args []string) {
 	}
 	ctx, kill := context.WithCancel(context.Background())
 	ts.Defer(kill)
-	cmd := cluster.Command(ctx, filepath.Join(bin, args[1]), args[2:]...)
+	cmd := sandbox.Command(ctx, filepath.Join(bin, args[1]), args[2:]...)
 	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"KUBECONFIG=" + ts.Getenv("KUBECONFIG")}
 	cmd.Stdout, cmd.Stderr = create(args[0]+".out"), create(args[0]+".err")
 	ts.Check(cmd.Start())

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Not parallel: it takes the CRDs away.
@@ -18,9 +18,9 @@ func TestStencilWorksWithoutItsCRDsAndNoticesThemComeAndGo(t *testing.T) {
 	team.sb.Kubectl(t, "delete", "-f", stencilCRDs).Must(t)
 
 	// The shared Stencil has seen the CRDs, and this one never has.
-	team.sb.RunStencil(t, cluster.StencilOptions{Name: "stencil-bare", Args: []string{"--scheduler-name=bare", "--components=-webhook"}})
+	team.sb.RunStencil(t, sandbox.StencilOptions{Name: "stencil-bare", Args: []string{"--scheduler-name=bare", "--components=-webhook"}})
 	harness.Eventually(t, "Stencil has noticed that the CRDs are gone", func(context.Context) error {
-		if !strings.Contains(team.sb.Process(cluster.StencilName).Log(), `no longer served" kind=PodGroup.stencil.sh`) {
+		if !strings.Contains(team.sb.Process(sandbox.StencilName).Log(), `no longer served" kind=PodGroup.stencil.sh`) {
 			return errors.New("its log does not say so")
 		}
 		return nil

@@ -22,8 +22,8 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -36,10 +36,10 @@ const (
 
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
-	harness.Main(m, cluster.Options{
+	harness.Main(m, sandbox.Options{
 		FeatureGates:  "GenericWorkload=true",
 		APIServerArgs: []string{"--runtime-config=scheduling.k8s.io/v1beta1=true"},
-		Stencil: cluster.StencilOptions{Config: fmt.Sprintf(`
+		Stencil: sandbox.StencilOptions{Config: fmt.Sprintf(`
 scheduler: {aliases: [volcano]}
 gangs: {writeVolcanoStatus: true, queueStatusInterval: %s}`, queueStatusInterval)},
 	})
@@ -79,7 +79,7 @@ func cpus(n int) v1.ResourceList {
 
 func (t *team) addNodes(n, cpu int) {
 	t.Helper()
-	nodes := cluster.Nodes(n)
+	nodes := sandbox.Nodes(n)
 	for _, node := range nodes {
 		t.nodes++
 		node.Name = fmt.Sprintf("%s-%d", t.namespace, t.nodes)

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -87,7 +87,7 @@ func TestAGroupWhoseMembersAreGoneIsPendingAgain(t *testing.T) {
 // writes counts the API server's write requests on these resources, whatever came of them.
 func (t *team) writes(resources ...string) (n float64) {
 	t.Helper()
-	metrics, err := t.sb.Process(cluster.APIServerName).Metrics(t.Context())
+	metrics, err := t.sb.Process(sandbox.APIServerName).Metrics(t.Context())
 	must(t.T, err)
 	for _, resource := range resources {
 		for _, verb := range []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"} {

@@ -14,14 +14,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/deviceplugin"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Each test runs its own Stencil, and none beside another: a lock controller sees all nodes.
-func TestMain(m *testing.M) { harness.Main(m, cluster.Options{Scheduler: cluster.None}) }
+func TestMain(m *testing.M) { harness.Main(m, sandbox.Options{Scheduler: sandbox.None}) }
 
 const (
 	cardMemory = 16000
@@ -35,7 +35,7 @@ type team struct {
 	*testing.T
 	sb        *harness.Sandbox
 	namespace string
-	stencil   *cluster.Process
+	stencil   *sandbox.Process
 }
 
 func newTeam(t *testing.T) *team {
@@ -44,7 +44,7 @@ func newTeam(t *testing.T) *team {
 }
 
 func (t *team) run(config string) {
-	t.stencil = t.sb.RunStencil(t, cluster.StencilOptions{Config: config})
+	t.stencil = t.sb.RunStencil(t, sandbox.StencilOptions{Config: config})
 }
 
 func (t *team) must(err error) {

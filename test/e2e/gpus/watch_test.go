@@ -19,8 +19,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // podWatch stands between Stencil and the sandbox's API server. From cut until
@@ -76,7 +76,7 @@ func TestCardsAreFreedByADeletionThatTheWatchMissed(tt *testing.T) {
 	t.addNode("a", 8)
 	t.addNode("b", 8)
 	watch := t.newPodWatch()
-	t.stencil = t.sb.RunStencil(t, cluster.StencilOptions{Config: patient, Kubeconfig: watch.kubeconfig})
+	t.stencil = t.sb.RunStencil(t, sandbox.StencilOptions{Config: patient, Kubeconfig: watch.kubeconfig})
 	t.pod("renamed", "a", asks("gpu: 8"))
 	t.pod("namesake", "b", asks("gpu: 8"))
 	t.sb.WaitForPods(t, t.namespace, "", 2, started)

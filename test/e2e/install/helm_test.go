@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
@@ -67,7 +67,7 @@ func checkRemovalOfAFurtherInstance(t *testing.T, sb *harness.Sandbox) {
 }
 
 // kill ends a Stencil whose rights are gone, and spares the next one the wait for its Lease.
-func kill(t *testing.T, sb *harness.Sandbox, stencil *cluster.Process) {
+func kill(t *testing.T, sb *harness.Sandbox, stencil *sandbox.Process) {
 	stencil.Kill()
 	sb.Kubectl(t, "delete", "-n", system, "leases", "--all").Must(t)
 }

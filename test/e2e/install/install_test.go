@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -28,8 +28,8 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, cluster.Options{
-		Nodes: 3, Scheduler: cluster.Kube, SkipInstall: true,
+	harness.Main(m, sandbox.Options{
+		Nodes: 3, Scheduler: sandbox.Kube, SkipInstall: true,
 		// Only so does the API server follow an ExternalName; see pointServiceAt.
 		APIServerArgs: []string{"--enable-aggregator-routing=false"},
 	})
@@ -43,13 +43,13 @@ func must(t *testing.T, err error) {
 }
 
 func helm(t *testing.T, kubeconfig string, args ...string) *exec.Cmd {
-	cmd := cluster.Command(t.Context(), harness.Helm(t), args...)
+	cmd := sandbox.Command(t.Context(), harness.Helm(t), args...)
 	cmd.Env = []string{"KUBECONFIG=" + kubeconfig, "HOME=" + t.TempDir()}
 	return cmd
 }
 
 // runDeployment waits for the Deployment's pods, and starts what one of them would run.
-func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *cluster.Process {
+func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *sandbox.Process {
 	sb.Kubectl(t, "rollout", "status", "-n", system, "deployment/stencil", "--timeout="+harness.Timeout.String()).Must(t)
 	deployment, err := sb.Client.AppsV1().Deployments(system).Get(t.Context(), "stencil", metav1.GetOptions{})
 	must(t, err)
@@ -72,7 +72,7 @@ func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *cluster.Proc
 			args = append(args, strings.Replace(arg, container.VolumeMounts[0].MountPath, volume, 1))
 		}
 	}
-	return sb.RunStencil(t, cluster.StencilOptions{Name: cluster.StencilName + "-" + name, Kubeconfig: kubeconfigOf(t, sb, pod), Args: args})
+	return sb.RunStencil(t, sandbox.StencilOptions{Name: sandbox.StencilName + "-" + name, Kubeconfig: kubeconfigOf(t, sb, pod), Args: args})
 }
 
 func kubeconfigOf(t *testing.T, sb *harness.Sandbox, pod v1.PodSpec) string {

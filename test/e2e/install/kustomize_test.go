@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestKustomizeInstalls(t *testing.T) {
@@ -69,7 +69,7 @@ var (
 	ownMetric = regexp.MustCompile(`\b(stencil_[a-z_]*?[a-z])(?:_bucket)?\b`)
 )
 
-func checkMetricNames(t *testing.T, stencil *cluster.Process) {
+func checkMetricNames(t *testing.T, stencil *sandbox.Process) {
 	metrics, err := stencil.Metrics(t.Context())
 	must(t, err)
 	for _, file := range []string{chart + "/monitoring/alerts.yaml", chart + "/monitoring/dashboard.json", "../../../docs/operating.md"} {

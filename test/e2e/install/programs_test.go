@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -82,7 +82,7 @@ func versionOf(t *testing.T, program string) (v version) {
 func checkFromALaptop(t *testing.T, sb *harness.Sandbox, program string) {
 	home := t.TempDir()
 	stencil := func(args ...string) *exec.Cmd {
-		cmd := cluster.Command(t.Context(), program, args...)
+		cmd := sandbox.Command(t.Context(), program, args...)
 		cmd.Dir, cmd.Env = home, []string{"HOME=" + home, "KUBECONFIG=" + sb.Kubeconfig}
 		return cmd
 	}
@@ -108,7 +108,7 @@ func mentions(text, word string) error {
 
 func run(t *testing.T, dir string, env []string, program string, args ...string) string {
 	t.Helper()
-	cmd := cluster.Command(context.WithoutCancel(t.Context()), program, args...) // Clean-ups run commands too.
+	cmd := sandbox.Command(context.WithoutCancel(t.Context()), program, args...) // Clean-ups run commands too.
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), env...)
 	return strings.TrimSpace(harness.Run(t, cmd).Must(t))

@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Each test brings its own nodes, in a pool that is named after its namespace.
-func TestMain(m *testing.M) { harness.Main(m, cluster.Options{}) }
+func TestMain(m *testing.M) { harness.Main(m, sandbox.Options{}) }
 
 func poolNode(pool, name, cpu string) *v1.Node {
-	node := cluster.Nodes(1)[0]
+	node := sandbox.Nodes(1)[0]
 	node.Name = pool + "-" + name
 	node.Labels["pool"] = pool
 	node.Status.Capacity[v1.ResourceCPU] = resource.MustParse(cpu)

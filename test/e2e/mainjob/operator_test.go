@@ -12,12 +12,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestThreeCommandsPutANamespacesPodsInStencilsHands(t *testing.T) {
-	sb := harness.Start(t, cluster.Options{Nodes: 6, SkipPolicies: true})
+	sb := harness.Start(t, sandbox.Options{Nodes: 6, SkipPolicies: true})
 	ns, other := sb.Namespace(t, nil), sb.Namespace(t, nil)
 	sb.Stencil(t, "policies", "enable").Must(t)
 	sb.Stencil(t, "namespace", "enable", ns).Must(t)

@@ -13,15 +13,15 @@ import (
 	v1 "k8s.io/api/core/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestAPodCostsOneWriteAndAClusterAtRestNone(t *testing.T) {
 	const pods = 1000
-	sb := harness.Start(t, cluster.Options{
+	sb := harness.Start(t, sandbox.Options{
 		Nodes:         30,
-		Scheduler:     cluster.None,
+		Scheduler:     sandbox.None,
 		APIServerArgs: []string{"--audit-policy-file=testdata/audit-policy.yaml", "--audit-log-path=-"},
 	})
 	ns := sb.RoutedNamespace(t)
@@ -31,7 +31,7 @@ func TestAPodCostsOneWriteAndAClusterAtRestNone(t *testing.T) {
 
 	// Events are bounded by a rate. A low one keeps their count from depending
 	// on how busy this machine is.
-	stencil := sb.RunStencil(t, cluster.StencilOptions{
+	stencil := sb.RunStencil(t, sandbox.StencilOptions{
 		Config: "apiVersion: config.stencil.sh/v1alpha1\nkind: Configuration\nscheduler: {podEventsPerSecond: 1}",
 	})
 	sb.WaitForPods(t, ns, "", pods, harness.Running)
@@ -71,7 +71,7 @@ func TestAPodCostsOneWriteAndAClusterAtRestNone(t *testing.T) {
 func auditedWrites(t *testing.T, sb *harness.Sandbox) map[string]int {
 	t.Helper()
 	writes := map[string]int{}
-	for line := range strings.Lines(sb.Process(cluster.APIServerName).Log()) {
+	for line := range strings.Lines(sb.Process(sandbox.APIServerName).Log()) {
 		if !strings.HasPrefix(line, `{"kind":"Event"`) || !strings.HasSuffix(line, "\n") {
 			continue
 		}

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestAServiceAccountHasOnlyItsOwnRights(t *testing.T) {
@@ -76,9 +76,9 @@ webhooks:
 }
 
 func TestTheClusterSurvivesRestarts(t *testing.T) {
-	sb := harness.Start(t, cluster.Options{Nodes: 1, Scheduler: cluster.Kube, SkipInstall: true})
+	sb := harness.Start(t, sandbox.Options{Nodes: 1, Scheduler: sandbox.Kube, SkipInstall: true})
 	ns := sb.Namespace(t, nil)
-	for i, name := range []string{cluster.EtcdName, cluster.APIServerName} {
+	for i, name := range []string{sandbox.EtcdName, sandbox.APIServerName} {
 		p := sb.Process(name)
 		before := p.PID()
 		if err := p.Restart(t.Context()); err != nil || p.PID() == before {

@@ -10,8 +10,8 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // pod is a manifest, with further fields for its metadata and its spec.
@@ -49,7 +49,7 @@ func TestAPodCostsOneStatusWriteAndIsThenLeftAlone(t *testing.T) {
 	sb := harness.Shared(t)
 	ns := sb.Namespace(t, nil)
 	updates := func(ctx context.Context) float64 {
-		metrics, err := sb.Process(cluster.APIServerName).Metrics(ctx)
+		metrics, err := sb.Process(sandbox.APIServerName).Metrics(ctx)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -5,10 +5,10 @@ package sandbox
 import (
 	"testing"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, cluster.Options{Nodes: 3, Scheduler: cluster.Kube, SkipInstall: true})
+	harness.Main(m, sandbox.Options{Nodes: 3, Scheduler: sandbox.Kube, SkipInstall: true})
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestUpLeavesNoProcessBehind(t *testing.T) {
@@ -39,7 +39,7 @@ func TestUpLeavesNoProcessBehind(t *testing.T) {
 		},
 		{
 			name:     "after a component dies",
-			end:      func(_ *os.Process, children map[string]int) error { return kill(children[cluster.KubeletsName]) },
+			end:      func(_ *os.Process, children map[string]int) error { return kill(children[sandbox.KubeletsName]) },
 			wantCode: 1,
 			wantErr:  "error: kubelets ended (signal: killed)",
 		},

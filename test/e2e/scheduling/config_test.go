@@ -9,9 +9,9 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const configHeader = `apiVersion: config.stencil.sh/v1alpha1
@@ -21,10 +21,10 @@ scheduler:
 
 // runStencil starts a Stencil for the pool alone, and returns the option that
 // hands it a pod.
-func (p *pool) runStencil(config string) (*cluster.Process, fixture.PodOption) {
+func (p *pool) runStencil(config string) (*sandbox.Process, fixture.PodOption) {
 	p.t.Helper()
-	process := p.RunStencil(p.t, cluster.StencilOptions{
-		Name:       cluster.StencilName + "-" + p.namespace,
+	process := p.RunStencil(p.t, sandbox.StencilOptions{
+		Name:       sandbox.StencilName + "-" + p.namespace,
 		Config:     configHeader + config,
 		Kubeconfig: p.Kubeconfig,
 		Args:       []string{"--scheduler-name=" + p.namespace, "--components=scheduler"},

@@ -19,17 +19,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
-	harness.Main(m, cluster.Options{
+	harness.Main(m, sandbox.Options{
 		SkipPolicies: true,
 		// Tests look for a pod's own event, however many others run beside them.
-		Stencil: cluster.StencilOptions{Config: configHeader + "  podEventsPerSecond: 1000\n"},
+		Stencil: sandbox.StencilOptions{Config: configHeader + "  podEventsPerSecond: 1000\n"},
 	})
 }
 

@@ -19,9 +19,9 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/shard"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -118,7 +118,7 @@ spec:
 func (s *site) runKubeScheduler() {
 	var config kubeschedulerv1.KubeSchedulerConfiguration
 	s.must(yaml.UnmarshalStrict(s.read(examples+"kube-scheduler.yaml"), &config))
-	p, err := s.StartKubeScheduler(s.t.Context(), cluster.KubeSchedulerOptions{Config: &config})
+	p, err := s.StartKubeScheduler(s.t.Context(), sandbox.KubeSchedulerOptions{Config: &config})
 	s.must(err)
 	s.t.Cleanup(p.Kill)
 }

@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 func TestThePairSharesAClusterAsItsLoadChanges(t *testing.T) {
@@ -22,7 +22,7 @@ func TestThePairSharesAClusterAsItsLoadChanges(t *testing.T) {
 	first := s.run("stencil")
 	s.logs(first, "component=shards")
 	second := s.run("agents")
-	metric := func(p *cluster.Process, name string) float64 {
+	metric := func(p *sandbox.Process, name string) float64 {
 		metrics, err := p.Metrics(t.Context())
 		s.must(err)
 		return metrics.Sum(name)
@@ -71,7 +71,7 @@ func TestThePairSharesAClusterAsItsLoadChanges(t *testing.T) {
 		t.Errorf("kubectl shows:\n%s", table)
 	}
 	writes := func() float64 {
-		metrics, err := s.Process(cluster.APIServerName).Metrics(t.Context())
+		metrics, err := s.Process(sandbox.APIServerName).Metrics(t.Context())
 		s.must(err)
 		return metrics.Sum("apiserver_request_total", "verb", "PATCH", "resource", "nodeshards") +
 			metrics.Sum("apiserver_request_total", "verb", "PATCH", "resource", "nodes", "subresource", "")

@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -35,7 +35,7 @@ gangs: {queueStatusInterval: 1s}
 shards: {minimumStay: 1s, settlingTime: 3s, volcanoSchedulers: [volcano]}`
 )
 
-func TestMain(m *testing.M) { harness.Main(m, cluster.Options{Scheduler: cluster.None}) }
+func TestMain(m *testing.M) { harness.Main(m, sandbox.Options{Scheduler: sandbox.None}) }
 
 // site is the sandbox as one test has it.
 type site struct {
@@ -76,9 +76,9 @@ func (s *site) read(path string) []byte {
 }
 
 // run starts an instance, and waits until it leads.
-func (s *site) run(name string, args ...string) *cluster.Process {
+func (s *site) run(name string, args ...string) *sandbox.Process {
 	s.t.Helper()
-	p := s.RunStencil(s.t, cluster.StencilOptions{
+	p := s.RunStencil(s.t, sandbox.StencilOptions{
 		Name: "stencil-" + name + "-" + s.namespace[len(s.namespace)-5:], Config: config,
 		Args: append([]string{"--scheduler-name=" + name, "--components=-webhook"}, args...),
 	})
@@ -86,7 +86,7 @@ func (s *site) run(name string, args ...string) *cluster.Process {
 	return p
 }
 
-func (s *site) logs(p *cluster.Process, text string) {
+func (s *site) logs(p *sandbox.Process, text string) {
 	s.t.Helper()
 	harness.Eventually(s.t, p.Name+" logs "+text, func(context.Context) error { return want(strings.Contains(p.Log(), text), true) })
 }

@@ -11,14 +11,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 	"github.com/stencil-scheduler/stencil/test/internal/kubelet"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // newContest runs the instances a and b, and gives the one node to a, whose process it returns.
-func newContest(t *testing.T, options ...fixture.NodeOption) (*site, *cluster.Process) {
+func newContest(t *testing.T, options ...fixture.NodeOption) (*site, *sandbox.Process) {
 	s := newSite(t, fixture.Node("contested", append(options, inPool("a"))...))
 	a := s.run("a")
 	s.run("b")

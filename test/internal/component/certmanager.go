@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // certManagerCommand runs cert-manager's controllers. Its own main packages are
@@ -25,7 +25,7 @@ import (
 func certManagerCommand() *cobra.Command {
 	var kubeconfig string
 	cmd := &cobra.Command{
-		Use: cluster.CertManagerName,
+		Use: sandbox.CertManagerName,
 		RunE: func(*cobra.Command, []string) error {
 			ctrllog.SetLogger(klog.Background())
 			group, ctx := errgroup.WithContext(context.Background())

@@ -2,7 +2,7 @@
 // etcd, the Kubernetes control plane, kubectl and the simulated kubelets.
 //
 // It takes minutes to compile, and as long again under the race detector, so
-// no test may import it. Package cluster runs these programs as child processes.
+// no test may import it. Package sandbox runs these programs as child processes.
 package component
 
 import (
@@ -23,17 +23,17 @@ import (
 	kubescheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
 	"k8s.io/utils/clock"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/kubelet"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 var programs = map[string]func() int{
-	cluster.EtcdName:              func() int { return cli.Run(etcdCommand()) },
-	cluster.APIServerName:         func() int { return cli.Run(apiserver.NewAPIServerCommand()) },
-	cluster.ControllerManagerName: func() int { return cli.Run(controllermanager.NewControllerManagerCommand()) },
-	cluster.KubeSchedulerName:     func() int { return cli.Run(kubescheduler.NewSchedulerCommand()) },
-	cluster.KubeletsName:          func() int { return cli.Run(kubeletsCommand()) },
-	cluster.CertManagerName:       func() int { return cli.Run(certManagerCommand()) },
+	sandbox.EtcdName:              func() int { return cli.Run(etcdCommand()) },
+	sandbox.APIServerName:         func() int { return cli.Run(apiserver.NewAPIServerCommand()) },
+	sandbox.ControllerManagerName: func() int { return cli.Run(controllermanager.NewControllerManagerCommand()) },
+	sandbox.KubeSchedulerName:     func() int { return cli.Run(kubescheduler.NewSchedulerCommand()) },
+	sandbox.KubeletsName:          func() int { return cli.Run(kubeletsCommand()) },
+	sandbox.CertManagerName:       func() int { return cli.Run(certManagerCommand()) },
 	"kubectl":                     runKubectl,
 }
 
@@ -60,13 +60,13 @@ func runKubectl() int {
 func kubeletsCommand() *cobra.Command {
 	var kubeconfig string
 	cmd := &cobra.Command{
-		Use: cluster.KubeletsName,
+		Use: sandbox.KubeletsName,
 		RunE: func(*cobra.Command, []string) error {
 			config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 			if err != nil {
 				return err
 			}
-			client, err := kubernetes.NewForConfig(cluster.Unthrottled(config))
+			client, err := kubernetes.NewForConfig(sandbox.Unthrottled(config))
 			if err != nil {
 				return err
 			}

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	"go.etcd.io/etcd/server/v3/embed"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // etcdCommand runs a single etcd member for data that nobody will miss.
@@ -24,7 +24,7 @@ func etcdCommand() *cobra.Command {
 	var address string
 	tls := &config.ClientTLSInfo
 	cmd := &cobra.Command{
-		Use: cluster.EtcdName,
+		Use: sandbox.EtcdName,
 		RunE: func(*cobra.Command, []string) error {
 			config.ListenClientUrls = []url.URL{{Scheme: "https", Host: address}}
 			config.AdvertiseClientUrls = config.ListenClientUrls

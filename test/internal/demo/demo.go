@@ -15,8 +15,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/deploy/examples"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/progress"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const (
@@ -25,14 +25,14 @@ const (
 )
 
 type demo struct {
-	cluster *cluster.Cluster
+	cluster *sandbox.Cluster
 	out     io.Writer
 }
 
 // Run runs the demo on a new cluster in dir.
 func Run(ctx context.Context, out io.Writer, dir string) error {
 	fmt.Fprintf(out, "Starting a real Kubernetes control plane, Stencil and %d simulated nodes...\n", nodes)
-	c, err := cluster.Start(ctx, cluster.Options{Dir: dir, Nodes: nodes, SkipPolicies: true})
+	c, err := sandbox.Start(ctx, sandbox.Options{Dir: dir, Nodes: nodes, SkipPolicies: true})
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 const summary = `
@@ -37,7 +37,7 @@ func (d demo) summarize(ctx context.Context, pods int, took time.Duration) (stri
 		templates.Insert(pod.Labels[v1alpha1.TemplateUIDLabel])
 		used.Insert(pod.Spec.NodeName)
 	}
-	metrics, err := d.cluster.Process(cluster.StencilName).Metrics(ctx)
+	metrics, err := d.cluster.Process(sandbox.StencilName).Metrics(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Programs holds the paths of the two programs, built from the current source.
@@ -37,7 +37,7 @@ func Build(t testing.TB) Programs {
 func SandboxCommand(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	programs := Build(t)
-	cmd := cluster.Command(t.Context(), programs.Sandbox, args...)
+	cmd := sandbox.Command(t.Context(), programs.Sandbox, args...)
 	cmd.Env = append(cmd.Environ(), "PATH="+filepath.Dir(programs.Stencil))
 	if raceEnabled {
 		cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1") // Nobody reads that Stencil's log.
@@ -83,7 +83,7 @@ func goBuild(pkg, name string, race bool) (string, error) {
 	}
 	defer lock.Close()
 	program := filepath.Join(dir, name)
-	cmd := cluster.Command(context.Background(), "go", "build", "-race="+strconv.FormatBool(race),
+	cmd := sandbox.Command(context.Background(), "go", "build", "-race="+strconv.FormatBool(race),
 		"-buildvcs=false", "-ldflags=-w", "-o", program, pkg)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -94,7 +94,7 @@ func goBuild(pkg, name string, race bool) (string, error) {
 
 // sourceRoot returns the module's directory, and makes the test depend on it.
 var sourceRoot = sync.OnceValues(func() (string, error) {
-	out, err := cluster.Command(context.Background(), "go", "env", "GOMOD").Output()
+	out, err := sandbox.Command(context.Background(), "go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module: %w", err)
 	}

@@ -3,7 +3,7 @@
 //
 // The tests of a package share one sandbox, and keep apart by namespace:
 //
-//	func TestMain(m *testing.M) { harness.Main(m, cluster.Options{Nodes: 3}) }
+//	func TestMain(m *testing.M) { harness.Main(m, sandbox.Options{Nodes: 3}) }
 //
 //	func TestSomething(t *testing.T) {
 //		sb := harness.Shared(t)
@@ -14,7 +14,7 @@
 //	}
 //
 // A test that breaks its cluster, or needs other options, calls Start for one of
-// its own. A Sandbox is also a cluster.Cluster, which has the clients, the
+// its own. A Sandbox is also a sandbox.Cluster, which has the clients, the
 // processes and their metrics.
 //
 // Both programs are built on first use, into bin/test. When the test runs under
@@ -31,12 +31,12 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Sandbox is a running cluster, with helpers for tests.
 type Sandbox struct {
-	*cluster.Cluster
+	*sandbox.Cluster
 
 	mu     sync.Mutex
 	faults map[string]int // By log, how many faults have been reported.
@@ -49,7 +49,7 @@ var shared struct {
 
 // Main runs a package's tests. The first to call Shared starts a sandbox with
 // these options; the harness fills in the directory and the binaries.
-func Main(m *testing.M, opts cluster.Options) {
+func Main(m *testing.M, opts sandbox.Options) {
 	shared.start = sync.OnceValues(func() (sb *Sandbox, err error) {
 		if opts.Dir, err = os.MkdirTemp("", "stencil-e2e-"); err != nil {
 			return nil, err
@@ -89,7 +89,7 @@ func Shared(t testing.TB) *Sandbox {
 }
 
 // Start starts a sandbox for this test alone.
-func Start(t testing.TB, opts cluster.Options) *Sandbox {
+func Start(t testing.TB, opts sandbox.Options) *Sandbox {
 	t.Helper()
 	skipIfShort(t)
 	opts.Dir = t.TempDir()
@@ -111,14 +111,14 @@ func skipIfShort(t testing.TB) {
 	}
 }
 
-func start(ctx context.Context, opts cluster.Options) (*Sandbox, error) {
+func start(ctx context.Context, opts sandbox.Options) (*Sandbox, error) {
 	programs, err := build()
 	if err != nil {
 		return nil, err
 	}
 	opts.SandboxBinary, opts.StencilBinary = programs.Sandbox, programs.Stencil
 	opts.Stencil.Env = append(opts.Stencil.Env, stencilEnv()...)
-	c, err := cluster.Start(ctx, opts)
+	c, err := sandbox.Start(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,7 @@ func start(ctx context.Context, opts cluster.Options) (*Sandbox, error) {
 }
 
 // RunStencil starts another "stencil run", which ends with the test.
-func (sb *Sandbox) RunStencil(t testing.TB, opts cluster.StencilOptions) *cluster.Process {
+func (sb *Sandbox) RunStencil(t testing.TB, opts sandbox.StencilOptions) *sandbox.Process {
 	t.Helper()
 	opts.Env = append(opts.Env, stencilEnv()...)
 	p, err := sb.StartStencil(t.Context(), opts)
@@ -158,7 +158,7 @@ func (sb *Sandbox) review(t testing.TB) {
 	}
 	for _, p := range sb.Processes() {
 		lines := 5
-		if strings.HasPrefix(p.Name, cluster.StencilName) {
+		if strings.HasPrefix(p.Name, sandbox.StencilName) {
 			lines = 40
 		}
 		t.Logf("end of %s:\n%s", p.LogPath, tail(p.Log(), lines))

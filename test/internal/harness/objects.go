@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
@@ -56,7 +56,7 @@ func deleted(t testing.TB, err error) {
 	}
 }
 
-// MustApply applies YAML manifests; see cluster.Cluster.Apply.
+// MustApply applies YAML manifests; see sandbox.Cluster.Apply.
 func (sb *Sandbox) MustApply(t testing.TB, namespace, manifests string) {
 	t.Helper()
 	if err := sb.Apply(t.Context(), namespace, []byte(manifests)); err != nil {
@@ -99,4 +99,4 @@ func Bound(pod *v1.Pod) bool { return pod.Spec.NodeName != "" }
 func Running(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodRunning }
 
 // Waiting is a condition for WaitForPods: the pod's PodScheduled condition is False.
-func Waiting(pod *v1.Pod) bool { return cluster.Waiting(pod) }
+func Waiting(pod *v1.Pod) bool { return sandbox.Waiting(pod) }

@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // patience is how long a count may stand still before a wait gives up.
@@ -48,7 +48,7 @@ type Tracker struct {
 }
 
 // Track watches the namespace until ctx ends.
-func Track(ctx context.Context, c *cluster.Cluster, namespace string) (*Tracker, error) {
+func Track(ctx context.Context, c *sandbox.Cluster, namespace string) (*Tracker, error) {
 	t := &Tracker{crashed: c.Crashed()}
 	informer := coreinformers.NewPodInformer(c.Client, namespace, 0, nil)
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -71,13 +71,13 @@ func (t *Tracker) observe(old, pod *v1.Pod) {
 		t.counts.Created++
 	case old.Spec.NodeName != "":
 		return
-	case cluster.Waiting(old):
+	case sandbox.Waiting(old):
 		t.counts.Waiting--
 	}
 	if pod.Spec.NodeName != "" {
 		t.counts.Bound++
 		t.counts.LastBind = time.Now()
-	} else if cluster.Waiting(pod) {
+	} else if sandbox.Waiting(pod) {
 		t.counts.Waiting++
 	}
 }

@@ -7,13 +7,13 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 	"github.com/stencil-scheduler/stencil/test/internal/trace"
 )
 
 // nodeObjects gives the trace's nodes the sandbox's zones and labels.
 func nodeObjects(nodes []trace.Node, form trace.Form) []*v1.Node {
-	objects := cluster.Nodes(len(nodes))
+	objects := sandbox.Nodes(len(nodes))
 	for i, node := range nodes {
 		node.Equip(objects[i], form)
 	}

@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/progress"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 	"github.com/stencil-scheduler/stencil/test/internal/trace"
 )
 
@@ -28,9 +28,9 @@ const (
 // Options describe a replay.
 type Options struct {
 	NodesFile, PodsFile string
-	// Schedulers take turns, each on a new cluster: cluster.Stencil, cluster.Kube
+	// Schedulers take turns, each on a new cluster: sandbox.Stencil, sandbox.Kube
 	// or both. With none, the trace is only read and described.
-	Schedulers []cluster.Scheduler
+	Schedulers []sandbox.Scheduler
 	// WholeGPUs has Stencil count a part of a GPU as a whole one, as kube-scheduler must.
 	WholeGPUs bool
 	// Dir gets a directory of logs for each scheduler.
@@ -49,8 +49,8 @@ type result struct {
 	scheduler string
 	submit    time.Duration  // Until every pod exists.
 	place     time.Duration  // From the scheduler's start to its last binding.
-	usage     *cluster.Usage // Nil where there is no /proc.
-	metrics   cluster.Metrics
+	usage     *sandbox.Usage // Nil where there is no /proc.
+	metrics   sandbox.Metrics
 	form      trace.Form
 	trace.Verdict
 }
@@ -73,7 +73,7 @@ func Run(ctx context.Context, out io.Writer, opts Options) error {
 	var results []result
 	for _, scheduler := range opts.Schedulers {
 		form := stencilForm
-		if scheduler == cluster.Kube {
+		if scheduler == sandbox.Kube {
 			form = trace.Whole
 		}
 		r := replay{out: out, nodes: nodeObjects(nodes, form), workloads: workloads(pods, form), pods: len(pods)}
@@ -89,13 +89,13 @@ func Run(ctx context.Context, out io.Writer, opts Options) error {
 
 // turn starts the scheduler only once all pods exist: creating them takes longer
 // than placing them, and would hide the difference between schedulers.
-func (r replay) turn(ctx context.Context, scheduler cluster.Scheduler, dir string) (result, error) {
-	res := result{scheduler: cluster.StencilName}
-	if scheduler == cluster.Kube {
-		res.scheduler = cluster.KubeSchedulerName
+func (r replay) turn(ctx context.Context, scheduler sandbox.Scheduler, dir string) (result, error) {
+	res := result{scheduler: sandbox.StencilName}
+	if scheduler == sandbox.Kube {
+		res.scheduler = sandbox.KubeSchedulerName
 	}
 	fmt.Fprintf(r.out, "\nStarting a cluster for %s\n", res.scheduler)
-	c, err := cluster.Start(ctx, cluster.Options{Dir: dir, Scheduler: cluster.None, SkipInstall: scheduler == cluster.Kube})
+	c, err := sandbox.Start(ctx, sandbox.Options{Dir: dir, Scheduler: sandbox.None, SkipInstall: scheduler == sandbox.Kube})
 	if err != nil {
 		return res, err
 	}
@@ -133,7 +133,7 @@ func (r replay) turn(ctx context.Context, scheduler cluster.Scheduler, dir strin
 	return res, err
 }
 
-func (r replay) submit(ctx context.Context, c *cluster.Cluster, tracker *progress.Tracker) error {
+func (r replay) submit(ctx context.Context, c *sandbox.Cluster, tracker *progress.Tracker) error {
 	// The label does nothing where Stencil is not installed.
 	if err := c.AddNamespace(ctx, namespace, map[string]string{v1alpha1.SchedulingLabel: v1alpha1.SchedulingEnabled}); err != nil {
 		return err
@@ -146,14 +146,14 @@ func (r replay) submit(ctx context.Context, c *cluster.Cluster, tracker *progres
 	return tracker.Wait(ctx, r.out, "Submitting", progress.Created, r.pods)
 }
 
-func start(ctx context.Context, c *cluster.Cluster, scheduler cluster.Scheduler) (*cluster.Process, error) {
-	if scheduler == cluster.Kube {
-		return c.StartKubeScheduler(ctx, cluster.KubeSchedulerOptions{})
+func start(ctx context.Context, c *sandbox.Cluster, scheduler sandbox.Scheduler) (*sandbox.Process, error) {
+	if scheduler == sandbox.Kube {
+		return c.StartKubeScheduler(ctx, sandbox.KubeSchedulerOptions{})
 	}
-	return c.StartStencil(ctx, cluster.StencilOptions{Config: stencilConfig})
+	return c.StartStencil(ctx, sandbox.StencilOptions{Config: stencilConfig})
 }
 
-func (r replay) judge(ctx context.Context, c *cluster.Cluster) (trace.Verdict, error) {
+func (r replay) judge(ctx context.Context, c *sandbox.Cluster) (trace.Verdict, error) {
 	nodes, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return trace.Verdict{}, err

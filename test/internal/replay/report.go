@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 	"github.com/stencil-scheduler/stencil/test/internal/trace"
 )
 
@@ -31,7 +31,7 @@ func describe(out io.Writer, nodes []trace.Node, pods []trace.Pod, form trace.Fo
 	}
 	fmt.Fprintf(out, "%d nodes with %s\n%d pods asking for %s\n", len(nodes), capacity, len(pods), demand)
 	fmt.Fprintf(out, "Pods that name GPU models: %d. Pods that want part of a GPU: %d.\n", picky, partial)
-	fmt.Fprintf(out, "Synthetic: the %d zones, and %d Deployments that group pods with equal requests.\n", len(cluster.Zones), len(workloads(pods, form)))
+	fmt.Fprintf(out, "Synthetic: the %d zones, and %d Deployments that group pods with equal requests.\n", len(sandbox.Zones), len(workloads(pods, form)))
 	if form == trace.Shared {
 		fmt.Fprintf(out, "Synthetic too: each shared card's %d slots and %d MiB.\n", trace.SlotsPerCard, trace.CardMiB)
 	}
@@ -65,8 +65,8 @@ var figures = []struct {
 	{"Time to submit", func(r result) string { return seconds(r.submit) }},
 	{"Time to the last bind", func(r result) string { return seconds(r.place) }},
 	{"Pods bound a second", func(r result) string { return ratio("%.0f", float64(r.Placed), r.place.Seconds()) }},
-	{"Scheduler CPU time", used(func(u cluster.Usage) string { return seconds(u.CPU) })},
-	{"Scheduler memory", used(func(u cluster.Usage) string { return fmt.Sprintf("%d MiB", u.Memory>>20) })},
+	{"Scheduler CPU time", used(func(u sandbox.Usage) string { return seconds(u.CPU) })},
+	{"Scheduler memory", used(func(u sandbox.Usage) string { return fmt.Sprintf("%d MiB", u.Memory>>20) })},
 	{"API writes for each pod", func(r result) string { return ratio("%.2f", r.writes(), float64(r.Placed+r.Waiting)) }},
 	{"Decisions from a kept ranking", decisions("reuse")},
 	{"  by a flat scan", decisions("scan")},
@@ -87,7 +87,7 @@ func allocated(u trace.Use) string {
 	return ratio("%.1f%%", 100*float64(u.Allocated), float64(u.Capacity))
 }
 
-func used(value func(cluster.Usage) string) func(result) string {
+func used(value func(sandbox.Usage) string) func(result) string {
 	return func(r result) string {
 		if r.usage == nil {
 			return "-"
@@ -98,7 +98,7 @@ func used(value func(cluster.Usage) string) func(result) string {
 
 func decisions(path string) func(result) string {
 	return func(r result) string {
-		if r.scheduler != cluster.StencilName {
+		if r.scheduler != sandbox.StencilName {
 			return "-"
 		}
 		return fmt.Sprintf("%.0f", r.metrics.Sum("stencil_decisions_total", "path", path))
@@ -107,7 +107,7 @@ func decisions(path string) func(result) string {
 
 // writes takes each scheduler's own count.
 func (r result) writes() float64 {
-	if r.scheduler == cluster.StencilName {
+	if r.scheduler == sandbox.StencilName {
 		return r.metrics.Sum("stencil_api_writes_total")
 	}
 	const requests = "rest_client_requests_total"

@@ -14,7 +14,7 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // The figures of an admission run.
@@ -75,7 +75,7 @@ func (l *Load) firstRun(ctx context.Context, a *admitter, profiles bench.Profile
 		if err := a.createByClient(ctx, warmUp); err != nil {
 			return nil, err
 		}
-		metrics, err := a.Process(cluster.APIServerName).Metrics(ctx)
+		metrics, err := a.Process(sandbox.APIServerName).Metrics(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -136,7 +136,7 @@ func (a *admitter) measure(ctx context.Context, pods int, profiles bench.Profile
 }
 
 func (a *admitter) cpu() (server, webhook time.Duration, err error) {
-	server, err = cpuOf(a.Process(cluster.APIServerName).PID())
+	server, err = cpuOf(a.Process(sandbox.APIServerName).PID())
 	if err == nil && a.webhookPID != 0 {
 		webhook, err = cpuOf(a.webhookPID)
 	}

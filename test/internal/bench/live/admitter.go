@@ -10,7 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Mechanism is what is installed in a cluster to admit pods.
@@ -110,7 +110,7 @@ func (a *admitter) installStencilWebhook(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	stencil, err := a.StartStencil(ctx, cluster.StencilOptions{Args: []string{"--components=webhook"}})
+	stencil, err := a.StartStencil(ctx, sandbox.StencilOptions{Args: []string{"--components=webhook"}})
 	if err != nil {
 		return err
 	}

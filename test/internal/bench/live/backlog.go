@@ -14,7 +14,7 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // NodeChangesPerSecond is the pace of churn.
@@ -83,7 +83,7 @@ func drain(ctx context.Context, s *session, w *workload.Workload) (sample report
 
 // review adds the figures that are read after the last bind, and checks the work.
 func (b Backlog) review(ctx context.Context, s *session, w *workload.Workload, sample report.Sample) error {
-	if b.Rest > 0 && s.process == cluster.StencilName {
+	if b.Rest > 0 && s.process == sandbox.StencilName {
 		writes, err := s.lab.writesAtRest(ctx, b.Rest)
 		if err != nil {
 			return err
@@ -97,7 +97,7 @@ func (b Backlog) review(ctx context.Context, s *session, w *workload.Workload, s
 	if evicted > 0 {
 		sample.Set(Victims, float64(evicted)/sample[Bound.Name])
 	}
-	if err != nil || w.Spec.Gangs == workload.NoGangs || s.process != cluster.StencilName {
+	if err != nil || w.Spec.Gangs == workload.NoGangs || s.process != sandbox.StencilName {
 		return err
 	}
 	writes, err := s.lab.groupWrites(ctx, w)

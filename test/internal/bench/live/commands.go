@@ -22,7 +22,7 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // The figures of a command.
@@ -124,7 +124,7 @@ func (q *Inquiry) Close() {
 // Simulate runs "stencil simulate" on a file of nodes and ReplicaSets, which with eachPod also has every pod.
 func Simulate(name string, spec workload.Spec, eachPod bool) bench.Contender {
 	return bench.Contender{Name: name, Run: func(ctx context.Context, _ bench.Profiles) (report.Sample, error) {
-		program, err := cluster.StencilBinary()
+		program, err := sandbox.StencilBinary()
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +137,7 @@ func Simulate(name string, spec workload.Spec, eachPod bool) bench.Contender {
 		if err := writeManifests(path, spec, eachPod); err != nil {
 			return nil, err
 		}
-		return timed(cluster.Command(ctx, program, "simulate", "-f", path), "Everything fits: "+report.Count(spec.Pods)+" pods", 1)
+		return timed(sandbox.Command(ctx, program, "simulate", "-f", path), "Everything fits: "+report.Count(spec.Pods)+" pods", 1)
 	}}
 }
 

@@ -17,15 +17,15 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // GroupWrites is a figure of a run with Stencil's gangs.
 var GroupWrites = report.Metric{Name: "status_writes_per_group", Label: "Status writes in a PodGroup's life"}
 
 // serving turns on the APIs that a workload needs.
-func serving(spec workload.Spec) func(*cluster.Options) {
-	return func(opts *cluster.Options) {
+func serving(spec workload.Spec) func(*sandbox.Options) {
+	return func(opts *sandbox.Options) {
 		if spec.Gangs == workload.NativeGangs {
 			opts.FeatureGates = "GenericWorkload=true"
 			opts.APIServerArgs = append(opts.APIServerArgs, "--runtime-config="+native.SchemeGroupVersion.String()+"=true")
@@ -38,7 +38,7 @@ func (l *lab) groupClient() (client.Client, error) {
 	if err := errors.Join(v1alpha1.AddToScheme(scheme), native.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	config := cluster.Unthrottled(l.Config())
+	config := sandbox.Unthrottled(l.Config())
 	config.ContentType = runtime.ContentTypeJSON // Custom resources have no protobuf.
 	return client.New(config, client.Options{Scheme: scheme, Log: klog.Background()})
 }
@@ -84,6 +84,6 @@ func (l *lab) groupWrites(ctx context.Context, w *workload.Workload) (float64, e
 	if err != nil {
 		return 0, fmt.Errorf("waiting for the groups to succeed: %w", err)
 	}
-	metrics, err := l.Process(cluster.APIServerName).Metrics(ctx)
+	metrics, err := l.Process(sandbox.APIServerName).Metrics(ctx)
 	return metrics.Sum("apiserver_request_total", "resource", "podgroups", "subresource", "status") / float64(w.Spec.Templates), err
 }

@@ -14,9 +14,9 @@ import (
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
 	"github.com/stencil-scheduler/stencil/test/internal/deviceplugin"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // The figures of pods that want one node's lock.
@@ -64,7 +64,7 @@ func (c *Contention) Contender(name string, locker Locker) bench.Contender {
 }
 
 func (c *Contention) open(ctx context.Context) (err error) {
-	c.lab, err = newLab(ctx, false, func(o *cluster.Options) { o.Scheduler, o.ControllerManagerArgs = cluster.Stencil, nil })
+	c.lab, err = newLab(ctx, false, func(o *sandbox.Options) { o.Scheduler, o.ControllerManagerArgs = sandbox.Stencil, nil })
 	if err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (c *Contention) createPods(ctx context.Context, run string, locker Locker) 
 		}
 		pods = append(pods, pod)
 	}
-	return pods, c.awaitPods(ctx, func(pod *v1.Pod) (bool, error) { return locker.bind != nil || cluster.Waiting(pod), nil })
+	return pods, c.awaitPods(ctx, func(pod *v1.Pod) (bool, error) { return locker.bind != nil || sandbox.Waiting(pod), nil })
 }
 
 func hasItsCards(pod *v1.Pod) (bool, error) {
@@ -161,7 +161,7 @@ func (c *Contention) awaitPods(ctx context.Context, ready func(*v1.Pod) (bool, e
 }
 
 func (c *Contention) stencilsLockWrites(ctx context.Context) (float64, error) {
-	metrics, err := c.lab.Process(cluster.StencilName).Metrics(ctx)
+	metrics, err := c.lab.Process(sandbox.StencilName).Metrics(ctx)
 	return metrics.Sum("stencil_api_writes_total", "kind", "lock") + metrics.Sum("stencil_gpu_locks_cleared_total"), err
 }
 

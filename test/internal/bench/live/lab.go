@@ -17,7 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // patience bounds one run.
@@ -25,11 +25,11 @@ const patience = 10 * time.Minute
 
 // lab is a sandbox with no scheduler yet.
 type lab struct {
-	*cluster.Cluster
+	*sandbox.Cluster
 	store *store
 }
 
-func newLab(ctx context.Context, policies bool, options ...func(*cluster.Options)) (*lab, error) {
+func newLab(ctx context.Context, policies bool, options ...func(*sandbox.Options)) (*lab, error) {
 	if _, err := usageOf(os.Getpid()); err != nil {
 		return nil, fmt.Errorf("this scenario needs Linux's /proc: %w", err)
 	}
@@ -37,15 +37,15 @@ func newLab(ctx context.Context, policies bool, options ...func(*cluster.Options
 	if err != nil {
 		return nil, err
 	}
-	opts := cluster.Options{
-		Dir: dir, Scheduler: cluster.None, SkipPolicies: !policies,
+	opts := sandbox.Options{
+		Dir: dir, Scheduler: sandbox.None, SkipPolicies: !policies,
 		// With no heartbeats it has nothing to do but write an event for each node.
 		ControllerManagerArgs: []string{"--controllers=-node-lifecycle-controller"},
 	}
 	for _, option := range options {
 		option(&opts)
 	}
-	c, err := cluster.Start(ctx, opts)
+	c, err := sandbox.Start(ctx, opts)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
@@ -86,7 +86,7 @@ func (l *lab) guard(ctx context.Context, work func(context.Context) (report.Samp
 
 // inFreshLab makes a contender that gets a new sandbox for each run, so that no
 // run inherits another's heap, history or backlog of controller work.
-func inFreshLab(name string, policies bool, run func(context.Context, *lab, bench.Profiles) (report.Sample, error), options ...func(*cluster.Options)) bench.Contender {
+func inFreshLab(name string, policies bool, run func(context.Context, *lab, bench.Profiles) (report.Sample, error), options ...func(*sandbox.Options)) bench.Contender {
 	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
 		l, err := newLab(ctx, policies, options...)
 		if err != nil {
@@ -99,12 +99,12 @@ func inFreshLab(name string, policies bool, run func(context.Context, *lab, benc
 
 // stopControllers keeps the controllers from acting on a half-made change.
 func (l *lab) stopControllers() {
-	l.Process(cluster.ControllerManagerName).Kill()
+	l.Process(sandbox.ControllerManagerName).Kill()
 }
 
 // startControllers returns once they have caught up and gone idle.
 func (l *lab) startControllers(ctx context.Context) error {
-	if err := l.Process(cluster.ControllerManagerName).Start(ctx); err != nil {
+	if err := l.Process(sandbox.ControllerManagerName).Start(ctx); err != nil {
 		return err
 	}
 	// A ReplicaSet gets its status only after the controller has listed all pods.

@@ -16,7 +16,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/peer"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // Scheduler is something that binds pods.
@@ -29,7 +29,7 @@ type Scheduler struct {
 	// suit, if set, adapts the work to it.
 	suit func(workload.Spec) workload.Spec
 	// reused reads from its metrics the percentage of pods that took its fast way.
-	reused func(cluster.Metrics) (float64, error)
+	reused func(sandbox.Metrics) (float64, error)
 	// window, if set, is how long it gets for a backlog.
 	window time.Duration
 	// exemptBytes is memory of its process that is not its own.
@@ -39,12 +39,12 @@ type Scheduler struct {
 // Stencil is "stencil run" with its defaults, under its own ServiceAccount.
 func Stencil() Scheduler {
 	return Scheduler{
-		process: cluster.StencilName,
+		process: sandbox.StencilName,
 		start: func(ctx context.Context, l *lab, _ *workload.Workload, pprof string) error {
-			_, err := l.StartStencil(ctx, cluster.StencilOptions{Args: []string{"--pprof-address=" + pprof}})
+			_, err := l.StartStencil(ctx, sandbox.StencilOptions{Args: []string{"--pprof-address=" + pprof}})
 			return err
 		},
-		reused: func(metrics cluster.Metrics) (float64, error) {
+		reused: func(metrics sandbox.Metrics) (float64, error) {
 			const decisions = "stencil_decisions_total"
 			return 100 * metrics.Sum(decisions, "result", "placed", "path", "reuse") / max(1, metrics.Sum(decisions, "result", "placed")), nil
 		},
@@ -55,13 +55,13 @@ func Stencil() Scheduler {
 // window, unless that is 0. Call it before this process has done any work.
 func Kube(setup peer.Setup, window time.Duration) Scheduler {
 	return Scheduler{
-		process: cluster.KubeSchedulerName,
+		process: sandbox.KubeSchedulerName,
 		start: func(ctx context.Context, l *lab, _ *workload.Workload, _ string) error {
-			_, err := l.StartKubeScheduler(ctx, cluster.KubeSchedulerOptions{Config: setup.Config()})
+			_, err := l.StartKubeScheduler(ctx, sandbox.KubeSchedulerOptions{Config: setup.Config()})
 			return err
 		},
 		suit: setup.Suit,
-		reused: func(metrics cluster.Metrics) (float64, error) {
+		reused: func(metrics sandbox.Metrics) (float64, error) {
 			return setup.Batched(slices.Collect(maps.Values(metrics)))
 		},
 		window:      window,
@@ -109,7 +109,7 @@ func (l *lab) stencilClient(ctx context.Context) (kubernetes.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kubernetes.NewForConfig(cluster.Unthrottled(config))
+	return kubernetes.NewForConfig(sandbox.Unthrottled(config))
 }
 
 func (s Scheduler) generate(spec workload.Spec) *workload.Workload {

@@ -8,7 +8,7 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // The figures of a scheduler's run.
@@ -78,7 +78,7 @@ func (s Scheduler) run(ctx context.Context, l *lab, w *workload.Workload, profil
 }
 
 func (s *session) reserveProfiler(profiles bench.Profiles) (address string, err error) {
-	if profiles == "" || s.process != cluster.StencilName {
+	if profiles == "" || s.process != sandbox.StencilName {
 		return "", nil
 	}
 	reserved, err := s.lab.ReserveAddress()
@@ -111,7 +111,7 @@ func (s *session) sample() (report.Sample, error) {
 		sample.Set(CPU, milliseconds(used.cpu-s.atStart.cpu)/float64(pods))
 		sample.Set(Memory, float64(used.peakBytes-min(s.exemptBytes, used.peakBytes))/1e6)
 	}
-	if s.process == cluster.StencilName {
+	if s.process == sandbox.StencilName {
 		sample.Set(WholeCPU, milliseconds(used.cpu)/float64(pods))
 	}
 	return sample, nil

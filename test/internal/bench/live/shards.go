@@ -17,7 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // The figures of the shard controller.
@@ -67,7 +67,7 @@ func ShardController(name string, nodes, podsPerNode int) bench.Contender {
 			return nil, err
 		}
 		// With no stay, only the hysteresis can keep a node in place.
-		p, err := l.StartStencil(ctx, cluster.StencilOptions{Args: []string{"--components=shards"}, Config: "shards: {minimumStay: 0s}"})
+		p, err := l.StartStencil(ctx, sandbox.StencilOptions{Args: []string{"--components=shards"}, Config: "shards: {minimumStay: 0s}"})
 		if err != nil {
 			return nil, err
 		}
@@ -89,13 +89,13 @@ func ShardController(name string, nodes, podsPerNode int) bench.Contender {
 
 type shardTrial struct {
 	*lab
-	process *cluster.Process
+	process *sandbox.Process
 	nodes   []*v1.Node
 	sample  report.Sample
 }
 
 // growth returns by how much work raises a metric, once the controller has come to rest.
-func (t shardTrial) growth(ctx context.Context, read func(cluster.Metrics) float64, work func() error) (float64, error) {
+func (t shardTrial) growth(ctx context.Context, read func(sandbox.Metrics) float64, work func() error) (float64, error) {
 	before, err := t.process.Metrics(ctx)
 	if err != nil {
 		return 0, err
@@ -117,8 +117,8 @@ func (t shardTrial) rest(ctx context.Context) error {
 	return sleep(ctx, shardRest)
 }
 
-func shardMoves(m cluster.Metrics) float64 { return m.Sum("stencil_shard_moves_total") }
-func shardSyncs(m cluster.Metrics) float64 { return m.Sum("stencil_shard_syncs_total") }
+func shardMoves(m sandbox.Metrics) float64 { return m.Sum("stencil_shard_moves_total") }
+func shardSyncs(m sandbox.Metrics) float64 { return m.Sum("stencil_shard_syncs_total") }
 
 func (t shardTrial) assign(ctx context.Context) error {
 	nodes := float64(len(t.nodes))
@@ -211,7 +211,7 @@ func Instances(name string, instances int, spec workload.Spec) bench.Contender {
 		var starts errgroup.Group
 		for _, name := range names {
 			starts.Go(func() error {
-				_, err := l.StartStencil(ctx, cluster.StencilOptions{Name: name, Args: []string{"--scheduler-name=" + name, "--components=-webhook"}})
+				_, err := l.StartStencil(ctx, sandbox.StencilOptions{Name: name, Args: []string{"--scheduler-name=" + name, "--components=-webhook"}})
 				return err
 			})
 		}

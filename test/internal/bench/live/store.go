@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // store writes to etcd what the API server would. Setting up a large cluster
@@ -33,7 +33,7 @@ const (
 	opsPerTxn = 128
 )
 
-func openStore(c *cluster.Cluster) (*store, error) {
+func openStore(c *sandbox.Cluster) (*store, error) {
 	address, tls, err := c.Etcd()
 	if err != nil {
 		return nil, err
@@ -115,7 +115,7 @@ func (l *lab) seed(ctx context.Context, w *workload.Workload, owners []runtime.O
 	}
 	// The objects of one transaction share a resource version, so a watch that
 	// falls behind and resumes among them would miss some for good.
-	kubelets := l.Process(cluster.KubeletsName)
+	kubelets := l.Process(sandbox.KubeletsName)
 	kubelets.Kill()
 	if err := errors.Join(l.store.put(ctx, objects), l.settle(ctx), kubelets.Start(ctx)); err != nil {
 		return err

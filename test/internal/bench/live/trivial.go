@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // The trivial policy and the trivial webhook are the least that any mutation
@@ -126,7 +126,7 @@ func startTrivialWebhook(ctx context.Context) (*trivialWebhook, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &trivialWebhook{child: cluster.Command(ctx, self, trivialWebhookCommand)}
+	t := &trivialWebhook{child: sandbox.Command(ctx, self, trivialWebhookCommand)}
 	output, err := t.child.StdoutPipe()
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // usage is what a process has used since it started.
@@ -63,7 +63,7 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }
 
 // writesSent is the number of requests other than reads that the process's
 // Kubernetes client has had an answer to, unless the answer was to slow down.
-func writesSent(metrics cluster.Metrics) float64 {
+func writesSent(metrics sandbox.Metrics) float64 {
 	const requests = "rest_client_requests_total"
 	var writes float64
 	for _, method := range []string{"POST", "PUT", "PATCH", "DELETE"} {
@@ -74,7 +74,7 @@ func writesSent(metrics cluster.Metrics) float64 {
 
 // awaitWrites returns a scheduler's metrics once they count a write for each
 // bound pod. The watch can show a bind before the scheduler has had the answer.
-func awaitWrites(ctx context.Context, scrape func(context.Context) (cluster.Metrics, error), bound float64, timeout time.Duration) (metrics cluster.Metrics, err error) {
+func awaitWrites(ctx context.Context, scrape func(context.Context) (sandbox.Metrics, error), bound float64, timeout time.Duration) (metrics sandbox.Metrics, err error) {
 	deadline := time.Now().Add(timeout)
 	err = until(ctx, func(ctx context.Context) (_ bool, err error) {
 		metrics, err = scrape(ctx)
@@ -91,7 +91,7 @@ func awaitWrites(ctx context.Context, scrape func(context.Context) (cluster.Metr
 // apart from those to Leases.
 func (l *lab) writesServed(ctx context.Context) (float64, error) {
 	const requests = "apiserver_request_total"
-	metrics, err := l.Process(cluster.APIServerName).Metrics(ctx)
+	metrics, err := l.Process(sandbox.APIServerName).Metrics(ctx)
 	var writes float64
 	for _, verb := range []string{"POST", "PUT", "PATCH", "APPLY", "DELETE"} {
 		writes += metrics.Sum(requests, "verb", verb) - metrics.Sum(requests, "verb", verb, "resource", "leases")

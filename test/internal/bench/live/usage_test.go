@@ -8,15 +8,15 @@ import (
 
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/stencil-scheduler/stencil/test/internal/cluster"
+	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
 // counting is a scheduler whose count of writes rises by one with each scrape.
-func counting(writes float64) func(context.Context) (cluster.Metrics, error) {
-	return func(context.Context) (cluster.Metrics, error) {
+func counting(writes float64) func(context.Context) (sandbox.Metrics, error) {
+	return func(context.Context) (sandbox.Metrics, error) {
 		posts := &dto.Metric{Label: []*dto.LabelPair{{Name: new("method"), Value: new("POST")}}, Counter: &dto.Counter{Value: new(writes)}}
 		writes++
-		return cluster.Metrics{"rest_client_requests_total": {Metric: []*dto.Metric{posts}}}, nil
+		return sandbox.Metrics{"rest_client_requests_total": {Metric: []*dto.Metric{posts}}}, nil
 	}
 }
 

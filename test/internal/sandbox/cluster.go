@@ -1,10 +1,10 @@
-// Package cluster starts a throwaway Kubernetes cluster on loopback: etcd,
+// Package sandbox starts a throwaway Kubernetes cluster on loopback: etcd,
 // kube-apiserver, kube-controller-manager, simulated kubelets and a scheduler,
 // each as a child process of its own.
 //
 // The components are subcommands of the stencil-sandbox binary. This package
 // does not link them, so it is cheap to import, under the race detector too.
-package cluster
+package sandbox
 
 import (
 	"context"
