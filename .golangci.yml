@@ -27,7 +27,7 @@ linters:
     depguard:
       rules:
         product:
-          files: ["!$test", "!**/test/**", "!**/cmd/stencil-sandbox/**"]
+          files: ["!$test", "!**/test/**"]
           deny:
             - pkg: github.com/stencil-scheduler/stencil/test
               desc: the product does not depend on its tests
@@ -38,9 +38,7 @@ linters:
         tests:
           files: ["$test"]
           deny:
-            - pkg: github.com/stencil-scheduler/stencil/test/sandbox
-              desc: it would compile the API server under the race detector; use the harness
-            - pkg: github.com/stencil-scheduler/stencil/test/internal/component
+            - pkg: github.com/stencil-scheduler/stencil/test/stencil-sandbox
               desc: it would compile the API server under the race detector; use the harness
     gocyclo:
       min-complexity: 20

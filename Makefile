@@ -19,7 +19,7 @@ help: ## List the targets
 
 .PHONY: build
 build: ## Build bin/stencil and bin/stencil-sandbox (10 minutes the first time)
-	$(GO_BUILD) -o bin/ ./cmd/...
+	$(GO_BUILD) -o bin/ ./cmd/stencil ./test/stencil-sandbox
 
 .PHONY: demo
 demo: build ## Watch Stencil place pods on a local cluster
@@ -28,7 +28,7 @@ demo: build ## Watch Stencil place pods on a local cluster
 # Without GORACE, each of several hundred programs would sleep a second at its exit.
 .PHONY: test
 test: ## Run all tests, with the race and cache mutation detectors
-	$(GO_BUILD) -buildvcs=false -o bin/test/ ./cmd/stencil-sandbox
+	$(GO_BUILD) -buildvcs=false -o bin/test/ ./test/stencil-sandbox
 	@GORACE=atexit_sleep_ms=0 KUBE_CACHE_MUTATION_DETECTOR=true RAPID_SEED=$${RAPID_SEED:-1} go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
 
 # Kubernetes 1.34 has no mutating policies, so it needs the webhook.

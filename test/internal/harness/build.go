@@ -60,7 +60,7 @@ var buildHelm = sync.OnceValues(func() (string, error) { return goBuild("helm.sh
 var build = sync.OnceValues(func() (programs Programs, err error) {
 	programs.Stencil, err = goBuild("./cmd/stencil", filepath.Join("race-"+strconv.FormatBool(raceEnabled), "stencil"), raceEnabled)
 	if err == nil {
-		programs.Sandbox, err = goBuild("./cmd/stencil-sandbox", "stencil-sandbox", false)
+		programs.Sandbox, err = goBuild("./test/stencil-sandbox", "stencil-sandbox", false)
 	}
 	return programs, err
 })

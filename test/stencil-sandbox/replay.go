@@ -1,4 +1,4 @@
-package sandbox
+package main
 
 import (
 	"github.com/spf13/cobra"

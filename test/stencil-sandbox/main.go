@@ -1,8 +1,9 @@
-// Package sandbox is the command line of stencil-sandbox.
+// Command stencil-sandbox runs a local Kubernetes control plane with simulated
+// nodes, to try, test and measure Stencil on.
 //
 // It links the whole Kubernetes control plane. Tests do not import it: they run
 // the program, through test/internal/harness.
-package sandbox
+package main
 
 import (
 	"context"
@@ -16,11 +17,13 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/scenarios"
-	"github.com/stencil-scheduler/stencil/test/internal/component"
+	"github.com/stencil-scheduler/stencil/test/stencil-sandbox/component"
 )
 
-// Main runs the program and returns its exit code.
-func Main() int {
+func main() { os.Exit(run()) }
+
+// run returns the exit code.
+func run() int {
 	if code, ok := component.Dispatch(); ok {
 		return code
 	}
