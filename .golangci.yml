@@ -36,10 +36,10 @@ linters:
             - pkg: k8s.io/kubernetes/cmd/kube-apiserver
               desc: stencil does not link the API server
         tests:
-          files: ["$test"]
+          files: ["!**/test/stencil-sandbox/**"]
           deny:
             - pkg: github.com/stencil-scheduler/stencil/test/stencil-sandbox
-              desc: it would compile the API server under the race detector; use the harness
+              desc: it is a module of its own, with the API server in it; use the harness
     gocyclo:
       min-complexity: 20
     modernize:

@@ -56,7 +56,7 @@ bench: build ## Measure Stencil beside kube-scheduler; BENCH_FLAGS=--quick is sh
 
 .PHONY: lint
 lint: ## Run golangci-lint, which includes go vet and the formatters
-	.ci/golangci-lint run
+	.ci/golangci-lint run ./... ./test/stencil-sandbox/...
 
 .PHONY: generate
 generate: ## Regenerate the generated files

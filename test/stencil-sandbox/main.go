@@ -27,6 +27,7 @@ func run() int {
 	if code, ok := component.Dispatch(); ok {
 		return code
 	}
+	live.DialEtcd = dialEtcd
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	err := rootCommand().ExecuteContext(ctx)

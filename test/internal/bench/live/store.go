@@ -2,12 +2,12 @@ package live
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
@@ -21,10 +21,20 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
+// Etcd is a connection to a sandbox's etcd.
+type Etcd interface {
+	// Put stores the values, by key, in one transaction.
+	Put(ctx context.Context, values map[string]string) error
+	Close() error
+}
+
+// DialEtcd is set by stencil-sandbox, whose module alone depends on etcd.
+var DialEtcd func(address string, config *tls.Config) (Etcd, error)
+
 // store writes to etcd what the API server would. Setting up a large cluster
 // through the API takes several times as long as the run that follows.
 type store struct {
-	etcd *clientv3.Client
+	etcd Etcd
 }
 
 const (
@@ -34,11 +44,11 @@ const (
 )
 
 func openStore(c *sandbox.Cluster) (*store, error) {
-	address, tls, err := c.Etcd()
+	address, config, err := c.Etcd()
 	if err != nil {
 		return nil, err
 	}
-	etcd, err := clientv3.New(clientv3.Config{Endpoints: []string{address}, TLS: tls})
+	etcd, err := DialEtcd(address, config)
 	return &store{etcd}, err
 }
 
@@ -48,7 +58,7 @@ func (s *store) close() { _ = s.etcd.Close() }
 func (s *store) put(ctx context.Context, objects []runtime.Object) error {
 	serializer := protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
 	for batch := range slices.Chunk(objects, opsPerTxn) {
-		var ops []clientv3.Op
+		values := map[string]string{}
 		for _, object := range batch {
 			resource, version, err := storageOf(object)
 			if err != nil {
@@ -60,9 +70,9 @@ func (s *store) put(ctx context.Context, objects []runtime.Object) error {
 			if err != nil {
 				return err
 			}
-			ops = append(ops, clientv3.OpPut(path.Join(registry, resource, meta.GetNamespace(), meta.GetName()), string(data)))
+			values[path.Join(registry, resource, meta.GetNamespace(), meta.GetName())] = string(data)
 		}
-		if _, err := s.etcd.Txn(ctx).Then(ops...).Commit(); err != nil {
+		if err := s.etcd.Put(ctx, values); err != nil {
 			return fmt.Errorf("writing to etcd: %w", err)
 		}
 	}
