@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -57,8 +58,8 @@ type Options struct {
 }
 
 // Add has a manager run the scheduler on the manager's informers. It follows
-// the cluster from the start, and decides once the manager is elected. ctx must
-// last as long as the manager.
+// the cluster from the start, and decides while the manager leads. Its health
+// check fails while its loop is stuck. ctx must last as long as the manager.
 func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	config, err := complete(opts.Config)
 	if err != nil {
@@ -86,7 +87,6 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		Gangs:     opts.Gangs,
 		Board:     opts.Board,
 		Sharing:   sharing(mgr, opts),
-		Elected:   mgr.Elected(),
 		Lease:     fence.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline},
 		Random:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 		Metrics:   metrics.New(opts.Metrics),
@@ -94,13 +94,13 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("setting up the scheduler: %w", err)
 	}
-	if err := mgr.AddReadyzCheck("scheduler", loop.Ready); err != nil {
-		return err
-	}
-	if err := mgr.AddMetricsServerExtraHandler("/debug/books", http.HandlerFunc(loop.ServeBooks)); err != nil {
-		return err
-	}
-	return mgr.Add(loop)
+	return errors.Join(
+		mgr.AddReadyzCheck("scheduler", loop.Ready),
+		mgr.AddHealthzCheck("scheduler", loop.Healthy),
+		mgr.AddMetricsServerExtraHandler("/debug/books", http.HandlerFunc(loop.ServeBooks)),
+		mgr.Add(loop),
+		mgr.Add(manager.RunnableFunc(loop.Lead)),
+	)
 }
 
 func sharing(mgr manager.Manager, opts Options) *live.Sharing {

@@ -107,6 +107,8 @@ func (r *reconciler) podChanged(_ context.Context, before, after client.Object, 
 	})
 }
 
+func (r *reconciler) Reset() { r.notes.Clear() }
+
 func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	node := &v1.Node{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, node, client.UnsafeDisableDeepCopy); err != nil {

@@ -85,11 +85,11 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	if err != nil {
 		return err
 	}
-	changed := loop.Func(func(enqueue func(gang.Key)) { r.subscribe(opts, enqueue) })
+	changed := loop.Func(func(ctx context.Context, enqueue func(gang.Key)) { r.subscribe(ctx, opts, enqueue) })
 	return loop.Add(mgr, "podgroup-status", workers, r, relabelled, changed)
 }
 
-func (r *reconciler) subscribe(opts Options, enqueue func(gang.Key)) {
+func (r *reconciler) subscribe(ctx context.Context, opts Options, enqueue func(gang.Key)) {
 	groupChanged := func(key gang.Key) {
 		if slices.Contains(opts.APIs, key.API) {
 			enqueue(key)
@@ -98,9 +98,9 @@ func (r *reconciler) subscribe(opts Options, enqueue func(gang.Key)) {
 	queueChanged := func(name string) {
 		r.retryAdmission(enqueue, func(_ gang.Key, queue string) bool { return queue == name })
 	}
-	opts.Board.WatchGangs(groupChanged)
-	opts.Board.WatchQueues(queueChanged)
-	opts.Gangs.Watch(func(obj client.Object) {
+	opts.Board.WatchGangs(ctx, groupChanged)
+	opts.Board.WatchQueues(ctx, queueChanged)
+	opts.Gangs.Watch(ctx, func(obj client.Object) {
 		if group, ok := gang.GroupOf(obj); ok {
 			groupChanged(group.Key)
 		} else {
@@ -115,6 +115,11 @@ func (r *reconciler) retryAdmission(enqueue func(gang.Key), affected func(key ga
 			enqueue(key)
 		}
 	})
+}
+
+func (r *reconciler) Reset() {
+	r.histories.Clear()
+	r.unadmitted.Clear()
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key gang.Key) (reconcile.Result, error) {

@@ -178,3 +178,30 @@ func TestWhatIsWrittenAndWhen(t *testing.T) {
 		})
 	}
 }
+
+// A new term's board is empty until the scheduler has passed its barrier.
+func TestAGangIsNotTakenForEmptiedAtTheStartOfALaterTerm(t *testing.T) {
+	group := &v1alpha1.PodGroup{ObjectMeta: metav1.ObjectMeta{UID: "uid", ResourceVersion: "0"}}
+	s, clock := &server{stored: group}, clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
+	r := &reconciler{client: s, objects: s, board: verdict.NewBoard(), clock: clock}
+	key := gang.Key{API: gang.Stencil}
+	reconcileForMinutes := func() {
+		for range 2 {
+			s.catchUp()
+			if _, err := r.Reconcile(t.Context(), key); err != nil {
+				t.Fatal(err)
+			}
+			clock.SetTime(clock.Now().Add(time.Minute))
+		}
+	}
+	r.board.SetGang(key, in(v1alpha1.PodGroupRunning))
+	reconcileForMinutes()
+
+	r.board.Clear()
+	r.Reset()
+	reconcileForMinutes()
+
+	if got := strings.Join(s.writes, ", "); got != "0s Running Scheduled" {
+		t.Errorf("it wrote %s", got)
+	}
+}

@@ -15,9 +15,9 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/shard/assign"
 )
 
-// rig is a term with no API server. Its nodes have 100 CPUs, and start with batch.
+// rig is a tracker with no API server. Its nodes have 100 CPUs, and start with batch.
 type rig struct {
-	*term
+	*tracker
 	clock *clocktesting.FakeClock
 	syncs int
 }
@@ -26,7 +26,7 @@ func newRig(t *testing.T, nodes int) *rig {
 	r := &rig{clock: clocktesting.NewFakeClock(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC))}
 	c := &controller{clock: r.clock, volcano: &mirror{}}
 	c.Config.SetDefaults()
-	r.term = &term{controller: c, books: newBooks(c.Config, r.clock, func() {}), planner: planner{seen: map[string]planned{}}}
+	r.tracker = &tracker{controller: c, books: newBooks(c.Config, r.clock, func() {}), planner: planner{seen: map[string]planned{}}}
 	for name, cpu := range map[string]v1alpha1.UtilizationRange{"batch": {Max: new(int32(60))}, "agents": {Min: 70}} {
 		obj := &v1alpha1.NodeShard{
 			ObjectMeta: metav1.ObjectMeta{Name: name},

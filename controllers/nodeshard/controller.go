@@ -79,7 +79,7 @@ func (c *controller) wake() {
 	}
 }
 
-// Start runs until ctx ends.
+// Start runs for one term.
 func (c *controller) Start(ctx context.Context) error {
 	if !toolscache.WaitForCacheSync(ctx.Done(), c.Shards.HasSynced) {
 		return nil
@@ -105,8 +105,8 @@ func (c *controller) hasLeftovers(ctx context.Context) (bool, error) {
 	return slices.ContainsFunc(nodes.Items, func(n v1.Node) bool { return hasRecord(&n) }), err
 }
 
-// term is the controller's state from the first shard until the last one's nodes are free.
-type term struct {
+// tracker is the controller's state from the first shard until the last one's nodes are free.
+type tracker struct {
 	*controller
 	books    *books
 	planner  planner
@@ -114,7 +114,8 @@ type term struct {
 }
 
 func (c *controller) serve(ctx context.Context) error {
-	t := &term{controller: c, books: newBooks(c.Config, c.clock, c.wake)}
+	t := &tracker{controller: c, books: newBooks(c.Config, c.clock, c.wake)}
+	defer c.metrics.setNodes(nil, census{}) // The next to serve the shards may be another process.
 	var synced []toolscache.InformerSynced
 	for obj, handler := range map[client.Object]toolscache.ResourceEventHandler{
 		&v1.Node{}: handlerOf(t.books.nodeChanged), &v1.Pod{}: handlerOf(t.books.podChanged),

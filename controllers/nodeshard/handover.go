@@ -45,7 +45,7 @@ type transfer struct {
 }
 
 // advance takes each move a step further if it can, and returns when to look again, or zero.
-func (t *term) advance(ctx context.Context) time.Time {
+func (t *tracker) advance(ctx context.Context) time.Time {
 	transfers := t.books.transfers()
 	if len(transfers) == 0 {
 		return time.Time{}
@@ -125,7 +125,7 @@ func (c *controller) nextStep(n *node, roll peers.Roll, now time.Time) step {
 }
 
 // take writes a step, provided that the node has not changed since it was chosen.
-func (t *term) take(ctx context.Context, tr *transfer) error {
+func (t *tracker) take(ctx context.Context, tr *transfer) error {
 	before := &v1.Node{ObjectMeta: tr.object.ObjectMeta}
 	after := before.DeepCopy()
 	tr.applyTo(&after.ObjectMeta)

@@ -58,7 +58,7 @@ func (b *books) takeCensus(c *census, listed func(scheduler string) bool) {
 }
 
 // report brings statuses, metrics and Volcano's objects up to date. It returns when to do so again, or zero.
-func (t *term) report(ctx context.Context) (again time.Time) {
+func (t *tracker) report(ctx context.Context) (again time.Time) {
 	r, now := &t.reporter, t.clock.Now()
 	if t.planner.objects == nil {
 		return again
@@ -99,7 +99,7 @@ func (t *term) report(ctx context.Context) (again time.Time) {
 	return again
 }
 
-func (t *term) statusOf(s planned, current v1alpha1.NodeShardStatus, now time.Time) v1alpha1.NodeShardStatus {
+func (t *tracker) statusOf(s planned, current v1alpha1.NodeShardStatus, now time.Time) v1alpha1.NodeShardStatus {
 	count := t.reporter.counts[s.Name]
 	c := metav1.Condition{
 		Type: v1alpha1.NodeShardMinimumMet, Status: metav1.ConditionFalse,

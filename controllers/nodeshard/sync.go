@@ -30,7 +30,7 @@ type planned struct {
 }
 
 // syncIfDue returns when the next sync is due, or zero.
-func (t *term) syncIfDue() time.Time {
+func (t *tracker) syncIfDue() time.Time {
 	b, p := t.books, &t.planner
 	edited := t.readShards()
 
@@ -49,12 +49,12 @@ func (t *term) syncIfDue() time.Time {
 	return due
 }
 
-func (t *term) syncDue() time.Time {
+func (t *tracker) syncDue() time.Time {
 	return earliest(t.books.edits.due(), t.books.load.due(), t.planner.reviewAt)
 }
 
 // readShards reports whether any spec has changed since it was last called.
-func (t *term) readShards() (edited bool) {
+func (t *tracker) readShards() (edited bool) {
 	p := &t.planner
 	seen := map[string]planned{}
 	for _, obj := range t.Shards.Objects() {
@@ -75,7 +75,7 @@ func (t *term) readShards() (edited bool) {
 }
 
 // sync plans for the whole cluster, and gives each node that has to move its goal.
-func (t *term) sync(now time.Time) {
+func (t *tracker) sync(now time.Time) {
 	b, p := t.books, &t.planner
 	b.edits.reset()
 	b.load.reset()

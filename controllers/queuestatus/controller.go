@@ -73,15 +73,17 @@ func Add(mgr manager.Manager, opts Options) error {
 		client: mgr.GetClient(), objects: opts.Gangs, board: opts.Board, clock: clock.RealClock{},
 		interval: opts.Interval, volcano: opts.Volcano,
 	}
-	return loop.Add(mgr, "queue-status", 1, r, loop.Func(func(enqueue func(string)) {
-		opts.Board.WatchQueues(enqueue)
-		opts.Gangs.Watch(func(obj client.Object) {
+	return loop.Add(mgr, "queue-status", 1, r, loop.Func(func(ctx context.Context, enqueue func(string)) {
+		opts.Board.WatchQueues(ctx, enqueue)
+		opts.Gangs.Watch(ctx, func(obj client.Object) {
 			if _, ok := gang.QueueOf(obj); ok {
 				enqueue(obj.GetName())
 			}
 		})
 	}))
 }
+
+func (r *reconciler) Reset() { r.histories.Clear() }
 
 func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	obj := r.objects.QueueObject(gang.Stencil, name)

@@ -56,8 +56,8 @@ func Add(mgr manager.Manager, opts Options) error {
 	if err := errors.Join(addPods(ctx, mgr, opts, r.limiter), addPriorities(ctx, mgr, opts, r.limiter)); err != nil {
 		return err
 	}
-	return loop.Add(mgr, "unhonoured-fields", 1, r, loop.Func(func(enqueue func(request)) {
-		opts.Gangs.Watch(func(obj client.Object) {
+	return loop.Add(mgr, "unhonoured-fields", 1, r, loop.Func(func(ctx context.Context, enqueue func(request)) {
+		opts.Gangs.Watch(ctx, func(obj client.Object) {
 			if group, ok := gang.GroupOf(obj); ok {
 				enqueue(group.Key)
 			} else {
@@ -66,6 +66,8 @@ func Add(mgr manager.Manager, opts Options) error {
 		})
 	}))
 }
+
+func (r *reconciler) Reset() { r.reported.Clear() }
 
 func (r *reconciler) Reconcile(ctx context.Context, key request) (reconcile.Result, error) {
 	obj := r.Gangs.GroupObject(key)

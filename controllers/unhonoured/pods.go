@@ -73,6 +73,8 @@ func (r *podReporter) isStencil(name string) bool {
 	return slices.Contains(r.SchedulerNames, name) || r.IsInstance != nil && r.IsInstance(name)
 }
 
+func (r *podReporter) Reset() { r.reported.Clear() }
+
 func (r *podReporter) Reconcile(ctx context.Context, report podReport) (reconcile.Result, error) {
 	if err := r.limiter.Wait(ctx); err != nil {
 		return reconcile.Result{}, err

@@ -36,8 +36,8 @@ func addPriorities(ctx context.Context, mgr manager.Manager, opts Options, limit
 	if err != nil {
 		return err
 	}
-	return loop.Add(mgr, "unknown-priority-classes", 1, r, classes, loop.Func(func(enqueue func(gang.Key)) {
-		opts.Gangs.Watch(func(obj client.Object) {
+	return loop.Add(mgr, "unknown-priority-classes", 1, r, classes, loop.Func(func(ctx context.Context, enqueue func(gang.Key)) {
+		opts.Gangs.Watch(ctx, func(obj client.Object) {
 			if group, ok := gang.GroupOf(obj); ok {
 				enqueue(group.Key)
 			}
@@ -55,6 +55,8 @@ func (r *priorityReporter) classChanged(_ context.Context, before, after client.
 		}
 	})
 }
+
+func (r *priorityReporter) Reset() { r.named.Clear() }
 
 func (r *priorityReporter) Reconcile(ctx context.Context, key gang.Key) (reconcile.Result, error) {
 	obj := r.Gangs.GroupObject(key)

@@ -66,6 +66,11 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	return loop.Add(mgr, "workload-groups", workers, r, sources...)
 }
 
+func (r *reconciler) Reset() {
+	r.created.Clear()
+	r.warned.Clear()
+}
+
 func (r *reconciler) Reconcile(ctx context.Context, req request) (reconcile.Result, error) {
 	workload := req.NewObject()
 	err := r.client.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: req.Name}, workload)

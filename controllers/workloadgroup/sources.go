@@ -22,8 +22,8 @@ func (r *reconciler) sources(ctx context.Context, from cache.Cache) ([]source.Ty
 	if err != nil {
 		return nil, err
 	}
-	sources := []source.TypedSource[request]{relabelled, loop.Func(func(enqueue func(request)) {
-		r.Gangs.Watch(func(obj client.Object) { enqueueOwner(obj, enqueue) })
+	sources := []source.TypedSource[request]{relabelled, loop.Func(func(ctx context.Context, enqueue func(request)) {
+		r.Gangs.Watch(ctx, func(obj client.Object) { enqueueOwner(obj, enqueue) })
 	})}
 	for _, kind := range []client.Object{&batchv1.Job{}, &appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.ReplicaSet{}} {
 		changed, err := loop.Kind(ctx, from, kind, r.workloadChanged)

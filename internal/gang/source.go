@@ -40,7 +40,7 @@ type Source struct {
 	groups   map[Key]*Group
 	queues   map[string]*v1alpha1.Queue
 	handlers []Handler
-	watchers []func(client.Object)
+	watchers []*func(client.Object)
 }
 
 type objectKey struct {
@@ -62,11 +62,16 @@ func (s *Source) Subscribe(h Handler) {
 }
 
 // Watch calls changed with every group and queue as its own API has it, and
-// from then on with each one that changes or goes. Handler's rules apply.
-func (s *Source) Watch(changed func(client.Object)) {
+// until ctx ends with each one that changes or goes. Handler's rules apply.
+func (s *Source) Watch(ctx context.Context, changed func(client.Object)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.watchers = append(s.watchers, changed)
+	s.watchers = append(s.watchers, &changed)
+	context.AfterFunc(ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.watchers = slices.DeleteFunc(s.watchers, func(w *func(client.Object)) bool { return w == &changed })
+	})
 	for _, obj := range s.objects {
 		changed(obj)
 	}
@@ -185,7 +190,7 @@ func (s *Source) setLocked(key objectKey, obj client.Object) {
 		s.publishQueue(key.Name)
 	}
 	for _, changed := range s.watchers {
-		changed(latest)
+		(*changed)(latest)
 	}
 }
 

@@ -57,10 +57,10 @@ func (j Job) take(ctx context.Context, ask bool) (note string, err error) {
 	p := j.peers
 	err = j.until(ctx, func(ctx context.Context, lease *coordinationv1.Lease) (bool, error) {
 		if lease == nil {
-			return j.write(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: j.name}}, p.identity, "")
+			return j.write(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: j.name}}, p.identity(), "")
 		}
 		holder := holderOf(lease)
-		if holder == p.identity {
+		if holder == p.identity() {
 			note = lease.Annotations[noteAnnotation]
 			return true, nil
 		}
@@ -71,7 +71,7 @@ func (j Job) take(ctx context.Context, ask bool) (note string, err error) {
 		if err != nil || holder != "" && slices.Contains(slices.Collect(maps.Values(roll)), holder) {
 			return false, err
 		}
-		return j.write(ctx, lease, p.identity, "")
+		return j.write(ctx, lease, p.identity(), "")
 	})
 	return note, err
 }
@@ -81,7 +81,7 @@ func (j Job) ask(ctx context.Context, lease *coordinationv1.Lease, wanted bool) 
 		return nil
 	}
 	lease = lease.DeepCopy()
-	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, wantedByAnnotation, j.peers.identity)
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, wantedByAnnotation, j.peers.identity())
 	_, err := j.peers.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	return err
 }
@@ -89,14 +89,14 @@ func (j Job) ask(ctx context.Context, lease *coordinationv1.Lease, wanted bool) 
 // AwaitRequest returns once another leader asks for the job, or this one no longer has it.
 func (j Job) AwaitRequest(ctx context.Context) error {
 	return j.until(ctx, func(_ context.Context, lease *coordinationv1.Lease) (bool, error) {
-		return lease == nil || holderOf(lease) != j.peers.identity || lease.Annotations[wantedByAnnotation] != "", nil
+		return lease == nil || holderOf(lease) != j.peers.identity() || lease.Annotations[wantedByAnnotation] != "", nil
 	})
 }
 
 // HandOver gives the job, with a note, to the leader that asked for it.
 func (j Job) HandOver(ctx context.Context, note string) error {
 	return j.until(ctx, func(ctx context.Context, lease *coordinationv1.Lease) (bool, error) {
-		if lease == nil || holderOf(lease) != j.peers.identity {
+		if lease == nil || holderOf(lease) != j.peers.identity() {
 			return true, nil
 		}
 		return j.write(ctx, lease, lease.Annotations[wantedByAnnotation], note)

@@ -31,7 +31,7 @@ const requestTimeout = 5 * time.Second
 
 // Peers follows the Leases. It is safe for concurrent use.
 type Peers struct {
-	identity string
+	identity func() string
 	leases   coordinationclient.LeaseInterface
 	informer cache.SharedIndexInformer
 	synced   cache.InformerSynced
@@ -53,8 +53,9 @@ type sighting struct {
 	renewing bool
 }
 
-// New returns the Peers of the process that stands for election as identity.
-func New(client kubernetes.Interface, identity string, clock clock.Clock) (*Peers, error) {
+// New returns the Peers of a process. identity gives the name under which it
+// leads, which is another one in each term.
+func New(client kubernetes.Interface, identity func() string, clock clock.Clock) (*Peers, error) {
 	p := &Peers{
 		identity: identity, clock: clock, leases: client.CoordinationV1().Leases(v1alpha1.SystemNamespace),
 		informer:  coordinationinformers.NewLeaseInformer(client, v1alpha1.SystemNamespace, 0, nil),

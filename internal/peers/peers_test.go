@@ -42,13 +42,13 @@ func newServer() *fake.Clientset {
 // lead makes a leader of the name whose clock is off by skew. It renews its Lease until it is killed.
 func lead(t *testing.T, server *fake.Clientset, name string, skew time.Duration) (p *Peers, kill func()) {
 	ctx, kill := context.WithCancel(t.Context())
-	p, err := New(server, name+"-leader", clock.RealClock{})
+	p, err := New(server, func() string { return name + "-leader" }, clock.RealClock{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	lease, err := p.leases.Create(ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: name, Labels: map[string]string{v1alpha1.SchedulerLabel: name}},
-		Spec:       coordinationv1.LeaseSpec{HolderIdentity: &p.identity, LeaseDurationSeconds: new(int32(15))},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new(p.identity()), LeaseDurationSeconds: new(int32(15))},
 	}, metav1.CreateOptions{})
 	go func() {
 		for ; err == nil && ctx.Err() == nil; pause(ctx, 2*time.Second) {

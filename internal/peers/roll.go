@@ -35,7 +35,7 @@ func (p *Peers) Call(ctx context.Context) (Roll, error) {
 			continue
 		}
 		// A process that was only frozen could renew its Lease, and send the binds
-		// that it had decided on. One that finds the Lease vacated exits instead.
+		// that it had decided on. One that finds the Lease vacated ends its term.
 		vacated := lease.DeepCopy()
 		vacated.Spec.HolderIdentity = new("")
 		if _, err := p.leases.Update(ctx, vacated, metav1.UpdateOptions{}); err == nil {
@@ -53,7 +53,7 @@ func (p *Peers) expired(lease *coordinationv1.Lease) bool {
 	p.mu.Lock()
 	s := p.sightings[lease.Name]
 	p.mu.Unlock()
-	if s.lease == nil || s.lease.ResourceVersion != lease.ResourceVersion || holderOf(lease) == p.identity {
+	if s.lease == nil || s.lease.ResourceVersion != lease.ResourceVersion || holderOf(lease) == p.identity() {
 		return false
 	}
 	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second

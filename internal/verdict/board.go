@@ -3,6 +3,8 @@
 package verdict
 
 import (
+	"context"
+	"slices"
 	"sync"
 
 	v1 "k8s.io/api/core/v1"
@@ -46,8 +48,8 @@ func (b *Board) DropGang(key gang.Key) { b.gangs.drop(key) }
 // Gang returns a gang's verdict, if it has one.
 func (b *Board) Gang(key gang.Key) (Gang, bool) { return b.gangs.get(key) }
 
-// WatchGangs calls changed, which must not block, after each later change to a gang's verdict.
-func (b *Board) WatchGangs(changed func(gang.Key)) { b.gangs.watch(changed) }
+// WatchGangs calls changed, which must not block, after each change to a gang's verdict until ctx ends.
+func (b *Board) WatchGangs(ctx context.Context, changed func(gang.Key)) { b.gangs.watch(ctx, changed) }
 
 // SetQueue records a queue's verdict.
 func (b *Board) SetQueue(name string, verdict Queue) { b.queues.set(name, verdict) }
@@ -58,14 +60,22 @@ func (b *Board) DropQueue(name string) { b.queues.drop(name) }
 // Queue returns a queue's verdict, if it has one.
 func (b *Board) Queue(name string) (Queue, bool) { return b.queues.get(name) }
 
-// WatchQueues calls changed, which must not block, after each later change to a queue's verdict.
-func (b *Board) WatchQueues(changed func(name string)) { b.queues.watch(changed) }
+// WatchQueues calls changed, which must not block, after each change to a queue's verdict until ctx ends.
+func (b *Board) WatchQueues(ctx context.Context, changed func(name string)) {
+	b.queues.watch(ctx, changed)
+}
+
+// Clear drops all verdicts at the end of a term, so that the next writes none of them. It tells no watcher.
+func (b *Board) Clear() {
+	b.gangs.clear()
+	b.queues.clear()
+}
 
 // table is a map that can be watched.
 type table[K comparable, V any] struct {
 	mu       sync.RWMutex
 	values   map[K]V
-	watchers []func(K)
+	watchers []*func(K)
 }
 
 func (t *table[K, V]) get(key K) (V, bool) {
@@ -90,17 +100,29 @@ func (t *table[K, V]) drop(key K) {
 	t.unlockAndTell(key)
 }
 
+func (t *table[K, V]) clear() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.values = nil
+}
+
 // unlockAndTell lets the watchers read the table.
 func (t *table[K, V]) unlockAndTell(key K) {
 	watchers := t.watchers
 	t.mu.Unlock()
 	for _, changed := range watchers {
-		changed(key)
+		(*changed)(key)
 	}
 }
 
-func (t *table[K, V]) watch(changed func(K)) {
+func (t *table[K, V]) watch(ctx context.Context, changed func(K)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.watchers = append(t.watchers, changed)
+	t.watchers = append(t.watchers, &changed)
+	context.AfterFunc(ctx, func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		// A copy, since unlockAndTell may be ranging over the slice.
+		t.watchers = slices.DeleteFunc(slices.Clone(t.watchers), func(w *func(K)) bool { return w == &changed })
+	})
 }

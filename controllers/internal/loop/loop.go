@@ -3,10 +3,10 @@ package loop
 
 import (
 	"context"
-	"errors"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,33 +19,47 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
-// Add has mgr run a reconciler while it leads.
-func Add[R comparable](mgr manager.Manager, name string, workers int, r reconcile.TypedReconciler[R], sources ...source.TypedSource[R]) error {
+// Reconciler is a reconciler that outlives a term.
+type Reconciler[R comparable] interface {
+	reconcile.TypedReconciler[R]
+	// Reset forgets what was learnt in a term. Another leader may act before the next.
+	Reset()
+}
+
+// Add has mgr run a reconciler whenever it leads, each time with a new work queue.
+func Add[R comparable](mgr manager.Manager, name string, workers int, r Reconciler[R], sources ...source.TypedSource[R]) error {
 	log := ctrllog.Log.WithValues("controller", name)
-	c, err := controller.NewTyped(name, mgr, controller.TypedOptions[R]{
+	opts := controller.TypedOptions[R]{
 		Reconciler:              r,
 		MaxConcurrentReconciles: workers,
+		SkipNameValidation:      new(true), // The name is used again in each term.
+		Logger:                  ctrllog.Log,
 		LogConstructor: func(request *R) logr.Logger {
 			if request == nil {
 				return log
 			}
 			return log.WithValues("object", *request)
 		},
-	})
-	if err != nil {
-		return err
 	}
-	var errs []error
-	for _, s := range sources {
-		errs = append(errs, c.Watch(s))
-	}
-	return errors.Join(errs...)
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		defer r.Reset()
+		c, err := controller.NewTypedUnmanaged(name, opts)
+		if err != nil {
+			return err
+		}
+		for _, s := range sources {
+			if err := c.Watch(s); err != nil {
+				return err
+			}
+		}
+		return c.Start(ctx)
+	}))
 }
 
-// Func is a source that calls subscribe once, when the controller starts.
-func Func[R comparable](subscribe func(enqueue func(R))) source.TypedSource[R] {
-	return source.TypedFunc[R](func(_ context.Context, queue workqueue.TypedRateLimitingInterface[R]) error {
-		subscribe(queue.Add)
+// Func is a source that calls subscribe at the start of each term. ctx ends with the term.
+func Func[R comparable](subscribe func(ctx context.Context, enqueue func(R))) source.TypedSource[R] {
+	return source.TypedFunc[R](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[R]) error {
+		subscribe(ctx, queue.Add)
 		return nil
 	})
 }
@@ -56,15 +70,34 @@ func Func[R comparable](subscribe func(enqueue func(R))) source.TypedSource[R] {
 func Kind[R comparable](ctx context.Context, from cache.Cache, obj client.Object,
 	changed func(ctx context.Context, before, after client.Object, enqueue func(R)),
 ) (source.TypedSource[R], error) {
-	if _, err := from.GetInformer(ctx, obj, cache.BlockUntilSynced(false)); err != nil {
+	informer, err := from.GetInformer(ctx, obj, cache.BlockUntilSynced(false))
+	if err != nil {
 		return nil, err
 	}
 	type queue = workqueue.TypedRateLimitingInterface[R]
-	return source.TypedKind(from, obj, handler.TypedFuncs[client.Object, R]{
+	events := handler.TypedFuncs[client.Object, R]{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { changed(ctx, nil, e.Object, q.Add) },
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { changed(ctx, e.ObjectOld, e.ObjectNew, q.Add) },
 		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { changed(ctx, e.Object, nil, q.Add) },
+	}
+	return source.TypedFunc[R](func(ctx context.Context, q queue) error {
+		return (&source.TypedInformer[client.Object, R]{Informer: termInformer{informer, ctx}, Handler: events}).Start(ctx, q)
 	}), nil
+}
+
+// termInformer removes its handlers when the term ends. controller-runtime never
+// does, so each term would leave one behind.
+type termInformer struct {
+	cache.Informer
+	term context.Context
+}
+
+func (i termInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHandler, opts toolscache.HandlerOptions) (toolscache.ResourceEventHandlerRegistration, error) {
+	registration, err := i.Informer.AddEventHandlerWithOptions(h, opts)
+	if err == nil {
+		context.AfterFunc(i.term, func() { _ = i.RemoveEventHandler(registration) }) // It fails only for another informer's.
+	}
+	return registration, err
 }
 
 // Diff is a patch from base that applies only to the very version that was read.

@@ -33,6 +33,13 @@ func (m *Memory[K, V]) Forget(key K) {
 	delete(m.values, key)
 }
 
+// Clear drops all values.
+func (m *Memory[K, V]) Clear() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.values = nil
+}
+
 // Each calls visit, which must not use the Memory, for every value.
 func (m *Memory[K, V]) Each(visit func(K, V)) {
 	m.mu.Lock()

@@ -122,9 +122,9 @@ func (b Barrier) Bound() []*v1.Pod {
 	return bound
 }
 
-// Unheard keeps those of the bound pods that still hold room and are not known.
+// Unknown keeps those of the bound pods that still hold room and are not known.
 // A cache runs ahead of its handlers, by a whole list after a broken watch.
-func (b Barrier) Unheard(bound []*v1.Pod, known func(*v1.Pod) bool) []*v1.Pod {
+func (b Barrier) Unknown(bound []*v1.Pod, known func(*v1.Pod) bool) []*v1.Pod {
 	return slices.DeleteFunc(bound, func(was *v1.Pod) bool {
 		if known(was) {
 			return true

@@ -85,7 +85,7 @@ func TestOnlyPodsThatStillHoldRoomAreWaitedFor(t *testing.T) {
 	for _, name := range []string{"known", "finished", "replaced"} {
 		set(name, "1", "n1", v1.PodRunning)
 	}
-	unheard, deleted := set("unheard", "1", "n1", v1.PodRunning), set("deleted", "1", "n1", v1.PodRunning)
+	unknown, deleted := set("unknown", "1", "n1", v1.PodRunning), set("deleted", "1", "n1", v1.PodRunning)
 	bound := b.Bound()
 	set("finished", "1", "n1", v1.PodSucceeded)
 	set("replaced", "2", "n1", v1.PodRunning)
@@ -93,9 +93,9 @@ func TestOnlyPodsThatStillHoldRoomAreWaitedFor(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	got := b.Unheard(bound, func(pod *v1.Pod) bool { return pod.Name == "known" })
+	got := b.Unknown(bound, func(pod *v1.Pod) bool { return pod.Name == "known" })
 
-	if diff := cmp.Diff([]*v1.Pod{unheard}, got); diff != "" {
+	if diff := cmp.Diff([]*v1.Pod{unknown}, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -54,8 +54,8 @@ func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) 
 		binding := bindingOf(pod, j.Node)
 		binding.ResourceVersion = pod.ResourceVersion
 		hami.Annotate(binding, j.Cards, p.Lease.Clock.Now())
-		inDoubt, err := p.post(ctx, binding)
-		if err == nil || inDoubt {
+		err := p.post(ctx, j, binding)
+		if err == nil || inDoubt(err) {
 			return true, err
 		}
 		if !apierrors.IsConflict(err) {

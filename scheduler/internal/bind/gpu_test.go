@@ -79,6 +79,7 @@ func startGPUs(t *testing.T, hold time.Duration) *gpuRig {
 	var running sync.WaitGroup
 	running.Go(func() { r.pool.Run(t.Context()) })
 	t.Cleanup(func() {
+		r.pool.Close()
 		running.Wait()
 		if len(r.unlocked) > 0 {
 			t.Errorf("bound without the lock: %v", r.unlocked)
@@ -306,7 +307,7 @@ func TestShutdownEndsTheWaitsAndLeavesNoNeedlessLock(t *testing.T) {
 				r.place("n1", 10)
 				time.Sleep(tc.after)
 				r.shutDown()
-				r.pool.Drain()
+				r.pool.pending.Wait()
 				_, locked := r.nodes["n1"].Annotations[hami.LockAnnotation]
 				if took := time.Since(r.began) - tc.after; len(r.bound) != tc.wantBound || locked != (tc.wantBound > 0) || took > 2*roundTrip {
 					t.Errorf("after %v: bound %v, locked = %t", took, r.bound, locked)

@@ -17,12 +17,8 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 )
 
-const (
-	// unreserveTimeout bounds the clean-up after a binding whose own context may have ended.
-	unreserveTimeout = 10 * time.Second
-	// slowPreBind is how long a wait for claims must last to be worth a write.
-	slowPreBind = 5 * time.Second
-)
+// slowPreBind is how long a wait for claims must last to be worth a write.
+const slowPreBind = 5 * time.Second
 
 var errPodGone = errors.New("the pod was deleted")
 
@@ -36,7 +32,8 @@ type Options struct {
 	Pods  corelisters.PodLister
 	// Size is the number of Bindings that may be in flight.
 	Size int
-	// Done gets each placement's outcome. An error means that the pod was not bound there.
+	// Done gets each placement's outcome. An error means that the pod was not bound
+	// there, unless it is a DoubtError.
 	Done func(core.Decision, error)
 	// Slow gets a placement whose claims take long to be ready.
 	Slow func(core.Decision)
@@ -50,9 +47,10 @@ type Pool struct {
 
 	// jobs has room for all that a caller who heeds Full can send.
 	jobs chan job
-	// errands are the writes of jobs that had to wait first. Their senders can wait again.
-	errands chan func(context.Context)
-	pending sync.WaitGroup
+	// deferred takes the writes of jobs that first waited for their claims or their
+	// node's lock. It needs no buffer: each of those has a goroutine, which may block.
+	deferred chan func(context.Context)
+	pending  sync.WaitGroup
 
 	mu sync.Mutex
 	// inFlight counts the jobs that are sent or running. Those that wait are not among them.
@@ -70,22 +68,19 @@ type job struct {
 // NewPool returns a Pool that binds while Run runs.
 func NewPool(opts Options) *Pool {
 	return &Pool{
-		Options: opts,
-		jobs:    make(chan job, opts.Size),
-		errands: make(chan func(context.Context)),
-		waits:   map[types.UID]context.CancelCauseFunc{},
+		Options:  opts,
+		jobs:     make(chan job, opts.Size),
+		deferred: make(chan func(context.Context)),
+		waits:    map[types.UID]context.CancelCauseFunc{},
 	}
 }
 
-// Run works until ctx ends, which fails the bindings that are still open.
+// Run works until Close is called. The end of ctx fails the bindings that are still open.
 func (p *Pool) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	for range p.Size {
 		workers.Go(func() { p.work(ctx) })
 	}
-	<-ctx.Done()
-	p.Drain()
-	close(p.jobs)
 	workers.Wait()
 }
 
@@ -96,22 +91,21 @@ func (p *Pool) work(ctx context.Context) {
 			if !open {
 				return
 			}
-			_, err := p.post(ctx, bindingOf(j.Pod, j.Node))
-			p.finish(ctx, j, err)
-		case errand := <-p.errands:
-			errand(ctx)
+			p.finish(ctx, j, p.post(ctx, j, bindingOf(j.Pod, j.Node)))
+		case write := <-p.deferred:
+			write(ctx)
 		}
 		p.leave()
 	}
 }
 
-// onWorker returns when a worker has run the errand, with the context of Run.
-func (p *Pool) onWorker(errand func(context.Context)) {
+// onWorker returns when a worker has run write, with the context of Run.
+func (p *Pool) onWorker(write func(context.Context)) {
 	done := make(chan struct{})
 	p.enter()
-	p.errands <- func(ctx context.Context) {
+	p.deferred <- func(ctx context.Context) {
 		defer close(done)
-		errand(ctx)
+		write(ctx)
 	}
 	<-done
 }
@@ -164,7 +158,7 @@ func (p *Pool) postWithClaims(ctx context.Context, j job) error {
 	case j.Cards != nil:
 		err = p.postInTurn(ctx, j, p.Locks.Join(j.Node))
 	default:
-		p.onWorker(func(ctx context.Context) { _, err = p.post(ctx, bindingOf(j.Pod, j.Node)) })
+		p.onWorker(func(ctx context.Context) { err = p.post(ctx, j, bindingOf(j.Pod, j.Node)) })
 	}
 	return err
 }
@@ -179,17 +173,24 @@ func (p *Pool) Abandon(uid types.UID) {
 	}
 }
 
-// Drain waits until every binding has an outcome. Bind must not be called meanwhile.
-func (p *Pool) Drain() { p.pending.Wait() }
+// Close waits until every binding has an outcome, and ends Run. Bind must not be called again.
+func (p *Pool) Close() {
+	p.pending.Wait()
+	close(p.jobs)
+}
 
 func (p *Pool) finish(ctx context.Context, j job, err error) {
 	defer p.pending.Done()
-	if err == nil {
+	switch {
+	case err == nil:
 		p.Metrics.BindSeconds.Observe(p.Lease.Clock.Since(j.began).Seconds())
-	} else if j.Claims != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unreserveTimeout)
+	case j.Claims == nil || inDoubt(err):
+	case p.Lease.Held():
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.Lease.Remaining())
 		defer cancel()
 		j.Claims.Unreserve(ctx, j.Node)
+	default:
+		j.Claims.Forget(ctx, j.Node)
 	}
 	p.Done(j.Decision, err)
 }

@@ -104,6 +104,10 @@ func (s *server) count() int {
 
 // start runs a pool of two until the test ends.
 func start(t *testing.T, s *server, deadline func() time.Time) (pool *Pool, outcomes chan error, room chan struct{}) {
+	return startUntil(t.Context(), t, s, deadline)
+}
+
+func startUntil(ctx context.Context, t *testing.T, s *server, deadline func() time.Time) (pool *Pool, outcomes chan error, room chan struct{}) {
 	outcomes, room = make(chan error, 8), make(chan struct{}, 8)
 	pool = NewPool(Options{
 		Client:  kubernetes.NewForConfigOrDie(&rest.Config{Transport: s, QPS: -1}),
@@ -113,10 +117,9 @@ func start(t *testing.T, s *server, deadline func() time.Time) (pool *Pool, outc
 		Done:    func(_ core.Decision, err error) { outcomes <- err },
 		HasRoom: func() { room <- struct{}{} },
 	})
-	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { pool.Run(ctx) })
-	t.Cleanup(func() { stop(); running.Wait() })
+	t.Cleanup(func() { pool.Close(); running.Wait() })
 	return pool, outcomes, room
 }
 
@@ -233,4 +236,54 @@ func TestAFullPoolSaysWhenItHasRoomAgain(t *testing.T) {
 			t.Fatalf("after both ended: full = %t, and it said %d times that it has room", pool.Full(), len(room))
 		}
 	})
+}
+
+func TestABindingThatOutlivesItsTermKeepsItsRoomUntilItCannotLand(t *testing.T) {
+	for name, tc := range map[string]struct {
+		boundTo    string
+		wantFailed bool
+		wantWait   bool
+	}{
+		"it lands":                     {boundTo: "n1"},
+		"the next leader has moved it": {boundTo: "n2", wantFailed: true},
+		"it never lands":               {wantFailed: true, wantWait: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s, began := &server{script: []reply{{}}}, time.Now()
+				err := bindUntilTheTermEnds(t, s, began.Add(firstRetry/2))
+				doubt, ok := errors.AsType[*DoubtError](err)
+				if !ok {
+					t.Fatalf("got %v, want a doubt", err)
+				}
+				time.AfterFunc(10*time.Second, func() {
+					s.mu.Lock()
+					defer s.mu.Unlock()
+					s.node = tc.boundTo
+				})
+				failed := doubt.Failed(t.Context())
+				if took := time.Since(began); failed != tc.wantFailed || took > landingTime != tc.wantWait || s.count() != 1 {
+					t.Errorf("failed = %t after %v and %d posts", failed, took, s.count())
+				}
+			})
+		})
+	}
+}
+
+func TestABindingThatWasNeverSentIsInNoDoubt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &server{}
+		if err := bindUntilTheTermEnds(t, s, time.Now()); err == nil || inDoubt(err) || s.count() != 0 {
+			t.Errorf("got %#v after %d posts", err, s.count())
+		}
+	})
+}
+
+// bindUntilTheTermEnds stops the pool a second after the Lease has run out.
+func bindUntilTheTermEnds(t *testing.T, s *server, deadline time.Time) error {
+	ctx, stop := context.WithDeadline(t.Context(), deadline.Add(time.Second))
+	defer stop()
+	pool, outcomes, _ := startUntil(ctx, t, s, func() time.Time { return deadline })
+	pool.Bind(ctx, core.Decision{Pod: pod, Node: "n1"})
+	return <-outcomes
 }

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	firstRetry = 100 * time.Millisecond
-	maxRetry   = 2 * time.Second
+	firstRetry  = 100 * time.Millisecond
+	maxRetry    = 2 * time.Second
+	readTimeout = 10 * time.Second
 	// landingTime outlasts the timeout of a request and then that of its write in etcd.
 	landingTime = time.Minute
 )
@@ -25,45 +26,55 @@ func bindingOf(pod *v1.Pod, node string) *v1.Binding {
 	}
 }
 
-// post binds a pod, and returns only once it is known whether that worked or
-// ctx has ended. The pod's room is given back on an error, and a Binding that
-// landed after that would overfill the node. inDoubt says that ctx ended first.
-func (p *Pool) post(ctx context.Context, binding *v1.Binding) (inDoubt bool, _ error) {
-	var mayLandUntil time.Time
+// post binds a pod, and returns only once it is known whether that worked. The
+// pod's room is given back on an error, and a Binding that landed after that
+// would overfill the node. If ctx ends while one may, the error is a DoubtError.
+func (p *Pool) post(ctx context.Context, j job, binding *v1.Binding) error {
+	var (
+		// doubtful is set once a try has failed in a way that may have stored it.
+		doubtful     bool
+		mayLandUntil time.Time
+	)
 	for pause := firstRetry; ; pause = min(2*pause, maxRetry) {
-		err := p.send(ctx, binding)
+		sent, err := p.send(ctx, binding)
 		if err == nil {
-			return false, nil
+			return nil
 		}
-		failure, now := failureOf(err), p.Lease.Clock.Now()
-		if failure == refused && !inDoubt {
-			return false, err
+		failure := failureOf(err)
+		if failure == refused && !doubtful {
+			return err
 		}
-		if failure == unresolved {
-			mayLandUntil = now.Add(landingTime)
-		}
-		if failure != throttled {
-			switch live, readErr := p.read(ctx, binding); {
-			case readErr != nil:
-			case live != nil && live.Spec.NodeName == binding.Target.Name:
-				return false, nil
-			case voids(live, binding) || now.After(mayLandUntil):
-				return false, err
+		if sent && failure != throttled {
+			if failure == unresolved {
+				mayLandUntil = p.Lease.Clock.Now().Add(landingTime)
 			}
-			if !inDoubt && ctx.Err() == nil {
+			switch p.outcomeOf(ctx, binding, mayLandUntil) {
+			case landed:
+				return nil
+			case void:
+				return err
+			case unknown:
+			}
+			if !doubtful && ctx.Err() == nil {
 				klog.FromContext(ctx).Info("A Binding may have been stored; keeping its room until that is known", "pod", klog.KObj(binding), "err", err)
 			}
-			inDoubt = true
+			doubtful = true
 		}
 		retryAfter, _ := apierrors.SuggestsClientDelay(err)
-		if p.Lease.Sleep(ctx, max(pause, time.Duration(retryAfter)*time.Second)) != nil {
-			return inDoubt, err
+		if p.Lease.Sleep(ctx, max(pause, time.Duration(retryAfter)*time.Second)) == nil {
+			continue
 		}
+		if doubtful {
+			return &DoubtError{error: err, pool: p, job: j, binding: binding, mayLandUntil: mayLandUntil}
+		}
+		return err
 	}
 }
 
-func (p *Pool) send(ctx context.Context, binding *v1.Binding) error {
-	err := p.Lease.Do(ctx, func(ctx context.Context, timeout time.Duration) error {
+// send makes one try. It sends nothing if ctx ends while it waits for the Lease.
+func (p *Pool) send(ctx context.Context, binding *v1.Binding) (sent bool, err error) {
+	err = p.Lease.Do(ctx, func(ctx context.Context, timeout time.Duration) error {
+		sent = true
 		p.Metrics.Writes.Binding.Inc()
 		// client-go's own retries would hide a try that may have landed, and the Lease would cut their pauses short.
 		return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().MaxRetries(0).
@@ -71,14 +82,34 @@ func (p *Pool) send(ctx context.Context, binding *v1.Binding) error {
 			Body(binding).Do(ctx).Error()
 	})
 	if err != nil {
-		return fmt.Errorf("binding to node %s: %w", binding.Target.Name, err)
+		return sent, fmt.Errorf("binding to node %s: %w", binding.Target.Name, err)
 	}
-	return nil
+	return sent, nil
 }
 
-// voids reports whether a pod is such that no try of the Binding can land any more.
-func voids(pod *v1.Pod, binding *v1.Binding) bool {
-	return !bindable(pod) || binding.ResourceVersion != "" && binding.ResourceVersion != pod.ResourceVersion
+// outcome is what a read of its pod tells of a Binding.
+type outcome int
+
+const (
+	// unknown: the read failed, or a try may yet land.
+	unknown outcome = iota
+	landed
+	// void: no try has landed, and none can any more.
+	void
+)
+
+func (p *Pool) outcomeOf(ctx context.Context, binding *v1.Binding, mayLandUntil time.Time) outcome {
+	// The time is taken first, since a try could land between the read and a later look at the clock.
+	expired := p.Lease.Clock.Now().After(mayLandUntil)
+	switch pod, err := p.read(ctx, binding); {
+	case err != nil:
+		return unknown
+	case pod != nil && pod.Spec.NodeName == binding.Target.Name:
+		return landed
+	case expired || !bindable(pod) || binding.ResourceVersion != "" && binding.ResourceVersion != pod.ResourceVersion:
+		return void
+	}
+	return unknown
 }
 
 func bindable(pod *v1.Pod) bool {
@@ -87,11 +118,9 @@ func bindable(pod *v1.Pod) bool {
 
 // read returns a Binding's pod, or nil if that is gone.
 func (p *Pool) read(ctx context.Context, binding *v1.Binding) (*v1.Pod, error) {
-	var live *v1.Pod
-	err := p.Lease.Do(ctx, func(ctx context.Context, _ time.Duration) (err error) {
-		live, err = p.Client.CoreV1().Pods(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
-		return err
-	})
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	live, err := p.Client.CoreV1().Pods(binding.Namespace).Get(ctx, binding.Name, metav1.GetOptions{})
 	if err == nil && live.UID == binding.UID {
 		return live, nil
 	}

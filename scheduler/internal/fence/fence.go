@@ -26,15 +26,19 @@ type Guard struct {
 }
 
 // Held reports whether the Lease holds now.
-func (g Guard) Held() bool { return g.remaining() > 0 }
+func (g Guard) Held() bool { return g.Remaining() > 0 }
 
-// Do waits until the Lease holds, and then makes a request that ends before it runs out.
+// Do waits until the Lease holds, and then makes a request that ends before it runs
+// out. If ctx ends first, it makes none.
 func (g Guard) Do(ctx context.Context, request func(ctx context.Context, timeout time.Duration) error) error {
-	timeout := g.remaining()
-	for ; timeout <= 0; timeout = g.remaining() {
+	timeout := g.Remaining()
+	for ; timeout <= 0; timeout = g.Remaining() {
 		if err := g.Sleep(ctx, RecheckInterval); err != nil {
 			return err
 		}
+	}
+	if err := context.Cause(ctx); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -51,7 +55,8 @@ func (g Guard) Sleep(ctx context.Context, d time.Duration) error {
 	}
 }
 
-func (g Guard) remaining() time.Duration {
+// Remaining is how long a request that begins now may take.
+func (g Guard) Remaining() time.Duration {
 	if g.Deadline == nil {
 		return requestTimeout
 	}

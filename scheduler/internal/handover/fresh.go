@@ -55,9 +55,13 @@ func (k *Keeper) stopReading(name string) {
 	}
 }
 
-// TakeOver is to be called on election. The controller does not wait for a
-// scheduler that has no leader, so the new one must first see what it has missed.
+// TakeOver is to be called at the start of each term. The controller does not wait
+// for a scheduler that has no leader, so the new one must first see what it has missed.
 func (k *Keeper) TakeOver(ctx context.Context) {
+	k.current, k.ready = false, false
+	for _, node := range k.nodes {
+		k.noteIfLeaving(node) // The end of the last term may have cut its answer short.
+	}
 	k.running.Go(func() {
 		k.catchUp(ctx,
 			func() ([]listed, error) { return k.nodesIfSharded(ctx) },

@@ -109,16 +109,23 @@ func (k *Keeper) SetShards(ctx context.Context, shards shard.Schedulers) {
 // SetNode must be called before the core is given the node.
 func (k *Keeper) SetNode(ctx context.Context, node *v1.Node) {
 	before := k.nodes[node.Name]
-	if k.nodes[node.Name] = node; before != nil && shard.SameTenure(before, node) {
+	k.nodes[node.Name] = node
+	if before != nil && shard.SameTenure(before, node) {
 		return
 	}
 	k.stopReading(node.Name)
+	k.noteIfLeaving(node)
 	record, _ := shard.RecordOf(node)
-	if delete(k.leaving, node.Name); record.Awaits(k.Scheduler, node) {
-		k.leaving[node.Name] = node
-	}
 	if k.scope.Usable(node) && (before != nil || k.Lease.Clock.Since(record.Since) < longAgo) {
 		k.readAfresh(ctx, node.Name)
+	}
+}
+
+func (k *Keeper) noteIfLeaving(node *v1.Node) {
+	if record, _ := shard.RecordOf(node); record.Awaits(k.Scheduler, node) {
+		k.leaving[node.Name] = node
+	} else {
+		delete(k.leaving, node.Name)
 	}
 }
 

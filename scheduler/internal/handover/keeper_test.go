@@ -159,3 +159,26 @@ func TestAClusterWithNoShardCostsOneRead(t *testing.T) {
 		}
 	})
 }
+
+func TestANewTermCatchesUpAgainAndAnswersWhatTheLastCouldNot(t *testing.T) {
+	play(t, func(t *testing.T, s *stage) {
+		leaving := node("2", shard.Record{Owner: mine, Move: &shard.Move{To: theirs, ID: "1"}})
+		first, end := context.WithCancel(t.Context())
+		s.after(func() { s.SetNode(t.Context(), leaving); s.TakeOver(first) })
+		if !s.Ready() {
+			t.Fatal("the first term does not begin")
+		}
+		end()
+		s.after(func() { s.Release(first) })
+
+		s.served["NodeShardList"], s.served["NodeList"] = make([]listed, 1), []listed{{ObjectMeta: node("3", shard.Record{}).ObjectMeta}}
+		s.after(func() { s.TakeOver(t.Context()) })
+		if s.Ready() || len(s.answers) != 0 {
+			t.Fatalf("on a stale node, ready is %v and the answers are %v", s.Ready(), s.answers)
+		}
+		s.after(func() { s.Release(t.Context()) })
+		if len(s.answers) != 1 {
+			t.Errorf("want one answer, got %v", s.answers)
+		}
+	})
+}

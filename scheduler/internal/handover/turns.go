@@ -24,8 +24,9 @@ type Queues interface {
 	BindsIn(queue string) bool
 }
 
-// Baton is what one instance at a time holds, as a peers.Job.
-type Baton interface {
+// QueueLock is the right to place pods in a queue, which one instance holds at a
+// time. A peers.Job is one.
+type QueueLock interface {
 	Request(context.Context) (note string, err error)
 	AwaitRequest(context.Context) error
 	HandOver(ctx context.Context, note string) error
@@ -38,10 +39,10 @@ type Baton interface {
 //
 // Only the scheduler's loop may call its methods.
 type Turns struct {
-	Core    Queues
-	BatonOf func(queue string) Baton
-	Lease   fence.Guard
-	OnLoop  func(func())
+	Core   Queues
+	LockOf func(queue string) QueueLock
+	Lease  fence.Guard
+	OnLoop func(func())
 
 	// ours has an entry for each turn that is asked for, which is true while it lasts.
 	ours map[string]bool
@@ -71,8 +72,8 @@ func (t *Turns) Has(ctx context.Context, queue string) bool {
 }
 
 func (t *Turns) take(ctx context.Context, queue string) error {
-	baton := t.BatonOf(queue)
-	version, err := baton.Request(ctx)
+	lock := t.LockOf(queue)
+	version, err := lock.Request(ctx)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (t *Turns) take(ctx context.Context, queue string) error {
 	if err := t.Lease.Sleep(ctx, shortestTurn); err != nil {
 		return err
 	}
-	if err := baton.AwaitRequest(ctx); err != nil {
+	if err := lock.AwaitRequest(ctx); err != nil {
 		return err
 	}
 	var watched string
@@ -101,7 +102,7 @@ func (t *Turns) take(ctx context.Context, queue string) error {
 	if err != nil {
 		return err
 	}
-	err = baton.HandOver(ctx, watched)
+	err = lock.HandOver(ctx, watched)
 	t.OnLoop(func() {
 		delete(t.ours, queue)
 		t.Core.TurnCame(queue) // so that a line that still waits asks again
@@ -121,5 +122,9 @@ func (t *Turns) await(ctx context.Context, condition func() bool) error {
 	}
 }
 
-// Wait returns once all work has stopped, which it does when the contexts end that it was given.
-func (t *Turns) Wait() { t.running.Wait() }
+// Reset forgets the turns of a term whose context has ended. Another instance
+// may have taken them by the next, so that one has to ask again.
+func (t *Turns) Reset() {
+	t.running.Wait()
+	clear(t.ours)
+}

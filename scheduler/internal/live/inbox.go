@@ -36,14 +36,14 @@ func (in *inbox) wake() {
 	}
 }
 
-// run does the work that has come in. Only the loop calls it.
-func (in *inbox) run(ctx context.Context) {
+// each takes out the tasks that have come in. Only the loop calls it.
+func (in *inbox) each(do func(task)) {
 	in.mu.Lock()
 	tasks := in.tasks
 	in.tasks, in.spare = in.spare, nil
 	in.mu.Unlock()
 	for _, t := range tasks {
-		t(ctx)
+		do(t)
 	}
 	if cap(tasks) <= maxSpare {
 		clear(tasks)

@@ -41,7 +41,7 @@ func (l *Loop) share() {
 		keeper: handover.NewKeeper(handover.Options{Scheduler: l.Name, Core: l.core, API: l.Sharing.API, Lease: l.Lease, OnLoop: onLoop}),
 		turns: &handover.Turns{
 			Core: l.core, Lease: l.Lease, OnLoop: onLoop,
-			BatonOf: func(queue string) handover.Baton { return l.Sharing.Peers.Job("queue", queue) },
+			LockOf: func(queue string) handover.QueueLock { return l.Sharing.Peers.Job("queue", queue) },
 		},
 	}
 	l.sharer, l.core.Usable = s, s.keeper.Usable
@@ -79,7 +79,7 @@ func (s *sharer) observe(ctx context.Context, before, after runtime.Object) {
 	}
 }
 
-// takeOver is called on election.
+// takeOver is called at the start of a term, with its context.
 func (s *sharer) takeOver(ctx context.Context) {
 	if s == nil {
 		return
@@ -100,9 +100,15 @@ func (s *sharer) attend(ctx context.Context) bool {
 	return s.keeper.Ready()
 }
 
+// stepDown is called once a term's context has ended.
+func (s *sharer) stepDown() {
+	if s != nil {
+		s.turns.Reset()
+	}
+}
+
 func (s *sharer) wait() {
 	if s != nil {
 		s.keeper.Wait()
-		s.turns.Wait()
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/barrier"
 )
@@ -13,54 +12,55 @@ import (
 // tidyDelay is how long after an event a standby drops what it left behind.
 const tidyDelay = time.Second
 
-// standBy keeps the core current until this process is elected and knows all
-// that the last leader has bound.
-func (l *Loop) standBy(ctx context.Context) {
-	b := barrier.Barrier{
-		Client: l.Metadata, Pods: l.Informers.InformerFor(&v1.Pod{}, nil),
-		SchedulerNames: append([]string{l.Name}, l.Config.Aliases...),
-	}
-	if l.follow(ctx, l.Elected); ctx.Err() != nil {
-		return
-	}
-	cached := make(chan struct{})
-	l.errands.running.Go(func() {
-		if b.Wait(ctx) == nil {
-			close(cached)
-		}
-	})
-	l.follow(ctx, cached)
-	for unheard := b.Bound(); ctx.Err() == nil; {
-		l.inbox.run(ctx)
-		if unheard = b.Unheard(unheard, l.core.KnowsBound); len(unheard) == 0 {
-			klog.FromContext(ctx).Info("Scheduling", "schedulerName", l.Name)
-			return
-		}
+// standBy takes events and decides nothing, until a value comes on until. It
+// reports false if stop is closed first.
+func standBy[T any](ctx context.Context, l *Loop, until <-chan T, stop <-chan struct{}) (value T, ok bool) {
+	var tidy <-chan time.Time
+	for {
+		l.Metrics.SetSizes(l.core.Sizes())
+		l.watchdog.idle()
 		select {
 		case <-l.inbox.signal:
-		case <-ctx.Done():
+			l.takeInbox(ctx)
+			if tidy == nil {
+				tidy = l.Lease.Clock.After(tidyDelay)
+			}
+		case <-tidy:
+			tidy = nil
+			l.watchdog.step()
+			if l.core.Tidy(ctx) {
+				tidy = l.Lease.Clock.After(tidyDelay)
+			}
+		case value = <-until:
+			return value, true
+		case <-stop:
+			return value, false
 		}
 	}
 }
 
-// follow takes events and decides nothing, until a channel is closed.
-func (l *Loop) follow(ctx context.Context, until <-chan struct{}) {
-	var tidy <-chan time.Time
-	for {
-		l.Metrics.SetSizes(l.core.Sizes())
-		select {
-		case <-l.inbox.signal:
-			if l.inbox.run(ctx); tidy == nil {
-				tidy = l.Lease.Clock.After(tidyDelay)
-			}
-		case <-tidy:
-			if tidy = nil; l.core.Tidy(ctx) {
-				tidy = l.Lease.Clock.After(tidyDelay)
-			}
-		case <-until:
-			return
-		case <-ctx.Done():
-			return
+// passBarrier waits until the core knows all that earlier terms have bound. It
+// reports false if this one ends first.
+func (l *Loop) passBarrier(ctx context.Context, t *term) bool {
+	b := barrier.Barrier{
+		Client: l.Metadata, Pods: l.Informers.InformerFor(&v1.Pod{}, nil),
+		SchedulerNames: append([]string{l.Name}, l.Config.Aliases...),
+	}
+	cached := make(chan struct{})
+	t.calls.Go(func() {
+		if b.Wait(t.ctx) == nil {
+			close(cached)
+		}
+	})
+	if _, ok := standBy(ctx, l, cached, t.ctx.Done()); !ok {
+		return false
+	}
+	for unknown := b.Bound(); t.ctx.Err() == nil; l.wait(t, nil) {
+		l.takeInbox(ctx)
+		unknown = b.Unknown(unknown, l.core.KnowsBound)
+		if len(unknown) == 0 {
+			return true
 		}
 	}
+	return false
 }

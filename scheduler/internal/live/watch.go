@@ -45,11 +45,11 @@ func (l *Loop) watch() error {
 func (l *Loop) update(ctx context.Context, before, after runtime.Object) {
 	l.sharer.observe(ctx, before, after)
 	l.core.Update(ctx, before, after)
-	if was, ok := before.(*v1.Pod); ok && was.Spec.NodeName == "" {
+	if was, ok := before.(*v1.Pod); ok && was.Spec.NodeName == "" && l.term != nil {
 		is, exists := after.(*v1.Pod)
 		if !exists || is.UID != was.UID || is.Spec.NodeName != "" || is.DeletionTimestamp != nil {
-			l.statuses.Forget(was.UID)
-			l.binds.Abandon(was.UID)
+			l.term.statuses.Forget(was.UID)
+			l.term.binds.Abandon(was.UID)
 		}
 	}
 }

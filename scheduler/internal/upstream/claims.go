@@ -62,6 +62,15 @@ func (c *Claims) Unreserve(ctx context.Context, node string) {
 	c.plugins.framework.RunReservePluginsUnreserve(ctx, c.state, c.pod, node)
 }
 
+// Forget undoes Reserve in memory only, for a process that no longer leads. The
+// next leader may be using what PreBind has written.
+func (c *Claims) Forget(ctx context.Context, node string) {
+	// The plugins do both in one call. With this context their requests fail unsent.
+	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
+	cancel()
+	c.Unreserve(ctx, node)
+}
+
 // MayRelease reports whether Release could help a pod that fits nowhere.
 func (c *Claims) MayRelease() bool {
 	return c.plugins.releaseDevices != nil && c.RefusedBy.Has(names.DynamicResources)

@@ -13,6 +13,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
@@ -71,12 +72,37 @@ spec:
 
 func awaitLeading(t *testing.T, replica *sandbox.Process) {
 	t.Helper()
-	harness.Eventually(t, replica.Name+" leads", func(context.Context) error {
-		if !strings.Contains(replica.Log(), "msg=Leading") {
+	awaitLogged(t, replica, "msg=Leading", 1)
+}
+
+func awaitLogged(t *testing.T, replica *sandbox.Process, text string, times int) {
+	t.Helper()
+	harness.Eventually(t, fmt.Sprintf("%s has logged %s %d times", replica.Name, text, times), func(context.Context) error {
+		if strings.Count(replica.Log(), text) < times {
 			return fmt.Errorf("its log ends with %s", replica.LogTail(1))
 		}
 		return nil
 	})
+}
+
+// awaitMetric waits until the series of a metric add up to want.
+func awaitMetric(t *testing.T, replica *sandbox.Process, want float64, name string, labels ...string) {
+	t.Helper()
+	harness.Eventually(t, fmt.Sprintf("%s of %s is %v", name, replica.Name, want), func(ctx context.Context) error {
+		metrics, err := replica.Metrics(ctx)
+		if got := metrics.Sum(name, labels...); err == nil && got != want {
+			return fmt.Errorf("it is %v", got)
+		}
+		return err
+	})
+}
+
+// giveLease names another holder, for longer than any test lasts. With "" it frees the Lease.
+func (p *pair) giveLease(t *testing.T, holder string) {
+	t.Helper()
+	patch := fmt.Appendf(nil, `{"spec": {"holderIdentity": %q, "leaseDurationSeconds": 3600}}`, holder)
+	_, err := p.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace).Patch(t.Context(), p.name, types.MergePatchType, patch, metav1.PatchOptions{})
+	must(t, err)
 }
 
 func must(t *testing.T, err error) {
@@ -192,24 +218,55 @@ spec:
 	})
 }
 
-func TestAFrozenLeaderBindsNothingWhenItResumes(t *testing.T) {
+func TestAFrozenLeaderBindsNothingWhenItResumesUntilItIsElectedAgain(t *testing.T) {
 	p := startPair(t, "frozen")
 	must(t, p.leader.Signal(syscall.SIGSTOP))
 	awaitLeading(t, p.standby)
 	// With the successor gone too, any bind can only be the frozen leader's.
 	must(t, p.standby.Stop(t.Context()))
+	p.giveLease(t, "somebody")
 	p.submit(t, "late", 20, 0)
 	untouched := func(pod *v1.Pod) bool { return !harness.Bound(pod) }
 	p.WaitForPods(t, p.namespace, "", 20, untouched)
 
 	must(t, p.leader.Signal(syscall.SIGCONT))
 
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Timeout)
-	defer cancel()
-	if err := p.leader.Wait(ctx); err == nil || !strings.HasPrefix(p.leader.LogTail(1), "error: lost the Lease") {
-		t.Errorf("it ended with %v, and said %s", err, p.leader.LogTail(1))
-	}
+	awaitLogged(t, p.leader, `msg="Stopped leading"`, 1)
+	awaitMetric(t, p.leader, 20, "stencil_waiting_pods", "reason", "Queued")
 	p.WaitForPods(t, p.namespace, "", 20, untouched)
-	p.startReplica(t, "third")
+	p.giveLease(t, "")
 	p.WaitForPods(t, p.namespace, "", 20, harness.Bound)
+}
+
+func TestAReplicaLosesTheLeaseAndLeadsAgainAnyNumberOfTimes(t *testing.T) {
+	p := startPair(t, "deposed")
+	must(t, p.standby.Stop(t.Context()))
+	awaitLogged(t, p.leader, "msg=Scheduling", 1)
+	for lost := 1; lost <= 2; lost++ {
+		p.giveLease(t, "somebody")
+		awaitLogged(t, p.leader, `msg="Stopped leading"`, lost)
+		awaitMetric(t, p.leader, 0, "leader_election_master_status")
+
+		name := fmt.Sprint("train-", lost)
+		p.MustApply(t, p.namespace, fmt.Sprintf(`
+apiVersion: stencil.sh/v1alpha1
+kind: PodGroup
+metadata: {name: %[1]s}
+spec: {minMember: 1}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: %[1]s, labels: {stencil.sh/pod-group: %[1]s}}
+spec: {schedulerName: %[2]s, containers: [{name: c, image: app}]}
+`, name, p.name))
+		awaitMetric(t, p.leader, 1, "stencil_waiting_pods", "reason", "Queued")
+		awaitMetric(t, p.leader, float64(lost-1), "stencil_api_writes_total", "kind", "binding")
+
+		p.giveLease(t, "")
+		awaitLogged(t, p.leader, "msg=Scheduling", lost+1)
+		awaitMetric(t, p.leader, 1, "leader_election_master_status")
+		// The phase takes both the scheduler and a controller.
+		p.Kubectl(t, "wait", "-n", p.namespace, "podgroups.stencil.sh/"+name, "--for=jsonpath={.status.phase}=Running", "--timeout="+harness.Timeout.String()).Must(t)
+	}
+	must(t, p.leader.Stop(t.Context()))
 }

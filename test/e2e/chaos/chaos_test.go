@@ -120,11 +120,11 @@ func (r *round) settle() {
 	r.eventually("the cluster has settled", r.audit.settled)
 }
 
-// eventually is harness.Eventually with a kubelet that restarts what has exited.
+// eventually is harness.Eventually that does not wait for a replica that has exited.
 func (r *round) eventually(what string, check func(context.Context) error) {
 	r.Helper()
 	harness.Eventually(r, what, func(ctx context.Context) error {
-		r.fleet.tend(r.T)
+		r.fleet.checkRunning(r.T)
 		return check(ctx)
 	})
 }

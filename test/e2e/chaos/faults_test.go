@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -30,6 +31,7 @@ var faults = map[string]func(*round){
 	"leader killed while the standby lags": killWhileTheStandbyLags,
 	"leader stopped holding a lock":        stopHoldingALock,
 	"leader frozen past its Lease":         freeze,
+	"Lease lost with Bindings in doubt":    loseLeaseInDoubt,
 	"API server restarted":                 restart(sandbox.APIServerName),
 	"etcd restarted":                       restart(sandbox.EtcdName),
 	"watches broken":                       breakWatches,
@@ -111,16 +113,61 @@ func freeze(r *round) {
 		c.forward()
 	})
 	successor.pass()
+	logged := len(leader.Log())
 	must(r.T, leader.Signal(syscall.SIGCONT))
-	r.eventually("the old leader has exited", func(context.Context) error {
-		if leader.Running() {
-			return errors.New("it is running")
-		}
-		return nil
-	})
+	r.eventually("the old leader stands by", leader.says(logged, "Standing by"))
 	if n := late.Load(); n > 0 {
 		r.Errorf("the old leader sent %d Bindings after it resumed", n)
 	}
+}
+
+// loseLeaseInDoubt has a lone replica lead again, and only then lets some Bindings of its last term land.
+func loseLeaseInDoubt(r *round) {
+	leader := r.fleet.leader(r.T)
+	for _, other := range slices.Clone(r.fleet.replicas) {
+		if other != leader {
+			r.fleet.stop(r.T, other)
+		}
+	}
+	const inDoubt = 3
+	var (
+		doubtful        sync.Map
+		seen, held, all atomic.Int32
+	)
+	landed := make(chan struct{})
+	land := sync.OnceFunc(func() { close(landed) })
+	defer land()
+	r.proxy.intercept(bindingOf(r.load.nextName("app")), func(c *call) {
+		if seen.Add(1) <= inDoubt {
+			doubtful.Store(c.Name, true)
+			held.Add(1)
+		}
+		if _, ok := doubtful.Load(c.Name); !ok {
+			c.forward()
+			return
+		}
+		all.Add(1)
+		body, _ := io.ReadAll(c.r.Body) // It cannot be read once its sender has given up.
+		c.r.Body = io.NopCloser(bytes.NewReader(body))
+		<-landed
+		c.forwardUnheard()
+		c.hangUp()
+	})
+	r.replaceLoad()
+	r.atLeast(inDoubt, "Bindings are held", &held)
+
+	logged := len(leader.Log())
+	r.fleet.vacateLease(r.T, leader)
+	r.eventually("it leads again", leader.says(logged, "msg=Leading"))
+	inFirstTerm := all.Load()
+	r.eventually("it schedules again", leader.says(logged, "msg=Scheduling"))
+	r.eventually("it has its cluster-wide jobs again", leader.says(logged, "component=queue-status"))
+	harness.Consistently(r, "the pods in doubt keep their places", time.Second, func(context.Context) error {
+		if n := all.Load() - inFirstTerm; n > 0 {
+			return fmt.Errorf("the new term has sent %d Bindings for them", n)
+		}
+		return nil
+	})
 }
 
 func restart(name string) func(*round) {

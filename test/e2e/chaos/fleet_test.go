@@ -99,9 +99,13 @@ func (f *fleet) stop(t *testing.T, r *replica) {
 func (f *fleet) bury(t *testing.T, r *replica) {
 	f.replicas = slices.DeleteFunc(f.replicas, func(other *replica) bool { return other == r })
 	r.port.Close()
-	if *unhurried {
-		return
+	if !*unhurried {
+		f.vacateLease(t, r)
 	}
+}
+
+// vacateLease frees the Lease, if the replica holds it.
+func (f *fleet) vacateLease(t *testing.T, r *replica) {
 	harness.Eventually(t, r.Name+" does not hold the Lease", func(ctx context.Context) error {
 		leases := f.sb.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace)
 		lease, err := leases.Get(ctx, v1alpha1.DefaultSchedulerName, metav1.GetOptions{})
@@ -113,20 +117,13 @@ func (f *fleet) bury(t *testing.T, r *replica) {
 	})
 }
 
-// tend buries the replicas that have exited, and starts another if none is left.
-func (f *fleet) tend(t *testing.T) {
+// checkRunning ends the test if a replica has exited. No fault is a reason to.
+func (f *fleet) checkRunning(t *testing.T) {
 	t.Helper()
-	for _, r := range slices.Clone(f.replicas) {
-		if r.Running() {
-			continue
+	for _, r := range f.replicas {
+		if !r.Running() {
+			t.Fatalf("%s has exited: %s", r.Name, r.LogTail(5))
 		}
-		if !strings.Contains(r.LogTail(5), "error: lost the Lease") {
-			t.Errorf("%s has exited, and not for the loss of its Lease: %s", r.Name, r.LogTail(5))
-		}
-		f.bury(t, r)
-	}
-	if len(f.replicas) == 0 {
-		f.start(t)
 	}
 }
 
@@ -134,8 +131,8 @@ func (f *fleet) tend(t *testing.T) {
 func (f *fleet) leader(t *testing.T) (leader *replica) {
 	t.Helper()
 	harness.Eventually(t, "a replica leads", func(context.Context) error {
-		f.tend(t)
-		i := slices.IndexFunc(f.replicas, func(r *replica) bool { return strings.Contains(r.Log(), "msg=Leading") })
+		f.checkRunning(t)
+		i := slices.IndexFunc(f.replicas, (*replica).leads)
 		if i < 0 {
 			return errors.New("none says so")
 		}
@@ -150,6 +147,13 @@ func (f *fleet) keepTwo(t *testing.T) {
 	if leader := f.leader(t); len(f.replicas) > 2 {
 		f.stop(t, f.replicas[slices.IndexFunc(f.replicas, func(r *replica) bool { return r != leader })])
 	}
+}
+
+const stoppedLeading = `msg="Stopped leading"`
+
+func (r *replica) leads() bool {
+	log := r.Log()
+	return strings.LastIndex(log, "msg=Leading") > strings.LastIndex(log, stoppedLeading)
 }
 
 func (r *replica) isCalled(identity string) bool {

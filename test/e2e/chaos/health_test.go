@@ -19,17 +19,7 @@ import (
 // checkHealth compares a replica that has been through a fault with one that has just started.
 func (r *replica) checkHealth(t *testing.T, fresh *replica, usual goroutines) {
 	t.Helper()
-	whileRunning := func(what string, check func(context.Context) error) {
-		t.Helper()
-		harness.Eventually(t, r.Name+" "+what, func(ctx context.Context) error {
-			// A leader may yet give up a Lease that it could not renew during the fault.
-			if err := check(ctx); r.Running() {
-				return err
-			}
-			return nil
-		})
-	}
-	whileRunning("has the books of a fresh start", func(ctx context.Context) error {
+	harness.Eventually(t, r.Name+" has the books of a fresh start", func(ctx context.Context) error {
 		got, err := r.Books(ctx)
 		want, freshErr := fresh.Books(ctx)
 		if err = errors.Join(err, freshErr); err != nil {
@@ -43,13 +33,13 @@ func (r *replica) checkHealth(t *testing.T, fresh *replica, usual goroutines) {
 		}
 		return nil
 	})
-	whileRunning("has leaked no goroutine", func(ctx context.Context) error {
+	harness.Eventually(t, r.Name+" has leaked no goroutine", func(ctx context.Context) error {
 		now, err := r.goroutines(ctx)
 		return errors.Join(err, now.beyond(usual))
 	})
 	// The books leave out the rankings. A stale one leaves a pod waiting, which the
 	// auditor sees, or proposes a node that the filters refuse, which takes the full path.
-	whileRunning("has had every proposal approved", func(ctx context.Context) error {
+	harness.Eventually(t, r.Name+" has had every proposal approved", func(ctx context.Context) error {
 		metrics, err := r.Metrics(ctx)
 		if n := metrics.Sum("stencil_decisions_total", "path", "full"); n > 0 {
 			t.Errorf("%s has proposed %v nodes that the filters refused", r.Name, n)

@@ -1,93 +1,75 @@
-// Package election is the Lease that elects one leader for each scheduler name.
-//
-// client-go's elector notices a lost Lease only some time after the fact, which
-// a process that was frozen would spend binding pods. So the lock keeps a local
-// deadline, which the scheduler checks before each bind.
 package election
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/clock"
-
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/peers"
 )
 
-// The elector's timing.
+// The election's timing.
 const (
-	// Duration is how long a standby waits for a leader that has gone silent.
-	Duration = 15 * time.Second
-	// RenewDeadline is how long a renewal entitles the leader to act. The rest
-	// of Duration lets its last requests land before another takes over.
-	RenewDeadline = 10 * time.Second
-	// RetryPeriod is short so that a standby finds a released Lease at once.
-	RetryPeriod = 500 * time.Millisecond
-
-	// renewPeriod spaces the leader's writes. The elector has one period for a
+	// leaseDuration is how long a standby waits for a leader that has gone silent.
+	leaseDuration = 15 * time.Second
+	// renewDeadline is how long a renewal entitles the leader to act. The rest of
+	// leaseDuration lets its last requests land before the next term begins.
+	renewDeadline = 10 * time.Second
+	// retryPeriod is short so that a standby finds a released Lease at once.
+	retryPeriod = 500 * time.Millisecond
+	// renewPeriod spaces the leader's writes. client-go has one period for a
 	// standby's reads and a leader's writes, and would write four times as often.
 	renewPeriod = 2 * time.Second
+
+	// RequestTimeout is for the Lease's client. One hung request leaves time for another.
+	RequestTimeout = renewDeadline / 2
 )
 
-// Options say which Lease a Lock is for, and who wants it.
-type Options struct {
-	// SchedulerName is empty in a process that runs only controllers.
-	SchedulerName string
-	Identity      string
-	Clock         clock.PassiveClock
-	// OnLost is called when a Lease that this process held is found in other hands.
-	OnLost func(error)
-}
+var (
+	errLate  = fmt.Errorf("the Lease was not renewed for %s", renewDeadline)
+	errTaken = errors.New("another process has taken or vacated the Lease")
+)
 
-// Lock is a resourcelock.Interface that knows until when it is surely held.
-type Lock struct {
+// lock is the Lease for one term, under an identity that is used for no other.
+//
+// client-go's elector notices a lost Lease only some time after the fact, which
+// a process that was frozen would spend binding pods. So the lock keeps a local
+// deadline, which the scheduler checks before each write.
+type lock struct {
 	resourcelock.Interface
-	name   string
-	clock  clock.PassiveClock
-	onLost func(error)
+	clock clock.PassiveClock
 
-	// renewed is when the last successful renewal was sent; nil while not leading.
+	// predecessor is this process's identity in its last term, whose hold on the
+	// Lease ends at predecessorExpiry.
+	predecessor       string
+	predecessorExpiry time.Time
+
+	// renewed is when the last successful write was sent, and nil before the first.
 	renewed atomic.Pointer[time.Time]
-	// lost is final: what this process assumed as the leader may be wrong by now.
-	lost error
+	// vacated is set once the Lease is known to be no longer this term's.
+	vacated atomic.Bool
 }
 
-// NewLock returns the lock. Its Lease is named after the scheduler.
-func NewLock(client coordinationclient.LeasesGetter, opts Options) *Lock {
-	name, labels := opts.SchedulerName, map[string]string{v1alpha1.SchedulerLabel: opts.SchedulerName}
-	if name == "" {
-		name, labels = peers.ControllersLease, nil
-	}
-	return &Lock{
-		name: name,
-		Interface: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: name},
-			Labels:     labels,
-			Client:     client,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: opts.Identity},
-		},
-		clock:  opts.Clock,
-		onLost: opts.OnLost,
+// succeed tells a new lock of the one that this process used before it.
+func (l *lock) succeed(last *lock) {
+	if renewed := last.renewed.Load(); renewed != nil {
+		l.predecessor, l.predecessorExpiry = last.Identity(), renewed.Add(leaseDuration)
 	}
 }
 
-// Name returns the name of the Lease.
-func (l *Lock) Name() string { return l.name }
-
-// Deadline returns the time until which no other process can be the leader.
-// It is in the past while this one is not. Any goroutine may call it.
-func (l *Lock) Deadline() time.Time {
+// deadline returns the time until which no other process can lead. It is in the
+// past outside the term.
+func (l *lock) deadline() time.Time {
 	renewed := l.renewed.Load()
-	if renewed == nil {
+	if renewed == nil || l.vacated.Load() {
 		return time.Time{}
 	}
-	deadline := renewed.Add(RenewDeadline)
+	deadline := renewed.Add(renewDeadline)
 	// The monotonic clock stands still while a machine is suspended.
 	if wall := deadline.Round(0); l.clock.Now().After(wall) {
 		return wall
@@ -95,42 +77,78 @@ func (l *Lock) Deadline() time.Time {
 	return deadline
 }
 
+// lost says why the term is over, and is nil before and during it.
+func (l *lock) lost() error {
+	switch {
+	case l.vacated.Load():
+		return errTaken
+	case l.renewed.Load() != nil && !l.clock.Now().Before(l.deadline()):
+		return errLate
+	}
+	return nil
+}
+
 // Get reads the Lease.
-func (l *Lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+func (l *lock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := l.Interface.Get(ctx)
-	if err == nil && record.HolderIdentity != l.Identity() && l.renewed.Swap(nil) != nil {
-		l.lost = fmt.Errorf("lost the Lease %s: another process has taken over", l.Describe())
-		l.onLost(l.lost)
+	switch {
+	case err != nil || record.HolderIdentity == l.Identity():
+	case l.renewed.Load() != nil:
+		l.vacated.Store(true)
+	case record.HolderIdentity == l.predecessor && !l.clock.Now().Before(l.predecessorExpiry):
+		// client-go would count from its first read, which after an outage comes late.
+		record.HolderIdentity, raw = "", nil
 	}
 	return record, raw, err
 }
 
 // Create makes the Lease.
-func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+func (l *lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	return l.claim(func() error { return l.Interface.Create(ctx, record) })
 }
 
-// Update takes, renews or releases the Lease.
-func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	if record.HolderIdentity != l.Identity() {
-		l.renewed.Store(nil)
-		return l.Interface.Update(ctx, record)
-	}
-	if l.Deadline().Sub(l.clock.Now()) > RenewDeadline-renewPeriod {
+// Update takes or renews the Lease.
+func (l *lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	if l.deadline().Sub(l.clock.Now()) > renewDeadline-renewPeriod {
 		return nil
 	}
 	return l.claim(func() error { return l.Interface.Update(ctx, record) })
 }
 
-func (l *Lock) claim(write func() error) error {
-	if l.lost != nil {
-		return l.lost
+// claim extends the deadline by a write, unless the deadline has passed: a term
+// that is over stays over.
+func (l *lock) claim(write func() error) error {
+	if err := l.lost(); err != nil {
+		return err
 	}
 	// Counted from before the request, since standbys count from when it lands.
 	sent := l.clock.Now()
 	if err := write(); err != nil {
 		return err
 	}
+	if err := l.lost(); err != nil {
+		return err
+	}
 	l.renewed.Store(&sent)
 	return nil
+}
+
+// release frees the Lease for a successor. One that was lost is left to expire,
+// since the term's last requests may still be on their way.
+func (l *lock) release(ctx context.Context) error {
+	if !l.clock.Now().Before(l.deadline()) {
+		return nil
+	}
+	l.vacated.Store(true)
+	// A renewal that was cancelled may yet land, and cause a conflict.
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		record, _, err := l.Interface.Get(ctx)
+		if err != nil || record.HolderIdentity != l.Identity() {
+			return err
+		}
+		now := metav1.NewTime(l.clock.Now())
+		return l.Interface.Update(ctx, resourcelock.LeaderElectionRecord{
+			LeaderTransitions: record.LeaderTransitions, LeaseDurationSeconds: 1, AcquireTime: now, RenewTime: now,
+		})
+	})
 }

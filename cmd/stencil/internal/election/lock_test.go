@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -15,8 +16,7 @@ import (
 type fixture struct {
 	client *fake.Clientset
 	clock  *clocktesting.FakeClock
-	leader *Lock
-	lost   error
+	leader *lock
 }
 
 func heldBy(identity string) resourcelock.LeaderElectionRecord {
@@ -38,20 +38,20 @@ func lead(t *testing.T) *fixture {
 	return f
 }
 
-func (f *fixture) lock(identity string) *Lock {
-	return NewLock(f.client.CoordinationV1(), Options{
-		SchedulerName: "stencil", Identity: identity, Clock: f.clock, OnLost: func(err error) { f.lost = err },
-	})
+func (f *fixture) lock(identity string) *lock {
+	return &lock{clock: f.clock, Interface: &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Name: "stencil"}, Client: f.client.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+	}}
 }
 
-func (f *fixture) mayAct(lock *Lock) bool { return f.clock.Now().Before(lock.Deadline()) }
+func (f *fixture) mayAct(l *lock) bool { return f.clock.Now().Before(l.deadline()) }
 
 func TestAFrozenLeaderStopsBeforeAStandbyCanStart(t *testing.T) {
 	f := lead(t)
 	if !f.mayAct(f.leader) || f.mayAct(f.lock("b")) {
 		t.Fatal("only the leader may act")
 	}
-	f.clock.Step(Duration - time.Second)
+	f.clock.Step(leaseDuration - time.Second)
 	if f.mayAct(f.leader) {
 		t.Error("the leader may still act a second before its Lease expires")
 	}
@@ -65,19 +65,19 @@ func TestOnlyARenewalThatLandsCountsAndFromWhenItWasSent(t *testing.T) {
 		return reply != nil, nil, reply
 	})
 	f.clock.Step(renewPeriod)
-	want := f.clock.Now().Add(RenewDeadline)
+	want := f.clock.Now().Add(renewDeadline)
 	must(t, f.leader.Update(t.Context(), heldBy("a")))
 	reply = errors.New("timeout")
-	if f.leader.Update(t.Context(), heldBy("a")) == nil || !f.leader.Deadline().Equal(want) {
-		t.Errorf("the deadline is %v, want %v and an error", f.leader.Deadline(), want)
+	if f.leader.Update(t.Context(), heldBy("a")) == nil || !f.leader.deadline().Equal(want) {
+		t.Errorf("the deadline is %v, want %v and an error", f.leader.deadline(), want)
 	}
 }
 
 func TestALeaderWritesOnceInARenewPeriod(t *testing.T) {
 	f := lead(t)
 	f.client.ClearActions()
-	for range 5 * renewPeriod / RetryPeriod {
-		f.clock.Step(RetryPeriod)
+	for range 5 * renewPeriod / retryPeriod {
+		f.clock.Step(retryPeriod)
 		must(t, f.leader.Update(t.Context(), heldBy("a")))
 	}
 	if got := len(f.client.Actions()); got != 5 {
@@ -87,25 +87,37 @@ func TestALeaderWritesOnceInARenewPeriod(t *testing.T) {
 
 func TestAReleaseIsNeverSkippedAndEndsTheDeadline(t *testing.T) {
 	f := lead(t)
-	must(t, f.leader.Update(t.Context(), heldBy("")))
+	must(t, f.leader.release(t.Context()))
 	record, _, err := f.leader.Get(t.Context())
 	must(t, err)
-	if record.HolderIdentity != "" || f.mayAct(f.leader) || f.lost != nil {
-		t.Errorf("holder %q, may act %t, lost %v", record.HolderIdentity, f.mayAct(f.leader), f.lost)
+	if record.HolderIdentity != "" || f.mayAct(f.leader) {
+		t.Errorf("holder %q, may act %t", record.HolderIdentity, f.mayAct(f.leader))
 	}
 }
 
-func TestALeaderThatWasReplacedNeverLeadsAgain(t *testing.T) {
+func TestALeaderThatWasReplacedCannotResumeItsTerm(t *testing.T) {
 	f := lead(t)
 	other := f.lock("b")
 	_, _, err := other.Get(t.Context())
 	must(t, err)
 	must(t, other.Update(t.Context(), heldBy("b")))
-	must(t, other.Update(t.Context(), heldBy("")))
+	must(t, other.release(t.Context()))
 
 	_, _, err = f.leader.Get(t.Context())
 	must(t, err)
-	if f.lost == nil || f.leader.Update(t.Context(), heldBy("a")) == nil || f.mayAct(f.leader) {
-		t.Errorf("lost %v, may act %t", f.lost, f.mayAct(f.leader))
+	if f.leader.lost() == nil || f.leader.Update(t.Context(), heldBy("a")) == nil || f.mayAct(f.leader) {
+		t.Errorf("lost %v, may act %t", f.leader.lost(), f.mayAct(f.leader))
+	}
+}
+
+func TestARenewalThatLandsPastTheDeadlineDoesNotResumeTheTerm(t *testing.T) {
+	f := lead(t)
+	f.client.PrependReactor("update", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {
+		f.clock.Step(2 * time.Second)
+		return false, nil, nil
+	})
+	f.clock.Step(renewDeadline - time.Second)
+	if err := f.leader.Update(t.Context(), heldBy("a")); !errors.Is(err, errLate) || f.mayAct(f.leader) {
+		t.Errorf("got %v, may act %t", err, f.mayAct(f.leader))
 	}
 }

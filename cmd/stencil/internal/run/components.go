@@ -2,12 +2,12 @@ package run
 
 import (
 	"context"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/controllers/gpulock"
 	"github.com/stencil-scheduler/stencil/internal/peers"
 	"github.com/stencil-scheduler/stencil/internal/served"
@@ -32,16 +32,15 @@ type component struct {
 // process is what the components of one process share.
 type process struct {
 	options
-	config configv1alpha1.Configuration
-	// deadline is until when the process surely holds its Lease.
-	deadline func() time.Time
-	metrics  prometheus.Registerer
+	config  configv1alpha1.Configuration
+	metrics prometheus.Registerer
 
 	// The rest is set only if a component leads.
-	apis   *served.Follower
-	peers  *peers.Peers
-	shards *shard.Source
-	gangs  gangs
+	elector *election.Elector
+	apis    *served.Follower
+	peers   *peers.Peers
+	shards  *shard.Source
+	gangs   gangs
 }
 
 // schedulerNames are all that the process answers to.
@@ -57,7 +56,7 @@ const (
 var components = []component{
 	{name: schedulerComponent, roles: []string{"stencil:scheduler"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
 		return scheduler.Add(ctx, mgr, scheduler.Options{
-			Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.deadline, Metrics: p.metrics,
+			Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.elector.Deadline, Metrics: p.metrics,
 			Gangs: p.gangs.source, Board: p.gangs.board,
 			Shards: p.shards, Peers: p.peers, ExactQueueCaps: *p.config.Shards.ExactQueueCaps,
 		})

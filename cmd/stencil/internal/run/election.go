@@ -10,16 +10,16 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/clock"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
-func newLock(ctx context.Context, conn *kube.Connection, o options, chosen []component, onLost func(error)) (*election.Lock, error) {
+func newElector(ctx context.Context, conn *kube.Connection, o options, chosen []component) (*election.Elector, error) {
 	if err := ensureNamespace(ctx, conn, v1alpha1.SystemNamespace); err != nil {
 		return nil, err
 	}
@@ -28,17 +28,17 @@ func newLock(ctx context.Context, conn *kube.Connection, o options, chosen []com
 		return nil, err
 	}
 	config := kube.Protobuf(forControlPlane(conn.Config))
-	config.Timeout = election.RenewDeadline / 2 // one hung request leaves time for another
+	config.Timeout = election.RequestTimeout
 	client, err := coordinationclient.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	opts := election.Options{Identity: host + "_" + string(uuid.NewUUID()), Clock: clock.RealClock{}, OnLost: onLost}
+	opts := election.Options{Client: client, Host: host, Clock: clock.RealClock{}, LibraryLog: ctrllog.Log.WithName("leaderelection")}
 	// A process with no scheduler must not keep one that has from leading.
 	if slices.Contains(namesOf(chosen), schedulerComponent) {
 		opts.SchedulerName = o.schedulerName
 	}
-	return election.NewLock(client, opts), nil
+	return election.New(opts), nil
 }
 
 // ensureNamespace makes room for the Lease where Stencil is not installed.

@@ -75,8 +75,7 @@ func (h quietHandler) WithGroup(name string) slog.Handler {
 // isFalseAlarm recognises the errors that libraries log in every clean stop.
 func isFalseAlarm(record slog.Record) (found bool) {
 	record.Attrs(func(attr slog.Attr) bool {
-		text := attr.Value.String()
-		found = attr.Key == "err" && (text == electionLost || strings.HasSuffix(text, context.Canceled.Error()))
+		found = attr.Key == "err" && strings.HasSuffix(attr.Value.String(), context.Canceled.Error())
 		return !found
 	})
 	return found

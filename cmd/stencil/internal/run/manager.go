@@ -20,12 +20,9 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
-// shutdownTimeout outlasts the drain of binds, so the Lease is released only after it.
-const shutdownTimeout = election.Duration
-
-// newManager returns a manager that elects a leader with lock, unless that is
-// nil. Its clients speak protobuf for the built-in kinds and JSON for others.
-func newManager(ctx context.Context, config *rest.Config, o options, lock *election.Lock) (manager.Manager, error) {
+// newManager returns a manager with no election of its own. Its clients speak
+// protobuf for the built-in kinds and JSON for others.
+func newManager(ctx context.Context, config *rest.Config, o options) (manager.Manager, error) {
 	config = forControlPlane(config)
 	watches, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -48,16 +45,7 @@ func newManager(ctx context.Context, config *rest.Config, o options, lock *elect
 		Metrics:                 metricsOptions(o.metricsAddress),
 		HealthProbeBindAddress:  o.healthAddress,
 		PprofBindAddress:        o.pprofAddress,
-		GracefulShutdownTimeout: ptr.To(shutdownTimeout),
-	}
-	if lock != nil {
-		opts.LeaderElection = true
-		opts.LeaderElectionID = lock.Name()
-		opts.LeaderElectionResourceLockInterface = lock
-		opts.LeaderElectionReleaseOnCancel = true // which comes after every runnable has returned
-		opts.LeaseDuration = ptr.To(election.Duration)
-		opts.RenewDeadline = ptr.To(election.RenewDeadline)
-		opts.RetryPeriod = ptr.To(election.RetryPeriod)
+		GracefulShutdownTimeout: ptr.To(election.ShutdownTimeout),
 	}
 	mgr, err := manager.New(config, opts)
 	if err != nil {

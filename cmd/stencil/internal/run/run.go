@@ -1,20 +1,14 @@
 package run
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/go-logr/logr"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/version"
 )
-
-// electionLost is the text of controller-runtime's error, which has no type.
-const electionLost = "leader election lost"
 
 func run(ctx context.Context, env *cli.Env, o options) error {
 	chosen, err := choose(components, o.components)
@@ -34,21 +28,18 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	}
 
 	log := setUpLogging(env.ErrOut, o.logFormat, o.verbosity)
-	running, fail := context.WithCancelCause(logr.NewContext(ctx, log))
-	defer fail(nil)
-	var lock *election.Lock
+	ctx = logr.NewContext(ctx, log)
 	p := process{options: o, config: file.Configuration, metrics: registry()}
 	if anyLeads(chosen) {
-		if lock, err = newLock(running, conn, o, chosen, fail); err != nil {
+		if p.elector, err = newElector(ctx, conn, o, chosen); err != nil {
 			return err
 		}
-		p.deadline = lock.Deadline
 	}
-	mgr, err := newManager(running, conn.Config, o, lock)
+	mgr, err := newManager(ctx, conn.Config, o)
 	if err != nil {
 		return err
 	}
-	if err := addComponents(running, mgr, p, chosen, lock); err != nil {
+	if err := addComponents(ctx, mgr, p, chosen); err != nil {
 		return err
 	}
 
@@ -57,13 +48,9 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	for _, note := range file.NoEffect {
 		log.Info("A config field has no effect", "file", o.configFile, "field", note.Field, "reason", note.Reason)
 	}
-	err = serve(running, mgr, lock)
-	if err != nil && err.Error() == electionLost {
-		fail(fmt.Errorf("lost the Lease %s: it could not be renewed for %s", lock.Describe(), election.RenewDeadline))
-	}
-	if ctx.Err() == nil {
-		return cmp.Or(context.Cause(running), err)
+	if err := serve(ctx, mgr); err != nil {
+		return err
 	}
 	log.Info("Stopped")
-	return err
+	return nil
 }

@@ -22,30 +22,21 @@ const (
 	readTimeout   = 30 * time.Second
 )
 
-// errands are the occasional jobs that the loop starts and does not wait for.
-type errands struct {
+// asyncCalls are the occasional requests that the core asks for and does not wait
+// for. Those that only read may outlast a term.
+type asyncCalls struct {
 	loop     *Loop
 	running  sync.WaitGroup
 	auditing atomic.Bool
 }
 
-var _ core.Errands = (*errands)(nil)
-
-func (e *errands) evict(ctx context.Context, d core.Decision) {
-	e.running.Go(func() {
-		defer e.loop.inbox.wake() // Statuses may have yielded to it.
-		if err := e.loop.evictor.Evict(ctx, &d); err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Could not preempt", "for", klog.KObj(d.Pod))
-			e.loop.inbox.put(func(context.Context) { e.loop.core.EvictionFailed(d, err) })
-		}
-	})
-}
+var _ core.Errands = (*asyncCalls)(nil)
 
 // LookUpOwner answers at once only if the owner is absent. Otherwise its watch should bring it first.
-func (e *errands) LookUpOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) {
-	l := e.loop
-	e.running.Go(func() {
-		owner, err := e.readOwner(ctx, namespace, ref)
+func (a *asyncCalls) LookUpOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) {
+	l := a.loop
+	a.running.Go(func() {
+		owner, err := a.readOwner(ctx, namespace, ref)
 		absent := apierrors.IsNotFound(err) || err == nil && owner.GetUID() != ref.UID
 		if absent || l.Lease.Sleep(ctx, ownerPatience) == nil {
 			l.inbox.put(func(context.Context) { l.core.OwnerLookedUp(ref.UID, absent) })
@@ -53,10 +44,10 @@ func (e *errands) LookUpOwner(ctx context.Context, namespace string, ref metav1.
 	})
 }
 
-func (e *errands) readOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) (metav1.Object, error) {
+func (a *asyncCalls) readOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) (metav1.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	switch client := e.loop.Client; ref.Kind {
+	switch client := a.loop.Client; ref.Kind {
 	case "ReplicaSet":
 		return client.AppsV1().ReplicaSets(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	case "StatefulSet":
@@ -68,9 +59,9 @@ func (e *errands) readOwner(ctx context.Context, namespace string, ref metav1.Ow
 	}
 }
 
-func (e *errands) ConfirmGroup(ctx context.Context, key gang.Key, workload *gang.Workload) {
-	l := e.loop
-	e.running.Go(func() {
+func (a *asyncCalls) ConfirmGroup(ctx context.Context, key gang.Key, workload *gang.Workload) {
+	l := a.loop
+	a.running.Go(func() {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		minimum, err := l.Gangs.LiveMinimum(ctx, key, workload)
@@ -81,23 +72,26 @@ func (e *errands) ConfirmGroup(ctx context.Context, key gang.Key, workload *gang
 	})
 }
 
-func (e *errands) ReleaseDevices(ctx context.Context, claims *upstream.Claims) {
-	e.running.Go(func() {
-		if err := claims.Release(ctx); err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Could not release the devices of a pod that fits nowhere")
+// ReleaseDevices writes, so it belongs to the term. The core asks only while it decides.
+func (a *asyncCalls) ReleaseDevices(_ context.Context, claims *upstream.Claims) {
+	t := a.loop.term
+	t.calls.Go(func() {
+		err := a.loop.Lease.Do(t.ctx, func(ctx context.Context, _ time.Duration) error { return claims.Release(ctx) })
+		if err != nil && t.ctx.Err() == nil {
+			klog.FromContext(t.ctx).Error(err, "Could not release the devices of a pod that fits nowhere")
 		}
 	})
 }
 
 // Audit checks one decision at a time, and lets the others pass meanwhile.
-func (e *errands) Audit(ctx context.Context, node string, ask func() upstream.Question) {
-	l := e.loop
-	if n := l.Config.SelfCheckOneIn; n == 0 || l.Random.Int32N(n) != 0 || !e.auditing.CompareAndSwap(false, true) {
+func (a *asyncCalls) Audit(ctx context.Context, node string, ask func() upstream.Question) {
+	l := a.loop
+	if n := l.Config.SelfCheckOneIn; n == 0 || l.Random.Int32N(n) != 0 || !a.auditing.CompareAndSwap(false, true) {
 		return
 	}
 	question := ask()
-	e.running.Go(func() {
-		defer e.auditing.Store(false)
+	a.running.Go(func() {
+		defer a.auditing.Store(false)
 		log := klog.FromContext(ctx).WithValues("pod", klog.KObj(question.Pod))
 		switch best, err := l.core.Plugins.FullPass(ctx, question); {
 		case ctx.Err() != nil:
