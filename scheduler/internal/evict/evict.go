@@ -2,19 +2,15 @@
 package evict
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 	v1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
@@ -22,8 +18,13 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
 )
 
-// maxInFlight bounds the victims that are being evicted at once.
-const maxInFlight = 16
+const (
+	// maxInFlight bounds the victims that are being evicted at once.
+	maxInFlight = 16
+	// A plan that is partly carried out is tried again after pauses that double, for some 15 seconds.
+	firstRetry = time.Second
+	lastRetry  = 8 * time.Second
+)
 
 // Options configure an Evictor.
 type Options struct {
@@ -51,65 +52,50 @@ func New(opts Options) *Evictor {
 // Backlogged reports whether victims wait for their turn.
 func (e *Evictor) Backlogged() bool { return e.open.Load() > maxInFlight }
 
-// Evict returns once all of a decision's victims are on their way out, or one has failed.
-func (e *Evictor) Evict(ctx context.Context, d *core.Decision) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, victim := range d.Victims {
-		if victim.DeletionTimestamp != nil {
-			continue
+// Evict returns nil once all of a decision's victims are on their way out.
+//
+// Evicting only some would free too little, and could leave half a gang. So if
+// there are several, none is touched unless a dry run allows them all, and once
+// one has gone the rest are tried again.
+func (e *Evictor) Evict(ctx context.Context, d *core.Decision) *Error {
+	victims := slices.DeleteFunc(slices.Clone(d.Victims), func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil })
+	if len(victims) > 1 {
+		if failures := e.each(ctx, victims, e.dryRun); len(failures) > 0 {
+			return newError(victims, failures)
 		}
-		e.open.Add(1)
-		group.Go(func() error {
-			defer e.open.Add(-1)
-			if err := e.slots.Acquire(ctx, 1); err != nil {
-				return err
-			}
-			defer e.slots.Release(1)
-			err := e.Lease.Do(ctx, func(ctx context.Context, _ time.Duration) error { return e.evict(ctx, victim, d) })
-			if err != nil && !isGone(err) {
-				return fmt.Errorf("preempting pod %s/%s: %w", victim.Namespace, victim.Name, err)
-			}
+	}
+	evict := func(ctx context.Context, victim *v1.Pod) error { return e.evict(ctx, victim, d) }
+	for left, pause := victims, firstRetry; ; pause *= 2 {
+		failures := e.each(ctx, left, evict)
+		if len(failures) == 0 {
 			return nil
+		}
+		left = nil
+		for _, f := range failures {
+			left = append(left, f.victim)
+		}
+		if len(left) == len(victims) || pause > lastRetry || e.Lease.Sleep(ctx, pause) != nil {
+			return newError(left, failures)
+		}
+	}
+}
+
+// each does a step for all victims in parallel, and returns the failures in the victims' order.
+func (e *Evictor) each(ctx context.Context, victims []*v1.Pod, step func(context.Context, *v1.Pod) error) []failure {
+	results := make([]failure, len(victims))
+	var steps sync.WaitGroup
+	for i, victim := range victims {
+		e.open.Add(1)
+		steps.Go(func() {
+			defer e.open.Add(-1)
+			err := e.slots.Acquire(ctx, 1)
+			if err == nil {
+				defer e.slots.Release(1)
+				err = step(ctx, victim)
+			}
+			results[i] = failure{victim, err}
 		})
 	}
-	return group.Wait()
-}
-
-func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, d *core.Decision) error {
-	why := "preempting to accommodate a higher priority pod"
-	if d.Reason == core.ReasonGangTimeout {
-		why = d.Message
-	} else if corev1helpers.PodPriority(victim) >= corev1helpers.PodPriority(d.Pod) {
-		why = "preempting to accommodate another queue or gang"
-	}
-	e.Metrics.Writes.Status.Inc()
-	mark := report.StatusPatch{Condition: v1.PodCondition{
-		Type:               v1.DisruptionTarget,
-		Status:             v1.ConditionTrue,
-		Reason:             v1.PodReasonPreemptionByScheduler,
-		Message:            d.Pod.Spec.SchedulerName + ": " + why,
-		LastTransitionTime: metav1.NewTime(e.Lease.Clock.Now()),
-	}}
-	if err := mark.Send(ctx, e.Client, victim); err != nil {
-		return err
-	}
-	e.Metrics.Writes.Eviction.Inc()
-	err := e.Client.CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, metav1.DeleteOptions{
-		Preconditions: metav1.NewUIDPreconditions(string(victim.UID)),
-	})
-	switch {
-	case err != nil:
-	case d.Reason == core.ReasonGangTimeout:
-		e.Events.StartedOver(victim, d.Message)
-	default:
-		e.Events.Preempted(victim, d.Pod, cmp.Or(victim.Spec.NodeName, d.Nominated))
-	}
-	return err
-}
-
-// isGone also covers a victim whose name another pod has taken: its UID is then
-// invalid in a patch, and a conflict in a deletion.
-func isGone(err error) bool {
-	cause, invalid := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid)
-	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || invalid && cause.Field == "metadata.uid"
+	steps.Wait()
+	return slices.DeleteFunc(results, func(f failure) bool { return f.err == nil })
 }

@@ -102,7 +102,8 @@ func (t *term) evict(d core.Decision) {
 	t.calls.Go(func() {
 		defer l.inbox.wake() // Statuses may have yielded to it.
 		if err := t.evictor.Evict(t.writing, &d); err != nil && t.ctx.Err() == nil {
-			klog.FromContext(t.ctx).Error(err, "Could not preempt", "for", klog.KObj(d.Pod))
+			klog.FromContext(t.ctx).Error(err, "Could not preempt", "for", klog.KObj(d.Pod), "notEvicted", len(err.NotEvicted), "refused", klog.KObjSlice(err.Refused))
+			d.Victims = err.NotEvicted
 			l.inbox.put(func(context.Context) { l.core.EvictionFailed(d, err) })
 		}
 	})
