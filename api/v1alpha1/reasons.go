@@ -8,6 +8,8 @@ const (
 	ReasonScheduled = "Scheduled"
 	// ReasonPodGroupNotFound says that the pod's group does not exist.
 	ReasonPodGroupNotFound = "PodGroupNotFound"
+	// ReasonPodGroupInvalid says that a field of the pod's group cannot be read.
+	ReasonPodGroupInvalid = "PodGroupInvalid"
 	// ReasonGangIncomplete says that the gang has fewer members than its minimum.
 	ReasonGangIncomplete = "GangIncomplete"
 	// ReasonQueueNotFound says that the queue does not exist.

@@ -170,10 +170,14 @@ func (r *reconciler) observe(key gang.Key, h *history) observation {
 }
 
 func (r *reconciler) write(ctx context.Context, api gang.API, from, to client.Object) error {
-	if api == gang.Volcano { // Its status is no subresource.
-		return r.client.Patch(ctx, to, loop.Diff(from))
+	target, patch, err := loop.UntypedDiff(from, to)
+	if err != nil {
+		return err
 	}
-	return r.client.Status().Patch(ctx, to, loop.Diff(from))
+	if api == gang.Volcano { // Its status is no subresource.
+		return r.client.Patch(ctx, target, patch)
+	}
+	return r.client.Status().Patch(ctx, target, patch)
 }
 
 func (h *history) hold(c change) time.Duration {

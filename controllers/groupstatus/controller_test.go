@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	native "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
@@ -43,7 +44,11 @@ func (s *server) Get(context.Context, client.ObjectKey, client.Object, ...client
 	return nil
 }
 
-func (s *server) Patch(_ context.Context, obj client.Object, _ client.Patch, _ ...client.PatchOption) error {
+func (s *server) Patch(_ context.Context, target client.Object, _ client.Patch, _ ...client.PatchOption) error {
+	obj := s.stored.DeepCopyObject().(client.Object)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(target.(runtime.Unstructured).UnstructuredContent(), obj); err != nil {
+		return err
+	}
 	s.writes = append(s.writes, fmt.Sprintf("%ds %s", s.second, describe(obj)))
 	obj.SetResourceVersion(strconv.Itoa(len(s.writes)))
 	s.stored = obj

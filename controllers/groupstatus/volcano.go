@@ -105,6 +105,8 @@ func (r *reconciler) refusal(ctx context.Context, group *gang.Group) (verdict.Ga
 	}
 	queue := r.objects.Queue(name)
 	switch {
+	case group.Invalid != "":
+		return refuse(v1alpha1.ReasonPodGroupInvalid, "%s", group.Invalid)
 	case queue == nil && name == v1alpha1.DefaultQueue:
 		return verdict.Gang{}, nil
 	case queue == nil:

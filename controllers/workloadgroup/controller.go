@@ -124,7 +124,11 @@ func (r *reconciler) sync(ctx context.Context, req request, workload client.Obje
 	case have.Spec.MinMember != want.Spec.MinMember:
 		to := have.DeepCopy()
 		to.Spec.MinMember = want.Spec.MinMember
-		return loop.IgnoreStale(r.client.Patch(ctx, to, loop.Diff(have)))
+		target, patch, err := loop.UntypedDiff(have, to)
+		if err != nil {
+			return err
+		}
+		return loop.IgnoreStale(r.client.Patch(ctx, target, patch))
 	}
 	return nil
 }

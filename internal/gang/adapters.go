@@ -49,7 +49,10 @@ func QueueOf(obj runtime.Object) (*v1alpha1.Queue, bool) {
 }
 
 func newGroup(api API, obj metav1.Object, minMember int32) *Group {
-	return &Group{Key: Key{api, obj.GetNamespace(), obj.GetName()}, UID: obj.GetUID(), MinMember: max(int(minMember), 1)}
+	return &Group{
+		Key: Key{api, obj.GetNamespace(), obj.GetName()}, UID: obj.GetUID(),
+		MinMember: max(int(minMember), 1), Invalid: obj.GetAnnotations()[invalidAnnotation],
+	}
 }
 
 func fromStencil(pg *v1alpha1.PodGroup) *Group {

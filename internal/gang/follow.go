@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -19,8 +20,8 @@ type Options struct {
 	APIs []API
 	// StatusKept are the APIs whose groups' status this process writes.
 	StatusKept []API
-	// Unreadable, if set, is told of each object that its Go type cannot hold.
-	// The Source keeps the last version that it could read, if any.
+	// Unreadable, if set, is told of each object that its Go type cannot hold. Such
+	// a group is Invalid. Of a queue, the Source keeps the last version that it could read.
 	Unreadable func(client.Object, error)
 }
 
@@ -49,12 +50,16 @@ func newSource(opts Options) *Source {
 
 func (s *Source) changed(log logr.Logger, k kind, u *unstructured.Unstructured) {
 	obj, err := k.decode(u)
+	if err == nil {
+		s.set(objectKey{k.Kind, Key{k.api(), u.GetNamespace(), u.GetName()}}, obj)
+		if invalid := obj.GetAnnotations()[invalidAnnotation]; invalid != "" && k.Kind == groupKind {
+			err = errors.New(invalid)
+		}
+	}
 	if err != nil {
 		log.Error(err, "Cannot read an object", "kind", k.GroupKind().String(), "object", client.ObjectKeyFromObject(u))
 		if tell := s.opts.Unreadable; tell != nil {
 			tell(u, err)
 		}
-		return
 	}
-	s.set(objectKey{k.Kind, Key{k.api(), u.GetNamespace(), u.GetName()}}, obj)
 }

@@ -54,6 +54,9 @@ type Group struct {
 	// Started mean, after a restart, that the gang never started.
 	RecordsStart bool
 
+	// Invalid, if not empty, says which field cannot be read and why. The gang's
+	// pods must then wait. The fields above hold what could be read.
+	Invalid string
 	// Unhonoured lists the fields that are set and have no effect in Stencil.
 	Unhonoured []string
 }

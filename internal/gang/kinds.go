@@ -44,9 +44,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 
 func (k kind) api() API { return API(k.Group) }
 
-// untyped returns the object to read the kind into. A schema can admit what
-// the Go type cannot hold, such as the quantity 1e1.5, and one such object
-// would fail a typed list of them all.
+// untyped returns the object to read the kind into, which only Decode may convert.
 func (k kind) untyped() *unstructured.Unstructured {
 	u := &unstructured.Unstructured{}
 	u.SetGroupVersionKind(k.GroupVersionKind)
@@ -54,6 +52,10 @@ func (k kind) untyped() *unstructured.Unstructured {
 }
 
 func (k kind) decode(u *unstructured.Unstructured) (client.Object, error) {
+	document, err := u.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
 	obj := k.typed()
-	return obj, runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, obj)
+	return obj, Decode(document, obj)
 }

@@ -139,6 +139,9 @@ func (s *Source) LiveMinimum(ctx context.Context, key Key, w *Workload) (int, er
 		return 0, fmt.Errorf("%s: %w", key, err)
 	}
 	group, _ := GroupOf(obj)
+	if group.Invalid != "" {
+		return 0, fmt.Errorf("%s: %s", key, group.Invalid)
+	}
 	return group.MinMember, nil
 }
 

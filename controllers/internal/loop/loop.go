@@ -3,9 +3,12 @@ package loop
 
 import (
 	"context"
+	"errors"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -103,6 +106,14 @@ func (i termInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHandl
 // Diff is a patch from base that applies only to the very version that was read.
 func Diff(base client.Object) client.Patch {
 	return client.MergeFromWithOptions(base, client.MergeFromWithOptimisticLock{})
+}
+
+// UntypedDiff is Diff for a PodGroup, with an untyped object to send it to. The
+// reply is the whole group, and may have a quantity that only gang.Decode can survive.
+func UntypedDiff(from, to client.Object) (client.Object, client.Patch, error) {
+	base, baseErr := runtime.DefaultUnstructuredConverter.ToUnstructured(from)
+	target, targetErr := runtime.DefaultUnstructuredConverter.ToUnstructured(to)
+	return &unstructured.Unstructured{Object: target}, Diff(&unstructured.Unstructured{Object: base}), errors.Join(baseErr, targetErr)
 }
 
 // IgnoreStale drops the error of a write to an object that has since changed

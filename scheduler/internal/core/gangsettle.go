@@ -55,7 +55,7 @@ func (c *Core) settle(g *gangState, now time.Time) {
 
 // changedFrom ignores a new group that differs only in its status.
 func (s gangShape) changedFrom(was gangShape) bool {
-	if a, b := s.group, was.group; a != nil && b != nil && a.UID == b.UID &&
+	if a, b := s.group, was.group; a != nil && b != nil && a.UID == b.UID && a.Invalid == b.Invalid &&
 		a.TopologyKey == b.TopologyKey && cluster.SameResources(a.MinResources, b.MinResources) {
 		was.group = a
 	}

@@ -22,6 +22,8 @@ func (c *Core) takeGang(ctx context.Context, g *gangState, line *queue.Line, now
 		c.queue.Delay(line, g.notBefore)
 	case g.group == nil:
 		c.bar(line, queue.Block{Reason: v1alpha1.ReasonPodGroupNotFound, Message: g.key.String() + " does not exist"})
+	case g.group.Invalid != "":
+		c.bar(line, queue.Block{Reason: v1alpha1.ReasonPodGroupInvalid, Message: g.key.String() + ": " + g.group.Invalid})
 	case need == 0:
 		c.confirmSurplus(ctx, g, line)
 	case c.barredByQueue(line, g.started):

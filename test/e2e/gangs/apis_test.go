@@ -8,6 +8,7 @@ import (
 	native "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -115,18 +116,49 @@ func TestFieldsThatAreNotHonouredAreReported(t *testing.T) {
 	team.awaitWarning(timed, "FieldsNotHonoured", "spec.scheduleTimeoutSeconds")
 }
 
-func TestAnObjectThatCannotBeReadIsReportedAndStopsNoOther(t *testing.T) {
-	team := newVolcanoTeam(t)
-	bad := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"minResources": map[string]any{"cpu": "1e1.5"}}}}
-	bad.SetGroupVersionKind(volcano.SchemeGroupVersion.WithKind("PodGroup"))
-	bad.SetNamespace(team.namespace)
-	bad.SetName("bad")
-	team.create(bad)
-	team.awaitWarning(bad, "Unreadable", "quantit")
+// createUntyped is for a spec that the test could not decode either.
+func (t *team) createUntyped(kind, namespace, name string, spec map[string]any) *unstructured.Unstructured {
+	t.Helper()
+	obj := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+	obj.SetGroupVersionKind(volcano.SchemeGroupVersion.WithKind(kind))
+	obj.SetNamespace(namespace)
+	obj.SetName(name)
+	t.create(obj)
+	return obj
+}
 
-	good := &volcano.PodGroup{ObjectMeta: team.meta("good"), Spec: volcano.PodGroupSpec{MinMember: 1}}
-	team.create(good)
-	await(team, good, "Inqueue", volcanoStanding)
+func TestAGroupThatCannotBeReadIsHeldAndStopsNothingElse(t *testing.T) {
+	team := newVolcanoTeam(t)
+	team.addNodes(1, 2)
+	vast := map[string]any{"cpu": "1e-999999999"}
+	bad := team.createUntyped("PodGroup", team.namespace, "bad", map[string]any{"minMember": 1, "minResources": vast})
+	queue := team.createUntyped("Queue", "", team.namespace, map[string]any{"capability": vast})
+	team.awaitWarning(bad, "Unreadable", "spec.minResources.cpu")
+	team.awaitWarning(queue, "Unreadable", "spec.capability.cpu")
+	await(team, bad, "Pending "+v1alpha1.ReasonPodGroupInvalid, func(u *unstructured.Unstructured) string {
+		var group volcano.PodGroup
+		must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(map[string]any{"status": u.Object["status"]}, &group))
+		return strings.Replace(volcanoStanding(&group), "Unschedulable=True/", "", 1)
+	})
+
+	member := team.volcanoMember("bad", 1)
+	member.Spec.SchedulerName = "" // The commands do not know the sandbox's alias.
+	team.addPods(1, member)
+	team.awaitWaiting("bad", 1, v1alpha1.ReasonPodGroupInvalid, "spec.minResources.cpu: must be a quantity of at most 40 digits")
+	team.addPods(1, team.template("good", 1))
+	team.awaitRunning("good", 1)
+	for want, args := range map[string][]string{
+		"Correct that field":           {"why", "-n", team.namespace, "podgroups.scheduling.volcano.sh/bad"},
+		v1alpha1.ReasonPodGroupInvalid: {"get", "groups", "-n", team.namespace, "-o", "wide"},
+		"bad":                          {"events", "-n", team.namespace, "--type", "waiting", "--watch=false"},
+	} {
+		if out := team.sb.Stencil(t, args...); !strings.Contains(out.Stdout, want) {
+			t.Errorf("%s does not say %q:\n%s%s", out.Command, want, out.Stdout, out.Stderr)
+		}
+	}
+
+	team.patch(bad, `{"spec": {"minResources": {"cpu": "1"}}}`)
+	team.awaitRunning("bad", 1)
 }
 
 func TestACoschedulingGroupBindsWholeOrNotAtAll(t *testing.T) {

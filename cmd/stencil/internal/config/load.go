@@ -14,8 +14,8 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
+	"github.com/stencil-scheduler/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/policies"
 )
 

@@ -10,7 +10,7 @@ import (
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
+	"github.com/stencil-scheduler/stencil/internal/strict"
 )
 
 // onlyDocument converts YAML or JSON text to JSON. Empty documents do not count.

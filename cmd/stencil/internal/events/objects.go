@@ -96,10 +96,11 @@ func (s *objectSource) followGroups(ctx context.Context, namespace string) error
 	return nil
 }
 
-// typed leaves an object as it is if its Go type cannot hold it.
+// typed leaves an object as it is if it cannot be decoded.
 func typed(obj any) (any, error) {
 	if u, ok := obj.(*unstructured.Unstructured); ok {
-		if into, err := manifest.Scheme.New(u.GroupVersionKind()); err == nil && runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, into) == nil {
+		document, encodeErr := u.MarshalJSON()
+		if into, err := manifest.New(u.GroupVersionKind()); err == nil && encodeErr == nil && gang.Decode(document, into) == nil {
 			return into, nil
 		}
 	}

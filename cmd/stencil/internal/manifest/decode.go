@@ -22,8 +22,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/quantity"
+	"github.com/stencil-scheduler/stencil/internal/strict"
 )
 
 // Scheme has the kinds that can be asked for: Kubernetes' own, and those of groups, queues and shards.
@@ -40,6 +41,19 @@ var defaults = func() *runtime.Scheme {
 		resourcev1.RegisterDefaults(scheme), storagev1.RegisterDefaults(scheme)))
 	return scheme
 }()
+
+// New returns an empty object of a kind in Scheme.
+func New(kind schema.GroupVersionKind) (client.Object, error) {
+	created, err := Scheme.New(kind)
+	if err != nil {
+		return nil, err
+	}
+	object, ok := created.(client.Object)
+	if !ok {
+		return nil, fmt.Errorf("a %s has no metadata", kind.Kind)
+	}
+	return object, nil
+}
 
 // Default fills in what the API server would in a new object.
 func Default(object runtime.Object) { defaults.Default(object) }
@@ -142,15 +156,11 @@ func (d *decoder) single(source string, document []byte, kind schema.GroupVersio
 }
 
 func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionKind) error {
-	created, err := Scheme.New(kind)
+	object, err := New(kind)
 	if err != nil {
 		return err
 	}
-	object, ok := created.(client.Object)
-	if !ok {
-		return fmt.Errorf("a %s has no metadata", kind.Kind)
-	}
-	if err := refuseVastQuantities(document, object); err != nil {
+	if err := quantity.Check(document, object); err != nil {
 		return err
 	}
 	if err := strict.Unmarshal(document, object); err != nil {

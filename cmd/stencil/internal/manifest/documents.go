@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/strict"
+	"github.com/stencil-scheduler/stencil/internal/strict"
 )
 
 var errTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)

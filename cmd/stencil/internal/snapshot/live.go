@@ -19,6 +19,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
 const (
@@ -161,11 +162,11 @@ func (r Reader) customPage(ctx context.Context, request *rest.Request, kind Kind
 		return nil, "", err
 	}
 	for _, raw := range list.Items {
-		item, err := manifest.Scheme.New(kind.GroupVersionKind)
+		item, err := manifest.New(kind.GroupVersionKind)
 		if err != nil {
 			return nil, "", err
 		}
-		if err := json.Unmarshal(raw, item); err != nil {
+		if err := gang.Decode(raw, item); err != nil {
 			var named metav1.PartialObjectMetadata
 			_ = json.Unmarshal(raw, &named) // The API server has checked the metadata.
 			r.Warnf("leaving out %s %s, which cannot be read: %v", kind.Kind, named.Name, err)

@@ -70,6 +70,7 @@ func (t *trial) scores(ctx context.Context, objects []client.Object, pod *v1.Pod
 
 var advice = map[string]string{
 	v1alpha1.ReasonPodGroupNotFound: "Create the PodGroup. For an annotated workload Stencil does, or says why not in an event on the workload.",
+	v1alpha1.ReasonPodGroupInvalid:  "Correct that field of the PodGroup.",
 	v1alpha1.ReasonGangIncomplete:   "Create the missing members, or lower the gang's minimum.",
 	v1alpha1.ReasonQueueNotFound:    "Create the Queue, or name another.",
 	v1alpha1.ReasonQueueClosed:      "Open the Queue, or name another.",
