@@ -56,8 +56,9 @@ func (b Barrier) Wait(ctx context.Context) error {
 	})
 }
 
-// versionToReach returns a resource version that the cache is sure to come to,
-// and that no bind so far lies beyond. It is empty if there is none to wait for.
+// versionToReach returns a resource version at which the cache shows every bind so
+// far, and which it will reach with no further change to any pod. It is empty if
+// there is nothing to wait for.
 func (b Barrier) versionToReach(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -66,8 +67,9 @@ func (b Barrier) versionToReach(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// In a busy cluster the next change to any pod carries the watch past it. In
-	// a quiet one that takes a minute, so wait only as long as a list would take.
+	// In a busy cluster the next change to any pod carries the watch past that version.
+	// In a quiet one only a bookmark does, a minute later. So wait for as long as it
+	// would take to list the bound pods, and then list them.
 	patience := time.Duration(len(b.Bound())) * listTimePerPod
 	if wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, b.reached(now.ResourceVersion)) == nil {
 		return "", nil
@@ -122,8 +124,9 @@ func (b Barrier) Bound() []*v1.Pod {
 	return bound
 }
 
-// Unknown keeps those of the bound pods that still hold room and are not known.
-// A cache runs ahead of its handlers, by a whole list after a broken watch.
+// Unknown returns those of the bound pods that still hold room and are not known
+// yet. An informer updates its cache before it calls its handlers, which after a
+// broken watch can be a whole list behind.
 func (b Barrier) Unknown(bound []*v1.Pod, known func(*v1.Pod) bool) []*v1.Pod {
 	return slices.DeleteFunc(bound, func(was *v1.Pod) bool {
 		if known(was) {

@@ -59,7 +59,8 @@ func TestTheBarrierHoldsUntilTheCacheShowsTheLastBind(t *testing.T) {
 					if len(passed) > 0 {
 						t.Fatalf("it passed at version %s", tc.versions[i-1])
 					}
-					if b.Pods.GetStore().Bookmark(version); i == 0 {
+					b.Pods.GetStore().Bookmark(version)
+					if i == 0 {
 						go func() { passed <- b.Wait(t.Context()) }()
 					}
 					time.Sleep(time.Minute)

@@ -47,8 +47,8 @@ func failureOf(err error) failure {
 	}
 }
 
-// saysTooLarge recognises the errors of etcd that are one pod's own. To try
-// such a pod until it is bound would take a worker for good.
+// saysTooLarge recognises etcd's refusal of an object that is too large. Unlike its
+// other errors that one never passes, so retrying would occupy a worker for good.
 func saysTooLarge(message string) bool {
 	return strings.Contains(message, "request is too large") || strings.Contains(message, "message larger than max")
 }

@@ -11,7 +11,8 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 )
 
-// versionTries bounds the Bindings of a pod that keeps changing, while its node's line waits.
+// versionTries bounds the Bindings of a pod whose resource version keeps changing,
+// since the other pods for its node wait behind it.
 const versionTries = 3
 
 // postInTurn binds a pod with shared GPUs under its node's lock. It takes a
@@ -21,11 +22,13 @@ func (p *Pool) postInTurn(ctx context.Context, j job, ticket *nodelock.Ticket) e
 	defer ticket.Leave()
 	needed, err := false, nodelock.ErrNotTaken
 	for errors.Is(err, nodelock.ErrNotTaken) {
-		if err = ticket.Wait(ctx); err != nil {
+		err = ticket.Wait(ctx)
+		if err != nil {
 			break
 		}
 		p.onWorker(func(writing context.Context) {
-			if err = context.Cause(ctx); err == nil {
+			err = context.Cause(ctx) // The wait for a worker may have been long.
+			if err == nil {
 				needed, err = p.lockAndPost(writing, j, ticket)
 			}
 		})
@@ -40,7 +43,8 @@ func (p *Pool) postInTurn(ctx context.Context, j job, ticket *nodelock.Ticket) e
 	return err
 }
 
-// lockAndPost reports whether the pod needs the lock: it is bound, or may yet be.
+// lockAndPost takes the lock and sends the Binding. needed says that the lock must
+// stay on the node, because the pod is bound there or may yet be.
 func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) (needed bool, err error) {
 	pod := j.Pod
 	if cached, err := p.Pods.Pods(pod.Namespace).Get(pod.Name); err == nil && cached.UID == pod.UID {
@@ -50,7 +54,8 @@ func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) 
 		if err := ticket.Take(ctx, pod); err != nil {
 			return false, err
 		}
-		// The version lets the lock controller void this Binding before it clears the lock.
+		// With this precondition, the lock controller can change the pod to make sure
+		// that the Binding never lands, and only then clear the lock.
 		binding := bindingOf(pod, j.Node)
 		binding.ResourceVersion = pod.ResourceVersion
 		hami.Annotate(binding, j.Cards, p.Lease.Clock.Now())

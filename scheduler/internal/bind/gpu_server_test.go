@@ -65,7 +65,8 @@ func (s *gpuServer) RoundTrip(req *http.Request) (*http.Response, error) {
 		return s.serve(kind, name, body)
 	}
 	f := s.faults[kind][0]
-	if s.faults[kind] = s.faults[kind][1:]; f.first != nil {
+	s.faults[kind] = s.faults[kind][1:]
+	if f.first != nil {
 		f.first(s)
 		return s.serve(kind, name, body)
 	}
@@ -78,7 +79,8 @@ func (s *gpuServer) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func status(code int) (*http.Response, error) {
 	status := apierrors.NewGenericServerResponse(code, "", v1.Resource(""), "", "", 0, false).ErrStatus
-	if status.APIVersion, status.Kind = "v1", "Status"; code == http.StatusCreated {
+	status.APIVersion, status.Kind = "v1", "Status"
+	if code == http.StatusCreated {
 		status.Status = metav1.StatusSuccess
 	}
 	return respond(code, &status)
@@ -118,7 +120,8 @@ func (s *gpuServer) bind(pod *v1.Pod, body []byte) (*http.Response, error) {
 		return status(http.StatusConflict)
 	}
 	node := binding.Target.Name
-	if s.bound = append(s.bound, pod.Name); hami.LockOwner(s.nodes[node].Annotations) != pod.UID {
+	s.bound = append(s.bound, pod.Name)
+	if hami.LockOwner(s.nodes[node].Annotations) != pod.UID {
 		s.unlocked = append(s.unlocked, pod.Name)
 	}
 	pod.Spec.NodeName, pod.Annotations, pod.Labels, pod.ResourceVersion = node, binding.Annotations, binding.Labels, s.next()

@@ -161,7 +161,8 @@ func TestAStuckNodeDelaysNoOtherAndKeepsItsLock(t *testing.T) {
 		r := startGPUs(t, 20*time.Millisecond)
 		r.lockOutside("n1")
 		r.place("n1", 20)
-		if synctest.Wait(); r.pool.Full() {
+		synctest.Wait()
+		if r.pool.Full() {
 			t.Error("pods that wait fill the pool")
 		}
 		r.place("n2", 10)
@@ -213,7 +214,8 @@ func TestAnOutsideHoldersReleaseWakesTheLineAtOnce(t *testing.T) {
 		r.place("n1", 1)
 		time.Sleep(3 * time.Second)
 		r.do(func() { r.setNode("n1", nil) })
-		if r.wantBound(t, 1); time.Since(r.began) != 3*time.Second+2*roundTrip {
+		r.wantBound(t, 1)
+		if time.Since(r.began) != 3*time.Second+2*roundTrip {
 			t.Errorf("bound after %v", time.Since(r.began))
 		}
 	})
@@ -281,11 +283,13 @@ func TestAPodThatIsDeletedLeavesTheLine(t *testing.T) {
 		names := r.place("n1", 5)
 		r.wantBound(t, 1)
 		for _, name := range []string{names[3], names[1]} {
-			if r.pool.Abandon(types.UID(name)); !errors.Is(<-r.outcomes, errPodGone) {
+			r.pool.Abandon(types.UID(name))
+			if !errors.Is(<-r.outcomes, errPodGone) {
 				t.Errorf("%s did not leave", name)
 			}
 		}
-		if r.wantBound(t, 2); !slices.Equal(r.bound, []string{names[0], names[2], names[4]}) || r.requests[patchNode] != 3 {
+		r.wantBound(t, 2)
+		if !slices.Equal(r.bound, []string{names[0], names[2], names[4]}) || r.requests[patchNode] != 3 {
 			t.Errorf("bound %v, after %v", r.bound, r.requests)
 		}
 	})

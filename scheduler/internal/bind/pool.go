@@ -17,7 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 )
 
-// slowPreBind is how long a wait for claims must last to be worth a write.
+// slowPreBind is how long a pod waits for its claims before its status says so.
 const slowPreBind = 5 * time.Second
 
 var errPodGone = errors.New("the pod was deleted")
@@ -45,7 +45,7 @@ type Options struct {
 type Pool struct {
 	Options
 
-	// jobs has room for all that a caller who heeds Full can send.
+	// jobs is buffered to Size, so Bind never blocks a caller that checks Full first.
 	jobs chan job
 	// deferred takes the writes of jobs that first waited for their claims or their
 	// node's lock. It needs no buffer: each of those has a goroutine, which may block.
@@ -53,9 +53,10 @@ type Pool struct {
 	pending  sync.WaitGroup
 
 	mu sync.Mutex
-	// inFlight counts the jobs that are sent or running. Those that wait are not among them.
+	// inFlight counts the writes that are queued for a worker or have one. A job that
+	// waits for its claims or its node's lock does not count, and holds up no other.
 	inFlight int
-	// waits ends the wait of a pod for its claims or its node's lock.
+	// waits has a function for each such job that cancels its wait.
 	waits map[types.UID]context.CancelCauseFunc
 }
 
@@ -134,7 +135,7 @@ func (p *Pool) Bind(ctx context.Context, d core.Decision) {
 	p.mu.Unlock()
 	var ticket *nodelock.Ticket
 	if d.Claims == nil {
-		ticket = p.Locks.Join(d.Node) // Here, so that the line is in the order of the decisions.
+		ticket = p.Locks.Join(d.Node) // Not in the goroutine, so that pods get the lock in the order of the decisions.
 	}
 	go func() {
 		var err error
@@ -148,7 +149,8 @@ func (p *Pool) Bind(ctx context.Context, d core.Decision) {
 	}()
 }
 
-// postWithClaims waits with no worker and in no line, so a slow volume holds up no other pod.
+// postWithClaims waits for the pod's volumes and devices before it takes a worker
+// or queues for the GPU lock, so a slow volume holds up no other pod.
 func (p *Pool) postWithClaims(ctx context.Context, j job) error {
 	slow := time.AfterFunc(slowPreBind, func() { p.Slow(j.Decision) })
 	err := j.Claims.PreBind(ctx, j.Node)

@@ -170,7 +170,8 @@ func TestRefusalsAfterALostRequestCountOnceItCannotLand(t *testing.T) {
 				s := &server{script: append([]reply{{}}, slices.Repeat([]reply{{code: http.StatusForbidden}}, 100)...)}
 				pool, outcomes, _ := start(t, s, nil)
 				pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
-				if time.Sleep(landingTime); len(outcomes) > 0 {
+				time.Sleep(landingTime)
+				if len(outcomes) > 0 {
 					t.Fatalf("it gave up early: %v", <-outcomes)
 				}
 				if landsLate {
@@ -228,11 +229,13 @@ func TestAFullPoolSaysWhenItHasRoomAgain(t *testing.T) {
 			}
 			pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
 		}
-		if synctest.Wait(); !pool.Full() || len(room) > 0 {
+		synctest.Wait()
+		if !pool.Full() || len(room) > 0 {
 			t.Fatal("the pool of 2 has room with 2 in flight")
 		}
 		close(s.hold)
-		if synctest.Wait(); pool.Full() || len(room) != 1 {
+		synctest.Wait()
+		if pool.Full() || len(room) != 1 {
 			t.Fatalf("after both ended: full = %t, and it said %d times that it has room", pool.Full(), len(room))
 		}
 	})

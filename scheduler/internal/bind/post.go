@@ -15,7 +15,8 @@ const (
 	firstRetry  = 100 * time.Millisecond
 	maxRetry    = 2 * time.Second
 	readTimeout = 10 * time.Second
-	// landingTime outlasts the timeout of a request and then that of its write in etcd.
+	// landingTime is how long after an unresolved try its write may still be stored:
+	// more than the request's timeout in the API server plus the write's in etcd.
 	landingTime = time.Minute
 )
 
@@ -76,7 +77,8 @@ func (p *Pool) send(ctx context.Context, binding *v1.Binding) (sent bool, err er
 	err = p.Lease.Do(ctx, func(ctx context.Context, timeout time.Duration) error {
 		sent = true
 		p.Metrics.Writes.Binding.Inc()
-		// client-go's own retries would hide a try that may have landed, and the Lease would cut their pauses short.
+		// No retries in client-go: they would hide a try that may have landed, and the
+		// request's timeout would cut a long Retry-After short.
 		return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().MaxRetries(0).
 			Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").Timeout(timeout).
 			Body(binding).Do(ctx).Error()

@@ -35,7 +35,7 @@ type Options struct {
 }
 
 // Evictor evicts as kube-scheduler does: it marks the pod and deletes it.
-// Disruption budgets have had their say in the choice of victims.
+// It bypasses disruption budgets, which the choice of victims has weighed already.
 type Evictor struct {
 	Options
 

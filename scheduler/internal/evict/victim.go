@@ -38,7 +38,7 @@ func (e *Evictor) dryRun(ctx context.Context, victim *v1.Pod) error {
 // evict returns nil if the victim is on its way out. Otherwise it leaves the pod as it was.
 func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, d *core.Decision) error {
 	err := e.mark(ctx, victim, d)
-	// No dry run has asked about the mark, so its refusal must not leave a gang half evicted.
+	// The dry run covers only the deletion. To stop at a refused mark could leave a gang half evicted.
 	if err == nil || isRefusal(err) {
 		e.Metrics.Writes.Eviction.Inc()
 		err = e.delete(ctx, victim)
@@ -48,8 +48,11 @@ func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, d *core.Decision) e
 		e.Events.StartedOver(victim, d.Message)
 	case err == nil:
 		e.Events.Preempted(victim, d.Pod, cmp.Or(victim.Spec.NodeName, d.Nominated))
-	case e.unmarkUnlessGone(ctx, victim):
-		return nil
+	default:
+		gone := e.unmarkUnlessGone(ctx, victim)
+		if gone {
+			return nil
+		}
 	}
 	return err
 }
@@ -84,7 +87,8 @@ func (e *Evictor) delete(ctx context.Context, victim *v1.Pod, dryRun ...string) 
 
 // unmarkUnlessGone follows a failed eviction. Only a read shows whether the pod
 // is gone all the same: a reply may be lost, and a webhook may refuse with any
-// code. One that stays loses the mark, or a Job would blame its next failure on us.
+// code. One that stays loses the mark, or a Job's pod failure policy would take
+// its next failure for a preemption.
 func (e *Evictor) unmarkUnlessGone(ctx context.Context, victim *v1.Pod) (gone bool) {
 	for try := 1; ; try++ {
 		live, err := e.read(ctx, victim)

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// RecheckInterval is how often to look whether a Lease that has run out was renewed.
+	// RecheckInterval is how often a write that lacks the Lease looks again, until its context ends.
 	RecheckInterval = 100 * time.Millisecond
 	// requestTimeout bounds a request where the Lease does not.
 	requestTimeout = 30 * time.Second

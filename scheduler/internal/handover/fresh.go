@@ -20,7 +20,7 @@ import (
 
 const (
 	checkPeriod = 20 * time.Millisecond
-	// firstPatience is how long a watch gets to bring what was listed.
+	// firstPatience is how long a watch gets to deliver the listed objects before they are listed again.
 	firstPatience = time.Second
 	maxPatience   = time.Minute
 )
@@ -73,8 +73,9 @@ func (k *Keeper) TakeOver(ctx context.Context) {
 	})
 }
 
-// Ready reports whether a leader may begin. It waits for its first nodes too, or
-// it would refuse pods, and preempt for them, in a shard that seems too small.
+// Ready reports whether a new leader may begin to decide. That also takes the nodes
+// that are arriving, or it would refuse pods, and preempt for them, in a shard that
+// only seems too small.
 func (k *Keeper) Ready() bool {
 	k.ready = k.ready || k.current && len(k.arriving) == 0
 	return k.ready
@@ -99,7 +100,7 @@ func (k *Keeper) list(ctx context.Context, kind schema.GroupVersionKind, opts ..
 
 // catchUp lists objects, and calls done once the loop has seen them all. seen and
 // done run on the loop, and not after ctx has ended. It lists again if that takes
-// long, since an object may have come and gone between two looks.
+// long, since a listed object may have been deleted before the loop saw it.
 func (k *Keeper) catchUp(ctx context.Context, list func() ([]listed, error), seen func(listed) bool, done func()) {
 	clock := k.Lease.Clock
 	for patience := firstPatience; ctx.Err() == nil; patience = min(2*patience, maxPatience) {
@@ -112,7 +113,8 @@ func (k *Keeper) catchUp(ctx context.Context, list func() ([]listed, error), see
 		}
 		for began := clock.Now(); clock.Since(began) < patience; {
 			complete, err := ask(ctx, k.OnLoop, func() bool {
-				if missing = slices.DeleteFunc(missing, seen); len(missing) == 0 {
+				missing = slices.DeleteFunc(missing, seen)
+				if len(missing) == 0 {
 					done()
 				}
 				return len(missing) == 0

@@ -27,7 +27,8 @@ const (
 	// maxRequests bounds the reads and writes that are open at once.
 	maxRequests = 16
 	retryPause  = time.Second
-	// longAgo is when a node must have come, for the first list of pods to be later for sure.
+	// longAgo is the age beyond which a node's move surely came before this process
+	// first listed the pods, so that the node's pods need not be read again.
 	longAgo = 15 * time.Minute
 )
 
@@ -62,12 +63,16 @@ type Keeper struct {
 
 	scope shard.Scope
 	nodes map[string]*v1.Node
-	// arriving are ours, but not to be used until their pods are read. The value ends that read.
+	// arriving are the nodes that have moved to us, and are not used until the core
+	// knows their pods. Each value cancels the read of those.
 	arriving map[string]context.CancelFunc
-	// leaving await an answer, which has not been sent.
+	// leaving are the nodes that the controller has asked us to release, and for which
+	// we have not answered yet.
 	leaving map[string]*v1.Node
-	// current is set once a leader has seen every move that was asked before its election.
-	current, ready bool
+	// current is set once this term has seen every move that was asked before it began.
+	current bool
+	// ready keeps Ready true for the rest of the term, while further nodes arrive.
+	ready bool
 
 	requests chan struct{}
 	running  sync.WaitGroup
@@ -81,7 +86,7 @@ func NewKeeper(opts Options) *Keeper {
 	}
 }
 
-// Usable is for core.Options.
+// Usable reports whether the core may place pods on a node.
 func (k *Keeper) Usable(node *v1.Node) bool {
 	return k.scope.Usable(node) && k.arriving[node.Name] == nil
 }
@@ -153,7 +158,7 @@ func (k *Keeper) answer(ctx context.Context, node *v1.Node) {
 	if err == nil || ctx.Err() != nil {
 		return
 	}
-	// A failed test, which counts as invalid, means that the record has changed.
+	// Invalid means that the patch's test failed: the node's record has changed since.
 	if !apierrors.IsInvalid(err) && !apierrors.IsNotFound(err) {
 		klog.FromContext(ctx).Error(err, "Could not hand a node over; will retry", "node", node.Name)
 	}
@@ -166,7 +171,8 @@ func (k *Keeper) answer(ctx context.Context, node *v1.Node) {
 	}
 }
 
-// answerTo has no precondition on the version, so instances that answer at once do not conflict.
+// answerTo returns the patch that releases a node. It tests the node's record and
+// not its resource version, so instances that answer at once do not conflict.
 func (k *Keeper) answerTo(node *v1.Node) client.Patch {
 	type operation struct {
 		Op    string `json:"op"`
@@ -182,7 +188,8 @@ func (k *Keeper) answerTo(node *v1.Node) client.Patch {
 	return client.RawPatch(types.JSONPatchType, patch)
 }
 
-// request needs no Lease: reads change nothing, and an answer stays true.
+// request bounds a call in time and number. It does not wait for the Lease: a read
+// changes nothing, and a node that no bind can reach any more stays so.
 func (k *Keeper) request(ctx context.Context, send func(context.Context) error) error {
 	select {
 	case k.requests <- struct{}{}:

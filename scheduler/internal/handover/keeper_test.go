@@ -93,7 +93,8 @@ func TestANodeIsReleasedOnlyAfterItsLastBind(t *testing.T) {
 				leaving := node("2", shard.Record{Owner: from, Move: &shard.Move{To: theirs, ID: "1"}})
 				release := func() { s.Release(t.Context()) }
 				s.after(func() { s.binding, s.failures = true, 1; s.SetNode(t.Context(), leaving) })
-				if s.after(release); s.Usable(leaving) || len(s.answers) > 0 {
+				s.after(release)
+				if s.Usable(leaving) || len(s.answers) > 0 {
 					t.Fatalf("with a bind open, usable is %v and the answers are %v", s.Usable(leaving), s.answers)
 				}
 				s.binding = false
@@ -125,7 +126,8 @@ func TestANodeIsUsedOnlyOnceItsPodsAreKnown(t *testing.T) {
 					t.Fatal("the node is used, though the core lacks one of its pods")
 				}
 				s.after(func() { resolve(s) })
-				if s.after(func() {}); !s.Usable(arrived) {
+				s.after(func() {})
+				if !s.Usable(arrived) {
 					t.Error("the node is still not used")
 				}
 			})
@@ -137,10 +139,12 @@ func TestANewLeaderFirstSeesTheMovesThatDidNotWaitForIt(t *testing.T) {
 	play(t, func(t *testing.T, s *stage) {
 		moved := node("10", shard.Record{Owner: theirs})
 		s.served["NodeShardList"], s.served["NodeList"] = make([]listed, 1), []listed{{ObjectMeta: moved.ObjectMeta}}
-		if s.after(func() { s.SetNode(t.Context(), node("9", shard.Record{Owner: mine})); s.TakeOver(t.Context()) }); s.Ready() {
+		s.after(func() { s.SetNode(t.Context(), node("9", shard.Record{Owner: mine})); s.TakeOver(t.Context()) })
+		if s.Ready() {
 			t.Fatal("it begins on a stale node")
 		}
-		if s.after(func() { s.SetNode(t.Context(), moved) }); !s.Ready() {
+		s.after(func() { s.SetNode(t.Context(), moved) })
+		if !s.Ready() {
 			t.Error("it does not begin")
 		}
 	})

@@ -12,13 +12,14 @@ import (
 const (
 	// shortestTurn keeps two busy instances from doing little but hand over.
 	shortestTurn = 250 * time.Millisecond
-	// watchPatience ends the wait for a version that a broken watch has skipped.
+	// watchPatience bounds the wait for the last holder's pod version. After a broken
+	// watch, no event may ever carry that version.
 	watchPatience = 30 * time.Second
 )
 
 // Queues is what Turns need of the scheduler's core.
 type Queues interface {
-	// TurnCame has the lines that wait for their turn at a queue tried again.
+	// TurnCame has the pods that wait for our turn at a queue tried again.
 	TurnCame(queue string)
 	// BindsIn reports whether any placement in the queue is decided, but not yet seen bound or failed.
 	BindsIn(queue string) bool
@@ -34,8 +35,9 @@ type QueueLock interface {
 
 // Turns keep a queue's cap exact among instances. Each counts the others' bound
 // pods, but cannot know of their binds in flight. So only one places pods in the
-// queue, until another asks. It then lets its binds land and notes how far it has
-// watched the pods, and the next begins once it has come as far.
+// queue, until another asks. It then lets its binds land and hands over the resource
+// version of the last pod event that it has seen. The next begins once its own
+// watch has reached that version, and so shows those binds.
 //
 // Only the scheduler's loop may call its methods.
 type Turns struct {
@@ -44,7 +46,7 @@ type Turns struct {
 	Lease  fence.Guard
 	OnLoop func(func())
 
-	// ours has an entry for each turn that is asked for, which is true while it lasts.
+	// ours has an entry for each queue whose turn we have asked for, which is true while we have it.
 	ours map[string]bool
 	// watched is the latest version among the pod events so far.
 	watched string
@@ -71,6 +73,7 @@ func (t *Turns) Has(ctx context.Context, queue string) bool {
 	return ours
 }
 
+// take is one whole turn: it asks for the lock, holds it until another instance asks, and hands it over.
 func (t *Turns) take(ctx context.Context, queue string) error {
 	lock := t.LockOf(queue)
 	version, err := lock.Request(ctx)
@@ -105,7 +108,7 @@ func (t *Turns) take(ctx context.Context, queue string) error {
 	err = lock.HandOver(ctx, watched)
 	t.OnLoop(func() {
 		delete(t.ours, queue)
-		t.Core.TurnCame(queue) // so that a line that still waits asks again
+		t.Core.TurnCame(queue) // so that the pods that still wait ask for another turn
 	})
 	return err
 }

@@ -32,7 +32,8 @@ type asyncCalls struct {
 
 var _ core.Errands = (*asyncCalls)(nil)
 
-// LookUpOwner answers at once only if the owner is absent. Otherwise its watch should bring it first.
+// LookUpOwner answers at once if the owner does not exist. If it does, the answer
+// is delayed, so that the owner's own event can arrive first.
 func (a *asyncCalls) LookUpOwner(ctx context.Context, namespace string, ref metav1.OwnerReference) {
 	l := a.loop
 	a.running.Go(func() {
@@ -83,7 +84,7 @@ func (a *asyncCalls) ReleaseDevices(_ context.Context, claims *upstream.Claims) 
 	})
 }
 
-// Audit checks one decision at a time, and lets the others pass meanwhile.
+// Audit checks a sample of the decisions. While one check runs, no other is begun.
 func (a *asyncCalls) Audit(ctx context.Context, node string, ask func() upstream.Question) {
 	l := a.loop
 	if n := l.Config.SelfCheckOneIn; n == 0 || l.Random.Int32N(n) != 0 || !a.auditing.CompareAndSwap(false, true) {

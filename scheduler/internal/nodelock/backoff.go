@@ -28,7 +28,8 @@ type backoff struct {
 // next returns a pause above zero, or false if the deadline has come.
 func (b *backoff) next() (time.Duration, bool) {
 	b.step = min(max(2*b.step, firstPause), maxPause)
-	// The cap narrows the range instead of cutting the draw, or long waiters would fall into step.
+	// maxPause caps the range and not the result. Otherwise many pauses would be exactly
+	// maxPause, and pods that wait long would all retry together.
 	low, high := b.step/2, min(b.step*3/2, maxPause)
 	left := b.deadline.Sub(b.clock.Now())
 	return min(low+time.Duration(b.random()*float64(high-low)), left), left > 0

@@ -84,7 +84,8 @@ func TestASleepEndsWithItsPauseAReleaseOrShutdown(t *testing.T) {
 			}()
 			synctest.Wait()
 			clock.Step(49 * ms)
-			if synctest.Wait(); len(done) > 0 {
+			synctest.Wait()
+			if len(done) > 0 {
 				t.Fatal("the sleep ended before the shortest pause")
 			}
 			map[string]func(){"pause": func() { clock.Step(101 * ms) }, "release": func() { close(released) }, "shutdown": shutDown}[end]()

@@ -25,8 +25,9 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
-// looksPerSecond bounds, for all lines together, the reads that stand in for a broken
-// watch. A slow API server holds up every line, and their reads would slow it further.
+// looksPerSecond bounds, for all nodes together, the reads that check on a lock in
+// case the watch is broken. When the API server is slow every line waits, and their
+// reads would slow it further.
 const looksPerSecond = 20
 
 // Options configure Locks.
@@ -36,7 +37,7 @@ type Options struct {
 	Nodes   corelisters.NodeLister
 	Lease   fence.Guard
 	Metrics *metrics.Metrics
-	// Random must have no other user.
+	// Random is not safe for concurrent use, so nothing else may use it.
 	Random *rand.Rand
 	// Timeout is how long a pod waits in a line that does not move.
 	Timeout time.Duration
@@ -60,7 +61,7 @@ type line struct {
 	known state
 	// moved is when a pod of this line last got the lock.
 	moved time.Time
-	// released has a token if the first pod should look at known again.
+	// released wakes the first pod when known shows that the lock has been released.
 	released chan struct{}
 }
 
@@ -77,7 +78,8 @@ func stateOf(node *v1.Node) state {
 	return state{version: node.ResourceVersion, held: held, value: value, owner: hami.LockOwner(node.Annotations)}
 }
 
-// before takes versions that cannot be compared to come in order. Every write names its version, so a mistake costs one conflict.
+// before reports whether s is older than other, and is false if their versions cannot
+// be compared. Every write has the version as a precondition, so a mistake costs one conflict.
 func (s state) before(other state) bool {
 	order, err := resourceversion.CompareResourceVersion(s.version, other.version)
 	return err == nil && order < 0
@@ -98,14 +100,16 @@ func (l *Locks) Join(node string) *Ticket {
 		l.lines[node] = ln
 	}
 	t := &Ticket{locks: l, line: ln, joined: l.Lease.Clock.Now(), first: make(chan struct{})}
-	if ln.tickets = append(ln.tickets, t); len(ln.tickets) == 1 {
+	ln.tickets = append(ln.tickets, t)
+	if len(ln.tickets) == 1 {
 		l.promote(ln)
 	}
 	l.Metrics.GPULock.Waiting.Inc()
 	return t
 }
 
-// promote gives the first pod of a line its turn.
+// promote gives the first pod of a line its turn. Its timeout counts from when the
+// line last moved, so a long line that moves times nobody out.
 func (l *Locks) promote(ln *line) {
 	t := ln.tickets[0]
 	since := t.joined
@@ -170,8 +174,8 @@ func (l *Locks) cached(name string) state {
 	return stateOf(node)
 }
 
-// Stuck reports whether the cache still shows the lock that a pod gave up on,
-// so that its removal is yet to come as an event.
+// Stuck reports whether the cache still shows the lock that a pod gave up on. Only
+// then is an event for its removal sure to follow.
 func (l *Locks) Stuck(timeout *TimeoutError) bool {
 	now := l.cached(timeout.Node)
 	return now.held && now.value == timeout.Lock

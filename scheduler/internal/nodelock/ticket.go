@@ -48,7 +48,8 @@ type Ticket struct {
 	joined time.Time
 	// first is closed when the pod's turn has come.
 	first chan struct{}
-	// stuck is set, under the mutex, when a pod ahead has timed out.
+	// stuck is set when a pod ahead has timed out, so that this one does not wait for
+	// the same lock again. The mutex of the Locks guards it.
 	stuck bool
 
 	backoff backoff
@@ -57,7 +58,8 @@ type Ticket struct {
 	uid   types.UID
 	// failure is why the last Take did not get the lock.
 	failure error
-	taken   bool
+	// taken is set once the lock was got, so that a pod's wait is measured once.
+	taken bool
 }
 
 // Wait returns nil once the pod is first in line and the lock seems free.
@@ -67,6 +69,7 @@ func (t *Ticket) Wait(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	// After a failed Take, what is known may be stale. So the first round pauses and reads the node.
 	for pause := t.failure != nil; ctx.Err() == nil; pause = false {
 		known := t.known()
 		if known.version == "" {
@@ -76,7 +79,8 @@ func (t *Ticket) Wait(ctx context.Context) error {
 			return nil
 		}
 		if !pause && known.owner != "" {
-			// Stencil's own pod has the lock. Looking is only for a watch that is broken.
+			// A pod of Stencil's has the lock, and the watch will show its release. Read
+			// the node only rarely, in case the watch is broken.
 			t.backoff.step = maxPause
 		}
 		woken, err := t.backoff.sleep(ctx, t.line.released)
@@ -84,8 +88,8 @@ func (t *Ticket) Wait(ctx context.Context) error {
 		case errors.Is(err, errDeadline):
 			return t.timeOut(known)
 		case err != nil || woken:
-		case pause || t.locks.looks.AllowN(t.locks.Lease.Clock.Now(), 1): // After a failed write, a read saves another.
-			_ = t.read(ctx) // What is known stands, and the next pause is longer.
+		case pause || t.locks.looks.AllowN(t.locks.Lease.Clock.Now(), 1):
+			_ = t.read(ctx) // If it fails, the next round tries again.
 		}
 	}
 	return context.Cause(ctx)
@@ -102,14 +106,14 @@ func (t *Ticket) timeOut(known state) error {
 	return &TimeoutError{Node: t.line.node, Lock: known.value, cause: t.failure}
 }
 
-// Take writes the lock after Wait. It is good for a Binding that carries this
-// version of the pod, and for no other: for a newer one, call Take again.
+// Take writes the lock after Wait. The lock records the pod's resource version, and
+// covers only a Binding with that precondition. For a newer version, call Take again.
 func (t *Ticket) Take(ctx context.Context, pod *v1.Pod) error {
 	known, now := t.known(), t.locks.Lease.Clock.Now()
 	if known.version == "" || !t.mayTake(known) {
 		return ErrNotTaken
 	}
-	// A token from before this write would cut short the pause after a conflict.
+	// Drop the wake-up of an earlier release. It would cut short the pause after a conflict.
 	select {
 	case <-t.line.released:
 	default:
@@ -154,7 +158,8 @@ func (t *Ticket) Release(ctx context.Context) (err error) {
 	stale := t.failure != nil
 	for range releaseTries {
 		if stale {
-			if err = t.read(ctx); err != nil {
+			err = t.read(ctx)
+			if err != nil {
 				continue
 			}
 		}
@@ -175,7 +180,8 @@ func (t *Ticket) Leave() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := slices.Index(ln.tickets, t)
-	if ln.tickets = slices.Delete(ln.tickets, i, i+1); i == 0 && len(ln.tickets) > 0 {
+	ln.tickets = slices.Delete(ln.tickets, i, i+1)
+	if i == 0 && len(ln.tickets) > 0 {
 		l.promote(ln)
 	}
 	l.dropIfIdle(ln)
@@ -184,7 +190,8 @@ func (t *Ticket) Leave() {
 
 func (t *Ticket) mayTake(s state) bool { return !s.held || t.owns(s) }
 
-// owns is false for a lock that a former leader took for the same pod, whose Binding may yet land.
+// owns reports whether this Ticket wrote the lock. One that an earlier term took for
+// the same pod does not count, since that term's Binding may yet land.
 func (t *Ticket) owns(s state) bool { return s.owner == t.uid && slices.Contains(t.wrote, s.value) }
 
 func (t *Ticket) known() state {

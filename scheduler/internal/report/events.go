@@ -33,7 +33,7 @@ const (
 // kind is a kind of event. Those that kube-scheduler has too bear its names.
 type kind struct {
 	eventType, reason, action string
-	// summary takes the number of pods.
+	// summary is the format of a summary's note, with the number of pods.
 	summary string
 }
 
@@ -127,8 +127,9 @@ func (e *Events) record(k kind, pod, related *v1.Pod, note string) {
 	e.summaries.add(k, pod, note)
 }
 
-// withinRate counts the pods that are summed up too, to a debt of one second. So
-// a flood gets no events of its own while it lasts, and not a random few.
+// withinRate reports whether a pod gets an event of its own. A pod that does not still
+// takes a token, down to a debt of one second's worth. So while a flood lasts all its
+// pods are summed up, where otherwise a random few would get events.
 func (e *Events) withinRate() bool {
 	now := e.Clock.Now()
 	tokens := e.limiter.TokensAt(now)
@@ -142,7 +143,7 @@ func (e *Events) newEvent(k kind, regarding v1.ObjectReference, note string) *ev
 	if len(note) > maxNote {
 		note = strings.ToValidUTF8(note[:maxNote-4], "") + " ..."
 	}
-	// An owner of a custom kind may have a name that an event could not bear.
+	// An owner of a custom kind may have a name that is not valid for an event.
 	prefix := strings.TrimRight(regarding.Name[:min(len(regarding.Name), maxNamePrefix)], "-.")
 	if len(validation.IsDNS1123Subdomain(prefix)) > 0 {
 		prefix = "stencil"
@@ -160,7 +161,7 @@ func (e *Events) newEvent(k kind, regarding v1.ObjectReference, note string) *ev
 	}
 }
 
-// write tries once: the pods themselves are the record, and events only a help.
+// write does not retry. Events are best effort, and the pod's status has the same facts.
 func (e *Events) write(ctx context.Context, event *eventsv1.Event) {
 	e.Metrics.Writes.Event.Inc()
 	request, cancel := context.WithTimeout(ctx, writeTimeout)

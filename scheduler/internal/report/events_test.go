@@ -62,7 +62,8 @@ func TestPastTheRateOneEventOnTheOwnerSumsUpTheRest(t *testing.T) {
 		}
 		time.Sleep(time.Minute)
 		const own = 2 * burstSeconds
-		if synctest.Wait(); len(sink) != own+1 {
+		synctest.Wait()
+		if len(sink) != own+1 {
 			t.Fatalf("got %d events, want %d and a summary", len(sink), own)
 		}
 		for range own {

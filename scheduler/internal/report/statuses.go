@@ -25,7 +25,8 @@ import (
 
 const (
 	statusWriters = 4
-	// gatheringTime is how long a pod's gang or claims may take to be created before that is worth a write.
+	// gatheringTime delays the status of a pod whose group, fellow members or claims do
+	// not exist yet. They usually follow at once, and the write is saved.
 	gatheringTime = 5 * time.Second
 )
 
@@ -60,7 +61,8 @@ type statusQueue = workqueue.TypedRateLimitingInterface[types.UID]
 type wanted struct {
 	pod                        types.NamespacedName
 	reason, message, nominated string
-	// overwritten is the resource version that the last write replaced.
+	// overwritten is the resource version that the last write replaced. While the cache
+	// still shows it, comparing with the cached pod would repeat that write.
 	overwritten string
 }
 
@@ -125,7 +127,8 @@ func (s *Statuses) work(ctx context.Context, queue statusQueue) {
 		if shutDown {
 			return
 		}
-		if err := s.sync(ctx, uid); err == nil || apierrors.IsNotFound(err) {
+		err := s.sync(ctx, uid)
+		if err == nil || apierrors.IsNotFound(err) {
 			queue.Forget(uid)
 		} else if ctx.Err() == nil {
 			if !apierrors.IsConflict(err) && !errors.Is(err, errCacheBehind) {

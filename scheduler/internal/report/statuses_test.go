@@ -82,7 +82,8 @@ func (r *statusRig) refreshCache() {
 func (r *statusRig) expectWrites(after time.Duration, want int, when string) {
 	r.t.Helper()
 	time.Sleep(after)
-	if synctest.Wait(); len(r.client.Actions()) != want {
+	synctest.Wait()
+	if len(r.client.Actions()) != want {
 		r.t.Fatalf("%s: %d writes in all, want %d", when, len(r.client.Actions()), want)
 	}
 }

@@ -15,7 +15,7 @@ import (
 const (
 	// summaryWindow is how long a summary gathers pods.
 	summaryWindow = 3 * time.Second
-	// summaryGap is the least time between two summaries. One that has to wait goes on gathering.
+	// summaryGap is the least time between two summaries. One that is held back keeps counting pods.
 	summaryGap = 100 * time.Millisecond
 	// maxSummaries bounds those that wait. Past it, pods go unreported.
 	maxSummaries = 10_000
@@ -44,7 +44,7 @@ func (s *summary) note() string {
 
 type summaries struct {
 	clock clock.Clock
-	// queue is in the order of due.
+	// queue has the open summaries, the first to be due first.
 	queue chan *summary
 
 	mu   sync.Mutex
