@@ -2,16 +2,40 @@
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 
-# Each set of compiler flags compiles Kubernetes anew, which takes minutes, so
-# every target keeps to Go's defaults. Leaving out DWARF only speeds up linking.
-GO_BUILD := go build -ldflags=-w
+# Each set of compiler flags compiles Kubernetes anew, which takes minutes, so every
+# target has this one. Debugging information takes a sixth of the compiler's time.
+# Kustomize's Go plugins would keep the linker from dropping dead code.
+export GOFLAGS := $(shell go env GOFLAGS) -gcflags=all=-dwarf=false -tags=kustomize_disable_go_plugin_support
+# A compiler ends before it needs to collect garbage.
+GO_BUILD := GOGC=off GOMEMLIMIT=2GiB go build -ldflags=-w
+GO_TEST := go test -vet=off -ldflags=-w
+# Stencil uses no unsafe pointers, and checking them takes a fifth of its time.
+RACE := -race -gcflags='all=-dwarf=false -d=checkptr=0'
 
-# Only packages with tests: the others include the API server, which must not be
-# compiled under the race detector. The oracle goes first: it keeps one core busy
-# for minutes, and at the end it would leave the others idle.
-PACKAGES ?= ./test/oracle $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
-# An end-to-end package runs a control plane, which keeps a core busy.
-TEST_FLAGS ?= -p 2
+# The linter and the API server would spend much of their time collecting garbage.
+# The benchmarks keep Go's defaults.
+check test lint generate verify: export GOGC ?= 400
+check test lint generate verify: export GOMEMLIMIT ?= 6GiB
+check test: export KUBE_CACHE_MUTATION_DETECTOR := true
+check test: export RAPID_SEED ?= 1
+
+# The slowest go first, or they would end on one core with the other idle.
+PACKAGES ?= $(addprefix ./test/,e2e/chaos e2e/replay e2e/admission e2e/install e2e/cli e2e/sandbox e2e/shards oracle gangs) ./...
+# An end-to-end package spends about half of its time waiting.
+TEST_FLAGS ?= -p 4
+
+# The race detector has nothing to find in these, where no two goroutines share
+# anything. Any other package runs under it. "make test SEQUENTIAL=" spares none.
+SEQUENTIAL ?= test/oracle test/gangs test/gpus policies% deploy% internal/hami internal/quantity internal/shard/assign \
+	$(addprefix cmd/stencil/internal/,config get manifest policies% root term version why) \
+	$(addprefix scheduler/internal/,class cluster queue) \
+	$(addprefix test/internal/,bench bench/peer bench/report bench/workload trace)
+
+MODULE := github.com/stencil-scheduler/stencil
+# Go is asked once, and only by a target that needs the list.
+tested = $(eval tested := $(or $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PACKAGES)),$(error no tests in $(PACKAGES))))$(tested)
+end_to_end = $(filter $(MODULE)/test/e2e/%,$(tested))
+raced = $(filter-out $(end_to_end) $(addprefix $(MODULE)/,$(SEQUENTIAL)),$(tested))
 
 .PHONY: help
 help: ## List the targets
@@ -25,11 +49,22 @@ build: ## Build bin/stencil and bin/stencil-sandbox (10 minutes the first time)
 demo: build ## Watch Stencil place pods on a local cluster
 	bin/stencil-sandbox demo
 
-# Without GORACE, each of several hundred programs would sleep a second at its exit.
+.PHONY: check
+check: lint ## Lint, then run all but the end-to-end tests, without the race detector
+	@$(GO_TEST) $(TEST_FLAGS) $(filter-out $(end_to_end),$(tested))
+
+# An end-to-end test only drives programs, so the race detector is in the stencil
+# that it starts. Without GORACE, each of those would sleep a second at its exit.
 .PHONY: test
+test: export GORACE := atexit_sleep_ms=0
 test: ## Run all tests, with the race and cache mutation detectors
-	$(GO_BUILD) -buildvcs=false -o bin/test/ ./test/stencil-sandbox
-	@GORACE=atexit_sleep_ms=0 KUBE_CACHE_MUTATION_DETECTOR=true RAPID_SEED=$${RAPID_SEED:-1} go test -race -vet=off -ldflags=-w -timeout 30m $(TEST_FLAGS) $(PACKAGES)
+	$(if $(end_to_end),$(GO_BUILD) -buildvcs=false -o bin/test/ ./test/stencil-sandbox)
+	$(if $(end_to_end),$(GO_BUILD) -buildvcs=false -o bin/test/race-false/ ./cmd/stencil)
+	$(if $(end_to_end),$(GO_BUILD) -buildvcs=false $(RACE) -o bin/test/race-true/ ./cmd/stencil)
+	@status=0; \
+	$(if $(raced),$(GO_TEST) $(RACE) $(TEST_FLAGS) $(raced) || status=1;) \
+	$(if $(filter-out $(raced),$(tested)),STENCIL_PREBUILT=1 $(GO_TEST) -timeout 30m $(TEST_FLAGS) $(filter-out $(raced),$(tested)) || status=1;) \
+	exit $$status
 
 # Kubernetes 1.34 has no mutating policies, so it needs the webhook.
 APISERVER_1_34 ?= $(CURDIR)/bin/tools/kubernetes-1.34/bin/kube-apiserver
@@ -40,15 +75,16 @@ $(CURDIR)/bin/tools/kubernetes-1.34/bin/kube-apiserver:
 
 .PHONY: test-1.34
 test-1.34: $(APISERVER_1_34) ## Run the main job on Kubernetes 1.34 from conda-forge, in webhook mode
-	go test -vet=off -ldflags=-w -count=1 -timeout 30m ./test/e2e/admission -v -run OlderKubernetes -apiserver $<
+	$(GO_TEST) -count=1 -timeout 30m ./test/e2e/admission -v -run OlderKubernetes -apiserver $<
 
 .PHONY: soak
-soak: ## Check a million random decisions against kube-scheduler's plugins
-	go test -vet=off -ldflags=-w -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
+soak: ## Check a million decisions against kube-scheduler's plugins, and 20,000 histories of gangs
+	$(GO_TEST) -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
+	$(GO_TEST) -timeout 0 ./test/gangs -run Random -seeds 20000
 
 .PHONY: chaos
 chaos: ## Run the long form of the fault suite; CHAOS_FLAGS=-seed=N repeats a run
-	go test -vet=off -ldflags=-w -count=1 -timeout 90m ./test/e2e/chaos -v -seed 0 -passes 3 -scale 3 -unhurried -churn 200000 $(CHAOS_FLAGS)
+	$(GO_TEST) -count=1 -timeout 90m ./test/e2e/chaos -v -seed 0 -passes 3 -scale 3 -unhurried -churn 200000 $(CHAOS_FLAGS)
 
 .PHONY: bench
 bench: build ## Measure Stencil beside kube-scheduler; BENCH_FLAGS=--quick is shorter
@@ -63,7 +99,7 @@ generate: ## Regenerate the generated files
 	go generate ./...
 
 .PHONY: verify
-verify: ## Fail if a generated file is stale
+verify: ## Regenerate, and fail if a generated file was stale
 	.ci/verify
 
 .PHONY: image

@@ -120,7 +120,16 @@ func TestSwitchingModesLeavesNoGap(t *testing.T) {
 	stop := steadily(t, "every pod is stamped", func(ctx context.Context) error { return stamps(ctx, sb, namespace) })
 
 	// With no webhook running the switch cannot finish, and the policy stays.
-	wantResult(t, sb.Stencil(t, "policies", "enable", "--mode=webhook", "--timeout=1s"), 1, "nothing was removed", `is "stencil run" running`)
+	// The second may also run out on a step before, if the API server is busy.
+	var unfinished harness.Result
+	harness.Eventually(t, "the switch waits for the webhook", func(context.Context) error {
+		unfinished = sb.Stencil(t, "policies", "enable", "--mode=webhook", "--timeout=1s")
+		if strings.Contains(unfinished.Stderr, "not in force") {
+			return errors.New(unfinished.Stderr)
+		}
+		return nil
+	})
+	wantResult(t, unfinished, 1, "nothing was removed", `is "stencil run" running`)
 	wantResult(t, sb.Stencil(t, "policies", "status"), 3, "Mode: policy and webhook")
 
 	runWebhook(t, sb, "")

@@ -61,10 +61,7 @@ func Run(ctx context.Context, out io.Writer, dir string) error {
 
 // shareGPUs adds nodes with shared GPUs and pods that want slices of them.
 func (d demo) shareGPUs(ctx context.Context) error {
-	tracker, err := progress.Track(ctx, d.cluster, namespace)
-	if err != nil {
-		return err
-	}
+	tracker := progress.Track(ctx, d.cluster, namespace)
 	if err := d.apply(ctx, "gpus/"); err != nil {
 		return err
 	}
@@ -102,10 +99,7 @@ func (d demo) stencil(ctx context.Context, args ...string) error {
 
 // place applies the examples and waits until their pods are bound.
 func (d demo) place(ctx context.Context) (pods int, took time.Duration, err error) {
-	tracker, err := progress.Track(ctx, d.cluster, namespace)
-	if err != nil {
-		return 0, 0, err
-	}
+	tracker := progress.Track(ctx, d.cluster, namespace)
 	stopEvents, err := d.streamEvents(ctx)
 	if err != nil {
 		return 0, 0, err

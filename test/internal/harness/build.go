@@ -20,6 +20,9 @@ import (
 // Programs holds the paths of the two programs, built from the current source.
 type Programs struct {
 	Sandbox, Stencil string
+
+	// plainStencil never has the race detector.
+	plainStencil string
 }
 
 // Build returns the programs, for tests that run them without a Sandbox.
@@ -39,13 +42,13 @@ func SandboxCommand(t testing.TB, args ...string) *exec.Cmd {
 	programs := Build(t)
 	cmd := sandbox.Command(t.Context(), programs.Sandbox, args...)
 	cmd.Env = append(cmd.Environ(), "PATH="+filepath.Dir(programs.Stencil))
-	if raceEnabled {
+	if raced() {
 		cmd.Env = append(cmd.Env, "GORACE=halt_on_error=1") // Nobody reads that Stencil's log.
 	}
 	return cmd
 }
 
-// Helm returns the path of the Helm that go.mod pins.
+// Helm returns the path of the Helm that the sandbox's go.mod pins.
 func Helm(t testing.TB) string {
 	t.Helper()
 	path, err := buildHelm()
@@ -55,41 +58,76 @@ func Helm(t testing.TB) string {
 	return path
 }
 
-var buildHelm = sync.OnceValues(func() (string, error) { return goBuild("helm.sh/helm/v4/cmd/helm", "helm", false) })
+var buildHelm = sync.OnceValues(func() (string, error) {
+	dir, err := binDir()
+	if err != nil {
+		return "", err
+	}
+	program := filepath.Join(dir, "helm")
+	return program, goBuild("helm.sh/helm/v4/cmd/helm", program, false)
+})
 
-var build = sync.OnceValues(func() (programs Programs, err error) {
-	programs.Stencil, err = goBuild("./cmd/stencil", filepath.Join("race-"+strconv.FormatBool(raceEnabled), "stencil"), raceEnabled)
+// prebuilt reports whether "make test" has just built the programs, and stencil
+// with the race detector.
+func prebuilt() bool { return os.Getenv("STENCIL_PREBUILT") != "" }
+
+// raced reports whether stencil runs under the race detector.
+func raced() bool { return raceEnabled || prebuilt() }
+
+var build = sync.OnceValues(func() (Programs, error) {
+	dir, err := binDir()
+	if err != nil {
+		return Programs{}, err
+	}
+	programs := Programs{
+		Sandbox: filepath.Join(dir, "stencil-sandbox"),
+		Stencil: filepath.Join(dir, "race-"+strconv.FormatBool(raced()), "stencil"),
+
+		plainStencil: filepath.Join(dir, "race-false", "stencil"),
+	}
+	if prebuilt() {
+		return programs, nil
+	}
+	err = goBuild("./cmd/stencil", programs.plainStencil, false)
+	if err == nil && raced() {
+		err = goBuild("./cmd/stencil", programs.Stencil, true)
+	}
 	if err == nil {
-		programs.Sandbox, err = goBuild("./test/stencil-sandbox", "stencil-sandbox", false)
+		err = goBuild("./test/stencil-sandbox", programs.Sandbox, false)
 	}
 	return programs, err
 })
 
-// goBuild builds a main package as name under bin/test, and returns the path.
-func goBuild(pkg, name string, race bool) (string, error) {
+// binDir returns the directory of the programs under test.
+func binDir() (string, error) {
 	root, err := sourceRoot()
 	if err != nil {
 		return "", err
 	}
 	dir := filepath.Join(root, "bin", "test")
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		return "", err
+	return dir, os.MkdirAll(dir, 0o750)
+}
+
+// goBuild builds a main package into the file program.
+func goBuild(pkg, program string, race bool) error {
+	root, err := sourceRoot()
+	if err != nil {
+		return err
 	}
 
 	// Packages are tested at once: one builds, and the rest find it up to date.
-	lock := flock.New(filepath.Join(dir, "lock"))
+	lock := flock.New(filepath.Join(root, "bin", "test", "lock"))
 	if err := lock.Lock(); err != nil {
-		return "", err
+		return err
 	}
 	defer lock.Close()
-	program := filepath.Join(dir, name)
 	cmd := sandbox.Command(context.Background(), "go", "build", "-race="+strconv.FormatBool(race),
 		"-buildvcs=false", "-ldflags=-w", "-o", program, pkg)
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, out)
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
 	}
-	return program, nil
+	return nil
 }
 
 // sourceRoot returns the module's directory, and makes the test depend on it.

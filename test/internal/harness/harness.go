@@ -17,9 +17,9 @@
 // its own. A Sandbox is also a sandbox.Cluster, which has the clients, the
 // processes and their metrics.
 //
-// Both programs are built on first use, into bin/test. When the test runs under
-// -race, stencil does too, and a race in its log fails the test. A failed test
-// prints the ends of the logs.
+// Both programs are built on first use, into bin/test. Under "make test" or -race,
+// stencil has the race detector, and a race in its log fails the test. A failed
+// test prints the ends of the logs.
 package harness
 
 import (
@@ -141,7 +141,7 @@ func (sb *Sandbox) RunStencil(t testing.TB, opts sandbox.StencilOptions) *sandbo
 }
 
 func stencilEnv() []string {
-	if !raceEnabled {
+	if !raced() {
 		return nil
 	}
 	return []string{"KUBE_CACHE_MUTATION_DETECTOR=true"}

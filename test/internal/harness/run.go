@@ -25,10 +25,16 @@ func (r Result) Must(t testing.TB) string {
 	return r.Stdout
 }
 
-// Stencil runs the stencil program as the administrator.
+// Stencil runs a brief command as the administrator, without the race detector,
+// which would make it six times as slow. The scripts in test/e2e/cli run each
+// command with it.
 func (sb *Sandbox) Stencil(t testing.TB, args ...string) Result {
 	t.Helper()
-	return runBriefly(t, sb.StencilCommand, args)
+	return runBriefly(t, func(ctx context.Context, args ...string) *exec.Cmd {
+		cmd := sb.StencilCommand(ctx, args...)
+		cmd.Path = Build(t).plainStencil
+		return cmd
+	}, args)
 }
 
 // Kubectl runs kubectl as the administrator.

@@ -13,7 +13,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 	v1 "k8s.io/api/core/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -48,19 +48,19 @@ type Tracker struct {
 }
 
 // Track watches the namespace until ctx ends.
-func Track(ctx context.Context, c *sandbox.Cluster, namespace string) (*Tracker, error) {
+func Track(ctx context.Context, c *sandbox.Cluster, namespace string) *Tracker {
 	t := &Tracker{crashed: c.Crashed()}
-	informer := coreinformers.NewPodInformer(c.Client, namespace, 0, nil)
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(pod any) { t.observe(nil, pod.(*v1.Pod)) },
-		UpdateFunc: func(old, pod any) { t.observe(old.(*v1.Pod), pod.(*v1.Pod)) },
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), "pods", namespace, fields.Everything()),
+		ObjectType:    &v1.Pod{},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(pod any) { t.observe(nil, pod.(*v1.Pod)) },
+			UpdateFunc: func(old, pod any) { t.observe(old.(*v1.Pod), pod.(*v1.Pod)) },
+		},
 	})
-	if err != nil {
-		return nil, err
-	}
 	// The informer mends a broken watch by itself; its notes would only tear the bar.
 	go informer.RunWithContext(klog.NewContext(ctx, klog.Logger{}))
-	return t, nil
+	return t
 }
 
 func (t *Tracker) observe(old, pod *v1.Pod) {

@@ -102,10 +102,7 @@ func (r replay) turn(ctx context.Context, scheduler sandbox.Scheduler, dir strin
 	defer c.Stop()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	tracker, err := progress.Track(ctx, c, namespace)
-	if err != nil {
-		return res, err
-	}
+	tracker := progress.Track(ctx, c, namespace)
 	if err := c.AddNodes(ctx, r.nodes); err != nil {
 		return res, err
 	}

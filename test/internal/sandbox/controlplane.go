@@ -45,7 +45,12 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 
 // builtIn returns a process that runs the sandbox binary as the named component.
 func (c *Cluster) builtIn(name string, args ...[]string) *Process {
-	return &Process{Name: name, command: append([]string{c.opts.SandboxBinary, name}, slices.Concat(args...)...)}
+	return &Process{
+		Name:    name,
+		command: append([]string{c.opts.SandboxBinary, name}, slices.Concat(args...)...),
+		// The detector is meant for Stencil. It compares every cached object each second.
+		env: []string{"KUBE_CACHE_MUTATION_DETECTOR=false"},
+	}
 }
 
 func (c *Cluster) etcd(address netip.AddrPort) *Process {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -15,6 +16,8 @@ const (
 	pollInterval = 100 * time.Millisecond
 	// pollTimeout is ample even for a machine that is busy compiling.
 	pollTimeout = 5 * time.Minute
+
+	handshakeRetries = 10
 )
 
 // poll calls check until it succeeds. On giving up it returns check's last error.
@@ -55,6 +58,10 @@ func (e endpoint) get(ctx context.Context, path string) ([]byte, error) {
 		return nil, err
 	}
 	response, err := client.Do(request)
+	// client-go allows a handshake 10 seconds, which a starved process can overrun.
+	for retries := 0; os.IsTimeout(err) && ctx.Err() == nil && retries < handshakeRetries; retries++ {
+		response, err = client.Do(request)
+	}
 	if err != nil {
 		return nil, err
 	}

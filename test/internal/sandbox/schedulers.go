@@ -126,7 +126,7 @@ func (c *Cluster) StartKubeScheduler(ctx context.Context, opts KubeSchedulerOpti
 		"--authorization-kubeconfig=" + kubeconfig,
 		"--authentication-skip-lookup=true",
 	}, opts.Args)
-	p.Name, p.env = name, opts.Env
+	p.Name, p.env = name, append(p.env, opts.Env...)
 	c.serves(p, address)
 	return p, c.launch(ctx, p)
 }
