@@ -28,8 +28,9 @@ TEST_FLAGS ?= -p 4
 # anything. Any other package runs under it. "make test SEQUENTIAL=" spares none.
 SEQUENTIAL ?= test/oracle test/gangs test/gpus policies% deploy% internal/hami internal/quantity internal/shard/assign \
 	$(addprefix cmd/stencil/internal/,config get manifest policies% root term version why) \
-	$(addprefix scheduler/internal/,class cluster queue) \
-	$(addprefix test/internal/,bench bench/peer bench/report bench/workload trace)
+	$(addprefix scheduler/internal/,class cluster decision inspect pending placement preemption publish quota ranking refusal) \
+	$(addprefix scheduler/internal/,reservation resources state workload) \
+	$(addprefix test/internal/,bench bench/kubescheduler bench/results bench/synthetic trace)
 
 MODULE := github.com/stencil-scheduler/stencil
 # Go is asked once, and only by a target that needs the list.
@@ -78,9 +79,10 @@ test-1.34: $(APISERVER_1_34) ## Run the main job on Kubernetes 1.34 from conda-f
 	$(GO_TEST) -count=1 -timeout 30m ./test/e2e/admission -v -run OlderKubernetes -apiserver $<
 
 .PHONY: soak
-soak: ## Check a million decisions against kube-scheduler's plugins, and 20,000 histories of gangs
+soak: ## Check a million decisions against kube-scheduler's plugins, 20,000 histories of gangs, and odd objects
 	$(GO_TEST) -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
 	$(GO_TEST) -timeout 0 ./test/gangs -run Random -seeds 20000
+	$(GO_TEST) -timeout 60m ./scheduler -run OddObjects -odd-clusters 2000
 
 .PHONY: chaos
 chaos: ## Run the long form of the fault suite; CHAOS_FLAGS=-seed=N repeats a run

@@ -47,6 +47,7 @@ func complete(config configv1alpha1.Scheduler) (configv1alpha1.Scheduler, error)
 		{"rankingIdleTime", config.RankingIdleTime.Duration},
 		{"gangTimeout", config.GangTimeout.Duration},
 		{"starvationWait", config.StarvationWait.Duration},
+		{"reservationTimeout", config.ReservationTimeout.Duration},
 		{"gpuLockTimeout", config.GPULockTimeout.Duration},
 	} {
 		if d.value <= 0 {

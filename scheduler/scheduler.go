@@ -26,12 +26,14 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/peers"
+	"github.com/stencil-scheduler/stencil/internal/served"
 	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/live"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/record"
 )
 
 // Options configure the live scheduler. The zero value works.
@@ -45,10 +47,12 @@ type Options struct {
 	// Metrics is where the metrics are registered, if anywhere.
 	Metrics prometheus.Registerer
 
-	// Gangs brings groups and queues, and Board takes the verdicts on them. Only
+	// Gangs brings groups and queues, and Statuses takes the verdicts on them. Only
 	// Stencil's own command can set them. Without Gangs, only the default queue exists.
-	Gangs *gang.Source
-	Board *verdict.Board
+	Gangs    *gang.Source
+	Statuses *verdict.Store
+	// APIs, which has not started yet, follows the Reservation objects. Without it, none is written.
+	APIs *served.Follower
 	// Shards and Peers, which go together, have it share the cluster with other
 	// schedulers. They too are for Stencil's own command. Without them it uses every node.
 	Shards *shard.Source
@@ -77,19 +81,25 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		return err
 	}
 	host, _ := os.Hostname() // only a detail of events
+	name, lease, meters := cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName), fence.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline}, metrics.New(opts.Metrics)
+	var records *record.Records
+	if opts.APIs != nil {
+		records = record.New(opts.APIs, record.Options{Scheduler: name, Client: mgr.GetClient(), Lease: lease, Metrics: meters})
+	}
 	loop, err := live.New(ctx, live.Options{
-		Name:      cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName),
+		Name:      name,
 		Host:      host,
 		Config:    config,
 		Client:    clientset,
 		Metadata:  metadataClient,
 		Informers: informers.NewFactory(sharedInformers(ctx, mgr.GetCache())),
 		Gangs:     opts.Gangs,
-		Board:     opts.Board,
+		Statuses:  cmp.Or(opts.Statuses, verdict.NewStore()),
+		Records:   records,
 		Sharing:   sharing(mgr, opts),
-		Lease:     fence.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline},
+		Lease:     lease,
 		Random:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
-		Metrics:   metrics.New(opts.Metrics),
+		Metrics:   meters,
 	})
 	if err != nil {
 		return fmt.Errorf("setting up the scheduler: %w", err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -18,8 +19,11 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/internal/shard"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cycle"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 )
 
 // SimulationOptions configure a Simulation. The zero value works.
@@ -34,16 +38,24 @@ type SimulationOptions struct {
 	// Usable says which nodes the scheduler may bind to. Default: those of its
 	// NodeShards, by the nodes' labels, or else those that no shard owns.
 	Usable func(*v1.Node) bool
+	// Slice is how long, by the Clock, an attempt runs before it gives way to others. Default: to its end.
+	Slice time.Duration
+	// ProvisionClaims has the volumes and devices of placed pods made at once, when
+	// another pod waits for its own. Without it, that is the caller's to apply. Those
+	// that the members of a gang share are made either way.
+	ProvisionClaims bool
 }
 
 // Simulation is the scheduler's core with no API server. Objects need their
 // UIDs and the API's defaults; they are kept, and never changed. It is not safe
 // for concurrent use.
 type Simulation struct {
-	ctx  context.Context //nolint:containedctx // It is the lifetime of the plugins, not of a call.
-	core *core.Core
-	// reserved holds the placements with claims until their pods are bound or deleted.
-	reserved map[types.UID]core.Decision
+	ctx           context.Context //nolint:containedctx // It is the lifetime of the plugins, not of a call.
+	cycle         *cycle.Cycle
+	state         *state.State
+	claims        claims
+	records       []*v1alpha1.Reservation
+	missedWakeUps wakeUpCounter
 	// scope follows from the NodeShards that were applied.
 	shards shard.Schedulers
 	scope  shard.Scope
@@ -79,49 +91,59 @@ func NewSimulation(ctx context.Context, opts SimulationOptions) (*Simulation, er
 	if err != nil {
 		return nil, err
 	}
-	c, err := core.New(ctx, core.Options{
-		Name:      cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName),
-		Config:    config,
-		Clock:     cmp.Or[clock.PassiveClock](opts.Clock, clock.RealClock{}),
-		Random:    rand.New(rand.NewPCG(opts.Seed, 0)),
-		Informers: informers.NewFactory(nil),
-		Usable:    opts.Usable,
+	name := cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName)
+	s := &Simulation{
+		ctx: ctx, scope: shard.NewScope(name, nil),
+		claims: claims{provision: opts.ProvisionClaims, reserved: map[types.UID]decision.Bind{}},
+	}
+	if opts.Usable == nil {
+		opts.Usable = func(node *v1.Node) bool { return s.scope.Usable(node) }
+	}
+	s.cycle, err = cycle.New(ctx, cycle.Options{
+		Options: state.Options{
+			Name: name, Config: config, Clock: cmp.Or[clock.PassiveClock](opts.Clock, clock.RealClock{}),
+			Informers: informers.NewFactory(nil), Usable: opts.Usable,
+		},
+		Random: rand.New(rand.NewPCG(opts.Seed, 0)), Slice: opts.Slice, Observer: &s.missedWakeUps,
 	})
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.Plugins.WatchClaims(informers.Handler(func(before, after runtime.Object) { c.Update(ctx, before, after) }))
-	s := &Simulation{ctx: ctx, core: c, reserved: map[types.UID]core.Decision{}, scope: shard.NewScope(c.Name, nil)}
-	if c.Usable == nil {
-		c.Usable = func(node *v1.Node) bool { return s.scope.Usable(node) }
-	}
+	s.state = s.cycle.State
+	_, err = s.state.Plugins.WatchClaims(informers.Handler(func(before, after runtime.Object) { s.state.Update(ctx, before, after) }))
 	return s, err
 }
 
 // Apply creates or updates an object. It refuses a kind that has no bearing on placement.
+// Reservations are taken over as a new leader would, so they must come before the first decision.
 func (s *Simulation) Apply(obj runtime.Object) error {
 	if pod, ok := obj.(*v1.Pod); ok {
 		if pod.UID == "" {
 			return errors.New("pod " + pod.Name + " has no UID")
 		}
 		if pod.Spec.NodeName != "" {
-			delete(s.reserved, pod.UID)
+			delete(s.claims.reserved, pod.UID)
 		}
 	}
-	if core.Keeps(obj) {
-		s.core.Update(s.ctx, nil, obj)
+	if state.Keeps(obj) {
+		s.state.Update(s.ctx, nil, obj)
 		return nil
 	}
 	if group, ok := gang.GroupOf(obj); ok {
-		s.core.SetGroup(group)
+		s.state.SetGroup(group)
 		return nil
 	}
 	if queue, ok := gang.QueueOf(obj); ok {
-		s.core.SetQueue(queue)
+		s.state.SetQueue(queue)
 		return nil
 	}
-	if obj, ok := obj.(*v1alpha1.NodeShard); ok {
+	switch obj := obj.(type) {
+	case *v1alpha1.NodeShard:
 		s.setShard(obj.Name, obj.Spec.SchedulerName)
+		return nil
+	case *v1alpha1.Reservation:
+		s.records = append(s.records, obj)
+		s.state.SetRecords(s.records)
 		return nil
 	}
 	informer, err := s.informerFor(obj)
@@ -129,7 +151,7 @@ func (s *Simulation) Apply(obj runtime.Object) error {
 		return err
 	}
 	if claim, ok := obj.(*resourcev1.ResourceClaim); ok && claim.Status.Allocation != nil {
-		s.core.Plugins.ForgetReservation(claim)
+		s.state.Plugins.ForgetReservation(claim)
 	}
 	return informer.Set(obj)
 }
@@ -137,29 +159,29 @@ func (s *Simulation) Apply(obj runtime.Object) error {
 // Delete removes an object, if it is there.
 func (s *Simulation) Delete(obj runtime.Object) error {
 	if group, ok := gang.GroupOf(obj); ok {
-		s.core.DeleteGroup(group.Key)
+		s.state.DeleteGroup(group.Key)
 		return nil
 	}
 	if queue, ok := gang.QueueOf(obj); ok {
-		s.core.DeleteQueue(queue.Name)
+		s.state.DeleteQueue(queue.Name)
 		return nil
 	}
 	if obj, ok := obj.(*v1alpha1.NodeShard); ok {
 		s.setShard(obj.Name, "")
 		return nil
 	}
-	if !core.Keeps(obj) {
+	if !state.Keeps(obj) {
 		informer, err := s.informerFor(obj)
 		if err != nil {
 			return err
 		}
 		if claim, ok := obj.(*resourcev1.ResourceClaim); ok {
-			s.core.Plugins.ForgetReservation(claim)
+			s.state.Plugins.ForgetReservation(claim)
 		}
 		return informer.Delete(obj)
 	}
-	s.core.Update(s.ctx, obj, nil)
-	if pod, ok := obj.(*v1.Pod); ok && s.reserved[pod.UID].Claims != nil {
+	s.state.Update(s.ctx, obj, nil)
+	if pod, ok := obj.(*v1.Pod); ok && s.claims.reserved[pod.UID].Claims != nil {
 		s.FailBind(pod, errors.New("the pod was deleted"))
 	}
 	return nil
@@ -168,40 +190,84 @@ func (s *Simulation) Delete(obj runtime.Object) error {
 // FailBind undoes the placement of a pod that has not been applied as bound.
 // The pod is tried again after a backoff.
 func (s *Simulation) FailBind(pod *v1.Pod, cause error) {
-	d := s.reserved[pod.UID]
-	delete(s.reserved, pod.UID)
+	d := s.claims.reserved[pod.UID]
+	delete(s.claims.reserved, pod.UID)
 	if d.Pod = pod; d.Claims != nil {
 		d.Claims.Unreserve(s.ctx, d.Node)
 	}
-	s.core.BindFailed(s.ctx, d, cause)
+	s.cycle.BindFailed(s.ctx, d, cause)
 }
 
 // SuspectLock keeps GPU pods off a locked node until its lock changes, as if one had waited for it in vain.
-func (s *Simulation) SuspectLock(node string) { s.core.SuspectLock(node) }
+func (s *Simulation) SuspectLock(node string) { s.state.SuspectLock(node) }
 
 func (s *Simulation) informerFor(obj runtime.Object) (*informers.Local, error) {
-	informer, ok := s.core.Informers.Local(obj)
+	informer, ok := s.state.Informers.Local(obj)
 	if !ok {
 		return nil, fmt.Errorf("%T has no bearing on placement", obj)
 	}
 	return informer, nil
 }
 
+// FailEviction is for a Decision whose victims the API server refused to delete.
+func (s *Simulation) FailEviction(d Decision, cause error) {
+	s.cycle.EvictionFailed(s.ctx, d.Pod, d.Victims, d.Victims, cause)
+}
+
 // Next makes one decision. It reports false if no pod is left to try.
 func (s *Simulation) Next() (Decision, bool) {
-	d, ok := s.core.Next(s.ctx)
-	for d.Reworded {
-		d, ok = s.core.Next(s.ctx)
+	for {
+		if d, worked := s.Step(); d.Pod != nil || !worked {
+			return d, worked
+		}
 	}
-	if d.Claims != nil {
-		s.reserved[d.Pod.UID] = d
-	}
-	var annotations map[string]string
-	if d.Cards != nil {
-		annotations = map[string]string{hami.AllocatedAnnotation: d.Cards.String(), hami.NodeAnnotation: d.Node}
-	}
-	return Decision{
-		Pod: d.Pod, Node: d.Node, Annotations: annotations, Reason: d.Reason, Message: d.Message,
-		Nominated: d.Nominated, Victims: d.Victims, Path: string(d.Path),
-	}, ok
 }
+
+// Step is Next for a caller that applies changes while an attempt has given way.
+// It does one piece of work at most, and the Decision is zero if that led to none.
+func (s *Simulation) Step() (_ Decision, worked bool) {
+	d, worked := s.cycle.Next(s.ctx)
+	switch d := d.(type) {
+	case decision.Bind:
+		return s.placement(d), true
+	case decision.Provision:
+		s.cycle.Provisioned(s.ctx, d, s.provision(d.Pod, d.Node, d.Claims))
+	case decision.Wait:
+		s.claims.awaited = s.claims.awaited || class.HasClaims(d.Pod)
+		if !d.Reworded {
+			return waiting(d, nil), true
+		}
+	case decision.Evict:
+		return waiting(d.Wait, d.Victims), true
+	case decision.Restart:
+		return Decision{Pod: d.Members[0], Reason: decision.ReasonGangTimeout, Message: d.Message, Victims: d.Members}, true
+	}
+	return Decision{}, worked || s.provisionAwaited()
+}
+
+func (s *Simulation) placement(d decision.Bind) Decision {
+	placed := Decision{Pod: d.Pod, Node: d.Node, Path: string(d.Path)}
+	if d.Claims != nil {
+		s.claims.note(d)
+	}
+	if d.Cards != nil {
+		placed.Annotations = map[string]string{hami.AllocatedAnnotation: d.Cards.String(), hami.NodeAnnotation: d.Node}
+	}
+	return placed
+}
+
+func waiting(d decision.Wait, victims []*v1.Pod) Decision {
+	return Decision{Pod: d.Pod, Reason: d.Reason, Message: d.Message, Nominated: d.Nominated, Victims: victims, Path: string(d.Path)}
+}
+
+// Deadline returns the time at which Next may have a decision though nothing is applied, or zero.
+func (s *Simulation) Deadline() time.Time { return s.cycle.Deadline() }
+
+// MissedWakeUps counts the pods and gangs that only the timed retry found room for, as stencil_missed_wakeups_total does.
+func (s *Simulation) MissedWakeUps() int { return int(s.missedWakeUps) }
+
+type wakeUpCounter int
+
+func (c *wakeUpCounter) MissedWakeUp()                 { *c++ }
+func (*wakeUpCounter) CountWaiting(_, _ string, _ int) {}
+func (*wakeUpCounter) AttemptFailed(string)            {}

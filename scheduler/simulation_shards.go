@@ -14,6 +14,6 @@ func (s *Simulation) setShard(name, scheduler string) {
 	if delete(shards, name); scheduler != "" {
 		shards[name] = scheduler
 	}
-	s.shards, s.scope = shards, shard.NewScope(s.core.Name, shards)
-	s.core.ReviewNodes()
+	s.shards, s.scope = shards, shard.NewScope(s.state.Name, shards)
+	s.state.ReviewNodes()
 }

@@ -97,7 +97,7 @@ func TestAnotherInstancesNominationLapsesOnOurNode(t *testing.T) {
 		var last Decision
 		for _, event := range tc.events {
 			if names, ok := event.(sets.Set[string]); ok {
-				sim.core.SetPeers(names)
+				sim.state.SetInstances(names)
 			} else if err := sim.Apply(event.(runtime.Object)); err != nil {
 				t.Fatal(err)
 			}

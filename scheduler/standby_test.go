@@ -63,9 +63,10 @@ func TestANewLeaderTimesOutOnlyAGangThatHasNotStarted(t *testing.T) {
 				if err := sim.Apply(obj); err != nil {
 					t.Fatal(err)
 				}
-				sim.core.Tidy(t.Context())
+				sim.cycle.Follow(t.Context())
 			}
 
+			sim.cycle.TakeOver(t.Context(), nil)
 			sim.Next()
 			clock.Step(time.Hour)
 			d, _ := sim.Next()

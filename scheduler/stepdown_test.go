@@ -72,9 +72,10 @@ func TestTheNextTermDecidesAfresh(t *testing.T) {
 			apply(tc.objects)
 			sim.Next()
 
-			sim.core.StepDown(t.Context())
+			sim.cycle.StepDown(t.Context())
 			apply(tc.meanwhile)
 			clock.Step(time.Hour)
+			sim.cycle.TakeOver(t.Context(), nil)
 
 			var got []string
 			for d, ok := sim.Next(); ok; d, ok = sim.Next() {

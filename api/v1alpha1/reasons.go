@@ -22,6 +22,8 @@ const (
 	ReasonQueueFull = "QueueFull"
 	// ReasonGPUQuotaExceeded says that the work would take its namespace over a quota on shared GPUs.
 	ReasonGPUQuotaExceeded = "GPUQuotaExceeded"
+	// ReasonReserved says that the work would fit, but the room is held for other work.
+	ReasonReserved = "Reserved"
 	// ReasonClaimsPending says that the pod has a node, where its volumes or devices are not ready yet.
 	ReasonClaimsPending = "ClaimsPending"
 )

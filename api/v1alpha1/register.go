@@ -15,6 +15,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NodeShard{}, &NodeShardList{},
 		&PodGroup{}, &PodGroupList{},
 		&Queue{}, &QueueList{},
+		&Reservation{}, &ReservationList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -38,8 +38,8 @@ const (
 
 // Options configure the controller.
 type Options struct {
-	Gangs *gang.Source
-	Board *verdict.Board
+	Gangs    *gang.Source
+	Statuses *verdict.Store
 	// APIs are those whose groups' status to keep.
 	APIs []gang.API
 }
@@ -51,10 +51,10 @@ type objects interface {
 }
 
 type reconciler struct {
-	client  client.Client
-	objects objects
-	board   *verdict.Board
-	clock   clock.PassiveClock
+	client   client.Client
+	objects  objects
+	statuses *verdict.Store
+	clock    clock.PassiveClock
 
 	histories loop.Memory[gang.Key, history]
 	// unadmitted has the queue of each of Volcano's groups that waits to be admitted.
@@ -76,7 +76,7 @@ type history struct {
 
 // Add has mgr run the controller while it leads.
 func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
-	r := &reconciler{client: mgr.GetClient(), objects: opts.Gangs, board: opts.Board, clock: clock.RealClock{}}
+	r := &reconciler{client: mgr.GetClient(), objects: opts.Gangs, statuses: opts.Statuses, clock: clock.RealClock{}}
 	relabelled, err := loop.Kind(ctx, mgr.GetCache(), &v1.Namespace{}, func(_ context.Context, before, after client.Object, enqueue func(gang.Key)) {
 		if after != nil && (before == nil || !maps.Equal(before.GetLabels(), after.GetLabels())) {
 			r.retryAdmission(enqueue, func(key gang.Key, _ string) bool { return key.Namespace == after.GetName() })
@@ -98,8 +98,8 @@ func (r *reconciler) subscribe(ctx context.Context, opts Options, enqueue func(g
 	queueChanged := func(name string) {
 		r.retryAdmission(enqueue, func(_ gang.Key, queue string) bool { return queue == name })
 	}
-	opts.Board.WatchGangs(ctx, groupChanged)
-	opts.Board.WatchQueues(ctx, queueChanged)
+	opts.Statuses.WatchGangs(ctx, groupChanged)
+	opts.Statuses.WatchQueues(ctx, queueChanged)
 	opts.Gangs.Watch(ctx, func(obj client.Object) {
 		if group, ok := gang.GroupOf(obj); ok {
 			groupChanged(group.Key)
@@ -158,7 +158,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key gang.Key) (reconcile.Res
 }
 
 func (r *reconciler) observe(key gang.Key, h *history) observation {
-	current, ok := r.board.Gang(key)
+	current, ok := r.statuses.Gang(key)
 	if ok {
 		h.last = current
 	}

@@ -97,14 +97,14 @@ func play(t *testing.T, group client.Object, verdicts script) []string {
 	group.SetUID("uid")
 	group.SetResourceVersion("0")
 	s, clock := &server{stored: group}, clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
-	r := &reconciler{client: s, objects: s, board: verdict.NewBoard(), clock: clock}
+	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock}
 	converted, _ := gang.GroupOf(group)
 	for due := 0; s.second < 120; s.second++ {
 		v, judged := verdicts[s.second]
 		if judged && v.Phase == "" {
-			r.board.DropGang(converted.Key)
+			r.statuses.DropGang(converted.Key)
 		} else if judged {
-			r.board.SetGang(converted.Key, v)
+			r.statuses.SetGang(converted.Key, v)
 		}
 		if judged || s.cached != s.stored || s.second == due {
 			s.catchUp()
@@ -184,11 +184,11 @@ func TestWhatIsWrittenAndWhen(t *testing.T) {
 	}
 }
 
-// A new term's board is empty until the scheduler has passed its barrier.
+// A new term's store is empty until the scheduler has passed its barrier.
 func TestAGangIsNotTakenForEmptiedAtTheStartOfALaterTerm(t *testing.T) {
 	group := &v1alpha1.PodGroup{ObjectMeta: metav1.ObjectMeta{UID: "uid", ResourceVersion: "0"}}
 	s, clock := &server{stored: group}, clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
-	r := &reconciler{client: s, objects: s, board: verdict.NewBoard(), clock: clock}
+	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock}
 	key := gang.Key{API: gang.Stencil}
 	reconcileForMinutes := func() {
 		for range 2 {
@@ -199,10 +199,10 @@ func TestAGangIsNotTakenForEmptiedAtTheStartOfALaterTerm(t *testing.T) {
 			clock.SetTime(clock.Now().Add(time.Minute))
 		}
 	}
-	r.board.SetGang(key, in(v1alpha1.PodGroupRunning))
+	r.statuses.SetGang(key, in(v1alpha1.PodGroupRunning))
 	reconcileForMinutes()
 
-	r.board.Clear()
+	r.statuses.Clear()
 	r.Reset()
 	reconcileForMinutes()
 

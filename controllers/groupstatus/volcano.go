@@ -116,7 +116,7 @@ func (r *reconciler) refusal(ctx context.Context, group *gang.Group) (verdict.Ga
 	case queue.Spec.Closed:
 		return refuse(v1alpha1.ReasonQueueClosed, "queue %q is closed", name)
 	}
-	standing, _ := r.board.Queue(name)
+	standing, _ := r.statuses.Queue(name)
 	for _, resource := range slices.Sorted(maps.Keys(group.MinResources)) {
 		left, capped := queue.Spec.Capability[resource]
 		// The verdict may be from before the cap was set or lowered.

@@ -27,8 +27,8 @@ import (
 
 // Options configure the controller.
 type Options struct {
-	Gangs *gang.Source
-	Board *verdict.Board
+	Gangs    *gang.Source
+	Statuses *verdict.Store
 	// Interval is the least time between two writes to one queue.
 	Interval time.Duration
 	// Volcano has the status of Volcano's Queues written too.
@@ -43,7 +43,7 @@ type objects interface {
 type reconciler struct {
 	client   client.Client
 	objects  objects
-	board    *verdict.Board
+	statuses *verdict.Store
 	clock    clock.PassiveClock
 	interval time.Duration
 	volcano  bool
@@ -70,11 +70,11 @@ type report struct {
 // Add has mgr run the controller while it leads.
 func Add(mgr manager.Manager, opts Options) error {
 	r := &reconciler{
-		client: mgr.GetClient(), objects: opts.Gangs, board: opts.Board, clock: clock.RealClock{},
+		client: mgr.GetClient(), objects: opts.Gangs, statuses: opts.Statuses, clock: clock.RealClock{},
 		interval: opts.Interval, volcano: opts.Volcano,
 	}
 	return loop.Add(mgr, "queue-status", 1, r, loop.Func(func(ctx context.Context, enqueue func(string)) {
-		opts.Board.WatchQueues(ctx, enqueue)
+		opts.Statuses.WatchQueues(ctx, enqueue)
 		opts.Gangs.Watch(ctx, func(obj client.Object) {
 			if _, ok := gang.QueueOf(obj); ok {
 				enqueue(obj.GetName())
@@ -94,7 +94,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 		r.histories.Forget(name)
 		return reconcile.Result{}, nil
 	}
-	standing, ok := r.board.Queue(name)
+	standing, ok := r.statuses.Queue(name)
 	if !ok {
 		return reconcile.Result{}, nil
 	}

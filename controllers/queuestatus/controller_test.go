@@ -58,9 +58,9 @@ func TestWhatIsWrittenInAMinute(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := &server{queue: &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{UID: "uid"}, Status: v1alpha1.QueueStatus{Allocated: c.status}}}
 			clock := clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
-			r := &reconciler{client: s, objects: s, board: verdict.NewBoard(), clock: clock, interval: 10 * time.Second}
+			r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock, interval: 10 * time.Second}
 			for second := range 60 {
-				r.board.SetQueue("q", verdict.Queue{Allocated: cpus(c.allocated(second))})
+				r.statuses.SetQueue("q", verdict.Queue{Allocated: cpus(c.allocated(second))})
 				if _, err := r.Reconcile(t.Context(), "q"); err != nil {
 					t.Fatal(err)
 				}

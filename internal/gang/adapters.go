@@ -75,6 +75,7 @@ func fromNative(pg *native.PodGroup) *Group {
 	spec := &pg.Spec
 	g := newGroup(Native, pg, ptr.Deref(spec.SchedulingPolicy.Gang, native.GangSchedulingPolicy{}).MinCount)
 	g.PriorityClassName, g.Priority = spec.PriorityClassName, spec.Priority
+	g.NeverPreempts = ptr.Deref(spec.PreemptionPolicy, "") == native.PreemptNever
 	if c := spec.SchedulingConstraints; c != nil && len(c.Topology) > 0 {
 		g.TopologyKey = c.Topology[0].Key
 	}
@@ -82,7 +83,6 @@ func fromNative(pg *native.PodGroup) *Group {
 	g.Unhonoured = those(map[string]bool{
 		"spec.disruptionMode.all":          spec.DisruptionMode != nil && spec.DisruptionMode.All != nil,
 		"spec.parentCompositePodGroupName": spec.ParentCompositePodGroupName != nil,
-		"spec.preemptionPolicy":            ptr.Deref(spec.PreemptionPolicy, "") == native.PreemptNever,
 		"spec.resourceClaims":              len(spec.ResourceClaims) > 0,
 	})
 	return g

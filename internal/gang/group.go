@@ -45,8 +45,10 @@ type Group struct {
 	Queue             string
 	PriorityClassName string
 	// Priority is set where the API server has resolved PriorityClassName.
-	Priority    *int32
-	TopologyKey string
+	Priority *int32
+	// NeverPreempts is set if the group's own preemptionPolicy says so. Its PriorityClass may too.
+	NeverPreempts bool
+	TopologyKey   string
 
 	// Started is true if the group's status says that it has been scheduled.
 	Started bool

@@ -7,13 +7,15 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
-// Filing is where the scheduler has filed a pod. It is empty for another scheduler's.
-type Filing struct {
+// Resolution is a pod's queue and gang, as the scheduler resolves them. It is empty for another scheduler's pod.
+type Resolution struct {
 	Queue string
 	// Gang is zero for a lone pod.
 	Gang gang.Key
 	// Priority is the gang's for a member.
 	Priority int32
+	// OfEarlierRun is set for a member that has succeeded, and does not count toward the minimum.
+	OfEarlierRun bool
 }
 
 // Fit is how the nodes stand toward a pod, whatever its queue says.
@@ -43,6 +45,8 @@ type Node struct {
 	Cards  []string
 	// Outside is set if the node is another shard's, and OutOfDomain if it is outside the gang's topology domain.
 	Outside, OutOfDomain bool
+	// ReservedFor names the owner of a reservation on the node that the pod has to heed. Its room counts as taken.
+	ReservedFor string
 }
 
 // Shortage is a resource of which a node has too little.

@@ -39,6 +39,20 @@ func scheduledBy(name string) fixture.PodOption {
 	return func(pod *v1.Pod) { pod.Spec.SchedulerName = name }
 }
 
+func memory(size string) fixture.PodOption { return fixture.Requests(v1.ResourceMemory, size) }
+
+// runsForEver is what a Deployment's pod does.
+func runsForEver(pod *v1.Pod) { pod.Spec.RestartPolicy = v1.RestartPolicyAlways }
+
+// besideOwn has a pod go where others of its app are, under a topology key.
+func besideOwn(app, key string) fixture.PodOption {
+	return func(pod *v1.Pod) {
+		fixture.Affinity(pod).PodAffinity = &v1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []v1.PodAffinityTerm{
+			{TopologyKey: key, LabelSelector: fixture.Selector(appLabel, app)},
+		}}
+	}
+}
+
 func neverPreempts(pod *v1.Pod) { pod.Spec.PreemptionPolicy = new(v1.PreemptNever) }
 
 // controlled gives a pod a controller of a kind that the scheduler does not read.
@@ -63,7 +77,7 @@ func (w *world) nodes(n int, cpus string, options ...fixture.NodeOption) {
 	for i := 0; n > 0; i++ {
 		node := fixture.Node(fmt.Sprint("node-", i), append(options, fixture.Has(v1.ResourceCPU, cpus))...)
 		if w.objects[keyOf(node)] == nil {
-			w.note("add %s: %s CPUs, %v", node.Name, cpus, node.Labels)
+			w.note("add %s: %v, %v", node.Name, w.capacityOf(node), node.Labels)
 			w.apply(node)
 			n--
 		}

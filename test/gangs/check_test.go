@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -45,15 +46,6 @@ func (w *world) node(name string) *v1.Node {
 	return node
 }
 
-// requested is in thousandths.
-func requested(pods []*v1.Pod, name v1.ResourceName) (sum int64) {
-	for _, pod := range pods {
-		amount := pod.Spec.Containers[0].Resources.Requests[name]
-		sum += amount.MilliValue()
-	}
-	return sum
-}
-
 // checkRoom follows every placement of every test.
 func (w *world) checkRoom(name string) {
 	node := w.node(name)
@@ -61,10 +53,22 @@ func (w *world) checkRoom(name string) {
 		return // It went after the decision.
 	}
 	pods := w.where(func(pod *v1.Pod) bool { return w.nodeOf(pod) == name && w.holdsRoom(pod) })
-	for _, resource := range []v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, fixture.GPU} {
-		if has := node.Status.Allocatable[resource]; requested(pods, resource) > has.MilliValue() {
-			w.fatalf("%s has too little %s for %v", name, resource, names(pods))
-		}
+	if !demandOf(pods...).within(w.capacityOf(node)) {
+		w.fatalf("%s has too little room for %v", name, names(pods))
+	}
+}
+
+// wantReservations takes the kind and owner of each, as in "Starvation train".
+func (w *world) wantReservations(want ...string) {
+	w.t.Helper()
+	w.settle()
+	var got []string
+	for _, r := range w.sim.Reservations() {
+		owner, _, _ := strings.Cut(r.Spec.Owner.Name, "-")
+		got = append(got, string(r.Spec.Kind)+" "+owner)
+	}
+	if !slices.Equal(got, want) {
+		w.fatalf("the reservations are %q, want %q", got, want)
 	}
 }
 
@@ -133,7 +137,7 @@ func names(pods []*v1.Pod) (names []string) {
 	return names
 }
 
-func asJSON[T groupSpec | queueSpec](spec T) []byte {
+func asJSON[T groupSpec | queueSpec | []v1alpha1.ReservedRoom](spec T) []byte {
 	text, _ := json.Marshal(spec) //nolint:errchkjson // API types marshal.
 	return text
 }

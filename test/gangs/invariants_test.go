@@ -2,81 +2,191 @@ package gangs
 
 import (
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
+	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
 func succeeded(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded && !terminating(pod) }
 
-// recordStarts does the status controller's work.
-func (m *machine) recordStarts() {
+func ours(pod *v1.Pod) bool { return pod.Spec.SchedulerName == v1alpha1.DefaultSchedulerName }
+
+// stays is true of a pod that holds room and is not on its way out.
+func (w *world) stays(pod *v1.Pod) bool { return w.holdsRoom(pod) && !terminating(pod) }
+
+func (m *machine) ran(group string) int {
+	return len(m.of(group, running)) + len(m.of(group, succeeded))
+}
+
+func (m *machine) noteStarts() {
+	ran := map[string]int32{}
+	for _, pod := range m.pods {
+		if running(pod) || succeeded(pod) {
+			ran[appOf(pod)]++
+		}
+	}
 	for _, name := range m.groups {
-		group := m.groupNamed(name)
-		ran := len(m.of(name, running)) + len(m.of(name, succeeded))
-		switch started := group.Status.Phase == v1alpha1.PodGroupRunning; {
-		case !started && ran >= int(group.Spec.MinMember):
+		if group := m.groupNamed(name); ran[name] == 0 {
+			m.started.Delete(name)
+		} else if group != nil && ran[name] >= group.Spec.MinMember {
+			m.started.Insert(name)
+			m.seemsStarted.Insert(name)
+		}
+	}
+}
+
+// readStarts is for a new scheduler, which has only the groups' status to go by.
+func (m *machine) readStarts() {
+	for _, name := range m.groups {
+		if m.groupNamed(name).Status.Phase == v1alpha1.PodGroupRunning {
+			m.seemsStarted.Insert(name)
+		} else {
+			m.started.Delete(name)
+		}
+	}
+	m.noteStarts()
+}
+
+// writeStatuses makes the scheduler's writes, and does the status controller's work.
+func (m *machine) writeStatuses() {
+	m.flush()
+	for _, name := range m.groups {
+		switch recorded := m.groupNamed(name).Status.Phase == v1alpha1.PodGroupRunning; {
+		case !recorded && m.started.Has(name):
 			m.setPhase(name, v1alpha1.PodGroupRunning)
-		case started && ran == 0:
-			m.setPhase(name, v1alpha1.PodGroupPending)
+		case m.ran(name) == 0:
+			m.seemsStarted.Delete(name)
+			if recorded {
+				m.setPhase(name, v1alpha1.PodGroupPending)
+			}
 		}
 	}
 }
 
 func (m *machine) checkDecision(d scheduler.Decision) {
-	if d.Node == "" && len(d.Victims) == 0 {
-		return
-	}
-	m.recordStarts()
-	if d.Node != "" {
+	switch {
+	case m.indexOf(d.Pod.Name) < 0:
+	case d.Node != "":
 		m.checkCap(d.Pod)
-	}
-	gone, hit := sets.New(names(d.Victims)...), sets.New[string]()
-	for _, victim := range d.Victims {
-		if i := m.indexOf(victim.Name); i >= 0 && !terminating(m.pods[i]) {
-			hit.Insert(appOf(victim))
+		m.cover("a member gets a device", hasOwnDevice(d.Pod) && m.groupNamed(appOf(d.Pod)) != nil)
+		m.cover("a member gets a shared volume", d.Pod.Spec.Volumes != nil)
+	case d.Reason == "GangTimeout":
+		m.cover("a gang starts over", true)
+		if m.started.Has(appOf(d.Pod)) {
+			m.fatalf("%s had started, and was timed out", appOf(d.Pod))
 		}
+	case len(d.Victims) > 0:
+		m.checkVictims(d)
 	}
-	for name := range hit {
-		group := m.groupNamed(name)
-		if group == nil {
+	m.cover(v1alpha1.ReasonReserved, d.Reason == v1alpha1.ReasonReserved)
+}
+
+func (m *machine) cover(what string, reached bool) {
+	if reached {
+		m.covered[what]++
+	}
+}
+
+// checkVictims holds each eviction to what an administrator has asked for.
+func (m *machine) checkVictims(d scheduler.Decision) {
+	if d.Pod.Spec.PreemptionPolicy != nil {
+		m.fatalf("%s may not preempt", d.Pod.Name)
+	}
+	by, hit := m.sim.Resolve(d.Pod), map[string][]*v1.Pod{}
+	for _, victim := range d.Victims {
+		if i := m.indexOf(victim.Name); i < 0 || terminating(m.pods[i]) {
 			continue
 		}
-		left := m.of(name, func(pod *v1.Pod) bool { return m.holdsRoom(pod) && !terminating(pod) && !gone.Has(pod.Name) })
-		if len(left) > 0 && len(left)+len(m.of(name, succeeded)) < int(group.Spec.MinMember) {
-			m.fatalf("the evictions leave %s below its minimum, with %v", name, names(left))
+		hit[appOf(victim)] = append(hit[appOf(victim)], victim)
+		if m.outranks(by, victim) {
+			m.cover("preemption", true)
+			continue
 		}
-		if d.Reason == "GangTimeout" && group.Status.Phase == v1alpha1.PodGroupRunning {
-			m.fatalf("%s had started, and was timed out", name)
+		m.cover("reclaim", true)
+		if queue := m.sim.Resolve(victim).Queue; !ours(victim) || queue == by.Queue || !m.reclaimable(queue) {
+			m.fatalf("%s may not evict %s", d.Pod.Name, victim.Name)
 		}
 	}
+	for name, victims := range hit {
+		if !m.mayLose(name, victims) {
+			m.fatalf("the evictions leave %s below its minimum", name)
+		}
+		m.cover("a gang is evicted whole", m.groupNamed(name) != nil && len(victims) > 1 && len(victims) == len(m.of(name, m.stays)))
+	}
+}
+
+func (m *machine) outranks(by verdict.Resolution, victim *v1.Pod) bool {
+	if !ours(victim) {
+		return *victim.Spec.Priority < by.Priority
+	}
+	resolved := m.sim.Resolve(victim)
+	return resolved.Queue == by.Queue && resolved.Priority < by.Priority
+}
+
+// mayLose reports whether an app is no gang, or goes whole, or keeps its minimum in members and in resources.
+func (m *machine) mayLose(app string, victims []*v1.Pod) bool {
+	group, gone := m.groupNamed(app), names(victims)
+	left := m.of(app, func(pod *v1.Pod) bool { return m.stays(pod) && !slices.Contains(gone, pod.Name) })
+	if group == nil || len(left) == 0 {
+		return true
+	}
+	done := len(m.of(app, succeeded))
+	return len(left)+done >= int(group.Spec.MinMember) && (done > 0 || amountsOf(group.Spec.MinResources).within(demandOf(left...)))
+}
+
+func (m *machine) queueNamed(name string) *v1alpha1.Queue {
+	queue, _ := m.objects[keyOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}})].(*v1alpha1.Queue)
+	if queue == nil && name == v1alpha1.DefaultQueue {
+		return &v1alpha1.Queue{Spec: queueSpec{Weight: 1, Reclaimable: new(true)}}
+	}
+	return queue
+}
+
+func (m *machine) reclaimable(name string) bool {
+	queue := m.queueNamed(name)
+	return queue != nil && *queue.Spec.Reclaimable
+}
+
+func (m *machine) heldBy(queue string) []*v1.Pod {
+	return m.where(func(pod *v1.Pod) bool { return m.holdsRoom(pod) && m.sim.Resolve(pod).Queue == queue })
+}
+
+// headroom is what a queue's capability allows beyond an amount.
+func (m *machine) headroom(queue string, held amounts) amounts {
+	room := amounts{1 << 40, 1 << 40, 1 << 40, 1 << 40, 1 << 40}
+	capability := m.queueNamed(queue).Spec.Capability
+	for i, name := range map[int]v1.ResourceName{cpuAt: v1.ResourceCPU, gpusAt: fixture.GPU} {
+		if limit, capped := capability[name]; capped {
+			room[i] = limit.MilliValue() - held[i]
+		}
+	}
+	return room
 }
 
 // checkCap is for each placement, since a cap that is lowered evicts nobody.
 func (m *machine) checkCap(placed *v1.Pod) {
-	name := placed.Labels[v1alpha1.QueueLabel]
-	queue, _ := m.objects[keyOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}})].(*v1alpha1.Queue)
-	if queue == nil || queue.Spec.Capability == nil {
-		return
+	queue := m.sim.Resolve(placed).Queue
+	if m.queueNamed(queue) == nil {
+		m.fatalf("%s is placed in %s, which does not exist", placed.Name, queue)
 	}
-	held := m.where(func(pod *v1.Pod) bool {
-		return pod.Name == placed.Name || pod.Labels[v1alpha1.QueueLabel] == name && m.holdsRoom(pod)
-	})
-	if requested(held, v1.ResourceCPU) > queue.Spec.Capability.Cpu().MilliValue() {
-		m.fatalf("queue %s is over its cap with %v", name, names(held))
+	if held := m.heldBy(queue); !demandOf(placed).within(m.headroom(queue, demandOf(held...))) {
+		m.fatalf("%s takes queue %s over its cap, beside %v", placed.Name, queue, names(held))
 	}
 }
 
 // comeToRest lets binds succeed and victims go, until nothing has happened for
-// longer than any of the scheduler's waits.
+// longer than any of the scheduler's waits but that of a reservation.
 func (m *machine) comeToRest() {
-	const rounds, calm = 40, 4
+	const rounds, calm = 60, 4
 	m.note("coming to rest")
-	m.fate = func(*v1.Pod) fate { return lands }
+	m.fate, m.refuses = func(*v1.Pod) fate { return lands }, nil
 	m.concludeBinds()
 	for round, calmFor := 0, 0; calmFor < calm; round++ {
 		if round == rounds {
@@ -85,34 +195,95 @@ func (m *machine) comeToRest() {
 		before := m.progress()
 		m.reap()
 		m.wait(gangTimeout)
-		m.recordStarts()
-		if calmFor++; !slices.Equal(before, m.progress()) {
+		m.writeStatuses()
+		calmFor++
+		if !slices.Equal(before, m.progress()) {
 			calmFor = 0
+		}
+	}
+	m.wait(time.Second)
+	m.wait(time.Second)
+	m.writeStatuses()
+}
+
+// progress changes with every bind and eviction, and as reservations come and go.
+func (m *machine) progress() []string {
+	var owners []string
+	for _, r := range m.sim.Reservations() {
+		owners = append(owners, r.Spec.Owner.Name)
+	}
+	slices.Sort(owners)
+	return append(names(m.where(running)), owners...)
+}
+
+func (m *machine) checkAtRest() {
+	for _, name := range m.groups {
+		if pods := m.of(name, running); len(pods) > 0 && !m.seemsStarted.Has(name) {
+			m.fatalf("%s never started, and %v are bound", name, names(pods))
+		}
+	}
+	for _, pod := range m.where(func(pod *v1.Pod) bool { return ours(pod) && m.waits(pod) }) {
+		d := m.told[pod.Name]
+		if d.Reason == "" || d.Reason == v1.PodReasonSchedulerError || d.Reason == v1alpha1.ReasonClaimsPending || d.Nominated != "" {
+			m.fatalf("%s waits at rest with reason %q and nomination %q", pod.Name, d.Reason, d.Nominated)
+		}
+		if d.Reason == v1alpha1.ReasonReserved && len(m.records) == 0 {
+			m.fatalf("%s is told of a reservation, and there is none", pod.Name)
+		}
+	}
+	m.checkReservations()
+	m.checkRefusals()
+
+	before, queues := names(m.where(running)), m.queuesOfPods()
+	m.restart()
+	m.readStarts()
+	// A gang whose members name several queues keeps the one that it started in only while one scheduler runs.
+	// And a new one may find other room for a starving unit to wait for.
+	starving := slices.ContainsFunc(m.records, func(r *v1alpha1.Reservation) bool { return r.Spec.Kind == v1alpha1.ReservationStarvation })
+	if starving || !slices.Equal(queues, m.queuesOfPods()) {
+		return
+	}
+	m.settle()
+	if !slices.Equal(before, names(m.where(running))) {
+		m.fatalf("a restart found work that the scheduler had slept through")
+	}
+}
+
+func (m *machine) queuesOfPods() (queues []string) {
+	for _, pod := range m.where(func(pod *v1.Pod) bool { return !podutil.IsPodTerminal(pod) }) {
+		queues = append(queues, m.sim.Resolve(pod).Queue)
+	}
+	return queues
+}
+
+// checkReservations holds that room is collected only for a unit that would fit once the pods have ended that can.
+func (m *machine) checkReservations() {
+	for _, r := range m.records {
+		m.cover(string(r.Spec.Kind), true)
+		if r.Spec.Kind != v1alpha1.ReservationStarvation {
+			continue
+		}
+		var members []*v1.Pod
+		for _, room := range r.Spec.Rooms {
+			members = append(members, m.where(func(pod *v1.Pod) bool { return slices.Contains(room.Pods, pod.Name) && m.waits(pod) })...)
+		}
+		drained := m.where(func(pod *v1.Pod) bool { return m.holdsRoom(pod) && pod.Spec.RestartPolicy != v1.RestartPolicyAlways })
+		if len(members) == 0 || !m.fits(members, drained, ended) {
+			m.fatalf("room is reserved for %s, which would not fit in it", r.Spec.Owner.Name)
 		}
 	}
 }
 
-// progress changes with every bind and eviction.
-func (m *machine) progress() []string { return names(m.where(running)) }
-
-func (m *machine) checkAtRest() {
-	for _, name := range m.groups {
-		group, pods := m.groupNamed(name), m.of(name, running)
-		if len(pods) > 0 && group.Status.Phase != v1alpha1.PodGroupRunning {
-			m.fatalf("%s never started, and %v are bound", name, names(pods))
+// checkReservationsEnd holds that with no pod ending, no room stays idle for good.
+func (m *machine) checkReservationsEnd() {
+	m.note("running out the reservations")
+	for range 60 {
+		m.reap()
+		m.wait(reservationTimeout)
+		m.wait(starvationWait)
+		if len(m.sim.Reservations()) == 0 {
+			return
 		}
 	}
-	for _, pod := range m.where(m.waits) {
-		if d := m.told[pod.Name]; d.Reason == "" || d.Reason == v1.PodReasonSchedulerError || d.Nominated != "" {
-			m.fatalf("%s waits at rest with reason %q and nomination %q", pod.Name, d.Reason, d.Nominated)
-		}
-	}
-	if m.reserves {
-		return // A restart forgets the reservation, so others may take its room.
-	}
-	before := m.progress()
-	m.restart()
-	if m.settle(); !slices.Equal(before, m.progress()) {
-		m.fatalf("a restart found work that the scheduler had slept through")
-	}
+	m.fatalf("the reservation of %s never ends", m.sim.Reservations()[0].Spec.Owner.Name)
 }

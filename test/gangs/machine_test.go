@@ -4,45 +4,64 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
-var seeds = flag.Uint64("seeds", 18, "how many random histories to play")
+var (
+	seeds     = flag.Uint64("seeds", 120, "how many random histories to play")
+	firstSeed = flag.Uint64("first-seed", 0, "the seed of the first history; each further one takes the next")
+)
+
+// coverage is the least that 100 histories must reach of each case. A machine that stops reaching one fails the test.
+var coverage = map[string]int{
+	"a gang does not fit": 100, "no eviction would help": 100, "no reclaim would help": 10,
+	"preemption": 30, "reclaim": 10, "a gang is evicted whole": 10, "a gang starts over": 3,
+	"Starvation": 30, "MinResources": 10, "Reserved": 10, "a member gets a device": 10, "a member gets a shared volume": 10,
+}
 
 func TestRandomHistoriesSettle(t *testing.T) {
-	for seed := range *seeds {
-		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { play(t, seed) })
-	}
-}
+	var (
+		mu      sync.Mutex
+		played  int
+		covered = map[string]int{}
+	)
+	t.Cleanup(func() {
+		t.Log(played, "histories reached", covered)
+		for what, least := range coverage {
+			if played >= 100 && covered[what] < least*played/100 {
+				t.Errorf("the histories reached %q %d times, want at least %d", what, covered[what], least*played/100)
+			}
+		}
+	})
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			m := newMachine(t, seed)
+			for range 3 {
+				m.churn(25)
+				m.comeToRest()
+				m.checkAtRest()
+			}
+			m.checkReservationsEnd()
 
-// These take too many queues, gangs and steps to write out. A change to the machine needs new seeds.
-func TestRareHistoriesSettle(t *testing.T) {
-	for name, seed := range map[string]uint64{
-		"a share is reclaimed while its own victims leave":     3730,
-		"a guarantee is reclaimed while its own victims leave": 5912,
-		"a pod in a full queue needs another queue's room":     2915,
-		"a gang in a full queue needs a node that comes later": 2392,
-		"a gang in a full queue has slow victims elsewhere":    3644,
-		"a starving gang has slow victims":                     8268,
-	} {
-		t.Run(name, func(t *testing.T) { play(t, seed) })
-	}
-}
-
-func play(t *testing.T, seed uint64) {
-	t.Parallel()
-	m := newMachine(t, seed)
-	for range 4 {
-		m.churn(25)
-		m.comeToRest()
-		m.checkAtRest()
+			mu.Lock()
+			defer mu.Unlock()
+			played++
+			for what, times := range m.covered {
+				covered[what] += times
+			}
+		})
 	}
 }
 
@@ -52,20 +71,26 @@ var queues = []string{"default", "a", "b"}
 type machine struct {
 	*world
 	*rand.Rand
-
 	groups []string
-	// reserves is set if gangs wait long enough to reserve nodes.
-	reserves bool
+	// A gang is in started from when it has its minimum until it has no member left, as far
+	// as the scheduler can know. It may be in seemsStarted for longer, since that looks only now and then.
+	started, seemsStarted sets.Set[string]
+	covered               map[string]int
 }
 
 func newMachine(t *testing.T, seed uint64) *machine {
-	m := &machine{Rand: rand.New(rand.NewPCG(seed, 0)), reserves: seed%3 == 0}
+	m := &machine{Rand: rand.New(rand.NewPCG(seed, 0)), started: sets.New[string](), seemsStarted: sets.New[string](), covered: map[string]int{}}
 	m.world = newWorld(t, func(w *world) {
-		w.seed, w.recreating, w.lingering, w.observe = seed, true, seed%2 == 0, m.checkDecision
-		if !m.reserves {
+		w.seed, w.recreating, w.lingering, w.lagging = seed, true, m.chance(50), m.chance(50)
+		if m.chance(40) {
 			w.config.StarvationWait = &metav1.Duration{Duration: 1000 * time.Hour}
 		}
+		if m.chance(30) {
+			w.clock.tick = 100 * time.Microsecond
+		}
+		w.note("lingering %t, lagging %t, starvationWait %v, tick %s", w.lingering, w.lagging, w.config.StarvationWait, w.clock.tick)
 	})
+	m.observe, m.changed = m.checkDecision, m.noteStarts
 	for range 2 + m.IntN(4) {
 		m.addNode()
 	}
@@ -81,29 +106,60 @@ func (m *machine) chance(percent int) bool { return m.IntN(100) < percent }
 
 func (m *machine) churn(steps int) {
 	m.fate = func(*v1.Pod) fate { return pick(m, lands, lands, lands, lands, hangs, hangs, fails) }
+	m.refuses = func() bool { return m.chance(5) }
 	for range steps {
 		pick(m,
-			m.addGang, m.addGang, m.addGang, m.addLonePods, m.addLonePods, m.addMember, m.endPod, m.endPod, m.endGang,
+			m.addGang, m.addGang, m.addGang, m.addLonePods, m.addLonePods, m.addBoundPod, m.addMember, m.endPod, m.endPod, m.endGang,
 			m.editGroup, m.editQueue, m.addNode, m.removeNode, m.concludeBinds, m.concludeBinds, m.reap, m.pause, m.crash,
 		)()
-		if m.chance(70) {
+		if m.chance(60) {
 			m.settle()
-			m.recordStarts()
+		} else {
+			m.work(m.IntN(4))
+		}
+		if !m.lagging || m.chance(30) {
+			m.writeStatuses()
 		}
 	}
 }
 
-func (m *machine) addNode() { m.nodes(1, pick(m, "2", "4", "4", "8"), fixture.Zone(pick(m, "x", "y"))) }
+// work lets the scheduler do a little, so that the next change may meet an attempt that has given way.
+// It hands over all of a gang's binds, or the world would not know of room that is taken.
+func (m *machine) work(steps int) {
+	for steps > 0 {
+		d, _ := m.sim.Step()
+		if d.Pod != nil {
+			m.carryOut(d)
+		}
+		if d.Node == "" {
+			steps--
+		}
+	}
+}
+
+func (m *machine) addNode() {
+	known := m.allNodes()
+	m.nodes(1, pick(m, "2", "3", "4", "4", "8"), fixture.Zone(pick(m, "x", "y")),
+		fixture.Has(v1.ResourceMemory, pick(m, "4Gi", "8Gi", "16Gi")), fixture.Has(fixture.GPU, pick(m, "0", "0", "2", "4")))
+	for _, node := range m.allNodes() {
+		if !slices.Contains(known, node) && m.chance(50) {
+			m.addDevice(node.Name)
+		}
+	}
+}
 
 func (m *machine) removeNode() {
 	node := m.node(fmt.Sprint("node-", m.IntN(8)))
 	if node == nil {
 		return
 	}
-	m.recordStarts() // as in endPod
 	m.delete(node)
+	if slice := m.objects[keyOf(fixture.Devices(node.Name, 0))]; slice != nil {
+		m.delete(slice)
+	}
 	for _, pod := range m.where(func(pod *v1.Pod) bool { return m.nodeOf(pod) == node.Name }) {
-		if m.remove(pod); running(pod) {
+		m.remove(pod)
+		if running(pod) {
 			m.replace(pod)
 		}
 	}
@@ -117,6 +173,9 @@ func (m *machine) queueSpec() queueSpec {
 	}
 	if m.chance(40) {
 		spec.Capability = cpus(strconv.Itoa(guarantee + m.IntN(8)))
+		if m.chance(40) {
+			spec.Capability[fixture.GPU] = *resource.NewQuantity(m.Int64N(4), resource.DecimalSI)
+		}
 	}
 	return spec
 }
@@ -127,24 +186,45 @@ func (m *machine) editQueue() {
 	}
 }
 
-// template draws what the pods of one app have in common.
-func (m *machine) template(app string) []fixture.PodOption {
-	size, rank, queue := pick(m, "1", "1", "2", "3"), pick[int32](m, 0, 0, 10, 100), pick(m, queues...)
-	options := []fixture.PodOption{controlled, cpu(size), priority(rank), inQueue(queue)}
-	apart, meek := m.chance(10), m.chance(10)
-	if apart {
-		options = append(options, fixture.Avoids(appLabel, app))
+// size draws what one pod asks for.
+func (m *machine) size() []fixture.PodOption {
+	cores, gibs, cards := pick(m, "500m", "1", "1", "1", "2", "3"), pick(m, "0", "0", "1Gi", "3Gi"), pick(m, "0", "0", "0", "0", "1", "2")
+	m.note("  %s CPUs, memory %s, %s GPUs", cores, gibs, cards)
+	return []fixture.PodOption{cpu(cores), memory(gibs), gpus(cards)}
+}
+
+// standing draws a pod's queue and priority.
+func (m *machine) standing() []fixture.PodOption {
+	rank, queue := pick[int32](m, 0, 0, 10, 100), pick(m, queues...)
+	m.note("  priority %d, queue %s", rank, queue)
+	return []fixture.PodOption{priority(rank), inQueue(queue)}
+}
+
+// traits draws what else the pods of one app have in common.
+func (m *machine) traits(app string) []fixture.PodOption {
+	options := []fixture.PodOption{controlled}
+	for _, trait := range []struct {
+		name    string
+		percent int
+		option  fixture.PodOption
+	}{
+		{"one to a node", 10, fixture.Avoids(appLabel, app)},
+		{"in one zone by affinity", 10, besideOwn(app, v1.LabelTopologyZone)},
+		{"never preempts", 10, neverPreempts},
+		{"runs for ever", 20, runsForEver},
+		{"has a device", 10, ownDevice},
+	} {
+		if m.chance(trait.percent) {
+			m.note("  %s", trait.name)
+			options = append(options, trait.option)
+		}
 	}
-	if meek {
-		options = append(options, neverPreempts)
-	}
-	m.note("%s: %s CPUs, priority %d, queue %s, apart %t, never preempts %t", app, size, rank, queue, apart, meek)
 	return options
 }
 
 func (m *machine) addLonePods() {
 	app := fmt.Sprint("lone", m.serial)
-	m.submit(app, 1+m.IntN(3), m.template(app)...)
+	m.submit(app, 1+m.IntN(3), slices.Concat(m.size(), m.standing(), m.traits(app))...)
 }
 
 func (m *machine) addGang() {
@@ -152,14 +232,43 @@ func (m *machine) addGang() {
 	if m.chance(25) {
 		spec.TopologyKey = v1.LabelTopologyZone
 	}
-	m.groups = append(m.groups, name)
-	template := m.template(name)
-	m.members(name, int(spec.MinMember)+pick(m, -1, 0, 0, 0, 1, 2), template...)
 	if m.chance(20) {
-		m.note("and one of 500m")
-		m.members(name, 1, append(template, cpu("500m"))...)
+		spec.MinResources = cpus(strconv.Itoa(1 + m.IntN(8)))
 	}
+	size, standing, traits := m.size(), m.standing(), m.traits(name)
+	if m.chance(10) {
+		m.note("  shares a volume")
+		traits = append(traits, m.sharedVolume(name, v1.ReadWriteMany))
+	}
+	for range int(spec.MinMember) + pick(m, -1, 0, 0, 0, 1, 2) {
+		m.members(name, 1, slices.Concat(size, standing, traits)...)
+		if m.chance(20) {
+			size = m.size()
+		}
+		if m.chance(8) {
+			standing = m.standing()
+		}
+	}
+	m.groups = append(m.groups, name)
 	m.group(name, spec)
+}
+
+// addBoundPod creates a pod that names its node, if the kubelet would take it: another scheduler's, or one like a pod of ours.
+func (m *machine) addBoundPod() {
+	m.work(1)
+	pod := fixture.Pod(namespace, "", slices.Concat(m.size(), m.standing(), []fixture.PodOption{scheduledBy("another"), fixture.Label(appLabel, "foreign")})...)
+	if len(m.pods) > 0 && m.chance(50) {
+		pod = pick(m, m.pods...).DeepCopy()
+	}
+	node, group := m.node(fmt.Sprint("node-", m.IntN(6))), m.groupNamed(appOf(pod))
+	if node == nil || pod.Spec.Affinity != nil || pod.Spec.ResourceClaims != nil || pod.Spec.Volumes != nil || group != nil && group.Spec.TopologyKey != "" {
+		return
+	}
+	if demandOf(pod).within(m.free(node, nil, ended)) {
+		m.note("bound from the start, on %s:", node.Name)
+		pod.DeletionTimestamp, pod.Spec.NodeName, pod.Status = nil, node.Name, v1.PodStatus{Phase: v1.PodRunning}
+		m.create(pod)
+	}
 }
 
 func (m *machine) addMember() {
@@ -173,11 +282,13 @@ func (m *machine) endPod() {
 	if len(pods) == 0 {
 		return
 	}
-	m.recordStarts() // or a gang that did start would be taken for one that never had
 	pod := pick(m, pods...)
 	if m.chance(50) {
 		m.finish(v1.PodSucceeded, pod)
-	} else if m.finish(v1.PodFailed, pod); m.chance(70) {
+		return
+	}
+	m.finish(v1.PodFailed, pod)
+	if m.chance(70) {
 		m.replace(pod)
 	}
 }
@@ -192,8 +303,7 @@ func (m *machine) editGroup() {
 	if len(m.groups) == 0 {
 		return
 	}
-	m.settle()
-	m.recordStarts()
+	m.work(1)
 	name := pick(m, m.groups...)
 	spec := m.groupNamed(name).Spec
 	spec.MinMember = max(1, spec.MinMember+pick[int32](m, -1, 1))
@@ -206,12 +316,18 @@ func (m *machine) concludeBinds() {
 	}
 }
 
-func (m *machine) pause() { m.wait(pick(m, time.Second, backoff, gangTimeout, starvationWait)) }
+func (m *machine) pause() {
+	m.wait(pick(m, time.Second, backoff, gangTimeout, starvationWait, starvationWait, reservationTimeout))
+}
 
-// crash restarts the scheduler in the middle of its work.
+// crash restarts the scheduler in the middle of its work, even of a gang's binds.
 func (m *machine) crash() {
-	for i := m.IntN(4); i > 0 && m.step(); i-- {
-		m.recordStarts()
+	for range m.IntN(4) {
+		m.step()
+	}
+	if !m.lagging {
+		m.writeStatuses()
 	}
 	m.restart()
+	m.readStarts()
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -185,4 +186,47 @@ func TestAGangsQueueDoesNotDependOnWhichMemberCameFirst(t *testing.T) {
 		}
 		w.wantWaiting("train", 2, v1alpha1.ReasonQueueFull, "queue small is full")
 	}
+}
+
+func TestAGangWithNoBoundMemberFollowsItsPresentMembers(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "2")
+	w.queue("research", queueSpec{})
+	w.submit("middle", 1, cpu("2"), inQueue("research"), priority(5))
+	w.settle()
+	w.group("train", groupSpec{MinMember: 2})
+	w.members("train", 1, cpu("1"), inQueue("research"))
+	misspelt := w.members("train", 1, cpu("1"), inQueue("reesearch"), priority(10))
+	w.wantWaiting("train", 2, v1alpha1.ReasonQueueNotFound, "reesearch")
+
+	w.remove(misspelt...)
+	w.members("train", 1, cpu("1"), inQueue("research"))
+	w.wantWaiting("train", 2, unschedulable, "")
+	w.wantEvicted(nil)
+}
+
+func TestAGangKeepsItsQueueWhileItsEvictedMembersLeave(t *testing.T) {
+	w := newWorld(t)
+	w.lingering = true
+	w.nodes(1, "2")
+	w.queue("a", queueSpec{})
+	w.queue("b", queueSpec{})
+	victim := w.gang("train", 1, cpu("2"), inQueue("a"))[0]
+	w.settle()
+	w.members("train", 1, cpu("2"), inQueue("b"))
+	w.submit("high", 1, cpu("2"), inQueue("a"), priority(10))
+	w.wantEvicted(victims{"train": 1})
+	if got := w.sim.Resolve(victim).Queue; got != "a" {
+		w.fatalf("the victim now counts in queue %s", got)
+	}
+}
+
+func TestAGangThatCanDoWithoutTheMemberThatItsCapRefusesLacksOnlyNodes(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "1", fixture.Has(fixture.GPU, "8"))
+	w.queue("a", queueSpec{Capability: v1.ResourceList{fixture.GPU: resource.MustParse("0")}})
+	w.group("train", groupSpec{MinMember: 1, Queue: "a"})
+	w.members("train", 1, gpus("1"))
+	w.members("train", 1, cpu("2"))
+	w.wantWaiting("train", 2, unschedulable, "Insufficient cpu")
 }

@@ -67,23 +67,21 @@ func TestReclaimedRoomIsKeptFromVictimsThatComeBackWithAHigherPriority(t *testin
 	w.wantEvicted(victims{"borrower": 3})
 }
 
-func TestReclaimedRoomIsKeptBesideAReservationThatOnlyTheVictimOutranks(t *testing.T) {
+func TestAnotherQueuesReservationKeepsNoRoomFromAGuarantee(t *testing.T) {
 	w := newWorld(t)
-	w.recreating, w.lingering = true, true
 	w.queue("borrower", queueSpec{})
-	// With its guarantee met by the promise, the owner has its turn after the emptied borrower.
 	w.queue("owner", queueSpec{Guarantee: cpus("1")})
 	w.nodes(1, "4")
 	w.submit("borrower", 1, cpu("3"), inQueue("borrower"), priority(100))
 	w.settle()
 	w.gang("starving", 1, cpu("2"), inQueue("borrower"))
 	w.wait(starvationWait)
+	w.submit("small", 1, cpu("1"), inQueue("borrower"))
+	w.wantWaiting("small", 1, v1alpha1.ReasonReserved, "gang team/starving")
+
 	w.submit("owner", 1, cpu("1"), inQueue("owner"))
-	w.settle()
-	w.reap()
 	w.wantRunning("owner", 1)
-	// The gang starts on its reservation, and then yields to its own queue's higher priority.
-	w.wantEvicted(victims{"borrower": 1, "starving": 1})
+	w.wantEvicted(nil)
 }
 
 func TestAnotherQueuesPriorityDoesNotTakeAPreemptorsRoom(t *testing.T) {

@@ -1,6 +1,7 @@
 package gangs
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -144,7 +145,7 @@ func TestAnEvictedMemberThatExitsCleanlyDoesNotCountTowardTheMinimum(t *testing.
 	evicted := w.gang("train", 2, cpu("1"), controlled)
 	w.wantRunning("train", 2)
 	for _, pod := range evicted {
-		w.update(pod.Name, func(pod *v1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.clock.Now())) })
+		w.update(pod.Name, func(pod *v1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.clock.now)) })
 	}
 	w.finish(v1.PodSucceeded, evicted...)
 
@@ -174,4 +175,77 @@ func TestAGangWhoseBindKeepsFailingStartsOver(t *testing.T) {
 		w.wait(backoff)
 	}
 	w.wantEvicted(victims{"train": 2})
+}
+
+func TestAGangThatHasFallenShortGetsTheRoomThatReturns(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "1")
+	lost := w.gang("train", 2, cpu("1"))[1]
+	w.settle()
+	w.submit("older", 1, cpu("1"))
+	w.wait(time.Minute)
+
+	node := w.node(w.pods[w.indexOf(lost.Name)].Spec.NodeName)
+	w.delete(node)
+	w.remove(lost)
+	w.replace(lost)
+	w.settle()
+	w.apply(node.DeepCopy())
+	w.wantRunning("train", 2)
+}
+
+func TestAGangWhoseEvictionIsRefusedHasStillStarted(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "3")
+	pods := w.gang("train", 3, cpu("1"), controlled)
+	w.wantRunning("train", 3)
+	w.remove(pods[0])
+	w.submit("high", 1, cpu("3"), priority(10))
+	d, _ := w.sim.Next()
+	w.settle()
+	w.sim.FailEviction(d, errors.New("a webhook has refused"))
+	w.remove(w.of("high", w.waits)...)
+	w.wait(2 * gangTimeout)
+	w.wantRunning("train", 2)
+}
+
+func TestAVictimThatMayNotBeDeletedIsPassedOver(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(3, "2")
+	w.gang("guarded", 2, cpu("2"))
+	w.submit("other", 1, cpu("2"), priority(5))
+	w.settle()
+	w.refuses = func() bool { return true }
+	w.submit("high", 1, cpu("2"), priority(10))
+	w.wantWaiting("high", 1, v1.PodReasonSchedulerError, "refused")
+
+	w.refuses = nil
+	w.wait(backoff)
+	w.wantRunning("high", 1)
+	w.wantEvicted(victims{"other": 1})
+}
+
+func TestAPodSaysThatItsOnlyVictimMayNotBeDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "2")
+	w.submit("guarded", 1, cpu("2"))
+	w.settle()
+	w.refuses = func() bool { return true }
+	w.submit("high", 1, cpu("2"), priority(10))
+	w.wait(backoff)
+	w.wantWaiting("high", 1, v1.PodReasonUnschedulable, "has refused to delete")
+}
+
+func TestAVictimThatCouldNotBeDeletedIsTriedAgainLater(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "2")
+	w.gang("guarded", 2, cpu("2"))
+	w.settle()
+	w.refuses = func() bool { return true }
+	w.submit("high", 1, cpu("2"), priority(10))
+	w.wantWaiting("high", 1, v1.PodReasonSchedulerError, "refused")
+
+	w.refuses = nil
+	w.wait(5 * time.Minute)
+	w.wantRunning("high", 1)
 }

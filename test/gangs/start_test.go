@@ -1,8 +1,10 @@
 package gangs
 
 import (
+	"fmt"
 	"testing"
 
+	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -201,4 +203,21 @@ func TestMinResourcesMustFitUnderTheCap(t *testing.T) {
 	w.wantWaiting("spark", 1, v1alpha1.ReasonQueueFull, "6 more cpu")
 	w.queue("a", queueSpec{Capability: cpus("6")})
 	w.wantRunning("spark", 1)
+}
+
+func TestTheFinishedPodsOfAnEarlierRunDoNotFillTheMinimum(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "4")
+	run := func() fixture.PodOption {
+		job := &batchv1.Job{ObjectMeta: named(fmt.Sprint("run", w.serial))}
+		w.apply(job)
+		return ownedBy("batch/v1", "Job", job)
+	}
+	earlier := w.gang("train", 2, cpu("1"), run())
+	w.wantRunning("train", 2)
+	w.finish(v1.PodSucceeded, earlier...)
+	next := w.members("train", 1, cpu("1"), run())[0]
+	w.wantWaiting("train", 1, v1alpha1.ReasonGangIncomplete, "has 1 of the 2 pods")
+	w.replace(next)
+	w.wantRunning("train", 2)
 }

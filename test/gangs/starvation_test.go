@@ -1,12 +1,16 @@
 package gangs
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -119,4 +123,145 @@ func TestAReservationEndsWithTheGangsWait(t *testing.T) {
 			w.wantRunning("short", 32)
 		})
 	}
+}
+
+func TestAStreamOfSmallPodsStarvesNoLonePod(t *testing.T) {
+	w := busy(t)
+	w.submit("large", 1, gpus("8"))
+	w.stream(starvationWait + drain)
+	w.wantRunning("large", 1)
+	w.wantEvicted(nil)
+}
+
+func TestSeveralUnitsReserveAtOnce(t *testing.T) {
+	w := busy(t)
+	w.gang("train", 2, gpus("8"))
+	w.wait(time.Second)
+	w.submit("large", 1, gpus("8"))
+	w.wait(starvationWait - time.Second)
+	w.remove(w.of("short", w.waits)...)
+	w.wait(time.Second)
+	if got := sets.New(w.reservedNodes("train")...).Insert(w.reservedNodes("large")...); got.Len() != 3 {
+		w.fatalf("the nodes %v are reserved, want 3", sets.List(got))
+	}
+}
+
+func (w *world) reservedNodes(app string) (nodes []string) {
+	for _, r := range w.sim.Reservations() {
+		if strings.HasPrefix(r.Spec.Owner.Name, app) {
+			for _, room := range r.Spec.Rooms {
+				nodes = append(nodes, room.Node)
+			}
+		}
+	}
+	return nodes
+}
+
+// blocked has ten nodes of 8 GPUs with a 1-GPU pod on each, and a gang that has waited long for all 80.
+func blocked(t *testing.T, blocker ...fixture.PodOption) *world {
+	w := newWorld(t)
+	w.nodes(10, "8", fixture.Has(fixture.GPU, "8"))
+	for i := range 10 {
+		w.submit("blocker", 1, append(blocker, gpus("1"), fixture.On(fmt.Sprint("node-", i)))...)
+	}
+	w.gang("train", 10, gpus("8"))
+	w.wait(starvationWait)
+	w.submit("small", 1, gpus("1"))
+	return w
+}
+
+func TestNoRoomIsReservedBehindPodsThatRunForEver(t *testing.T) {
+	w := blocked(t, runsForEver)
+	w.wantRunning("small", 1)
+	w.wantReservations()
+}
+
+func TestAPodThatAReservationKeepsOutIsToldSoAlsoAfterARestart(t *testing.T) {
+	w := blocked(t)
+	for range 2 {
+		w.wantWaiting("small", 1, v1alpha1.ReasonReserved, "reserved for gang team/train")
+		clear(w.told)
+		w.restart()
+	}
+}
+
+func TestAHigherPriorityDoesNotHeedAStarvingUnit(t *testing.T) {
+	w := blocked(t)
+	w.submit("urgent", 1, gpus("1"), priority(1))
+	w.wantRunning("urgent", 1)
+}
+
+func TestAReservationWithNoProgressEndsAndIsNotMadeAgain(t *testing.T) {
+	w := blocked(t)
+	w.wait(reservationTimeout - time.Second)
+	w.wantRunning("small", 0)
+	w.wait(time.Second)
+	w.wantRunning("small", 1)
+	for range 3 {
+		w.wait(reservationTimeout)
+		w.wantReservations()
+	}
+}
+
+func TestARestartDoesNotProlongAReservation(t *testing.T) {
+	w := blocked(t)
+	w.wait(reservationTimeout / 2)
+	w.restart()
+	w.wait(reservationTimeout / 2)
+	w.wantRunning("small", 1)
+}
+
+func TestEachBlockerThatEndsProlongsAReservation(t *testing.T) {
+	w := blocked(t)
+	for _, blocker := range w.of("blocker", running) {
+		w.wait(reservationTimeout - time.Minute)
+		w.wantRunning("small", 0)
+		w.finish(v1.PodSucceeded, blocker)
+	}
+	w.wantRunning("train", 10)
+}
+
+func TestAReservationOutlastsBlockersWithDeadlines(t *testing.T) {
+	const deadline = 3 * time.Hour
+	w := blocked(t, runsForEver, func(pod *v1.Pod) {
+		pod.Spec.ActiveDeadlineSeconds, pod.Status.StartTime = new(int64(deadline.Seconds())), new(metav1.NewTime(epoch))
+	})
+	w.wait(deadline - starvationWait)
+	w.wantRunning("small", 0)
+	w.finish(v1.PodFailed, w.of("blocker", running)...)
+	w.wantRunning("train", 10)
+}
+
+func TestADeadlineThatIsDaysAwayDoesNotKeepRoomIdle(t *testing.T) {
+	w := blocked(t, func(pod *v1.Pod) {
+		pod.Spec.ActiveDeadlineSeconds, pod.Status.StartTime = new(int64(1e9)), new(metav1.NewTime(epoch))
+	})
+	w.wait(reservationTimeout)
+	w.wantRunning("small", 1)
+}
+
+func TestAPodThatAReservationWaitedForInVainIsStillAwaitedAsAVictim(t *testing.T) {
+	w := blocked(t)
+	w.remove(w.of("small", w.waits)...)
+	w.wait(reservationTimeout)
+	w.lingering = true
+	w.submit("urgent", 1, gpus("8"), priority(1))
+	w.wait(2 * starvationWait)
+	w.wantEvicted(victims{"blocker": 1})
+}
+
+func TestAReservationLetsTheGangThatItWaitsForReplaceAMember(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "4")
+	lost := w.gang("train", 2, cpu("4"))[0]
+	w.settle()
+	w.gang("next", 2, cpu("4"))
+	w.wait(starvationWait + time.Second)
+	w.wantReservations("Starvation next")
+
+	w.remove(lost)
+	w.settle()
+	w.replace(lost)
+	w.wantRunning("train", 2)
+	w.wantReservations("Starvation next")
 }

@@ -7,27 +7,35 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
 const (
-	gangTimeout    = 2 * time.Minute
-	starvationWait = 5 * time.Minute
+	gangTimeout        = 2 * time.Minute
+	starvationWait     = 5 * time.Minute
+	reservationTimeout = 30 * time.Minute
 	// backoff outlasts the pause after any failed bind.
 	backoff = 11 * time.Second
 	// maxDecisions is far more than any test needs to come to rest.
 	maxDecisions = 3000
+	// maxSteps is the same for the slices of attempts that give way.
+	maxSteps      = 10 * maxDecisions
+	ticksPerSlice = 3
 )
+
+var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // fate is what becomes of a bind.
 type fate int
@@ -41,7 +49,7 @@ const (
 // A world plays the API server, the controllers and the kubelets.
 type world struct {
 	t      *testing.T
-	clock  *clocktesting.FakePassiveClock
+	clock  *tickingClock
 	config configv1alpha1.Scheduler
 	seed   uint64
 	sim    *scheduler.Simulation
@@ -53,8 +61,13 @@ type world struct {
 	lingering bool
 	// recreating replaces each victim with a new pod.
 	recreating bool
-	// observe sees each decision before it is carried out.
+	// refuses says whether the API server refuses to delete a decision's victims. It may be nil.
+	refuses func() bool
+	// lagging holds the scheduler's status writes back until flush.
+	lagging bool
+	// observe sees each decision before it is carried out, and changed follows each change to a pod or group.
 	observe func(scheduler.Decision)
+	changed func()
 
 	serial   int
 	objects  map[string]client.Object // all but pods
@@ -63,15 +76,32 @@ type world struct {
 	told     map[string]scheduler.Decision
 	evicted  []*v1.Pod
 	history  []string
+	// unwritten are the nominations that are held back, by pod, and records the Reservations as last written.
+	unwritten map[string]string
+	records   []*v1alpha1.Reservation
 }
+
+// tickingClock advances whenever the scheduler reads it, so that attempts use up their slices.
+type tickingClock struct {
+	now  time.Time
+	tick time.Duration
+}
+
+func (c *tickingClock) Now() time.Time {
+	c.now = c.now.Add(c.tick)
+	return c.now
+}
+
+func (c *tickingClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
 
 func newWorld(t *testing.T, options ...func(*world)) *world {
 	w := &world{
 		t:       t,
-		clock:   clocktesting.NewFakePassiveClock(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)),
+		clock:   &tickingClock{now: epoch},
 		objects: map[string]client.Object{},
 		told:    map[string]scheduler.Decision{},
 		stop:    func() {},
+		changed: func() {},
 	}
 	for _, option := range options {
 		option(w)
@@ -81,20 +111,43 @@ func newWorld(t *testing.T, options ...func(*world)) *world {
 	return w
 }
 
-// restart starts a scheduler that knows only the objects. Binds in flight are lost.
+// restart starts a scheduler that knows only the objects. Binds in flight are lost, and so are writes that are held back.
 func (w *world) restart() {
 	w.note("restart")
+	if w.sim != nil && !w.lagging {
+		w.flush()
+	}
 	w.stop()
 	ctx, stop := context.WithCancel(w.t.Context())
-	sim, err := scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Config: w.config, Clock: w.clock, Seed: w.seed})
+	sim, err := scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Config: w.config, Clock: w.clock, Seed: w.seed, Slice: ticksPerSlice * w.clock.tick})
 	w.must(err)
-	w.sim, w.stop, w.inFlight = sim, stop, map[string]string{}
+	w.sim, w.stop, w.inFlight, w.unwritten = sim, stop, map[string]string{}, map[string]string{}
+	for _, record := range w.records {
+		w.must(sim.Apply(record))
+	}
 	for _, key := range slices.Sorted(maps.Keys(w.objects)) {
 		w.must(sim.Apply(w.objects[key]))
 	}
 	for _, pod := range w.pods {
 		w.must(sim.Apply(pod))
 	}
+}
+
+// flush makes the writes that are held back.
+func (w *world) flush() {
+	for _, name := range slices.Sorted(maps.Keys(w.unwritten)) {
+		if i := w.indexOf(name); i >= 0 && w.pods[i].Spec.NodeName == "" {
+			w.update(name, func(pod *v1.Pod) { pod.Status.NominatedNodeName = w.unwritten[name] })
+		}
+	}
+	clear(w.unwritten)
+	records := w.sim.Reservations()
+	for _, r := range records {
+		if !slices.ContainsFunc(w.records, func(old *v1alpha1.Reservation) bool { return equality.Semantic.DeepEqual(old, r) }) {
+			w.note("record %s for %s: %s", r.Spec.Kind, r.Spec.Owner.Name, asJSON(r.Spec.Rooms))
+		}
+	}
+	w.records = records
 }
 
 func keyOf(obj client.Object) string { return fmt.Sprintf("%T %s", obj, obj.GetName()) }
@@ -106,14 +159,17 @@ func (w *world) apply(obj client.Object) {
 	} else {
 		w.identify(obj)
 	}
+	w.serial++
+	obj.SetResourceVersion(strconv.Itoa(w.serial))
 	w.objects[keyOf(obj)] = obj
 	w.must(w.sim.Apply(obj))
+	w.changed()
 }
 
 func (w *world) identify(obj client.Object) {
 	w.serial++
 	obj.SetUID(types.UID(fmt.Sprint("uid-", w.serial)))
-	obj.SetCreationTimestamp(metav1.NewTime(w.clock.Now()))
+	obj.SetCreationTimestamp(metav1.NewTime(w.clock.now))
 }
 
 func (w *world) delete(obj client.Object) {
@@ -126,8 +182,10 @@ func (w *world) create(pod *v1.Pod) *v1.Pod {
 	w.identify(pod)
 	pod.Name = fmt.Sprintf("%s-%d", appOf(pod), w.serial)
 	w.note("create %s", pod.Name)
+	w.makeDeviceClaim(pod)
 	w.pods = append(w.pods, pod)
 	w.must(w.sim.Apply(pod))
+	w.changed()
 	return pod
 }
 
@@ -140,6 +198,7 @@ func (w *world) update(name string, change func(*v1.Pod)) {
 	w.pods[i] = w.pods[i].DeepCopy()
 	change(w.pods[i])
 	w.must(w.sim.Apply(w.pods[i]))
+	w.changed()
 }
 
 func (w *world) remove(pods ...*v1.Pod) {
@@ -149,6 +208,8 @@ func (w *world) remove(pods ...*v1.Pod) {
 		w.must(w.sim.Delete(w.pods[i]))
 		w.pods = slices.Delete(w.pods, i, i+1)
 		delete(w.inFlight, pod.Name)
+		w.deleteDeviceClaim(pod)
+		w.changed()
 	}
 }
 
@@ -156,6 +217,7 @@ func (w *world) finish(phase v1.PodPhase, pods ...*v1.Pod) {
 	for _, pod := range pods {
 		w.note("%s has %s", pod.Name, phase)
 		w.update(pod.Name, func(pod *v1.Pod) { pod.Status.Phase = phase })
+		w.deleteDeviceClaim(pod)
 	}
 }
 
@@ -166,15 +228,27 @@ func (w *world) replace(old *v1.Pod) {
 	w.create(pod)
 }
 
-// settle carries out decisions until there are no more.
+// settle carries out decisions until there are no more. With a clock that
+// ticks, it also sits out the pauses that keep dear attempts to their part of the time.
 func (w *world) settle() {
 	w.t.Helper()
-	for range maxDecisions {
-		if !w.step() {
+	began := len(w.history)
+	for range maxSteps {
+		if len(w.history) > began+maxDecisions {
+			break
+		}
+		if w.step() {
+			continue
+		}
+		due := w.sim.Deadline()
+		if w.clock.tick == 0 || due.IsZero() || due.Sub(w.clock.now) >= time.Second/2 {
 			return
 		}
+		if due.After(w.clock.now) {
+			w.clock.now = due
+		}
 	}
-	w.fatalf("still deciding after %d decisions", maxDecisions)
+	w.fatalf("still deciding")
 }
 
 // wait lets time pass, with the scheduler at rest before and after.
@@ -182,31 +256,46 @@ func (w *world) wait(d time.Duration) {
 	w.t.Helper()
 	w.settle()
 	w.note("%s pass", d)
-	w.clock.SetTime(w.clock.Now().Add(d))
+	w.clock.now = w.clock.now.Add(d)
 	w.settle()
 }
 
+// step has the scheduler do one piece of work, and reports whether there was any.
 func (w *world) step() bool {
-	d, ok := w.sim.Next()
-	if !ok {
-		return false
+	d, worked := w.sim.Step()
+	if d.Pod != nil {
+		w.carryOut(d)
 	}
+	return worked
+}
+
+func (w *world) carryOut(d scheduler.Decision) {
 	w.note("  %s: node %q, nominated %q, victims %v, %s %s", d.Pod.Name, d.Node, d.Nominated, names(d.Victims), d.Reason, d.Message)
+	if w.sim.MissedWakeUps() > 0 {
+		w.fatalf("only the timed retry found work that could be done")
+	}
 	if w.observe != nil {
 		w.observe(d)
 	}
 	switch i := w.indexOf(d.Pod.Name); {
 	case i < 0 || d.Reason == "GangTimeout":
 	case d.Node != "":
+		delete(w.unwritten, d.Pod.Name)
 		w.bind(w.pods[i], d.Node)
+	case w.lagging:
+		w.told[d.Pod.Name], w.unwritten[d.Pod.Name] = d, d.Nominated
 	default:
 		w.told[d.Pod.Name] = d
 		w.update(d.Pod.Name, func(pod *v1.Pod) { pod.Status.NominatedNodeName = d.Nominated })
 	}
+	if len(d.Victims) > 0 && w.refuses != nil && w.refuses() {
+		w.note("the evictions are refused")
+		w.sim.FailEviction(d, errors.New("a webhook has refused"))
+		return
+	}
 	for _, victim := range d.Victims {
 		w.evict(victim.Name)
 	}
-	return true
 }
 
 func (w *world) bind(pod *v1.Pod, node string) {
@@ -230,8 +319,10 @@ func (w *world) conclude(pod *v1.Pod, f fate) {
 		w.note("the bind of %s fails", pod.Name)
 		w.sim.FailBind(pod, errors.New("the API server is unwell"))
 	case lands:
+		w.allocateDevice(pod, node)
+		w.provisionVolume(pod)
 		w.update(pod.Name, func(pod *v1.Pod) {
-			pod.Spec.NodeName, pod.Status = node, v1.PodStatus{Phase: v1.PodRunning, StartTime: new(metav1.NewTime(w.clock.Now()))}
+			pod.Spec.NodeName, pod.Status = node, v1.PodStatus{Phase: v1.PodRunning, StartTime: new(metav1.NewTime(w.clock.now))}
 		})
 	}
 	delete(w.inFlight, pod.Name)
@@ -246,7 +337,7 @@ func (w *world) evict(name string) {
 	w.evicted = append(w.evicted, victim)
 	if w.lingering && victim.Spec.NodeName != "" {
 		w.update(name, func(pod *v1.Pod) {
-			pod.DeletionTimestamp = new(metav1.NewTime(w.clock.Now()))
+			pod.DeletionTimestamp = new(metav1.NewTime(w.clock.now))
 			pod.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
 		})
 	} else {

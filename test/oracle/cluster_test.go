@@ -64,6 +64,9 @@ func newCluster(ctx context.Context, config string, seed uint64) (*cluster, erro
 	if err := yaml.UnmarshalStrict([]byte(config), &cfg); err != nil {
 		return nil, err
 	}
+	// kube-scheduler reserves nothing for a starving pod, and its nominations never end.
+	never := &metav1.Duration{Duration: 1000 * time.Hour}
+	cfg.StarvationWait, cfg.ReservationTimeout = never, never
 	c := &cluster{
 		record:  newRecord(),
 		clock:   clocktesting.NewFakeClock(epoch),

@@ -85,20 +85,6 @@ func TestRandomClustersGetUpstreamsDecisions(t *testing.T) {
 	}
 }
 
-// In this cluster a pod waits at a node's attach limit until another brings the same volume there.
-func TestAPodWakesWhenItsVolumeIsAttachedForAnother(t *testing.T) {
-	if _, err := runWorld(t.Context(), 700, nil); err != nil {
-		t.Fatal(err)
-	}
-}
-
-// In this cluster a pod with a preference that does not parse has only one node to go to.
-func TestAPodThatCannotBeScoredIsPlacedIfThereIsNoChoice(t *testing.T) {
-	if _, err := runWorld(t.Context(), 948, nil); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // An oracle that cannot fail proves nothing. Here the scheduler misses changes
 // of one kind, as it would if it forgot to refresh a ranking or to wake a class.
 func TestTheOracleCatchesASchedulerThatMissesChanges(t *testing.T) {
@@ -167,6 +153,9 @@ func runWorld(ctx context.Context, seed uint64, withhold func(before, after obje
 		c.withhold = withhold
 		newWorld(c, d).run()
 		err = c.err
+	}
+	if err == nil && c.simulation.MissedWakeUps() > 0 {
+		err = fmt.Errorf("%w, until the timed retry", errAsleep)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w\nconfig:\n%s", err, config)

@@ -154,6 +154,38 @@ func TestASleepingClassWakesOnAChangeThatHelps(t *testing.T) {
 	}
 }
 
+// A volume counts once toward a node's attach limit, however many pods mount it.
+func TestAPodWakesWhenItsVolumeIsAttachedForAnother(t *testing.T) {
+	for name, test := range map[string]struct {
+		// holder has the node's only attachment, and sharer gets past that.
+		holder, sharer *v1.Pod
+		want           []string
+	}{
+		"that is created on the node": {
+			holder: pod("holder", fixture.Mounts("other"), fixture.On("n")),
+			sharer: pod("sharer", fixture.Mounts("shared"), fixture.On("n")),
+			want:   []string{"web on n"},
+		},
+		"that is placed ahead of a nominee": {
+			holder: pod("holder", fixture.Mounts("other"), nomineeOfAnother("n")),
+			sharer: urgent("sharer", "0", fixture.Mounts("shared")),
+			want:   []string{"sharer on n", "web on n"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScenario(t, fixture.Node("n"), attachLimit("n", 1), fixture.StorageClass("disks", fixture.DiskDriver))
+			s.apply(fixture.Claim(namespace, "other", "disks"), fixture.Claim(namespace, "shared", "disks"))
+			s.apply(test.holder, pod("web", fixture.Mounts("shared")))
+			s.expect("web waits")
+			s.clock.Step(longAfter)
+			s.expect()
+
+			s.apply(test.sharer)
+			s.expect(test.want...)
+		})
+	}
+}
+
 func TestPodsWaitForTheFirstNode(t *testing.T) {
 	s := newScenario(t, pod("web"))
 	if d, _ := s.simulation.Next(); d.Reason != v1.PodReasonUnschedulable || d.Message != "no nodes available to schedule pods" {
@@ -180,4 +212,31 @@ func TestAPodThatMakesAPluginFailBacksOffAndStopsNoOther(t *testing.T) {
 	s.expect()
 	s.clock.Step(10 * time.Second)
 	s.expect("broken on n0")
+}
+
+// Both nodes have room, but kube-scheduler scores only if more than one is left to choose from.
+func TestAPodThatCannotBeScoredIsPlacedIfThereIsNoChoice(t *testing.T) {
+	for name, test := range map[string]struct {
+		pod     fixture.PodOption
+		objects []object
+	}{
+		"it is nominated": {
+			pod: func(pod *v1.Pod) { pod.Status.NominatedNodeName = "n1" },
+		},
+		"only one node reaches its volume": {
+			pod: fixture.Mounts("data"),
+			objects: []object{
+				fixture.StorageClass("local", "kubernetes.io/no-provisioner"),
+				fixture.Volume("disk", "local", "1Gi", v1.LabelHostname, "n1"),
+				fixture.Claim(namespace, "data", "local"),
+			},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScenario(t, nodes(2)...)
+			s.apply(test.objects...)
+			s.apply(pod("broken", fixture.Unscorable, test.pod))
+			s.expect("broken on n1")
+		})
+	}
 }

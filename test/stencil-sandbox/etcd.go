@@ -8,13 +8,13 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/online"
 )
 
 // etcdClient is how the benchmarks seed a cluster.
 type etcdClient struct{ client *clientv3.Client }
 
-func dialEtcd(address string, config *tls.Config) (live.Etcd, error) {
+func dialEtcd(address string, config *tls.Config) (online.Etcd, error) {
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{address}, TLS: config})
 	return etcdClient{client}, err
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/online"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/scenarios"
 	"github.com/stencil-scheduler/stencil/test/stencil-sandbox/component"
 )
@@ -27,7 +27,7 @@ func run() int {
 	if code, ok := component.Dispatch(); ok {
 		return code
 	}
-	live.DialEtcd = dialEtcd
+	online.DialEtcd = dialEtcd
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	err := rootCommand().ExecuteContext(ctx)
@@ -61,7 +61,7 @@ simulated kubelets. It needs no Docker and downloads nothing.`,
 		demoCommand(),
 		replayCommand(),
 		bench.Command(scenarios.All),
-		live.TrivialWebhookCommand(),
+		online.TrivialWebhookCommand(),
 		kubectlCommand(),
 	)
 	return root

@@ -23,9 +23,13 @@ type Scheduler struct {
 	// Then its bound members are evicted, to start over. Default: 2m.
 	GangTimeout *metav1.Duration `json:"gangTimeout,omitempty"`
 
-	// StarvationWait is how long a gang waits before nodes are reserved for it
-	// as they drain. Default: 5m.
+	// StarvationWait is how long a pod or gang waits before room is reserved
+	// for it as nodes drain. Default: 5m.
 	StarvationWait *metav1.Duration `json:"starvationWait,omitempty"`
+
+	// ReservationTimeout is how long room stays reserved with no progress: no
+	// pod in the way has ended, or no awaited member has come. Default: 30m.
+	ReservationTimeout *metav1.Duration `json:"reservationTimeout,omitempty"`
 
 	// GPULockTimeout is how long pods wait for a node's GPU lock while their line
 	// does not move. Then they are placed elsewhere, and the lock is reported as
@@ -61,6 +65,7 @@ type Scheduler struct {
 func (s *Scheduler) SetDefaults() {
 	setDefault(&s.GangTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&s.StarvationWait, metav1.Duration{Duration: 5 * time.Minute})
+	setDefault(&s.ReservationTimeout, metav1.Duration{Duration: 30 * time.Minute})
 	setDefault(&s.GPULockTimeout, metav1.Duration{Duration: 10 * time.Second})
 	setDefault(&s.MaxBindsInFlight, 64)
 	setDefault(&s.MaxRankings, 128)

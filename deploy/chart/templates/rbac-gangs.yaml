@@ -50,7 +50,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [stencil.sh]
-    resources: [podgroups, queues, nodeshards]
+    resources: [podgroups, queues, nodeshards, reservations]
     verbs: [get, list, watch]
 ---
 # Bound to nobody: it is for those who divide the cluster.

@@ -27,6 +27,10 @@ rules:
   - apiGroups: [scheduling.k8s.io, scheduling.x-k8s.io]
     resources: [podgroups]
     verbs: [get, list, watch]
+  # Recording reservations.
+  - apiGroups: [stencil.sh]
+    resources: [reservations]
+    verbs: [list, watch, create, update, delete]
   # Keeping to a shard.
   - apiGroups: [stencil.sh]
     resources: [nodeshards]

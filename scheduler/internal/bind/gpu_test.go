@@ -22,7 +22,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
@@ -73,7 +73,7 @@ func startGPUs(t *testing.T, hold time.Duration) *gpuRig {
 	r.pool = NewPool(Options{
 		Client: client, Lease: guard, Metrics: m, Size: 2, HasRoom: func() {},
 		Locks: locks, Pods: corelisters.NewPodLister(cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)),
-		Done: func(_ core.Decision, err error) { r.outcomes <- err },
+		Done: func(_ decision.Bind, err error) { r.outcomes <- err },
 	})
 	r.deciding, r.shutDown = context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -97,7 +97,7 @@ func (r *gpuRig) place(node string, n int) (names []string) {
 			p.UID, p.ResourceVersion = types.UID(p.Name), r.next()
 			r.pods[p.Name] = p.DeepCopy()
 		})
-		r.pool.Bind(r.deciding, core.Decision{Pod: p, Node: node, Cards: hami.Assignment{nil, {{Card: "GPU-a", Memory: 1024, Cores: 30}}}})
+		r.pool.Bind(r.deciding, decision.Bind{Pod: p, Node: node, Cards: hami.Assignment{nil, {{Card: "GPU-a", Memory: 1024, Cores: 30}}}})
 		names = append(names, p.Name)
 	}
 	return names

@@ -11,10 +11,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
 // slowPreBind is how long a pod waits for its claims before its status says so.
@@ -34,9 +35,9 @@ type Options struct {
 	Size int
 	// Done gets each placement's outcome. An error means that the pod was not bound
 	// there, unless it is a DoubtError.
-	Done func(core.Decision, error)
+	Done func(decision.Bind, error)
 	// Slow gets a placement whose claims take long to be ready.
-	Slow func(core.Decision)
+	Slow func(decision.Bind)
 	// HasRoom is called when a Pool that was Full no longer is.
 	HasRoom func()
 }
@@ -61,7 +62,7 @@ type Pool struct {
 }
 
 type job struct {
-	core.Decision
+	decision.Bind
 
 	began time.Time
 }
@@ -121,7 +122,7 @@ func (p *Pool) Full() bool {
 
 // Bind starts a binding, and never blocks a caller that heeds Full. ctx ends
 // the wait for claims and for the lock.
-func (p *Pool) Bind(ctx context.Context, d core.Decision) {
+func (p *Pool) Bind(ctx context.Context, d decision.Bind) {
 	j := job{d, p.Lease.Clock.Now()}
 	p.pending.Add(1)
 	if d.Claims == nil && d.Cards == nil {
@@ -129,10 +130,7 @@ func (p *Pool) Bind(ctx context.Context, d core.Decision) {
 		p.jobs <- j
 		return
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	p.mu.Lock()
-	p.waits[d.Pod.UID] = cancel
-	p.mu.Unlock()
+	ctx = p.beginWait(ctx, d.Pod.UID)
 	var ticket *nodelock.Ticket
 	if d.Claims == nil {
 		ticket = p.Locks.Join(d.Node) // Not in the goroutine, so that pods get the lock in the order of the decisions.
@@ -149,10 +147,32 @@ func (p *Pool) Bind(ctx context.Context, d core.Decision) {
 	}()
 }
 
+// Provision has a pod's claims made, and binds nothing. ctx ends the wait for them.
+func (p *Pool) Provision(ctx context.Context, d decision.Provision, done func(error)) {
+	ctx = p.beginWait(ctx, d.Pod.UID)
+	p.pending.Go(func() {
+		err := d.Claims.PreBind(ctx, d.Node)
+		p.Abandon(d.Pod.UID)
+		if err != nil {
+			p.unreserve(ctx, d.Claims, d.Node)
+		}
+		done(err)
+	})
+}
+
+// beginWait returns a context that Abandon ends.
+func (p *Pool) beginWait(ctx context.Context, uid types.UID) context.Context {
+	ctx, cancel := context.WithCancelCause(ctx)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waits[uid] = cancel
+	return ctx
+}
+
 // postWithClaims waits for the pod's volumes and devices before it takes a worker
 // or queues for the GPU lock, so a slow volume holds up no other pod.
 func (p *Pool) postWithClaims(ctx context.Context, j job) error {
-	slow := time.AfterFunc(slowPreBind, func() { p.Slow(j.Decision) })
+	slow := time.AfterFunc(slowPreBind, func() { p.Slow(j.Bind) })
 	err := j.Claims.PreBind(ctx, j.Node)
 	slow.Stop()
 	switch {
@@ -183,18 +203,22 @@ func (p *Pool) Close() {
 
 func (p *Pool) finish(ctx context.Context, j job, err error) {
 	defer p.pending.Done()
-	switch {
-	case err == nil:
+	if err == nil {
 		p.Metrics.BindSeconds.Observe(p.Lease.Clock.Since(j.began).Seconds())
-	case j.Claims == nil || inDoubt(err):
-	case p.Lease.Held():
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.Lease.Remaining())
-		defer cancel()
-		j.Claims.Unreserve(ctx, j.Node)
-	default:
-		j.Claims.Forget(ctx, j.Node)
+	} else if j.Claims != nil && !inDoubt(err) {
+		p.unreserve(ctx, j.Claims, j.Node)
 	}
-	p.Done(j.Decision, err)
+	p.Done(j.Bind, err)
+}
+
+func (p *Pool) unreserve(ctx context.Context, claims *upstream.Claims, node string) {
+	if !p.Lease.Held() {
+		claims.Forget(ctx, node)
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.Lease.Remaining())
+	defer cancel()
+	claims.Unreserve(ctx, node)
 }
 
 func (p *Pool) enter() {

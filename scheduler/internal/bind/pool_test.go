@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
@@ -114,7 +114,7 @@ func startUntil(ctx context.Context, t *testing.T, s *server, deadline func() ti
 		Lease:   fence.Guard{Clock: clock.RealClock{}, Deadline: deadline},
 		Metrics: metrics.New(nil),
 		Size:    2,
-		Done:    func(_ core.Decision, err error) { outcomes <- err },
+		Done:    func(_ decision.Bind, err error) { outcomes <- err },
 		HasRoom: func() { room <- struct{}{} },
 	})
 	var running sync.WaitGroup
@@ -154,7 +154,7 @@ func TestRoomIsGivenBackOnlyIfThePodIsSurelyNotBound(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &server{script: test.script, node: test.boundTo}
 				pool, outcomes, _ := start(t, s, nil)
-				pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+				pool.Bind(t.Context(), decision.Bind{Pod: pod, Node: "n1"})
 				if err := <-outcomes; (err == nil) != test.wantBound || s.count() != test.wantPosts {
 					t.Errorf("got %v after %d posts, want bound = %t after %d", err, s.count(), test.wantBound, test.wantPosts)
 				}
@@ -169,7 +169,7 @@ func TestRefusalsAfterALostRequestCountOnceItCannotLand(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := &server{script: append([]reply{{}}, slices.Repeat([]reply{{code: http.StatusForbidden}}, 100)...)}
 				pool, outcomes, _ := start(t, s, nil)
-				pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+				pool.Bind(t.Context(), decision.Bind{Pod: pod, Node: "n1"})
 				time.Sleep(landingTime)
 				if len(outcomes) > 0 {
 					t.Fatalf("it gave up early: %v", <-outcomes)
@@ -192,7 +192,7 @@ func TestAThrottledBindingWaitsAsLongAsItIsTold(t *testing.T) {
 		s := &server{script: []reply{{code: http.StatusTooManyRequests, retryAfter: "32"}}}
 		pool, outcomes, _ := start(t, s, func() time.Time { return time.Now().Add(10 * time.Second) })
 		began := time.Now()
-		pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+		pool.Bind(t.Context(), decision.Bind{Pod: pod, Node: "n1"})
 		if err := <-outcomes; err != nil || s.count() != 2 || time.Since(began) != 32*time.Second {
 			t.Errorf("got %v after %d posts and %v, want it bound by the second, after 32s", err, s.count(), time.Since(began))
 		}
@@ -208,7 +208,7 @@ func TestNothingIsBoundWhileTheLeaseHasRunOut(t *testing.T) {
 			}
 			return renewed.Add(time.Hour)
 		})
-		pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+		pool.Bind(t.Context(), decision.Bind{Pod: pod, Node: "n1"})
 		time.Sleep(59 * time.Second)
 		if s.count() != 0 {
 			t.Fatal("a Binding went out without the Lease")
@@ -227,7 +227,7 @@ func TestAFullPoolSaysWhenItHasRoomAgain(t *testing.T) {
 			if pool.Full() {
 				t.Fatalf("the pool of 2 is full with %d", i)
 			}
-			pool.Bind(t.Context(), core.Decision{Pod: pod, Node: "n1"})
+			pool.Bind(t.Context(), decision.Bind{Pod: pod, Node: "n1"})
 		}
 		synctest.Wait()
 		if !pool.Full() || len(room) > 0 {
@@ -287,6 +287,6 @@ func bindUntilTheTermEnds(t *testing.T, s *server, deadline time.Time) error {
 	ctx, stop := context.WithDeadline(t.Context(), deadline.Add(time.Second))
 	defer stop()
 	pool, outcomes, _ := startUntil(ctx, t, s, func() time.Time { return deadline })
-	pool.Bind(ctx, core.Decision{Pod: pod, Node: "n1"})
+	pool.Bind(ctx, decision.Bind{Pod: pod, Node: "n1"})
 	return <-outcomes
 }

@@ -24,7 +24,7 @@ func (b Budget) Covers(load hami.Load) bool {
 	return load.Memory <= max(0, b.Memory) && load.Cores <= max(0, b.Cores)
 }
 
-// AnyCard is the favourite of a caller that has none.
+// AnyCard is given as the favourite card by a caller that has no preference.
 const AnyCard = -1
 
 // Picker finds cards for the pods of one request. It reuses its memory.
@@ -45,7 +45,7 @@ type Picker struct {
 	steps      int
 
 	withNominees []hami.Load
-	empty        Deck
+	empty        State
 }
 
 // NewPicker returns a Picker for a request.
@@ -66,14 +66,14 @@ func NewPicker(request *hami.Request) *Picker {
 }
 
 // Fits reports whether a node has cards for the pod, or needs none chosen.
-func (p *Picker) Fits(d *Deck) bool {
-	if d.Layout == nil {
+func (p *Picker) Fits(s *State) bool {
+	if s.Layout == nil {
 		return !p.request.NeedsCards()
 	}
 	if len(p.order) > 1 || p.request.OneNUMA {
-		return p.Pick(d, AnyCard, Unlimited)
+		return p.Pick(s, AnyCard, Unlimited)
 	}
-	if d.closed() != nil || !p.begin(d) {
+	if s.closed() != nil || !p.begin(s) {
 		return false
 	}
 	missing := p.request.Containers[p.order[0]].Cards
@@ -85,14 +85,14 @@ func (p *Picker) Fits(d *Deck) bool {
 	return missing == 0
 }
 
-// TakesOneCard reports whether each of Options is a whole answer.
+// TakesOneCard reports whether the pod needs only one card, so that any of its Options will do.
 func (p *Picker) TakesOneCard() bool {
 	return len(p.order) == 1 && p.request.Containers[p.order[0]].Cards == 1
 }
 
 // Options has a bit for each card that could serve the pod's first container.
-func (p *Picker) Options(d *Deck) (options uint64) {
-	if d.closed() != nil || !p.begin(d) {
+func (p *Picker) Options(s *State) (options uint64) {
+	if s.closed() != nil || !p.begin(s) {
 		return 0
 	}
 	for card := range p.cards {
@@ -110,19 +110,19 @@ func (p *Picker) SliceOf(c *hami.Card) hami.Load {
 
 // Pick chooses cards on a node that shares them, the favourite before all others.
 // Assignment and LoadOn then describe the choice.
-func (p *Picker) Pick(d *Deck, favourite int, budget Budget) bool {
-	return d.closed() == nil && p.begin(d) && p.search(favourite, budget)
+func (p *Picker) Pick(s *State, favourite int, budget Budget) bool {
+	return s.closed() == nil && p.begin(s) && p.search(favourite, budget)
 }
 
-// begin reports false if the node's nominees still lack room themselves.
-func (p *Picker) begin(d *Deck) bool {
-	p.cards, p.used = d.Layout.Cards, d.Used
-	if len(d.promised) == 0 {
+// begin sets cards aside for the node's nominees, and reports false if there is no room even for them.
+func (p *Picker) begin(s *State) bool {
+	p.cards, p.used = s.Layout.Cards, s.Used
+	if len(s.promised) == 0 {
 		return true
 	}
-	p.withNominees = append(p.withNominees[:0], d.Used...)
+	p.withNominees = append(p.withNominees[:0], s.Used...)
 	p.used = p.withNominees
-	for _, request := range d.promised {
+	for _, request := range s.promised {
 		nominee := NewPicker(request)
 		if nominee.cards, nominee.used = p.cards, p.used; !nominee.search(AnyCard, Unlimited) {
 			return false
@@ -140,7 +140,7 @@ func (p *Picker) search(favourite int, budget Budget) bool {
 	return p.serve(p.order)
 }
 
-// serve chooses for the containers in turn, and goes back on a choice that leaves a later one without.
+// serve chooses cards for the containers in turn, and backtracks if a choice leaves none for a later one.
 func (p *Picker) serve(containers []int) bool {
 	if len(containers) == 0 {
 		return p.budget == Unlimited || p.budget.Covers(p.Total())
@@ -254,8 +254,8 @@ func (p *Picker) Assignment() hami.Assignment {
 }
 
 // Count bounds from above how many pods fit on a node that shares GPUs.
-func (p *Picker) Count(d *Deck) int64 {
-	if !p.begin(d) {
+func (p *Picker) Count(s *State) int64 {
+	if !p.begin(s) {
 		return 0
 	}
 	count := int64(math.MaxInt64)

@@ -10,7 +10,7 @@ import (
 func (p *Picker) compare(container, a, b int) int {
 	order := first(a == p.favourite, b == p.favourite)
 	if p.request.Containers[container].Role == hami.Init {
-		// There it adds least to what the pod holds.
+		// On a card that the pod has already, an init container adds least to what it holds.
 		own := p.Chosen()
 		order = cmp.Or(first(own&(1<<a) != 0, own&(1<<b) != 0), order)
 	}
@@ -29,7 +29,7 @@ func (p *Picker) compare(container, a, b int) int {
 	return cmp.Or(order, fuller, cmp.Compare(x.Memory, y.Memory))
 }
 
-// first orders what is so before what is not.
+// first orders true before false.
 func first(a, b bool) int {
 	switch {
 	case a == b:
@@ -42,10 +42,10 @@ func first(a, b bool) int {
 }
 
 // Fullness is HAMi's score of a node for binpack and spread, from 0 to 3.
-func (d *Deck) Fullness() float64 {
+func (s *State) Fullness() float64 {
 	var size, used hami.Load
-	for i := range d.Used {
-		size, used = size.Plus(sizeOf(&d.Layout.Cards[i]), 1), used.Plus(d.Used[i], 1)
+	for i := range s.Used {
+		size, used = size.Plus(sizeOf(&s.Layout.Cards[i]), 1), used.Plus(s.Used[i], 1)
 	}
 	return fullness(size, used)
 }

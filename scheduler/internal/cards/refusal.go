@@ -82,7 +82,7 @@ func lackOf(c *hami.Card, used, slice hami.Load) obstacle {
 		return noSlot
 	case slice.Memory > c.Memory-used.Memory:
 		return noMemory
-	// These two make a request for all cores exclusive, also of pods that ask for none.
+	// The next two cases give a pod that asks for all cores the card to itself, even against pods that ask for none.
 	case slice.Cores > c.Cores-used.Cores, slice.Cores == 0 && c.Cores > 0 && used.Cores == c.Cores:
 		return noCores
 	case slice.Cores == 100 && c.Cores == 100 && used.Slots > 0:
@@ -92,22 +92,22 @@ func lackOf(c *hami.Card, used, slice hami.Load) obstacle {
 	}
 }
 
-// refusal is a set of obstacles, and whether they would stand on the node without its pods.
+// refusal is a set of obstacles, and whether the node would refuse even without its pods.
 type refusal struct {
 	obstacles uint32
 	hopeless  bool
 }
 
 // Refusal says why Fits is false. Statuses are shared: do not change them.
-func (p *Picker) Refusal(d *Deck) *fwk.Status {
-	if d.Layout == nil {
+func (p *Picker) Refusal(s *State) *fwk.Status {
+	if s.Layout == nil {
 		return notShared
 	}
-	if status := d.closed(); status != nil {
+	if status := s.closed(); status != nil {
 		return status
 	}
-	r := refusal{obstacles: p.obstacles(d)}
-	p.empty.Reset(d.Layout)
+	r := refusal{obstacles: p.obstacles(s)}
+	p.empty.Reset(s.Layout)
 	r.hopeless = !p.Fits(&p.empty)
 	status := p.refusals[r]
 	if status == nil {
@@ -118,8 +118,8 @@ func (p *Picker) Refusal(d *Deck) *fwk.Status {
 }
 
 // obstacles are those of the first container that would not fit even alone.
-func (p *Picker) obstacles(d *Deck) uint32 {
-	if !p.begin(d) {
+func (p *Picker) obstacles(s *State) uint32 {
+	if !p.begin(s) {
 		return 1 << keptForNominee
 	}
 	for _, i := range p.order {
@@ -158,7 +158,7 @@ func (r refusal) status() *fwk.Status {
 	return fwk.NewStatus(fwk.Unschedulable, reasons...)
 }
 
-// Oversize says so if a pod asks for more memory than the largest card has, or is empty.
+// Oversize returns a message if a pod asks for more memory than the largest card has, and otherwise "".
 func Oversize(request *hami.Request, largest int64) string {
 	for _, c := range request.Containers {
 		if c.Cards > 0 && c.Memory > largest && largest > 0 {

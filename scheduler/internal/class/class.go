@@ -15,6 +15,8 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fault"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -26,8 +28,8 @@ type Class struct {
 	MayPreempt bool
 	Request    *cluster.Request
 	Terms      *cluster.Terms
-	Judge      *upstream.Judge
-	// NodeKey is the same for classes whose Judges agree on every node object.
+	Plugins    *upstream.Prepared
+	// NodeKey is the same for classes with the same node selectors, tolerations and required features.
 	NodeKey string
 	// Refusal is set if the pods can go nowhere, whatever the cluster holds.
 	Refusal *fwk.Status
@@ -40,9 +42,11 @@ type Class struct {
 
 	// Pods counts the pods that have ever joined.
 	Pods int
-	// LastCohort is that of the pod placed last, and most likely of the next.
-	LastCohort *cluster.Cohort
+	// LastLabelGroup is that of the pod placed last. The next pod most likely has the same, which saves a lookup.
+	LastLabelGroup *cluster.LabelGroup
 
+	selfAvoidedKeys []string
+	empty           *cluster.Usage // scratch, shared by all classes
 	template        template
 	key, stamp      string
 	defaultSelector string
@@ -53,7 +57,17 @@ type Class struct {
 	idleSince time.Time
 }
 
-func newClass(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t template) *Class {
+func newClass(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t template) (c *Class) {
+	if err := checkLimits(t.pod); err != nil {
+		return refusing(ctx, plugins, t, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error()))
+	}
+	if err := fault.Catch(ctx, func() { c = build(ctx, plugins, pod, t) }); err != nil {
+		return refusing(ctx, plugins, t, fwk.AsStatus(err))
+	}
+	return c
+}
+
+func build(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t template) *Class {
 	policy := ptr.Deref(pod.Spec.PreemptionPolicy, v1.PreemptLowerPriority)
 	request := cluster.RequestOf(t.pod)
 	if request.GPUs != nil {
@@ -65,20 +79,31 @@ func newClass(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t tem
 		MayPreempt: plugins.Profile.Preemption != nil && policy != v1.PreemptNever,
 		Request:    request,
 		Terms:      cluster.TermsOf(t.pod),
-		Judge:      plugins.NewJudge(ctx, pod, t.pod),
+		Plugins:    plugins.Prepare(ctx, pod, t.pod),
 		NodeKey:    t.nodeKey(),
 		template:   t,
+	}
+	if plugins.Profile.Filters.PodAffinity {
+		c.selfAvoidedKeys = selfAvoidedKeys(c.Pod, c.Terms)
 	}
 	var err error
 	c.Spread, err = ownSpread(plugins.Profile, t.pod)
 	switch {
-	case c.Judge.Refusal != nil:
-		c.Refusal = c.Judge.Refusal
+	case c.Plugins.Refusal != nil:
+		c.Refusal = c.Plugins.Refusal
 	case err != nil:
 		c.Refusal = fwk.AsStatus(err)
 	case c.Terms.Err != nil:
 		c.Refusal = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "parsing pod: "+c.Terms.Err.Error())
 	}
+	return c
+}
+
+// refusing returns a class that refuses every node. It is built from an empty pod, since the real one cannot be judged.
+func refusing(ctx context.Context, plugins *upstream.Plugins, t template, refusal *fwk.Status) *Class {
+	empty := &v1.Pod{ObjectMeta: t.pod.ObjectMeta, Spec: v1.PodSpec{Priority: t.pod.Spec.Priority}}
+	c := build(ctx, plugins, empty, template{pod: empty})
+	c.template, c.Refusal = t, refusal
 	return c
 }
 
@@ -89,7 +114,7 @@ func (c *Class) refresh(plugins *upstream.Plugins, selectors *selectors) {
 		c.Fit = fit
 		c.Revision++
 	}
-	c.HasClaims = c.template.hasClaims || slices.ContainsFunc(c.Request.Scalars, func(s cluster.Scalar) bool {
+	c.HasClaims = c.template.hasClaims || slices.ContainsFunc(c.Request.Scalars, func(s resources.Scalar) bool {
 		return plugins.BackedByDevices(s.Name.Value())
 	})
 	if len(c.Pod.Spec.TopologySpreadConstraints) > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -23,23 +24,19 @@ type Fit struct {
 	// Cards is nil for pods without GPUs.
 	Cards *cards.Picker
 
-	// refusals are shared among nodes, by what the nodes lack.
-	refusals map[shortage]*fwk.Status
-	empty    cluster.Usage // scratch
+	// Nodes that lack the same share a refusal. It is unresolvable if a node would lack a resource even when empty.
+	resolvable, unresolvable map[shortage]*fwk.Status
 }
 
 type scalar struct {
-	cluster.Scalar
+	resources.Scalar
 
-	// backedByDevices leaves a node that does not list the resource to the device plugin's filter.
+	// backedByDevices is set if DRA may provide the resource. The DynamicResources plugin then judges the nodes that do not list it.
 	backedByDevices bool
 }
 
-// shortage has a bit for each resource that a node lacks, and one if it would lack any when empty.
-type shortage struct {
-	resources uint64
-	hopeless  bool
-}
+// shortage has a bit for each resource that a node lacks.
+type shortage uint64
 
 var portTaken = fwk.NewStatus(fwk.Unschedulable, nodeports.ErrReason)
 
@@ -87,9 +84,6 @@ func (f *Fit) besidesCards(u *cluster.Usage) bool {
 	return u.HasPorts(f.ports)
 }
 
-// Smallest is the size below which no node has room.
-func (f *Fit) Smallest() cluster.Size { return cluster.Size{CPU: f.cpu, Memory: f.memory} }
-
 // Count returns how many pods of the class have room, or more if that depends on devices.
 func (f *Fit) Count(u *cluster.Usage) int {
 	if !f.On(u) {
@@ -117,13 +111,6 @@ func (f *Fit) Count(u *cluster.Usage) int {
 	return int(count)
 }
 
-// CountWhenEmpty is Count for the node without its pods.
-func (f *Fit) CountWhenEmpty(u *cluster.Usage) int {
-	f.empty.CopyFrom(u)
-	f.empty.Clear()
-	return f.Count(&f.empty)
-}
-
 func (s scalar) lackedBy(u *cluster.Usage) bool {
 	have := u.Scalar(s.Name)
 	return have.Lacks(s.Amount) && (have.Allocatable > 0 || !s.backedByDevices)
@@ -137,50 +124,61 @@ func (f *Fit) Refusal(u *cluster.Usage) *fwk.Status {
 	if f.Cards != nil && f.besidesCards(u) {
 		return f.Cards.Refusal(&u.Cards)
 	}
-	var (
-		short shortage
-		bit   uint64 = 1
-	)
-	f.eachResource(u, func(_ v1.ResourceName, lacks, hopeless bool) {
-		if lacks {
-			short.resources |= bit
-			short.hopeless = short.hopeless || hopeless
-		}
-		bit <<= 1
-	})
-	status := f.refusals[short]
+	short, evenWhenEmpty := f.shortageOn(u)
+	refusals, code := &f.resolvable, fwk.Unschedulable
+	if evenWhenEmpty {
+		refusals, code = &f.unresolvable, fwk.UnschedulableAndUnresolvable
+	}
+	status := (*refusals)[short]
 	if status == nil {
-		status = f.describe(u, short.hopeless)
-		if f.refusals == nil {
-			f.refusals = map[shortage]*fwk.Status{}
+		if *refusals == nil {
+			*refusals = map[shortage]*fwk.Status{}
 		}
-		f.refusals[short] = status
+		status = fwk.NewStatus(code, f.reasons(short)...)
+		(*refusals)[short] = status
 	}
 	return status
 }
 
-func (f *Fit) describe(u *cluster.Usage, hopeless bool) *fwk.Status {
-	var reasons []string
-	f.eachResource(u, func(name v1.ResourceName, lacks, _ bool) {
-		switch {
-		case lacks && name == v1.ResourcePods:
-			reasons = append(reasons, "Too many pods")
-		case lacks:
-			reasons = append(reasons, "Insufficient "+string(name))
+func (f *Fit) shortageOn(u *cluster.Usage) (short shortage, evenWhenEmpty bool) {
+	bit := shortage(1)
+	note := func(lacks, tooSmall bool) {
+		if lacks {
+			short, evenWhenEmpty = short|bit, evenWhenEmpty || tooSmall
 		}
-	})
-	if hopeless {
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, reasons...)
+		bit <<= 1
 	}
-	return fwk.NewStatus(fwk.Unschedulable, reasons...)
+	note(u.Pods.Lacks(f.pods), false)
+	note(u.CPU.Lacks(f.cpu), f.cpu > u.CPU.Allocatable)
+	note(u.Memory.Lacks(f.memory), f.memory > u.Memory.Allocatable)
+	note(u.Storage.Lacks(f.storage), f.storage > u.Storage.Allocatable)
+	for _, s := range f.scalars {
+		note(s.lackedBy(u), s.Amount > u.Scalar(s.Name).Allocatable)
+	}
+	return short, evenWhenEmpty
 }
 
-func (f *Fit) eachResource(u *cluster.Usage, visit func(name v1.ResourceName, lacks, hopeless bool)) {
-	visit(v1.ResourcePods, u.Pods.Lacks(f.pods), false)
-	visit(v1.ResourceCPU, u.CPU.Lacks(f.cpu), f.cpu > u.CPU.Allocatable)
-	visit(v1.ResourceMemory, u.Memory.Lacks(f.memory), f.memory > u.Memory.Allocatable)
-	visit(v1.ResourceEphemeralStorage, u.Storage.Lacks(f.storage), f.storage > u.Storage.Allocatable)
+// lacking names the bits of a shortage.
+func (f *Fit) lacking(short shortage) (names []v1.ResourceName) {
+	byBit := []v1.ResourceName{v1.ResourcePods, v1.ResourceCPU, v1.ResourceMemory, v1.ResourceEphemeralStorage}
 	for _, s := range f.scalars {
-		visit(s.Name.Value(), s.lackedBy(u), s.Amount > u.Scalar(s.Name).Allocatable)
+		byBit = append(byBit, s.Name.Value())
 	}
+	for bit, name := range byBit {
+		if short&(1<<bit) != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (f *Fit) reasons(short shortage) (reasons []string) {
+	for _, name := range f.lacking(short) {
+		if name == v1.ResourcePods {
+			reasons = append(reasons, "Too many pods")
+		} else {
+			reasons = append(reasons, "Insufficient "+string(name))
+		}
+	}
+	return reasons
 }

@@ -6,8 +6,8 @@ import (
 )
 
 // watchedLabels counts, for each label key, the live selectors that read it. A
-// label that none reads cannot move a pod, so it does not divide classes. That
-// is what holds the pods of a StatefulSet or an Indexed Job together.
+// label that none reads has no bearing on placement, so it does not divide classes.
+// That keeps the pods of a StatefulSet or an Indexed Job in one class.
 type watchedLabels struct {
 	readers map[scopedKey]int
 	// fresh are the keys that have gained their first reader.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -20,6 +21,7 @@ const maxIdle = 1024
 type Registry struct {
 	plugins   *upstream.Plugins
 	selectors *selectors
+	empty     cluster.Usage
 	watched   watchedLabels
 	// generation changes with anything that a class's refresh reads.
 	generation uint64
@@ -44,10 +46,10 @@ func NewRegistry(plugins *upstream.Plugins) *Registry {
 // Len is the number of classes.
 func (r *Registry) Len() int { return len(r.byKey) }
 
-// Join returns the class of a pod, which must be watched. The class is kept
-// until the pod Leaves it.
+// Join returns the class of a pod, for which Watch must have been called. The class
+// is kept until the pod Leaves it.
 func (r *Registry) Join(ctx context.Context, pod *v1.Pod) *Class {
-	// Anyone can write a stamp, so it only says which class to compare with first.
+	// Admission stamps a template's pods with this label. Anyone can forge it, so it only says which class to compare with first.
 	stamp := pod.Labels[v1alpha1.TemplateUIDLabel]
 	c := r.byStamp[stamp]
 	if c == nil || !r.Describes(c, pod) {
@@ -75,6 +77,7 @@ func (r *Registry) byContent(ctx context.Context, pod *v1.Pod) *Class {
 	c := r.byKey[key]
 	if c == nil {
 		c = newClass(ctx, r.plugins, pod, t)
+		c.empty = &r.empty
 		c.key, r.byKey[key] = key, c
 	}
 	return c
@@ -88,7 +91,8 @@ func (r *Registry) forgetStamp(c *Class) {
 
 // Leave undoes Join.
 func (r *Registry) Leave(c *Class, clock clock.PassiveClock) {
-	if c.members--; c.members > 0 {
+	c.members--
+	if c.members > 0 {
 		return
 	}
 	c.idle, c.idleSince = r.idle.PushBack(c), clock.Now()
@@ -157,7 +161,7 @@ func (r *Registry) SetSelector(obj runtime.Object, exists bool) bool {
 	return changed
 }
 
-// DeviceClassesChanged notes that extended resources may be backed differently.
+// DeviceClassesChanged notes that DRA devices may now provide other extended resources.
 func (r *Registry) DeviceClassesChanged() { r.generation++ }
 
 // Selectors returns the Services and owners in a namespace.

@@ -18,13 +18,16 @@ import (
 // informers, so that it never runs ahead of the watched labels.
 type selectors struct {
 	services, controllers, replicaSets, statefulSets cache.Indexer
+	// serviceSelectors spares a pod a look at every Service. Some operators make one for each member of a gang.
+	serviceSelectors serviceSelectors
 }
 
 func newSelectors() *selectors {
-	store := func() cache.Indexer {
-		return cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
-	}
-	return &selectors{store(), store(), store(), store()}
+	return &selectors{newStore(), newStore(), newStore(), newStore(), serviceSelectors{}}
+}
+
+func newStore() cache.Indexer {
+	return cache.NewIndexer(cache.MetaNamespaceKeyFunc, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 }
 
 // read returns an object's store and selector, or no store for another kind.
@@ -44,7 +47,7 @@ func (s *selectors) read(obj runtime.Object) (cache.Indexer, *metav1.LabelSelect
 }
 
 // set stores or deletes an object, and reports whether a selector changed.
-// A store fails only on an object without metadata, and read admits none.
+// The stores' errors are ignored: they fail only on an object without metadata.
 func (s *selectors) set(obj runtime.Object, exists bool, watched *watchedLabels) bool {
 	store, after := s.read(obj)
 	meta, ok := obj.(metav1.Object)
@@ -63,6 +66,10 @@ func (s *selectors) set(obj runtime.Object, exists bool, watched *watchedLabels)
 	if equality.Semantic.DeepEqual(before, after) {
 		return false
 	}
+	if store == s.services {
+		s.serviceSelectors.count(meta.GetNamespace(), after, 1)
+		s.serviceSelectors.count(meta.GetNamespace(), before, -1)
+	}
 	watched.countSelector(meta.GetNamespace(), after, 1)
 	watched.countSelector(meta.GetNamespace(), before, -1)
 	return true
@@ -70,7 +77,7 @@ func (s *selectors) set(obj runtime.Object, exists bool, watched *watchedLabels)
 
 func (s *selectors) defaultFor(pod *v1.Pod) labels.Selector {
 	return helper.DefaultSelector(pod,
-		corelisters.NewServiceLister(s.services),
+		s.serviceSelectors.listerFor(pod),
 		corelisters.NewReplicationControllerLister(s.controllers),
 		appslisters.NewReplicaSetLister(s.replicaSets),
 		appslisters.NewStatefulSetLister(s.statefulSets))

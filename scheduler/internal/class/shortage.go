@@ -11,25 +11,25 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // AddShortages notes all that a node has too little of for a pod of the class.
 func (c *Class) AddShortages(v *verdict.Node, u *cluster.Usage) {
 	f := &c.Fit
 	v.PortTaken = !u.HasPorts(f.ports)
-	f.eachResource(u, func(resource v1.ResourceName, lacks, _ bool) {
-		if lacks {
-			name := unique.Make(resource)
-			have := u.Of(name)
-			v.Shortages = append(v.Shortages, newShortage(name, f.wants(name), have.Allocatable-have.Requested, have.Allocatable))
-		}
-	})
+	lacks, _ := f.shortageOn(u)
+	for _, resource := range f.lacking(lacks) {
+		name := unique.Make(resource)
+		have := u.Of(name)
+		v.Shortages = append(v.Shortages, newShortage(name, f.wants(name), have.Allocatable-have.Requested, have.Allocatable))
+	}
 	if f.Cards == nil || f.Cards.Fits(&u.Cards) {
 		return
 	}
 	short := cardShortages(c.Request.GPUs, &u.Cards)
 	if few, ok := tooFewCards(c.Request.GPUs, &u.Cards, len(short) > 0); ok {
-		// The node's own count is of slots, which would mislead.
+		// The node's allocatable counts slots and not cards, which would mislead.
 		v.Shortages = append(slices.DeleteFunc(v.Shortages, func(s verdict.Shortage) bool { return s.Resource == few.Resource }), few)
 	} else if len(short) == 0 {
 		v.Cards = f.Cards.Refusal(&u.Cards).Reasons()
@@ -37,17 +37,17 @@ func (c *Class) AddShortages(v *verdict.Node, u *cluster.Usage) {
 	v.Shortages = append(v.Shortages, short...)
 }
 
-// tooFewCards finds a container that wants more cards than could take it, where
-// some could. If the size of its slices is at fault too, their room is not looked at.
-func tooFewCards(request *hami.Request, deck *cards.Deck, anySize bool) (verdict.Shortage, bool) {
-	if deck.Layout == nil {
+// tooFewCards finds a container for which some cards would do, but fewer than it asks
+// for. With anySize, a card counts however full it is, since that shortage is reported apart.
+func tooFewCards(request *hami.Request, gpuState *cards.State, anySize bool) (verdict.Shortage, bool) {
+	if gpuState.Layout == nil {
 		return verdict.Shortage{}, false
 	}
 	for _, container := range request.Containers {
 		var suitable, free int64
-		for i := range deck.Layout.Cards {
-			if card := &deck.Layout.Cards[i]; suits(card, request) {
-				if suitable++; anySize || cards.HasRoom(card, deck.Used[i], container.On(card.Memory)) {
+		for i := range gpuState.Layout.Cards {
+			if card := &gpuState.Layout.Cards[i]; suits(card, request) {
+				if suitable++; anySize || cards.HasRoom(card, gpuState.Used[i], container.On(card.Memory)) {
 					free++
 				}
 			}
@@ -65,13 +65,13 @@ func suits(card *hami.Card, request *hami.Request) bool {
 
 // cardShortages compares the largest container with the card that comes closest
 // to holding it. It is empty if something else is in the way.
-func cardShortages(request *hami.Request, deck *cards.Deck) (closest []verdict.Shortage) {
-	if deck.Layout == nil {
+func cardShortages(request *hami.Request, gpuState *cards.State) (closest []verdict.Shortage) {
+	if gpuState.Layout == nil {
 		return nil
 	}
 	least := math.Inf(1)
-	for i := range deck.Layout.Cards {
-		card, used := &deck.Layout.Cards[i], deck.Used[i]
+	for i := range gpuState.Layout.Cards {
+		card, used := &gpuState.Layout.Cards[i], gpuState.Used[i]
 		if !suits(card, request) || used.Slots >= card.Slots {
 			continue
 		}
@@ -83,29 +83,30 @@ func cardShortages(request *hami.Request, deck *cards.Deck) (closest []verdict.S
 		}
 		var short []verdict.Shortage
 		missing := 0.0
-		lack := func(name cluster.ResourceName, wanted, used, total int64) {
+		lack := func(name resources.Name, wanted, used, total int64) {
 			if wanted > max(0, total-used) {
 				short, missing = append(short, newShortage(name, wanted, total-used, total)), missing+1-float64(total-used)/float64(wanted)
 			}
 		}
-		lack(cluster.GPUMemory, wanted.Memory, used.Memory, card.Memory)
-		if lack(cluster.GPUCores, wanted.Cores, used.Cores, card.Cores); missing < least {
+		lack(resources.GPUMemory, wanted.Memory, used.Memory, card.Memory)
+		lack(resources.GPUCores, wanted.Cores, used.Cores, card.Cores)
+		if missing < least {
 			closest, least = short, missing
 		}
 	}
 	return closest
 }
 
-func newShortage(name cluster.ResourceName, wanted, free, allocatable int64) verdict.Shortage {
+func newShortage(name resources.Name, wanted, free, allocatable int64) verdict.Shortage {
 	return verdict.Shortage{
 		Resource:    name.Value(),
-		Wanted:      *cluster.Scalar{Name: name, Amount: wanted}.Quantity(),
-		Free:        *cluster.Scalar{Name: name, Amount: max(0, free)}.Quantity(),
-		Allocatable: *cluster.Scalar{Name: name, Amount: allocatable}.Quantity(),
+		Wanted:      *resources.Scalar{Name: name, Amount: wanted}.Quantity(),
+		Free:        *resources.Scalar{Name: name, Amount: max(0, free)}.Quantity(),
+		Allocatable: *resources.Scalar{Name: name, Amount: allocatable}.Quantity(),
 	}
 }
 
-func (f *Fit) wants(name cluster.ResourceName) int64 {
+func (f *Fit) wants(name resources.Name) int64 {
 	switch name.Value() {
 	case v1.ResourcePods:
 		return f.pods

@@ -16,8 +16,8 @@ import (
 // Spread is how a class's pods are to be spread.
 type Spread struct {
 	Hard, Soft []Constraint
-	// Lenient has the soft constraints also score nodes that lack a topology key.
-	// Only kube-scheduler's built-in defaults do.
+	// Lenient is set if the soft constraints also score nodes that lack a topology key,
+	// as only kube-scheduler's built-in defaults do.
 	Lenient bool
 }
 
@@ -36,10 +36,10 @@ var builtInConstraints = []v1.TopologySpreadConstraint{
 	{TopologyKey: v1.LabelTopologyZone, MaxSkew: 5, WhenUnsatisfiable: v1.ScheduleAnyway},
 }
 
-// Counts reports whether a constraint of the class counts a cohort's pods.
-func (c *Class) Counts(constraint *Constraint, cohort *cluster.Cohort) bool {
-	return !cohort.Terminating && cohort.Namespace == c.Pod.Namespace &&
-		!constraint.Selector.Empty() && constraint.Selector.Matches(cohort.Labels)
+// Counts reports whether a constraint of the class counts a label group's pods.
+func (c *Class) Counts(constraint *Constraint, labelGroup *cluster.LabelGroup) bool {
+	return !labelGroup.Terminating && labelGroup.Namespace == c.Pod.Namespace &&
+		!constraint.Selector.Empty() && constraint.Selector.Matches(labelGroup.Labels)
 }
 
 func (s *Spread) add(profile *upstream.Profile, given *v1.TopologySpreadConstraint, selector labels.Selector) {

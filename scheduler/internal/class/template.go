@@ -64,7 +64,7 @@ func templateOf(pod *v1.Pod, watched *watchedLabels) template {
 			metav1.SetMetaDataAnnotation(&exemplar.ObjectMeta, key, value)
 		}
 	}
-	return template{pod: exemplar, features: requiredFeatures(pod), hasClaims: hasClaims(pod), hasGPUs: hasGPUs}
+	return template{pod: exemplar, features: requiredFeatures(pod), hasClaims: HasClaims(pod), hasGPUs: hasGPUs}
 }
 
 func containerTemplates(containers []v1.Container) []v1.Container {
@@ -117,7 +117,7 @@ func (t *template) describes(pod *v1.Pod, watched *watchedLabels) bool {
 		slices.Equal(volumeImages(t.pod), volumeImages(pod)) &&
 		spreadingOwner(t.pod) == spreadingOwner(pod) &&
 		t.hasLabels(pod, watched) &&
-		t.hasClaims == hasClaims(pod) &&
+		t.hasClaims == HasClaims(pod) &&
 		(!t.hasGPUs || t.selectsCardsLike(pod)) &&
 		t.features == requiredFeatures(pod)
 }
@@ -138,7 +138,7 @@ func (t *template) hasLabels(pod *v1.Pod, watched *watchedLabels) bool {
 	return found == len(t.pod.Labels)
 }
 
-// sameImages takes lists of one length.
+// sameImages needs two lists of the same length.
 func sameImages(a, b []v1.Container) bool {
 	for i := range a {
 		if a[i].Image != b[i].Image {
@@ -166,7 +166,8 @@ func volumeImages(pod *v1.Pod) []string {
 	return images
 }
 
-func hasClaims(pod *v1.Pod) bool {
+// HasClaims reports whether a pod names any volume or device that the scheduler has a say in.
+func HasClaims(pod *v1.Pod) bool {
 	for i := range pod.Spec.Volumes {
 		if IsClaim(&pod.Spec.Volumes[i]) {
 			return true
@@ -175,14 +176,14 @@ func hasClaims(pod *v1.Pod) bool {
 	return len(pod.Spec.ResourceClaims) > 0
 }
 
-// IsClaim reports whether the volume plugins may have a say in a volume. They
-// have unless its kind is known not to concern them.
+// IsClaim reports whether the volume plugins may have a say in a volume. It lists
+// the kinds that they ignore, so that a new kind counts as a claim.
 func IsClaim(v *v1.Volume) bool {
 	return v.Projected == nil && v.ConfigMap == nil && v.Secret == nil && v.DownwardAPI == nil &&
 		v.EmptyDir == nil && v.HostPath == nil && v.Image == nil && v.NFS == nil
 }
 
-// anyVersion is below every feature's last version, so that none is left out.
+// anyVersion is so old that no feature is left out for being one that all kubelets have by now.
 var anyVersion = version.MajorMinor(0, 0)
 
 func requiredFeatures(pod *v1.Pod) string {

@@ -1,17 +1,17 @@
 package cluster
 
 import (
-	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
-// requestLike is RequestOf, but returns another pod's request, without its cards,
-// if it is the same. Adding up allocates some 12 kB, and comparing nothing.
+// requestLike is RequestOf, but shares another pod's request, less its cards, if the two
+// ask for the same. Adding up a request allocates some 12 kB, and comparing allocates nothing.
 func requestLike(pod *v1.Pod, other *Pod) *Request {
 	theirs := other.Request.asked()
 	if (onlyBound(other.Object, pod) || SameDemands(pod, other.Object)) && sameReports(pod, other.Object) {
@@ -33,8 +33,8 @@ func onlyBound(before, after *v1.Pod) bool {
 func SameDemands(a, b *v1.Pod) bool {
 	return sameContainers(a.Spec.Containers, b.Spec.Containers) &&
 		sameContainers(a.Spec.InitContainers, b.Spec.InitContainers) &&
-		SameResources(a.Spec.Overhead, b.Spec.Overhead) &&
-		SameResources(requestsIn(a.Spec.Resources), requestsIn(b.Spec.Resources))
+		resources.Same(a.Spec.Overhead, b.Spec.Overhead) &&
+		resources.Same(requestsIn(a.Spec.Resources), requestsIn(b.Spec.Resources))
 }
 
 func sameContainers(a, b []v1.Container) bool {
@@ -44,20 +44,20 @@ func sameContainers(a, b []v1.Container) bool {
 	for i := range a {
 		x, y := &a[i], &b[i]
 		if !slices.Equal(x.Ports, y.Ports) || !ptr.Equal(x.RestartPolicy, y.RestartPolicy) ||
-			!SameResources(x.Resources.Requests, y.Resources.Requests) {
+			!resources.Same(x.Resources.Requests, y.Resources.Requests) {
 			return false
 		}
 	}
 	return true
 }
 
-// sameReports compares what the kubelet says that it has given two pods with the same demands.
+// sameReports compares the resources in the statuses of two pods with the same demands. During a resize, those count too.
 func sameReports(a, b *v1.Pod) bool {
 	x, y := &a.Status, &b.Status
 	return len(x.NodeAllocatableResourceClaimStatuses)+len(y.NodeAllocatableResourceClaimStatuses) == 0 &&
 		resourcehelper.IsPodResizeInfeasible(a) == resourcehelper.IsPodResizeInfeasible(b) &&
-		SameResources(x.AllocatedResources, y.AllocatedResources) &&
-		SameResources(requestsIn(x.Resources), requestsIn(y.Resources)) &&
+		resources.Same(x.AllocatedResources, y.AllocatedResources) &&
+		resources.Same(requestsIn(x.Resources), requestsIn(y.Resources)) &&
 		sameContainerReports(a.Spec.Containers, b.Spec.Containers, x.ContainerStatuses, y.ContainerStatuses) &&
 		sameContainerReports(a.Spec.InitContainers, b.Spec.InitContainers, x.InitContainerStatuses, y.InitContainerStatuses)
 }
@@ -66,7 +66,7 @@ func sameContainerReports(a, b []v1.Container, aStatuses, bStatuses []v1.Contain
 	for i := range a {
 		aAllocated, aApplied := reportOf(a[i].Name, aStatuses)
 		bAllocated, bApplied := reportOf(b[i].Name, bStatuses)
-		if !SameResources(aAllocated, bAllocated) || !SameResources(aApplied, bApplied) {
+		if !resources.Same(aAllocated, bAllocated) || !resources.Same(aApplied, bApplied) {
 			return false
 		}
 	}
@@ -87,9 +87,4 @@ func requestsIn(r *v1.ResourceRequirements) v1.ResourceList {
 		return nil
 	}
 	return r.Requests
-}
-
-// SameResources reports whether two lists hold the same amounts.
-func SameResources(a, b v1.ResourceList) bool {
-	return len(a) == len(b) && (len(a) == 0 || maps.EqualFunc(a, b, resource.Quantity.Equal))
 }

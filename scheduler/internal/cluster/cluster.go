@@ -3,65 +3,68 @@
 //
 // It has one writer and no locks. Whatever is derived from it, such as a
 // class's ranking, keeps a cursor into the log and catches up when it is next
-// used, so a change costs the same however much is derived.
+// used, so a change costs the same however many rankings there are.
 package cluster
 
 import (
 	"iter"
 	"maps"
-	"math"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
 // Cluster holds the nodes and the pods on them.
 type Cluster struct {
-	nodes    []*Node // by ID, never nil
-	byName   map[string]*Node
-	freeIDs  []NodeID
-	size     int
-	outside  int
-	nominees int
-	version  uint32
+	nodes   []*Node // by ID, never nil
+	byName  map[string]*Node
+	freeIDs []NodeID
+	size    int
+	outside int
+	version uint32
 
-	labelKeys      map[string]int // nodes by the keys of their labels
-	labelKeysAdded int
+	// nominated are the nodes that have nominees.
+	nominated []*Node
 
-	cohorts    cohorts
-	images     map[string]*Image
-	topologies map[string]*Topology
-	namespaces map[string]labels.Set
-	priorities map[int32]int  // placed pods by priority
-	claims     map[string]int // placed pods by the claim that they mount
-	gpus       sharedGPUs
+	labelKeys  map[string]int // nodes by the keys of their labels
+	keyChanges KeyChanges
+
+	labelGroups labelGroups
+	images      map[string]*Image
+	topologies  map[string]*Topology
+	namespaces  map[string]labels.Set
+	claims      map[string]int // placed pods by the claim that they mount
+	// largestCards counts the nodes that share GPUs by the memory of their largest card.
+	largestCards map[int64]int
 
 	log changeLog
+	// whatIf is set between BeginWhatIf and EndWhatIf.
+	whatIf *whatIf
 }
 
 // New returns an empty cluster.
 func New() *Cluster {
 	return &Cluster{
-		labelKeys:  map[string]int{},
-		byName:     map[string]*Node{},
-		cohorts:    newCohorts(),
-		images:     map[string]*Image{},
-		topologies: map[string]*Topology{},
-		namespaces: map[string]labels.Set{},
-		priorities: map[int32]int{},
-		claims:     map[string]int{},
-		gpus:       sharedGPUs{largest: map[int64]int{}, held: map[string]hami.Load{}},
+		labelKeys:    map[string]int{},
+		byName:       map[string]*Node{},
+		labelGroups:  newLabelGroups(),
+		images:       map[string]*Image{},
+		topologies:   map[string]*Topology{},
+		namespaces:   map[string]labels.Set{},
+		claims:       map[string]int{},
+		largestCards: map[int64]int{},
 	}
 }
 
 // Size is the number of nodes that exist.
 func (c *Cluster) Size() int { return c.size }
 
-// Sharded reports whether any node is Outside.
+// NodeVersion rises with each change to a node's object that filters or scores could notice.
+func (c *Cluster) NodeVersion() uint32 { return c.version }
+
+// Sharded reports whether any node belongs to another shard.
 func (c *Cluster) Sharded() bool { return c.outside > 0 }
 
-// Slots returns a Node for each ID, including those that do not exist.
+// Slots returns the Node of every ID. Those of missing or deleted nodes are among them.
 func (c *Cluster) Slots() []*Node { return c.nodes }
 
 // Nodes yields the nodes that exist.
@@ -83,16 +86,6 @@ func (c *Cluster) Node(name string) *Node {
 	return nil
 }
 
-// LowestPriority is that of the least important placed pod, or the highest
-// possible if there is none.
-func (c *Cluster) LowestPriority() int32 {
-	lowest := int32(math.MaxInt32)
-	for priority := range c.priorities {
-		lowest = min(lowest, priority)
-	}
-	return lowest
-}
-
 // IsPVCUsedByPods reports whether a placed pod mounts the claim "namespace/name".
 func (c *Cluster) IsPVCUsedByPods(key string) bool { return c.claims[key] > 0 }
 
@@ -102,7 +95,7 @@ func (c *Cluster) Namespace(name string) (labels.Set, bool) {
 	return set, ok
 }
 
-// SetNamespace records a namespace's labels, and reports whether they are new.
+// SetNamespace records a namespace's labels, and reports whether they have changed.
 func (c *Cluster) SetNamespace(name string, set labels.Set) bool {
 	if old, ok := c.namespaces[name]; ok && maps.Equal(old, set) {
 		return false

@@ -2,64 +2,40 @@ package cluster
 
 import (
 	"maps"
-	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
-// The names under which a Demand counts the memory and the cores of all of a pod's cards.
-var (
-	GPUMemory = unique.Make(hami.ResourceMemory)
-	GPUCores  = unique.Make(hami.ResourceCores)
-)
-
-// sharedGPUs sums up the nodes that share GPUs.
-type sharedGPUs struct {
-	// largest counts those nodes by the memory of their largest card.
-	largest map[int64]int
-	held    map[string]hami.Load // by namespace
-}
-
-// SharesGPUs reports whether any node does.
-func (c *Cluster) SharesGPUs() bool { return len(c.gpus.largest) > 0 }
+// SharesGPUs reports whether any node has shared GPUs.
+func (c *Cluster) SharesGPUs() bool { return len(c.largestCards) > 0 }
 
 // LargestCard returns the most memory that any card has.
 func (c *Cluster) LargestCard() (memory int64) {
-	for size := range c.gpus.largest {
+	for size := range c.largestCards {
 		memory = max(memory, size)
 	}
 	return memory
 }
 
-// CardsHeldBy returns what a namespace's pods hold of all cards.
-func (c *Cluster) CardsHeldBy(namespace string) hami.Load { return c.gpus.held[namespace] }
-
-func (g *sharedGPUs) charge(p *Pod, sign int64) {
-	namespace := p.Object.Namespace
-	if held := g.held[namespace].Plus(p.Request.Cards.Total(), sign); held != (hami.Load{}) {
-		g.held[namespace] = held
-	} else {
-		delete(g.held, namespace)
+// readCards takes a node's cards from its object, and charges its pods to them.
+func (c *Cluster) readCards(n *Node) {
+	gpuState := &n.Usage.Cards
+	if gpuState.Layout != nil {
+		count(c.largestCards, gpuState.Layout.Largest, -1)
 	}
-}
-
-// deal reads a node's cards from its object, and charges its pods to them.
-func (c *Cluster) deal(n *Node) {
-	deck := &n.Usage.Cards
-	if deck.Layout != nil {
-		count(c.gpus.largest, deck.Layout.Largest, -1)
+	gpuState.Reset(nil)
+	if n.Exists() {
+		gpuState.Reset(cards.LayoutOf(n.Object))
 	}
-	if deck.Reset(nil); n.Exists() {
-		deck.Reset(cards.LayoutOf(n.Object))
-	}
-	if deck.Layout != nil {
-		count(c.gpus.largest, deck.Layout.Largest, 1)
+	if gpuState.Layout != nil {
+		count(c.largestCards, gpuState.Layout.Largest, 1)
 		for _, p := range n.Pods {
-			deck.Add(p.Request.Cards, 1)
+			gpuState.Add(p.Request.Cards, 1)
 		}
 	}
 }
@@ -71,8 +47,8 @@ func (c *Cluster) SuspectLock(n *Node) {
 }
 
 func (c *Cluster) reviewLock(n *Node) {
-	deck := &n.Usage.Cards
-	if deck.Layout == nil {
+	gpuState := &n.Usage.Cards
+	if gpuState.Layout == nil {
 		return
 	}
 	value, locked := n.Object.Annotations[hami.LockAnnotation]
@@ -88,8 +64,8 @@ func (c *Cluster) reviewLock(n *Node) {
 			state = cards.LockMalformed
 		}
 	}
-	if state != deck.Lock {
-		deck.Lock = state
+	if state != gpuState.Lock {
+		gpuState.Lock = state
 		c.record(Change{Kind: AccessChanged, Node: n.ID, Frees: state == cards.LockWorks})
 	}
 }
@@ -127,8 +103,8 @@ func (r *Request) asked() *Request {
 	return r
 }
 
-// annotated returns a request with the cards that a pod's annotation names. That
-// is the earlier request, if there is one and it says the same.
+// annotated returns the request with the cards that a pod's annotation names. If the
+// result equals earlier, it returns that, so that callers can compare pointers.
 func (r *Request) annotated(pod *v1.Pod, earlier *Request) *Request {
 	if r.GPUs == nil {
 		return r
@@ -151,7 +127,7 @@ func (r *Request) LoadOnCards(memory int64) hami.Load {
 	})
 }
 
-// LeastOfCards returns what a pod takes of shared GPUs at least, wherever it goes.
+// LeastOfCards returns the least that a pod takes of shared GPUs, whichever cards it gets.
 func (r *Request) LeastOfCards() hami.Load {
 	if r.GPUs == nil || !r.GPUs.NeedsCards() {
 		return hami.Load{}
@@ -160,7 +136,7 @@ func (r *Request) LeastOfCards() hami.Load {
 }
 
 // MostDemand is Demand for a pod that gets the largest cards of the cluster.
-func (c *Cluster) MostDemand(r *Request) Demand {
+func (c *Cluster) MostDemand(r *Request) resources.Demand {
 	if r.GPUs == nil || !c.SharesGPUs() {
 		return r.Demand
 	}

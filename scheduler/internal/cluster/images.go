@@ -29,7 +29,8 @@ func (c *Cluster) indexImages(n *Node) {
 		}
 	}
 	for _, image := range old {
-		if image.Holders--; image.Holders == 0 {
+		image.Holders--
+		if image.Holders == 0 {
 			delete(c.images, image.name)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // NodeID is a small number that indexes arrays. It is used again once its node
@@ -34,7 +35,7 @@ type Node struct {
 	Info *framework.NodeInfo
 
 	images []*Image
-	// suspectLock is the value of the GPU lock that a pod last waited for in vain.
+	// suspectLock is the value that the GPU lock had when a pod timed out on it. While it has that value, it counts as stuck.
 	suspectLock string
 }
 
@@ -53,7 +54,7 @@ func (c *Cluster) SetNode(obj *v1.Node) *Node {
 		}
 		c.replaceObject(n, obj)
 		n.Info.SetNode(obj)
-		n.Usage.setAllocatable(n.Info.Allocatable)
+		n.Usage.setAllocatable(n.Info.Allocatable, n.Pods)
 	}
 	c.reviewLock(n)
 	return n
@@ -64,7 +65,8 @@ func (c *Cluster) SetOutside(n *Node, outside bool) {
 	if n.Outside == outside {
 		return
 	}
-	if n.Outside = outside; outside {
+	n.Outside = outside
+	if outside {
 		c.outside++
 	} else {
 		c.outside--
@@ -88,18 +90,18 @@ func (c *Cluster) DeleteNode(name string) {
 func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
 	for _, p := range n.Pods {
 		c.countClaims(p, -1)
-		c.record(Change{Kind: PodRemoved, Node: n.ID, Cohort: p.Cohort})
+		c.record(Change{Kind: PodRemoved, Node: n.ID, LabelGroup: p.LabelGroup})
 	}
 	c.version++
 	old := n.Object
 	n.Object, n.Version = obj, c.version
 	c.indexImages(n)
-	c.deal(n)
+	c.readCards(n)
 	c.relabel(n, old)
 	c.record(Change{Kind: NodeChanged, Node: n.ID, Frees: true})
 	for _, p := range n.Pods {
 		c.countClaims(p, 1)
-		c.record(Change{Kind: PodAdded, Node: n.ID, Cohort: p.Cohort})
+		c.record(Change{Kind: PodAdded, Node: n.ID, LabelGroup: p.LabelGroup})
 	}
 }
 
@@ -119,19 +121,20 @@ func (c *Cluster) slot(name string) *Node {
 	return n
 }
 
+// releaseIfUnused frees the ID of a missing node that nothing refers to, except during a what-if, which may yet restore its pods.
 func (c *Cluster) releaseIfUnused(n *Node) {
-	if !n.Exists() && len(n.Pods) == 0 && len(n.Nominees) == 0 {
+	if c.whatIf == nil && !n.Exists() && len(n.Pods) == 0 && len(n.Nominees) == 0 {
 		delete(c.byName, n.Name)
 		c.freeIDs = append(c.freeIDs, n.ID)
 	}
 }
 
-// sameForScheduling lets heartbeats and most annotations pass without any work.
+// sameForScheduling ignores heartbeats and most annotations, so that they cost the rankings nothing.
 func sameForScheduling(a, b *v1.Node) bool {
 	return a.Spec.Unschedulable == b.Spec.Unschedulable &&
 		maps.Equal(a.Labels, b.Labels) &&
 		cards.SameLayout(a, b) &&
-		SameResources(a.Status.Allocatable, b.Status.Allocatable) &&
+		resources.Same(a.Status.Allocatable, b.Status.Allocatable) &&
 		slices.Equal(a.Status.DeclaredFeatures, b.Status.DeclaredFeatures) &&
 		slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, func(x, y v1.Taint) bool {
 			return x.Key == y.Key && x.Value == y.Value && x.Effect == y.Effect

@@ -2,25 +2,32 @@ package cluster
 
 import (
 	v1 "k8s.io/api/core/v1"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
-// Nominate promises room on the named node to a pending pod. Pods of the given
-// or a lower priority must leave that room free.
-func (c *Cluster) Nominate(obj *v1.Pod, node string, priority int32) *Pod {
+// Claimant is the unit that asks for room. Its dynamic type must be comparable,
+// and two that are equal must give the same answers.
+type Claimant interface {
+	// Heeds appends the nominees of a node for which the unit has to leave room.
+	Heeds(nominees []*Pod, n *Node) []*Pod
+}
+
+// Nominate notes that room on the named node is reserved for a pod. It takes no
+// room by itself: each Claimant says whether it has to leave it free.
+func (c *Cluster) Nominate(obj *v1.Pod, node string) *Pod {
 	n := c.slot(node)
 	p := &Pod{
-		Object:   obj,
-		Node:     n,
-		Request:  nomineeRequest(RequestOf(obj), obj, n, nil),
-		Cohort:   newCohort(obj, TermsOf(obj)),
-		Priority: priority,
+		Object:     obj,
+		Node:       n,
+		Request:    nomineeRequest(RequestOf(obj), obj, n, nil),
+		LabelGroup: newLabelGroup(obj, TermsOf(obj)),
+	}
+	if len(n.Nominees) == 0 {
+		c.nominated = append(c.nominated, n)
 	}
 	n.Nominees = append(n.Nominees, p)
-	c.nominees++
 	c.record(Change{Kind: NomineesChanged, Node: n.ID})
 	return p
 }
@@ -30,7 +37,7 @@ func nomineeRequest(r *Request, obj *v1.Pod, n *Node, earlier *Request) *Request
 	if obj.Annotations[hami.NodeAnnotation] != n.Name {
 		return r
 	}
-	// A pod that is on no node must not be able to close one.
+	// An unreadable annotation takes all of a node's GPUs out of use. A pod that is only nominated must not have that power.
 	if held := r.annotated(obj, earlier); !held.Cards.Unknown {
 		return held
 	}
@@ -41,62 +48,29 @@ func nomineeRequest(r *Request, obj *v1.Pod, n *Node, earlier *Request) *Request
 func (c *Cluster) Withdraw(p *Pod) {
 	n := p.Node
 	n.Nominees = without(n.Nominees, p)
-	c.nominees--
+	if len(n.Nominees) == 0 {
+		c.nominated = without(c.nominated, n)
+	}
 	c.record(Change{Kind: NomineesChanged, Node: n.ID, Frees: true})
 	c.releaseIfUnused(n)
 }
 
-// HasNominees reports whether room is promised on a node. In most clusters it need not look at the node.
-func (c *Cluster) HasNominees(id NodeID) bool { return c.nominees > 0 && len(c.nodes[id].Nominees) > 0 }
+// Nominated returns the nodes that have nominees. Some may not exist.
+func (c *Cluster) Nominated() []*Node { return c.nominated }
 
-// SetAside hides a nominee, or shows it again. While its own place is decided, a
-// pod must not stand in its own way.
-func (c *Cluster) SetAside(p *Pod, aside bool) {
-	p.setAside = aside
-	c.record(Change{Kind: NomineesChanged, Node: p.Node.ID})
-}
-
-// IsAside reports whether a nominee is hidden.
-func (p *Pod) IsAside() bool { return p.setAside }
-
-// Describes reports whether a newer object changes nothing for other pods.
+// Describes reports whether a nominee's newer object still has the same labels and request.
 func (p *Pod) Describes(obj *v1.Pod) bool {
-	return p.Cohort.describes(obj, p.Cohort.Terms) && nomineeRequest(requestLike(obj, p), obj, p.Node, p.Request) == p.Request
+	return p.LabelGroup.describes(obj, p.LabelGroup.Terms) && nomineeRequest(requestLike(obj, p), obj, p.Node, p.Request) == p.Request
 }
 
-// Outranks reports whether the nominee p keeps its room against another pod.
-func (p *Pod) Outranks(priority int32) bool {
-	return !p.setAside && (p.Priority >= priority || p.Priority >= p.Node.lowestHeeded(priority))
-}
-
-// lowestHeeded returns the lowest priority of the promises that a pod must heed.
-// A promise may hold above its pod's own priority, while that pod yields to lesser
-// promises. Whoever heeds it heeds those too, or would take the room it counts on.
-func (n *Node) lowestHeeded(priority int32) int32 {
-	for {
-		lowest := priority
-		for _, p := range n.Nominees {
-			if p.Priority >= priority && !p.setAside {
-				lowest = min(lowest, corev1helpers.PodPriority(p.Object))
-			}
-		}
-		if lowest == priority {
-			return lowest
-		}
-		priority = lowest
+// InfoAgainst returns Info with the nominees that a claimant heeds counted as placed.
+func (n *Node) InfoAgainst(claimant Claimant) fwk.NodeInfo {
+	if len(n.Nominees) == 0 {
+		return n.Info
 	}
-}
-
-// InfoAgainst returns Info with the nominees that outrank a priority counted as placed.
-func (n *Node) InfoAgainst(priority int32) fwk.NodeInfo {
-	info := n.Info
-	for _, p := range n.Nominees {
-		if p.Outranks(priority) {
-			if info == n.Info {
-				info = info.SnapshotConcrete()
-			}
-			info.AddPodInfo(p)
-		}
+	info := n.Info.SnapshotConcrete()
+	for _, p := range claimant.Heeds(nil, n) {
+		info.AddPodInfo(p)
 	}
 	return info
 }

@@ -12,19 +12,18 @@ import (
 
 // Pod is a pod that holds room on a node, or to which room is promised.
 type Pod struct {
-	// Object has no node name while the pod's binding is on its way.
-	Object   *v1.Pod
-	Node     *Node
-	Request  *Request
-	Cohort   *Cohort
-	Priority int32
-	// Started is in Unix nanoseconds. A pod that has not started is the youngest of all.
+	// Object has no node name until the pod is seen bound.
+	Object     *v1.Pod
+	Node       *Node
+	Request    *Request
+	LabelGroup *LabelGroup
+	Priority   int32
+	// Ref is for whoever has placed the pod, to find its own record by.
+	Ref int32
+	// Started is in Unix nanoseconds. For a pod that has not started, it is later than any other's.
 	Started int64
-	// Preempted is set from the decision to evict the pod, before the API server shows it.
-	Preempted bool
 
-	inCohort int
-	setAside bool
+	inLabelGroup int
 }
 
 // Place counts a pod on the named node.
@@ -32,10 +31,10 @@ func (c *Cluster) Place(obj *v1.Pod, node string) *Pod {
 	return c.PlaceOn(obj, c.slot(node), nil, TermsOf(obj), nil)
 }
 
-// PlaceOn is Place for a caller that has the node and the pod's terms at hand, and perhaps its
-// request and a guess at its cohort.
-func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms, guess *Cohort) *Pod {
-	p := &Pod{Node: n, Request: request, Cohort: guess, Priority: corev1helpers.PodPriority(obj)}
+// PlaceOn is Place for a caller that already has the node and the pod's terms. The
+// request and the guess at its label group save work too, and may be nil.
+func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms, guess *LabelGroup) *Pod {
+	p := &Pod{Node: n, Request: request, LabelGroup: guess, Priority: corev1helpers.PodPriority(obj)}
 	p.setObject(obj)
 	c.attach(p, terms)
 	return p
@@ -43,15 +42,15 @@ func (c *Cluster) PlaceOn(obj *v1.Pod, n *Node, request *Request, terms *Terms, 
 
 // Update takes a newer object for a placed pod.
 func (c *Cluster) Update(p *Pod, obj *v1.Pod) {
-	request, terms := requestLike(obj, p), p.Cohort.Terms
+	request, terms := requestLike(obj, p), p.LabelGroup.Terms
 	switch {
 	case request.GPUs == nil:
-	case obj.Spec.NodeName == "": // Its cards are in the Binding.
+	case obj.Spec.NodeName == "": // Its cards are not in its annotations until it is bound.
 		request = request.holdingLike(p.Request.Cards, p.Request)
 	default:
 		request = request.annotated(obj, p.Request)
 	}
-	if request == p.Request && p.Cohort.describes(obj, terms) {
+	if request == p.Request && p.LabelGroup.describes(obj, terms) {
 		p.setObject(obj)
 		return
 	}
@@ -74,16 +73,13 @@ func (c *Cluster) Remove(p *Pod) {
 	c.releaseIfUnused(p.Node)
 }
 
-// Lift takes a pod off its node for a what-if, which Restore must end.
-func (c *Cluster) Lift(p *Pod) { c.detach(p, false) }
-
-// Restore undoes Lift.
-func (c *Cluster) Restore(p *Pod) { c.attach(p, p.Cohort.Terms) }
+// Restore undoes a Remove within a what-if.
+func (c *Cluster) Restore(p *Pod) { c.attach(p, p.LabelGroup.Terms) }
 
 func (c *Cluster) attach(p *Pod, terms *Terms) {
 	n := p.Node
-	c.cohorts.join(p, terms)
-	if sibling := p.Cohort.Pods[0]; p.Request == nil && sibling != p {
+	c.labelGroups.join(p, terms)
+	if sibling := p.LabelGroup.Pods[0]; p.Request == nil && sibling != p {
 		p.Request = requestLike(p.Object, sibling).annotated(p.Object, nil)
 	} else if p.Request == nil {
 		p.Request = RequestOf(p.Object).annotated(p.Object, nil)
@@ -91,27 +87,19 @@ func (c *Cluster) attach(p *Pod, terms *Terms) {
 	n.Pods = append(n.Pods, p)
 	n.Usage.Add(p.Request)
 	n.Info.AddPodInfo(p)
-	c.tally(p, 1)
-	c.record(Change{Kind: PodAdded, Node: n.ID, Cohort: p.Cohort})
+	c.countClaims(p, 1)
+	c.record(Change{Kind: PodAdded, Node: n.ID, LabelGroup: p.LabelGroup})
 }
 
 func (c *Cluster) detach(p *Pod, frees bool) {
 	n := p.Node
-	c.cohorts.leave(p)
+	c.labelGroups.leave(p)
 	n.Pods = without(n.Pods, p)
 	n.Usage.Remove(p.Request)
 	// This fails only for a pod that attach did not add.
 	_ = n.Info.RemovePod(klog.Background(), p.Object)
-	c.tally(p, -1)
-	c.record(Change{Kind: PodRemoved, Node: n.ID, Cohort: p.Cohort, Frees: frees})
-}
-
-func (c *Cluster) tally(p *Pod, delta int) {
-	count(c.priorities, p.Priority, delta)
-	c.countClaims(p, delta)
-	if p.Request.GPUs != nil {
-		c.gpus.charge(p, int64(delta))
-	}
+	c.countClaims(p, -1)
+	c.record(Change{Kind: PodRemoved, Node: n.ID, LabelGroup: p.LabelGroup, Frees: frees})
 }
 
 // countClaims leaves out the pods of a node that is gone, as kube-scheduler does.
@@ -133,17 +121,19 @@ func (p *Pod) GetPod() *v1.Pod { return p.Object }
 func (p *Pod) CalculateResource() fwk.PodResource { return p.Request.upstream }
 
 // GetRequiredAffinityTerms implements fwk.PodInfo.
-func (p *Pod) GetRequiredAffinityTerms() []fwk.AffinityTerm { return p.Cohort.Terms.Affinity }
+func (p *Pod) GetRequiredAffinityTerms() []fwk.AffinityTerm { return p.LabelGroup.Terms.Affinity }
 
 // GetRequiredAntiAffinityTerms implements fwk.PodInfo.
-func (p *Pod) GetRequiredAntiAffinityTerms() []fwk.AffinityTerm { return p.Cohort.Terms.AntiAffinity }
+func (p *Pod) GetRequiredAntiAffinityTerms() []fwk.AffinityTerm {
+	return p.LabelGroup.Terms.AntiAffinity
+}
 
 // GetPreferredAffinityTerms implements fwk.PodInfo.
 func (p *Pod) GetPreferredAffinityTerms() []fwk.WeightedAffinityTerm {
-	return p.Cohort.Terms.PreferredAffinity
+	return p.LabelGroup.Terms.PreferredAffinity
 }
 
 // GetPreferredAntiAffinityTerms implements fwk.PodInfo.
 func (p *Pod) GetPreferredAntiAffinityTerms() []fwk.WeightedAffinityTerm {
-	return p.Cohort.Terms.PreferredAntiAffinity
+	return p.LabelGroup.Terms.PreferredAntiAffinity
 }

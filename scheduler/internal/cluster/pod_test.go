@@ -28,26 +28,26 @@ func TestAResizeThatArrivesWithTheBindingIsCounted(t *testing.T) {
 	}
 }
 
-func TestAWrongOrStaleGuessAtTheCohortIsNotTaken(t *testing.T) {
+func TestAWrongOrStaleGuessAtTheLabelGroupIsNotTaken(t *testing.T) {
 	c := New()
-	place := func(app string, guess *Cohort) *Pod {
+	place := func(app string, guess *LabelGroup) *Pod {
 		pod := podWith(1, "", "1", app)
 		return c.PlaceOn(pod, c.slot("node"), nil, TermsOf(pod), guess)
 	}
 	web := place("web", nil)
 	c.Remove(web)
-	db := place("db", place("web", web.Cohort).Cohort)
+	db := place("db", place("web", web.LabelGroup).LabelGroup)
 
 	found := map[string]int{}
-	for cohort := range c.Cohorts(0) {
-		found[cohort.Labels["app"]] += len(cohort.Pods)
+	for labelGroup := range c.LabelGroups(0) {
+		found[labelGroup.Labels["app"]] += len(labelGroup.Pods)
 	}
-	if found["web"] != 1 || found["db"] != 1 || db.Cohort.Labels["app"] != "db" {
-		t.Errorf("the cohorts hold %v, want one pod of each", found)
+	if found["web"] != 1 || found["db"] != 1 || db.LabelGroup.Labels["app"] != "db" {
+		t.Errorf("the label groups hold %v, want one pod of each", found)
 	}
 }
 
-func TestACohortOfAnySizeTakesOnlyPodsWithExactlyItsLabels(t *testing.T) {
+func TestALabelGroupOfAnySizeTakesOnlyPodsWithExactlyItsLabels(t *testing.T) {
 	others := []map[string]string{
 		nil,
 		{"app": "web"},
@@ -56,19 +56,19 @@ func TestACohortOfAnySizeTakesOnlyPodsWithExactlyItsLabels(t *testing.T) {
 		{"app": "web", "canary": "", "tier": "front"},
 	}
 	c := New()
-	place := func(labels map[string]string, guess *Cohort) *Cohort {
+	place := func(labels map[string]string, guess *LabelGroup) *LabelGroup {
 		pod := podWith(1, "", "1", "")
 		pod.Labels = labels
-		return c.PlaceOn(pod, c.slot("node"), nil, TermsOf(pod), guess).Cohort
+		return c.PlaceOn(pod, c.slot("node"), nil, TermsOf(pod), guess).LabelGroup
 	}
-	var web *Cohort
+	var web *LabelGroup
 	for size := 1; size <= 3; size++ {
 		if web = place(map[string]string{"app": "web", "canary": ""}, web); len(web.Pods) != size {
-			t.Fatalf("the cohort has %d pods, want %d", len(web.Pods), size)
+			t.Fatalf("the label group has %d pods, want %d", len(web.Pods), size)
 		}
 		for _, labels := range others {
 			if place(labels, web) == web {
-				t.Fatalf("a cohort of %d took a pod with the labels %v", size, labels)
+				t.Fatalf("a label group of %d took a pod with the labels %v", size, labels)
 			}
 		}
 	}

@@ -12,36 +12,32 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
-// ResourceName is an interned name, which compares as fast as a pointer.
-type ResourceName = unique.Handle[v1.ResourceName]
+// MaxRequest is the most that a pod counts for in any resource: 1Pi. Far larger amounts would overflow.
+const MaxRequest = 1 << 50
 
-// Request is what a pod takes from its node. It is never changed, so alike pods
-// share one.
+// Request is what a pod takes from its node. It is never changed, so pods that
+// ask for the same can share one.
 type Request struct {
 	// CPU is in millicores, Memory and Storage in bytes.
 	CPU, Memory, Storage int64
 	// NonZeroCPU and NonZeroMemory assume a default for each container that asks
 	// for nothing. Only scores use them.
 	NonZeroCPU, NonZeroMemory int64
-	// Scalars are extended resources and huge pages, by name, without zeros.
-	Scalars []Scalar
-	Ports   []Port
+	// Scalars are extended resources and huge pages, sorted by name, without zeros.
+	Scalars []resources.Scalar
+	// Ports are in the order of their numbers.
+	Ports []Port
 	// Demand is all of the resources in one list.
-	Demand Demand
+	Demand resources.Demand
 	// GPUs is nil for a pod without any. Cards are set only in the request of a pod that has been given some.
 	GPUs  *hami.Request
 	Cards cards.Holding
 
 	withoutCards *Request
 	upstream     fwk.PodResource
-}
-
-// Scalar is an amount of a named resource.
-type Scalar struct {
-	Name   ResourceName
-	Amount int64
 }
 
 // Port is a port on the node's own network.
@@ -57,20 +53,20 @@ type Port struct {
 func RequestOf(pod *v1.Pod) *Request {
 	total := (&framework.PodInfo{Pod: pod}).CalculateResource()
 	r := &Request{
-		CPU:           total.Resource.GetMilliCPU(),
-		Memory:        total.Resource.GetMemory(),
-		Storage:       total.Resource.GetEphemeralStorage(),
-		NonZeroCPU:    total.Non0CPU,
-		NonZeroMemory: total.Non0Mem,
+		CPU:           bounded(total.Resource.GetMilliCPU()),
+		Memory:        bounded(total.Resource.GetMemory()),
+		Storage:       bounded(total.Resource.GetEphemeralStorage()),
+		NonZeroCPU:    bounded(total.Non0CPU),
+		NonZeroMemory: bounded(total.Non0Mem),
 		GPUs:          hami.RequestOf(pod),
 		upstream:      total,
 	}
 	for name, amount := range total.Resource.GetScalarResources() {
 		if amount != 0 && (r.GPUs == nil || !hami.IsSliceResource(name)) {
-			r.Scalars = append(r.Scalars, Scalar{unique.Make(name), amount})
+			r.Scalars = append(r.Scalars, resources.Scalar{Name: unique.Make(name), Amount: bounded(amount)})
 		}
 	}
-	slices.SortFunc(r.Scalars, func(a, b Scalar) int { return cmp.Compare(a.Name.Value(), b.Name.Value()) })
+	slices.SortFunc(r.Scalars, func(a, b resources.Scalar) int { return cmp.Compare(a.Name.Value(), b.Name.Value()) })
 	r.Demand = r.demand(r.LeastOfCards())
 	for _, p := range schedutil.GetHostPorts(pod) {
 		r.Ports = append(r.Ports, Port{
@@ -79,7 +75,25 @@ func RequestOf(pod *v1.Pod) *Request {
 			Number:   p.HostPort,
 		})
 	}
+	slices.SortStableFunc(r.Ports, func(a, b Port) int { return cmp.Compare(a.Number, b.Number) })
 	return r
+}
+
+// bounded reads a negative amount, which the API server does not admit, as one that has overflowed.
+func bounded(amount int64) int64 {
+	if amount < 0 {
+		return MaxRequest
+	}
+	return min(amount, MaxRequest)
+}
+
+func (r *Request) demand(cards hami.Load) resources.Demand {
+	a := resources.Amounts{
+		resources.CPU: r.CPU, resources.Memory: r.Memory, resources.Storage: r.Storage, resources.Pods: 1,
+		resources.GPUMemory: cards.Memory, resources.GPUCores: cards.Cores,
+	}
+	a.Add(r.Scalars, 1)
+	return a.Demand()
 }
 
 func (r *Request) equal(o *Request) bool {
@@ -92,4 +106,15 @@ func (r *Request) equal(o *Request) bool {
 func (p Port) conflicts(o Port) bool {
 	return p.Number == o.Number && p.Protocol == o.Protocol &&
 		(p.IP == o.IP || p.IP == fwk.DefaultBindAllHostIP || o.IP == fwk.DefaultBindAllHostIP)
+}
+
+// usesPort reports whether the request has a port that conflicts with another.
+func (r *Request) usesPort(other Port) bool {
+	i, _ := slices.BinarySearchFunc(r.Ports, other.Number, func(p Port, number int32) int { return cmp.Compare(p.Number, number) })
+	for ; i < len(r.Ports) && r.Ports[i].Number == other.Number; i++ {
+		if r.Ports[i].conflicts(other) {
+			return true
+		}
+	}
+	return false
 }

@@ -10,7 +10,7 @@ func swapOut[T any](s []T, i int) []T {
 	return s[:last]
 }
 
-// without swaps out an element that is present.
+// without removes an element, which must be present. It does not keep the order.
 func without[T comparable](s []T, element T) []T {
 	return swapOut(s, slices.Index(s, element))
 }

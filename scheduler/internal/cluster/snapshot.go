@@ -19,11 +19,11 @@ type NodeSnapshot struct {
 	Pods, Nominees []*v1.Pod
 }
 
-// Snapshot copies a pointer for each node and pod.
-func (c *Cluster) Snapshot() Snapshot {
+// Snapshot copies a pointer for each node and pod, and for each nominee that the claimant heeds.
+func (c *Cluster) Snapshot(claimant Claimant) Snapshot {
 	s := Snapshot{Nodes: make([]NodeSnapshot, 0, c.size), Namespaces: maps.Clone(c.namespaces)}
 	for n := range c.Nodes() {
-		s.Nodes = append(s.Nodes, NodeSnapshot{Node: n.Object, Pods: objects(n.Pods), Nominees: objects(n.Nominees)})
+		s.Nodes = append(s.Nodes, NodeSnapshot{Node: n.Object, Pods: objects(n.Pods), Nominees: objects(claimant.Heeds(nil, n))})
 	}
 	return s
 }

@@ -2,7 +2,7 @@ package cluster
 
 import v1 "k8s.io/api/core/v1"
 
-// DomainID is a small number for one value of a node label. It is used again
+// DomainID is a small number that stands for one value of a node label. It is used again
 // once no node has that value.
 type DomainID int32
 
@@ -28,7 +28,7 @@ type domain struct {
 	nodes []NodeID
 }
 
-// Topology returns the index for a label key. It is current until LabelKeysAdded changes.
+// Topology returns the index for a label key. KeyChanges says when it may be out of date.
 //
 // A pod can name any string as a key, so only the keys that some node has are
 // indexed. That leaves the number of indexes to the administrator.
@@ -46,11 +46,26 @@ func (c *Cluster) Topology(key string) *Topology {
 	return t
 }
 
+// NodesWith returns the nodes that have a label, valid until a node changes.
+func (c *Cluster) NodesWith(key, value string) []NodeID {
+	t := c.Topology(key)
+	if d, ok := t.byValue[value]; ok {
+		return t.Nodes(d)
+	}
+	return nil
+}
+
 // HasLabelKey reports whether any node has a label with the key.
 func (c *Cluster) HasLabelKey(key string) bool { return c.labelKeys[key] > 0 }
 
-// LabelKeysAdded counts the times that a node brought a label key that no other had.
-func (c *Cluster) LabelKeysAdded() int { return c.labelKeysAdded }
+// KeyChanges counts the changes to the set of the nodes' label keys.
+type KeyChanges struct {
+	// Added outdates the Topology of a key that no node had, and Unindexed that of a key that one had.
+	Added, Unindexed int
+}
+
+// KeyChanges returns the counts so far.
+func (c *Cluster) KeyChanges() KeyChanges { return c.keyChanges }
 
 // relabel moves a node, whose object has replaced old, to its new domains. Either object may be nil.
 func (c *Cluster) relabel(n *Node, old *v1.Node) {
@@ -59,16 +74,21 @@ func (c *Cluster) relabel(n *Node, old *v1.Node) {
 	}
 	if n.Exists() {
 		for key := range n.Object.Labels {
-			if c.labelKeys[key]++; c.labelKeys[key] == 1 {
-				c.labelKeysAdded++
+			if !c.HasLabelKey(key) {
+				c.keyChanges.Added++
 			}
+			c.labelKeys[key]++
 		}
+		// Default spreading needs these two, so the first pod need not wait for them to be indexed.
+		c.Topology(v1.LabelHostname)
+		c.Topology(v1.LabelTopologyZone)
 	}
 	if old != nil {
 		for key := range old.Labels {
 			count(c.labelKeys, key, -1)
-			if !c.HasLabelKey(key) {
+			if !c.HasLabelKey(key) && c.topologies[key] != nil {
 				delete(c.topologies, key)
+				c.keyChanges.Unindexed++
 			}
 		}
 	}

@@ -1,12 +1,12 @@
 package cluster
 
 import (
-	"slices"
 	"unique"
 
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // Amount is how much of a resource a node has, and how much its pods ask for.
@@ -20,26 +20,47 @@ func (a Amount) Lacks(request int64) bool {
 	return request > 0 && request > a.Allocatable-a.Requested
 }
 
+// Free is what is left, and never negative.
+func (a Amount) Free() int64 { return max(0, a.Allocatable-a.Requested) }
+
 // Usage is a node's resources and the sum of the requests on it.
 type Usage struct {
 	CPU, Memory, Storage, Pods Amount
 	NonZeroCPU, NonZeroMemory  int64
 
+	// scalars are only those that the node has, since a pod can name any number of others.
 	scalars []scalarAmount
-	ports   []Port
-	Cards   cards.Deck
+	// withPorts are the requests that have host ports.
+	withPorts []*Request
+	Cards     cards.State
 }
 
 type scalarAmount struct {
-	name ResourceName
+	name resources.Name
 	Amount
 }
 
-// Size is an amount of CPU and memory.
-type Size struct{ CPU, Memory int64 }
+// Of returns a node's amount of any resource.
+func (u *Usage) Of(name resources.Name) Amount {
+	switch name {
+	case resources.CPU:
+		return u.CPU
+	case resources.Memory:
+		return u.Memory
+	case resources.Storage:
+		return u.Storage
+	case resources.Pods:
+		return u.Pods
+	case resources.GPUMemory, resources.GPUCores:
+		total, used := u.Cards.Of(name.Value())
+		return Amount{total, used}
+	default:
+		return u.Scalar(name)
+	}
+}
 
 // Scalar returns the amount of an extended resource or a size of huge pages.
-func (u *Usage) Scalar(name ResourceName) Amount {
+func (u *Usage) Scalar(name resources.Name) Amount {
 	for i := range u.scalars {
 		if u.scalars[i].name == name {
 			return u.scalars[i].Amount
@@ -51,8 +72,10 @@ func (u *Usage) Scalar(name ResourceName) Amount {
 // HasPorts reports whether all of the ports are free.
 func (u *Usage) HasPorts(ports []Port) bool {
 	for _, want := range ports {
-		if slices.ContainsFunc(u.ports, want.conflicts) {
-			return false
+		for _, r := range u.withPorts {
+			if r.usesPort(want) {
+				return false
+			}
 		}
 	}
 	return true
@@ -63,14 +86,14 @@ func (u *Usage) CopyFrom(from *Usage) {
 	u.CPU, u.Memory, u.Storage, u.Pods = from.CPU, from.Memory, from.Storage, from.Pods
 	u.NonZeroCPU, u.NonZeroMemory = from.NonZeroCPU, from.NonZeroMemory
 	u.scalars = append(u.scalars[:0], from.scalars...)
-	u.ports = append(u.ports[:0], from.ports...)
+	u.withPorts = append(u.withPorts[:0], from.withPorts...)
 	from.Cards.CopyInto(&u.Cards)
 }
 
 // Clear takes all requests away.
 func (u *Usage) Clear() {
 	u.CPU.Requested, u.Memory.Requested, u.Storage.Requested, u.Pods.Requested = 0, 0, 0, 0
-	u.NonZeroCPU, u.NonZeroMemory, u.ports = 0, 0, u.ports[:0]
+	u.NonZeroCPU, u.NonZeroMemory, u.withPorts = 0, 0, u.withPorts[:0]
 	for i := range u.scalars {
 		u.scalars[i].Requested = 0
 	}
@@ -80,12 +103,15 @@ func (u *Usage) Clear() {
 // Add counts one pod's request.
 func (u *Usage) Add(r *Request) {
 	u.add(r, 1)
-	u.ports = append(u.ports, r.Ports...)
+	if len(r.Ports) > 0 {
+		u.withPorts = append(u.withPorts, r)
+	}
 }
 
 // AddNominee is Add for a pod that may not have been given its cards yet.
 func (u *Usage) AddNominee(r *Request) {
-	if u.Add(r); r.GPUs != nil && len(r.Cards.Charges) == 0 {
+	u.Add(r)
+	if r.GPUs != nil && len(r.Cards.Charges) == 0 {
 		u.Cards.Promise(r.GPUs)
 	}
 }
@@ -93,8 +119,8 @@ func (u *Usage) AddNominee(r *Request) {
 // Remove undoes Add.
 func (u *Usage) Remove(r *Request) {
 	u.add(r, -1)
-	for _, port := range r.Ports {
-		u.ports = without(u.ports, port)
+	if len(r.Ports) > 0 {
+		u.withPorts = without(u.withPorts, r)
 	}
 }
 
@@ -105,32 +131,32 @@ func (u *Usage) add(r *Request, sign int64) {
 	u.Storage.Requested += sign * r.Storage
 	u.NonZeroCPU += sign * r.NonZeroCPU
 	u.NonZeroMemory += sign * r.NonZeroMemory
-	for _, s := range r.Scalars {
-		u.scalar(s.Name).Requested += sign * s.Amount
-	}
+	u.addScalars(r, sign)
 	if r.GPUs != nil {
 		u.Cards.Add(r.Cards, sign)
 	}
 }
 
-func (u *Usage) setAllocatable(r *framework.Resource) {
+func (u *Usage) addScalars(r *Request, sign int64) {
+	for _, s := range r.Scalars {
+		for i := range u.scalars {
+			if u.scalars[i].name == s.Name {
+				u.scalars[i].Requested += sign * s.Amount
+			}
+		}
+	}
+}
+
+func (u *Usage) setAllocatable(r *framework.Resource, pods []*Pod) {
 	u.Pods.Allocatable = int64(r.AllowedPodNumber)
 	u.CPU.Allocatable = r.MilliCPU
 	u.Memory.Allocatable = r.Memory
 	u.Storage.Allocatable = r.EphemeralStorage
-	for i := range u.scalars {
-		u.scalars[i].Allocatable = 0
-	}
+	u.scalars = u.scalars[:0]
 	for name, amount := range r.ScalarResources {
-		u.scalar(unique.Make(name)).Allocatable = amount
+		u.scalars = append(u.scalars, scalarAmount{unique.Make(name), Amount{Allocatable: amount}})
 	}
-}
-
-func (u *Usage) scalar(name ResourceName) *Amount {
-	i := slices.IndexFunc(u.scalars, func(s scalarAmount) bool { return s.name == name })
-	if i < 0 {
-		i = len(u.scalars)
-		u.scalars = append(u.scalars, scalarAmount{name: name})
+	for _, p := range pods {
+		u.addScalars(p.Request, 1)
 	}
-	return &u.scalars[i].Amount
 }

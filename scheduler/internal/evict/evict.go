@@ -2,6 +2,7 @@
 package evict
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -11,8 +12,9 @@ import (
 	"golang.org/x/sync/semaphore"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
@@ -52,19 +54,44 @@ func New(opts Options) *Evictor {
 // Backlogged reports whether victims wait for their turn.
 func (e *Evictor) Backlogged() bool { return e.open.Load() > maxInFlight }
 
-// Evict returns nil once all of a decision's victims are on their way out.
-//
-// Evicting only some would free too little, and could leave half a gang. So if
-// there are several, none is touched unless a dry run allows them all, and once
-// one has gone the rest are tried again.
-func (e *Evictor) Evict(ctx context.Context, d *core.Decision) *Error {
-	victims := slices.DeleteFunc(slices.Clone(d.Victims), func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil })
+// Preempt returns nil once all of a decision's victims are on their way out.
+func (e *Evictor) Preempt(ctx context.Context, d decision.Evict) *Error {
+	return e.evictAll(ctx, d.Victims, cause{
+		message: func(victim *v1.Pod) string {
+			if corev1helpers.PodPriority(victim) >= corev1helpers.PodPriority(d.Pod) {
+				return d.Pod.Spec.SchedulerName + ": preempting to accommodate another queue or gang"
+			}
+			return d.Pod.Spec.SchedulerName + ": preempting to accommodate a higher priority pod"
+		},
+		report: func(victim *v1.Pod) { e.Events.Preempted(victim, d.Pod, cmp.Or(victim.Spec.NodeName, d.Nominated)) },
+	})
+}
+
+// Restart returns nil once all of a decision's members are on their way out.
+func (e *Evictor) Restart(ctx context.Context, d decision.Restart) *Error {
+	return e.evictAll(ctx, d.Members, cause{
+		message: func(member *v1.Pod) string { return member.Spec.SchedulerName + ": " + d.Message },
+		report:  func(member *v1.Pod) { e.Events.StartedOver(member, d.Message) },
+	})
+}
+
+// cause is why victims go, for each one's condition and event.
+type cause struct {
+	message func(victim *v1.Pod) string
+	report  func(victim *v1.Pod)
+}
+
+// evictAll takes care not to evict only some, which would free too little and could
+// leave half a gang. If there are several victims, none is touched unless a dry run
+// allows them all, and once one has gone the rest are tried again.
+func (e *Evictor) evictAll(ctx context.Context, victims []*v1.Pod, why cause) *Error {
+	victims = slices.DeleteFunc(slices.Clone(victims), func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil })
 	if len(victims) > 1 {
 		if failures := e.each(ctx, victims, e.dryRun); len(failures) > 0 {
 			return newError(victims, failures)
 		}
 	}
-	evict := func(ctx context.Context, victim *v1.Pod) error { return e.evict(ctx, victim, d) }
+	evict := func(ctx context.Context, victim *v1.Pod) error { return e.evict(ctx, victim, why) }
 	for left, pause := victims, firstRetry; ; pause *= 2 {
 		failures := e.each(ctx, left, evict)
 		if len(failures) == 0 {

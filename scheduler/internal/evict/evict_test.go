@@ -17,7 +17,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/clock"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
@@ -76,7 +76,7 @@ func TestAPlanIsGivenUpBeforeHarmIsDoneOrElseTriedAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var got outcome
-				client, d := fake.NewSimpleClientset(), &core.Decision{Pod: &v1.Pod{}}
+				client, d := fake.NewSimpleClientset(), decision.Evict{Wait: decision.Wait{Pod: &v1.Pod{}}}
 				for name := range strings.FieldsSeq(tc.victims) {
 					pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name, UID: types.UID(name)}}
 					d.Victims = append(d.Victims, pod)
@@ -109,7 +109,7 @@ func TestAPlanIsGivenUpBeforeHarmIsDoneOrElseTriedAgain(t *testing.T) {
 					Events: report.NewEvents(report.EventOptions{Clock: clock.RealClock{}, Metrics: m}),
 				})
 
-				if err := evictor.Evict(t.Context(), d); err != nil {
+				if err := evictor.Preempt(t.Context(), d); err != nil {
 					got.NotEvicted, got.Refused = names(err.NotEvicted), names(err.Refused)
 				}
 

@@ -1,7 +1,6 @@
 package evict
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -10,11 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
 )
 
@@ -36,39 +33,27 @@ func (e *Evictor) dryRun(ctx context.Context, victim *v1.Pod) error {
 }
 
 // evict returns nil if the victim is on its way out. Otherwise it leaves the pod as it was.
-func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, d *core.Decision) error {
-	err := e.mark(ctx, victim, d)
+func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, why cause) error {
+	err := e.mark(ctx, victim, why.message(victim))
 	// The dry run covers only the deletion. To stop at a refused mark could leave a gang half evicted.
 	if err == nil || isRefusal(err) {
 		e.Metrics.Writes.Eviction.Inc()
 		err = e.delete(ctx, victim)
 	}
-	switch {
-	case err == nil && d.Reason == core.ReasonGangTimeout:
-		e.Events.StartedOver(victim, d.Message)
-	case err == nil:
-		e.Events.Preempted(victim, d.Pod, cmp.Or(victim.Spec.NodeName, d.Nominated))
-	default:
-		gone := e.unmarkUnlessGone(ctx, victim)
-		if gone {
-			return nil
-		}
+	if err == nil {
+		why.report(victim)
+	} else if gone := e.unmarkUnlessGone(ctx, victim); gone {
+		return nil
 	}
 	return err
 }
 
-func (e *Evictor) mark(ctx context.Context, victim *v1.Pod, d *core.Decision) error {
-	why := "preempting to accommodate a higher priority pod"
-	if d.Reason == core.ReasonGangTimeout {
-		why = d.Message
-	} else if corev1helpers.PodPriority(victim) >= corev1helpers.PodPriority(d.Pod) {
-		why = "preempting to accommodate another queue or gang"
-	}
+func (e *Evictor) mark(ctx context.Context, victim *v1.Pod, message string) error {
 	patch := report.StatusPatch{Condition: v1.PodCondition{
 		Type:               v1.DisruptionTarget,
 		Status:             v1.ConditionTrue,
 		Reason:             v1.PodReasonPreemptionByScheduler,
-		Message:            d.Pod.Spec.SchedulerName + ": " + why,
+		Message:            message,
 		LastTransitionTime: metav1.NewTime(e.Lease.Clock.Now()),
 	}}
 	return e.Lease.Do(ctx, func(ctx context.Context, _ time.Duration) error {

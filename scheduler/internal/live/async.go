@@ -12,7 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cycle"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -28,9 +28,10 @@ type asyncCalls struct {
 	loop     *Loop
 	running  sync.WaitGroup
 	auditing atomic.Bool
+	offloads offloads
 }
 
-var _ core.Errands = (*asyncCalls)(nil)
+var _ cycle.Async = (*asyncCalls)(nil)
 
 // LookUpOwner answers at once if the owner does not exist. If it does, the answer
 // is delayed, so that the owner's own event can arrive first.
@@ -40,7 +41,7 @@ func (a *asyncCalls) LookUpOwner(ctx context.Context, namespace string, ref meta
 		owner, err := a.readOwner(ctx, namespace, ref)
 		absent := apierrors.IsNotFound(err) || err == nil && owner.GetUID() != ref.UID
 		if absent || l.Lease.Sleep(ctx, ownerPatience) == nil {
-			l.inbox.put(func(context.Context) { l.core.OwnerLookedUp(ref.UID, absent) })
+			l.inbox.put(func(context.Context) { l.cycle.State.OwnerLookedUp(ref.UID, absent) })
 		}
 	})
 }
@@ -69,7 +70,7 @@ func (a *asyncCalls) ConfirmGroup(ctx context.Context, key gang.Key, workload *g
 		if err != nil {
 			klog.FromContext(ctx).V(1).Info("Could not confirm a gang's minimum", "group", key.String(), "err", err)
 		}
-		l.inbox.put(func(context.Context) { l.core.GroupConfirmed(key, minimum, err) })
+		l.inbox.put(func(context.Context) { l.cycle.State.GroupConfirmed(key, minimum, err) })
 	})
 }
 
@@ -94,7 +95,7 @@ func (a *asyncCalls) Audit(ctx context.Context, node string, ask func() upstream
 	a.running.Go(func() {
 		defer a.auditing.Store(false)
 		log := klog.FromContext(ctx).WithValues("pod", klog.KObj(question.Pod))
-		switch best, err := l.core.Plugins.FullPass(ctx, question); {
+		switch best, err := l.cycle.State.Plugins.FullPass(ctx, question); {
 		case ctx.Err() != nil:
 		case err != nil:
 			l.Metrics.SelfChecks.Error.Inc()

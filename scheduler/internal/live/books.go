@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/inspect"
 )
 
 // ServeBooks answers with the core's books as text. Deciding pauses while they are listed.
@@ -15,7 +17,7 @@ func (l *Loop) ServeBooks(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	books := make(chan []string, 1)
-	l.inbox.put(func(context.Context) { books <- l.core.Books() })
+	l.inbox.put(func(context.Context) { books <- inspect.Inspector{Placer: l.cycle.Placer}.Books() })
 	select {
 	case lines := <-books:
 		slices.Sort(lines)

@@ -18,12 +18,17 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cycle"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/record"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 )
+
+// slice is how long an attempt runs before it gives way. The step in hand may take it somewhat longer.
+const slice = 40 * time.Millisecond
 
 // Options configure a Loop.
 type Options struct {
@@ -33,9 +38,11 @@ type Options struct {
 	Client    kubernetes.Interface
 	Metadata  metadata.Interface
 	Informers *informers.Factory
-	// Gangs and Board may be nil.
-	Gangs *gang.Source
-	Board *verdict.Board
+	// Statuses takes how gangs, queues and reservations stand.
+	Statuses *verdict.Store
+	// Gangs and Records may be nil.
+	Gangs   *gang.Source
+	Records *record.Records
 	// Sharing is nil if the scheduler has the cluster to itself.
 	Sharing *Sharing
 	Lease   fence.Guard
@@ -47,7 +54,7 @@ type Options struct {
 type Loop struct {
 	Options
 
-	core     *core.Core
+	cycle    *cycle.Cycle
 	inbox    *inbox
 	synced   []cache.InformerSynced
 	ready    atomic.Bool
@@ -57,9 +64,8 @@ type Loop struct {
 	sharer   *sharer
 
 	elected chan election
-	// term is nil on a standby. Only the loop's goroutine uses it, and hasLed.
-	term   *term
-	hasLed bool
+	// term is nil on a standby. Only the loop's goroutine uses it.
+	term *term
 }
 
 // election asks the loop to lead until ctx ends, and to close done when it has stepped down.
@@ -73,10 +79,9 @@ func New(ctx context.Context, opts Options) (*Loop, error) {
 	l := &Loop{Options: opts, inbox: newInbox(), elected: make(chan election)}
 	l.async = &asyncCalls{loop: l}
 	var err error
-	l.core, err = core.New(ctx, core.Options{
-		Name: opts.Name, Config: opts.Config, Clock: opts.Lease.Clock, Random: opts.Random,
-		Informers: opts.Informers, Client: opts.Client, Errands: l.async,
-		Board: opts.Board, CountWaiting: opts.Metrics.CountWaiting,
+	l.cycle, err = cycle.New(ctx, cycle.Options{
+		Options: state.Options{Name: opts.Name, Config: opts.Config, Clock: opts.Lease.Clock, Informers: opts.Informers, Client: opts.Client},
+		Random:  opts.Random, Slice: slice, Async: l.async, Observer: opts.Metrics, HasTurn: l.hasTurn, Statuses: opts.Statuses,
 	})
 	if err != nil {
 		return nil, err
@@ -143,27 +148,23 @@ func (l *Loop) serve(ctx context.Context, t *term) {
 	defer context.AfterFunc(ctx, t.end)()
 	l.term = t
 	if l.passBarrier(ctx, t) {
-		if l.hasLed {
-			// Since the last term, its doubtful binds may have failed and other leaders have nominated.
-			l.core.StepDown(ctx)
-		}
 		klog.FromContext(ctx).Info("Scheduling", "schedulerName", l.Name)
 		l.sharer.takeOver(t.ctx)
+		l.cycle.TakeOver(ctx, l.Records.List())
+		t.writers.Go(func() { l.Records.Keep(t.ctx, l.Statuses) })
 		l.schedule(ctx, t)
 	}
 
 	l.watchdog.idle()
 	t.drain()
 	l.sharer.stepDown()
-	l.term, l.hasLed = nil, true
+	l.term = nil
 	if ctx.Err() != nil {
 		return
 	}
 	l.takeInbox(ctx)
-	l.core.StepDown(ctx)
-	if l.Board != nil {
-		l.Board.Clear()
-	}
+	l.cycle.StepDown(ctx)
+	l.Statuses.Clear()
 }
 
 func (l *Loop) schedule(ctx context.Context, t *term) {
@@ -175,7 +176,7 @@ func (l *Loop) schedule(ctx context.Context, t *term) {
 		} else {
 			timer.Stop()
 		}
-		l.Metrics.SetSizes(l.core.Sizes())
+		l.Metrics.SetSizes(l.cycle.Sizes())
 		l.wait(t, timer.C())
 	}
 }
@@ -196,14 +197,14 @@ func (l *Loop) decide(ctx context.Context, t *term) (pause time.Duration, timed 
 			return 0, false
 		}
 		began := clock.Now()
-		d, ok := l.core.Next(ctx)
-		if !ok {
+		d, worked := l.cycle.Next(ctx)
+		if !worked {
 			t.statuses.Yield(t.evictor.Backlogged())
-			deadline := l.core.Deadline()
+			deadline := l.cycle.Deadline()
 			return deadline.Sub(clock.Now()), !deadline.IsZero()
 		}
 		l.Metrics.DecisionSeconds.Observe(clock.Since(began).Seconds())
-		l.Metrics.Decided(&d)
+		l.Metrics.Decided(d)
 		t.carryOut(d)
 	}
 	return 0, false

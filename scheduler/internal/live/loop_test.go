@@ -25,6 +25,7 @@ import (
 	"k8s.io/utils/clock"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
@@ -46,7 +47,7 @@ func newRig(t *testing.T) *rig {
 	config.SetDefaults()
 	var err error
 	r.Loop, err = New(t.Context(), Options{
-		Name: "stencil", Config: config, Informers: informers.NewFactory(nil),
+		Name: "stencil", Config: config, Informers: informers.NewFactory(nil), Statuses: verdict.NewStore(),
 		Client:   kubernetes.NewForConfigOrDie(&rest.Config{Transport: r, QPS: -1}),
 		Metadata: metadatafake.NewSimpleMetadataClient(metadatafake.NewTestScheme()),
 		Lease:    fence.Guard{Clock: clock.RealClock{}}, Random: rand.New(rand.NewPCG(1, 1)), Metrics: metrics.New(nil),

@@ -38,13 +38,13 @@ func (l *Loop) share() {
 	onLoop := func(f func()) { l.inbox.put(func(context.Context) { f() }) }
 	s := &sharer{
 		Sharing: l.Sharing, loop: l,
-		keeper: handover.NewKeeper(handover.Options{Scheduler: l.Name, Core: l.core, API: l.Sharing.API, Lease: l.Lease, OnLoop: onLoop}),
+		keeper: handover.NewKeeper(handover.Options{Scheduler: l.Name, Core: l.cycle.State, API: l.Sharing.API, Lease: l.Lease, OnLoop: onLoop}),
 		turns: &handover.Turns{
-			Core: l.core, Lease: l.Lease, OnLoop: onLoop,
+			Core: l.cycle.State, Lease: l.Lease, OnLoop: onLoop,
 			LockOf: func(queue string) handover.QueueLock { return l.Sharing.Peers.Job("queue", queue) },
 		},
 	}
-	l.sharer, l.core.Usable = s, s.keeper.Usable
+	l.sharer, l.cycle.State.Usable = s, s.keeper.Usable
 	l.synced = append(l.synced, s.Shards.HasSynced, s.Peers.HasSynced)
 	s.Shards.Watch(func() {
 		l.inbox.put(func(ctx context.Context) { s.keeper.SetShards(ctx, s.Shards.Schedulers()) })
@@ -55,7 +55,7 @@ func (l *Loop) share() {
 func (s *sharer) readPeers() {
 	others := s.Peers.Instances().Delete(s.loop.Name)
 	s.hasPeers = len(others) > 0
-	s.loop.core.SetPeers(others)
+	s.loop.cycle.State.SetInstances(others)
 }
 
 // observe takes an event before the core does.
@@ -86,9 +86,12 @@ func (s *sharer) takeOver(ctx context.Context) {
 	}
 	s.keeper.TakeOver(ctx)
 	s.readPeers() // again, since the first lists may have brought their pods before those pods' groups
-	s.loop.core.HasTurn = func(queue string) bool {
-		return !s.ExactCaps || !s.hasPeers || !s.keeper.Sharded() || s.turns.Has(ctx, queue)
-	}
+}
+
+// hasTurn reports whether pods may be placed now in a queue that has a cap.
+func (l *Loop) hasTurn(queue string) bool {
+	s := l.sharer
+	return s == nil || !s.ExactCaps || !s.hasPeers || !s.keeper.Sharded() || s.turns.Has(l.term.ctx, queue)
 }
 
 // attend does a leader's duties to the others, and reports whether it may decide.

@@ -17,7 +17,7 @@ const tidyDelay = time.Second
 func standBy[T any](ctx context.Context, l *Loop, until <-chan T, stop <-chan struct{}) (value T, ok bool) {
 	var tidy <-chan time.Time
 	for {
-		l.Metrics.SetSizes(l.core.Sizes())
+		l.Metrics.SetSizes(l.cycle.Sizes())
 		l.watchdog.idle()
 		select {
 		case <-l.inbox.signal:
@@ -28,7 +28,7 @@ func standBy[T any](ctx context.Context, l *Loop, until <-chan T, stop <-chan st
 		case <-tidy:
 			tidy = nil
 			l.watchdog.step()
-			if l.core.Tidy(ctx) {
+			if l.cycle.Follow(ctx) {
 				tidy = l.Lease.Clock.After(tidyDelay)
 			}
 		case value = <-until:
@@ -57,7 +57,7 @@ func (l *Loop) passBarrier(ctx context.Context, t *term) bool {
 	}
 	for unknown := b.Bound(); t.ctx.Err() == nil; l.wait(t, nil) {
 		l.takeInbox(ctx)
-		unknown = b.Unknown(unknown, l.core.KnowsBound)
+		unknown = b.Unknown(unknown, l.cycle.State.KnowsBound)
 		if len(unknown) == 0 {
 			return true
 		}

@@ -10,7 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/bind"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/evict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodelock"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/report"
@@ -60,7 +60,7 @@ func (l *Loop) startTerm(ctx context.Context) *term {
 	t.binds = bind.NewPool(bind.Options{
 		Client: l.Client, Lease: l.Lease, Metrics: l.Metrics, Locks: l.locks, Pods: pods,
 		Size: int(*l.Config.MaxBindsInFlight), Done: t.bindDone, HasRoom: l.inbox.wake,
-		Slow: func(d core.Decision) { l.inbox.put(func(context.Context) { l.core.ClaimsSlow(d) }) },
+		Slow: func(d decision.Bind) { l.inbox.put(func(context.Context) { l.cycle.ClaimsSlow(d) }) },
 	})
 	t.writers.Go(func() { t.binds.Run(t.writing) })
 	t.writers.Go(func() { t.events.Run(t.writing) })
@@ -76,40 +76,53 @@ func (t *term) drain() {
 	t.writers.Wait()
 }
 
-func (t *term) carryOut(d core.Decision) {
-	log := klog.FromContext(t.ctx)
-	if log := log.V(2); log.Enabled() {
-		log.Info("Decided", "pod", klog.KObj(d.Pod), "node", d.Node, "path", d.Path, "reason", d.Reason, "message", d.Message)
-	}
-	if d.Node != "" {
+func (t *term) carryOut(d decision.Decision) {
+	l := t.loop
+	switch d := d.(type) {
+	case decision.Bind:
+		if log := klog.FromContext(t.ctx).V(2); log.Enabled() {
+			log.Info("Decided", "pod", klog.KObj(d.Pod), "node", d.Node, "path", d.Path)
+		}
 		t.statuses.Forget(d.Pod.UID)
 		t.binds.Bind(t.ctx, d)
-		return
+	case decision.Provision:
+		t.binds.Provision(t.ctx, d, func(err error) {
+			l.inbox.put(func(ctx context.Context) { l.cycle.Provisioned(ctx, d, err) })
+		})
+	case decision.Wait:
+		t.report(d)
+	case decision.Evict:
+		t.report(d.Wait)
+		t.evict(d.Pod, func() *evict.Error { return t.evictor.Preempt(t.writing, d) })
+	case decision.Restart:
+		t.evict(nil, func() *evict.Error { return t.evictor.Restart(t.writing, d) })
+	}
+}
+
+func (t *term) report(d decision.Wait) {
+	log := klog.FromContext(t.ctx)
+	if log := log.V(2); log.Enabled() {
+		log.Info("Decided", "pod", klog.KObj(d.Pod), "path", d.Path, "reason", d.Reason, "message", d.Message)
 	}
 	if d.Reason == v1.PodReasonSchedulerError {
 		log.Error(nil, "Could not schedule a pod; will retry", "pod", klog.KObj(d.Pod), "cause", d.Message)
 	}
-	if d.Reason != core.ReasonGangTimeout {
-		t.statuses.Set(&d)
-	}
-	if len(d.Victims) > 0 {
-		t.evict(d)
-	}
+	t.statuses.Set(d)
 }
 
-func (t *term) evict(d core.Decision) {
+// evict runs the evictions for a preemptor, or with nil for a gang that starts over.
+func (t *term) evict(preemptor *v1.Pod, run func() *evict.Error) {
 	l := t.loop
 	t.calls.Go(func() {
 		defer l.inbox.wake() // Statuses may have yielded to it.
-		if err := t.evictor.Evict(t.writing, &d); err != nil && t.ctx.Err() == nil {
-			klog.FromContext(t.ctx).Error(err, "Could not preempt", "for", klog.KObj(d.Pod), "notEvicted", len(err.NotEvicted), "refused", klog.KObjSlice(err.Refused))
-			d.Victims = err.NotEvicted
-			l.inbox.put(func(context.Context) { l.core.EvictionFailed(d, err) })
+		if err := run(); err != nil && t.ctx.Err() == nil {
+			klog.FromContext(t.ctx).Error(err, "Could not preempt", "for", klog.KObj(preemptor), "notEvicted", len(err.NotEvicted), "refused", klog.KObjSlice(err.Refused))
+			l.inbox.put(func(ctx context.Context) { l.cycle.EvictionFailed(ctx, preemptor, err.NotEvicted, err.Refused, err) })
 		}
 	})
 }
 
-func (t *term) bindDone(d core.Decision, err error) {
+func (t *term) bindDone(d decision.Bind, err error) {
 	l := t.loop
 	if err == nil {
 		t.events.Scheduled(d.Pod, d.Node)
@@ -126,7 +139,7 @@ func (t *term) bindDone(d core.Decision, err error) {
 
 // settle keeps the room of a Binding that may yet land, though its term is over.
 // The next term's barrier shows only those that have landed already.
-func (l *Loop) settle(ctx context.Context, d core.Decision, doubt *bind.DoubtError) {
+func (l *Loop) settle(ctx context.Context, d decision.Bind, doubt *bind.DoubtError) {
 	l.async.running.Go(func() {
 		if doubt.Failed(ctx) {
 			l.inbox.put(func(ctx context.Context) { l.bindFailed(ctx, d, doubt) })
@@ -134,12 +147,12 @@ func (l *Loop) settle(ctx context.Context, d core.Decision, doubt *bind.DoubtErr
 	})
 }
 
-func (l *Loop) bindFailed(ctx context.Context, d core.Decision, err error) {
+func (l *Loop) bindFailed(ctx context.Context, d decision.Bind, err error) {
 	klog.FromContext(ctx).V(1).Info("Could not bind", "pod", klog.KObj(d.Pod), "err", err)
 	// The core avoids the node until its lock changes, so that change must be yet to come.
 	if timeout, ok := errors.AsType[*nodelock.TimeoutError](err); ok && l.locks.Stuck(timeout) {
-		l.core.LockTimedOut(ctx, d)
+		l.cycle.LockTimedOut(ctx, d)
 	} else {
-		l.core.BindFailed(ctx, d, err)
+		l.cycle.BindFailed(ctx, d, err)
 	}
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 )
 
 // watch sends the cluster's events to the inbox.
@@ -23,12 +23,12 @@ func (l *Loop) watch() error {
 		}
 		l.inbox.put(func(ctx context.Context) { l.update(ctx, before, after) })
 	})
-	claims, err := l.core.Plugins.WatchClaims(handler)
+	claims, err := l.cycle.State.Plugins.WatchClaims(handler)
 	if err != nil {
 		return err
 	}
 	l.synced = append(l.synced, claims...)
-	for _, kind := range core.Kinds() {
+	for _, kind := range state.Kinds() {
 		registration, err := l.Informers.InformerFor(kind, nil).AddEventHandler(handler)
 		if err != nil {
 			return err
@@ -39,12 +39,15 @@ func (l *Loop) watch() error {
 		l.Gangs.Subscribe(gangEvents{l})
 		l.synced = append(l.synced, l.Gangs.HasSynced)
 	}
+	if l.Records != nil {
+		l.synced = append(l.synced, l.Records.HasSynced)
+	}
 	return l.Informers.Err()
 }
 
 func (l *Loop) update(ctx context.Context, before, after runtime.Object) {
 	l.sharer.observe(ctx, before, after)
-	l.core.Update(ctx, before, after)
+	l.cycle.State.Update(ctx, before, after)
 	if was, ok := before.(*v1.Pod); ok && was.Spec.NodeName == "" && l.term != nil {
 		is, exists := after.(*v1.Pod)
 		if !exists || is.UID != was.UID || is.Spec.NodeName != "" || is.DeletionTimestamp != nil {
@@ -58,14 +61,14 @@ func (l *Loop) update(ctx context.Context, before, after runtime.Object) {
 type gangEvents struct{ *Loop }
 
 func (l gangEvents) SetGroup(g *gang.Group) {
-	l.inbox.put(func(context.Context) { l.core.SetGroup(g) })
+	l.inbox.put(func(context.Context) { l.cycle.State.SetGroup(g) })
 }
 func (l gangEvents) DeleteGroup(key gang.Key) {
-	l.inbox.put(func(context.Context) { l.core.DeleteGroup(key) })
+	l.inbox.put(func(context.Context) { l.cycle.State.DeleteGroup(key) })
 }
 func (l gangEvents) SetQueue(q *v1alpha1.Queue) {
-	l.inbox.put(func(context.Context) { l.core.SetQueue(q) })
+	l.inbox.put(func(context.Context) { l.cycle.State.SetQueue(q) })
 }
 func (l gangEvents) DeleteQueue(name string) {
-	l.inbox.put(func(context.Context) { l.core.DeleteQueue(name) })
+	l.inbox.put(func(context.Context) { l.cycle.State.DeleteQueue(name) })
 }

@@ -18,17 +18,17 @@ const (
 	maxEpochLength = 4096
 	// memoryLength is the count of pods at which all counts are halved, so that old ones fade.
 	memoryLength = 4 * maxEpochLength
-	// minDrift is the part of the mix that must have changed for a new epoch to be worth its cost.
+	// minDrift is the part of the mix that must have changed before a new epoch begins, since that rebuilds every ranking.
 	minDrift = 0.02
-	// An epoch has the commonest kinds as they are, and the others merged by what they ask of the cards.
+	// An epoch has at most maxKinds. If there are more, all but the commonest exactKinds are merged by shape.
 	exactKinds, maxKinds = 48, 64
 )
 
 // Mix counts the requests for GPUs that have been seen.
 type Mix struct {
-	tallies map[kindKey]*tally
-	places  map[string]*place
-	// seen only grows, and total fades.
+	counts map[kindKey]*kindCount
+	places map[string]*place
+	// seen counts all pods ever observed, and a new epoch is considered once it passes due. total is the sum of the counts, which fade.
 	seen, due int
 	total     float64
 	epoch     *Epoch
@@ -47,7 +47,7 @@ type kindKey struct {
 	cpu, memory int64
 }
 
-type tally struct {
+type kindCount struct {
 	kindKey
 
 	selection hami.Selection
@@ -58,7 +58,7 @@ type tally struct {
 }
 
 // NewMix returns an empty Mix.
-func NewMix() *Mix { return &Mix{tallies: map[kindKey]*tally{}, places: map[string]*place{}} }
+func NewMix() *Mix { return &Mix{counts: map[kindKey]*kindCount{}, places: map[string]*place{}} }
 
 // Observe counts a pod, if it asks for GPUs. Pods with one placeKey must select the same nodes.
 func (m *Mix) Observe(request *cluster.Request, pod *v1.Pod, placeKey string) {
@@ -73,10 +73,10 @@ func (m *Mix) Observe(request *cluster.Request, pod *v1.Pod, placeKey string) {
 	if gpus.Narrows() {
 		key.types = fmt.Sprintf("%q %q %q", gpus.Types, gpus.NotTypes, gpus.Modes)
 	}
-	t := m.tallies[key]
+	t := m.counts[key]
 	if t == nil {
-		t = &tally{kindKey: key, selection: gpus.Selection, first: m.seen}
-		m.tallies[key] = t
+		t = &kindCount{kindKey: key, selection: gpus.Selection, first: m.seen}
+		m.counts[key] = t
 		if placeKey != "" && m.places[placeKey] == nil {
 			m.places[placeKey] = newPlace(pod)
 		}
@@ -88,7 +88,7 @@ func (m *Mix) Observe(request *cluster.Request, pod *v1.Pod, placeKey string) {
 	}
 }
 
-// largest stands for all of a pod's containers.
+// largest returns the container that represents a pod in the mix.
 func largest(r *hami.Request) hami.Container {
 	c := slices.MaxFunc(r.Containers, func(a, b hami.Container) int {
 		return cmp.Or(cmp.Compare(a.Cards, b.Cards), cmp.Compare(a.Percent, b.Percent), cmp.Compare(a.Memory, b.Memory))
@@ -100,9 +100,9 @@ func largest(r *hami.Request) hami.Container {
 func (m *Mix) fade() {
 	m.total = 0
 	places := map[string]*place{}
-	for key, t := range m.tallies {
+	for key, t := range m.counts {
 		if t.count = math.Floor(t.count / 2); t.count == 0 {
-			delete(m.tallies, key)
+			delete(m.counts, key)
 			continue
 		}
 		m.total += t.count
@@ -115,44 +115,44 @@ func (m *Mix) fade() {
 func (m *Mix) Epoch() *Epoch {
 	if m.seen > m.due {
 		m.due = m.seen + min(m.seen, maxEpochLength) - 1
-		tallies := commonestFirst(slices.Collect(maps.Values(m.tallies)))
-		if m.drift(tallies) >= minDrift {
-			m.publish(tallies)
+		counts := commonestFirst(slices.Collect(maps.Values(m.counts)))
+		if m.drift(counts) >= minDrift {
+			m.publish(counts)
 		}
 	}
 	return m.epoch
 }
 
-func commonestFirst(tallies []*tally) []*tally {
-	slices.SortFunc(tallies, func(a, b *tally) int { return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.first, b.first)) })
-	return tallies
+func commonestFirst(counts []*kindCount) []*kindCount {
+	slices.SortFunc(counts, func(a, b *kindCount) int { return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.first, b.first)) })
+	return counts
 }
 
-// drift is the part of the mix that the current epoch gives to other kinds.
-func (m *Mix) drift(tallies []*tally) (drift float64) {
-	for _, t := range tallies {
+// drift returns the part of the mix that has moved from one kind to another since the epoch began.
+func (m *Mix) drift(counts []*kindCount) (drift float64) {
+	for _, t := range counts {
 		drift += max(0, t.count/m.total-t.published)
 	}
 	return drift
 }
 
-func (m *Mix) publish(tallies []*tally) {
-	for _, t := range tallies {
+func (m *Mix) publish(counts []*kindCount) {
+	for _, t := range counts {
 		t.published = t.count / m.total
 	}
-	if len(tallies) > maxKinds {
-		tallies = append(tallies[:exactKinds], merged(tallies[exactKinds:])...)
+	if len(counts) > maxKinds {
+		counts = append(counts[:exactKinds], merged(counts[exactKinds:])...)
 	}
 	m.epoch = &Epoch{}
-	for _, t := range tallies[:min(len(tallies), maxKinds)] {
+	for _, t := range counts[:min(len(counts), maxKinds)] {
 		m.epoch.add(t, m.places[t.place], t.count/m.total)
 	}
 }
 
 // merged gives each shape one kind, with its mean CPU and memory.
-func merged(tallies []*tally) []*tally {
-	byShape := map[shapeKey]*tally{}
-	for _, t := range tallies {
+func merged(counts []*kindCount) []*kindCount {
+	byShape := map[shapeKey]*kindCount{}
+	for _, t := range counts {
 		sum := byShape[t.shapeKey]
 		if sum == nil {
 			byShape[t.shapeKey] = new(*t)

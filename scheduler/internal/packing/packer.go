@@ -9,7 +9,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
-// ranksPerCard is the grain of a rank. Nodes that differ by less are a tie.
+// ranksPerCard is how many ranks one card of fragmentation comes to. Nodes within one rank are a tie.
 const ranksPerCard = 1 << 16
 
 // Packer ranks nodes for the pods of one class, with or without GPUs, in one epoch.
@@ -27,20 +27,20 @@ func NewPacker(epoch *Epoch, request *cluster.Request, picker *cards.Picker) Pac
 	return Packer{epoch: epoch, needs: host{float64(request.CPU), float64(request.Memory)}, gpus: request.GPUs, picker: picker}
 }
 
-// Rank is higher for a better node, on which the pod must fit. It is 0 for one
-// that loses nothing, as are all that share no GPUs, and fits in 31 bits.
+// Rank is higher for a better node, and fits in 31 bits. The pod must fit on the node. The
+// rank is 0 for a node that loses no usable GPU, and so for any that shares none.
 func (p *Packer) Rank(n *cluster.Node) int64 {
-	deck := &n.Usage.Cards
+	gpuState := &n.Usage.Cards
 	switch {
-	case deck.Layout == nil:
+	case gpuState.Layout == nil:
 		return 0
 	case p.gpus != nil && p.gpus.NodePolicy == hami.Binpack:
-		return grade(deck.Fullness())
+		return grade(gpuState.Fullness())
 	case p.gpus != nil && p.gpus.NodePolicy == hami.Spread:
-		return -grade(deck.Fullness())
+		return -grade(gpuState.Fullness())
 	default:
-		_, loss := p.leastLoss(n)
-		return -grade(loss)
+		_, score := p.fragmentation(n)
+		return -grade(score)
 	}
 }
 
@@ -48,55 +48,55 @@ func grade(x float64) int64 { return int64(math.Round(x * ranksPerCard)) }
 
 // Favourite returns the card that the pod should have on a node that shares GPUs, or cards.AnyCard.
 func (p *Packer) Favourite(n *cluster.Node) int {
-	card, _ := p.leastLoss(n)
+	card, _ := p.fragmentation(n)
 	return card
 }
 
-func (p *Packer) leastLoss(n *cluster.Node) (favourite int, loss float64) {
+func (p *Packer) fragmentation(n *cluster.Node) (favourite int, score float64) {
 	if p.epoch == nil {
 		return cards.AnyCard, 0
 	}
-	a, deck := p.epoch.appraise(n), &n.Usage.Cards
+	a, gpuState := p.epoch.appraise(n), &n.Usage.Cards
 	free := host{a.free.cpu - p.needs.cpu, a.free.memory - p.needs.memory}
 	p.changes = p.changes[:0]
 	switch {
 	case p.picker == nil:
 	case p.picker.TakesOneCard() && len(p.gpus.CardPolicy) == 0:
-		favourite, worth := p.bestCard(a, deck, free)
-		return favourite, a.worth - worth
-	case p.picker.Pick(deck, cards.AnyCard, cards.Unlimited):
+		favourite, usable := p.bestCard(a, gpuState, free)
+		return favourite, a.usable - usable
+	case p.picker.Pick(gpuState, cards.AnyCard, cards.Unlimited):
 		for chosen := p.picker.Chosen(); chosen != 0; chosen &= chosen - 1 {
 			card := bits.TrailingZeros64(chosen)
-			p.changes = append(p.changes, a.change(deck, card, p.picker.LoadOn(card)))
+			p.changes = append(p.changes, a.change(gpuState, card, p.picker.LoadOn(card)))
 		}
 	}
-	return cards.AnyCard, a.worth - a.worthAfter(free, p.changes)
+	return cards.AnyCard, a.usable - a.usableAfter(free, p.changes)
 }
 
-// bestCard tries one of each set of cards that are alike. A tie goes to the fuller card.
-func (p *Packer) bestCard(a *appraisal, deck *cards.Deck, free host) (best int, worth float64) {
+// bestCard returns the card that leaves the most usable GPU, and in a tie the fuller one. Of identical cards it tries only one.
+func (p *Packer) bestCard(a *appraisal, gpuState *cards.State, free host) (best int, usable float64) {
 	const tie = 1.0 / ranksPerCard
 	best = cards.AnyCard
 	var bestFree float64
-	for options := p.picker.Options(deck); options != 0; options &= options - 1 {
+	for options := p.picker.Options(gpuState); options != 0; options &= options - 1 {
 		i := bits.TrailingZeros64(options)
-		card := &deck.Layout.Cards[i]
-		if p.hasTried(card, deck.Used[i], deck) {
+		card := &gpuState.Layout.Cards[i]
+		if p.hasTried(card, gpuState.Used[i], gpuState) {
 			continue
 		}
-		c := a.change(deck, i, p.picker.SliceOf(card))
+		c := a.change(gpuState, i, p.picker.SliceOf(card))
 		p.changes = append(p.changes, c)
-		w := a.worthAfter(free, p.changes[len(p.changes)-1:])
-		if best == cards.AnyCard || w > worth+tie || w > worth-tie && c.before < bestFree {
-			best, worth, bestFree = i, w, c.before
+		w := a.usableAfter(free, p.changes[len(p.changes)-1:])
+		if best == cards.AnyCard || w > usable+tie || w > usable-tie && c.before < bestFree {
+			best, usable, bestFree = i, w, c.before
 		}
 	}
-	return best, worth
+	return best, usable
 }
 
-func (p *Packer) hasTried(card *hami.Card, used hami.Load, deck *cards.Deck) bool {
+func (p *Packer) hasTried(card *hami.Card, used hami.Load, gpuState *cards.State) bool {
 	for _, c := range p.changes {
-		if deck.Used[c.index] == used && c.card.Memory == card.Memory && c.card.Type == card.Type {
+		if gpuState.Used[c.index] == used && c.card.Memory == card.Memory && c.card.Type == card.Type {
 			return true
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
-// place is the nodes that some pods select, which is how most ask for a model of GPU.
+// place is the nodes that a pod's selector and node affinity allow. Most pods ask for a model of GPU that way.
 type place struct {
 	affinity nodeaffinity.RequiredNodeAffinity
 	known    []placeVerdict // by node
@@ -33,7 +33,7 @@ func (p *place) has(n *cluster.Node) bool {
 	return v.has
 }
 
-// at returns a node's element, for which it makes room.
+// at returns a node's element, and grows the slice if it has to.
 func at[T any](byNode *[]T, id cluster.NodeID) *T {
 	if missing := int(id) + 1 - len(*byNode); missing > 0 {
 		*byNode = append(*byNode, make([]T, missing)...)

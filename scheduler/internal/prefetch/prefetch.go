@@ -14,7 +14,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
-// Pod reads what filing a pod and holding its room will.
+// Pod reads what taking in a pod and holding its room will.
 func Pod(pod *v1.Pod) {
 	spec := &pod.Spec
 	sum := head(pod.UID) + head(pod.Name) + head(pod.Namespace) + head(spec.SchedulerName) + head(pod.Status.Phase) +

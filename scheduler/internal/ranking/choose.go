@@ -62,7 +62,7 @@ func (r *Ranking) RuleRefused() bool { return r.ruleRefused }
 
 func (l *level) total() int64 { return l.score + l.group.bonus }
 
-// weigh finds the groups that are open now, and the score that each adds to its nodes' own.
+// weigh finds the groups that spread and affinity allow now, and the scaled scores that each adds to its nodes' own.
 func (r *Ranking) weigh() {
 	r.open, r.ruleRefused = r.open[:0], false
 	for _, g := range r.groups.all {
@@ -79,8 +79,8 @@ func (r *Ranking) weigh() {
 }
 
 func (r *Ranking) admits(id cluster.NodeID) bool {
-	if r.cluster.HasNominees(id) {
-		return r.Try(r.cluster.Slots()[id]).Fits()
+	if n := r.cluster.Slots()[id]; len(r.cluster.Nominated()) > 0 && len(n.Nominees) > 0 {
+		return r.Try(n).Fits()
 	}
 	return r.rules.refusal(id, nil) == nil
 }
@@ -88,8 +88,8 @@ func (r *Ranking) admits(id cluster.NodeID) bool {
 func (r *Ranking) scoreRaw() {
 	for _, g := range r.open {
 		id := g.top().first
-		v := &r.sieve.verdicts[id]
-		g.raw = rawScores{taints: int64(v.taints), nodeAffinity: int64(v.affinity), podAffinity: r.rules.peers.score(id)}
+		v := &r.filters.verdicts[id]
+		g.raw = rawScores{taints: int64(v.taints), nodeAffinity: int64(v.affinity), podAffinity: r.rules.podAffinity.score(id)}
 	}
 	r.rules.spread.score(r.open)
 }

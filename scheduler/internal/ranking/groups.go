@@ -1,7 +1,6 @@
 package ranking
 
 import (
-	"runtime"
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -12,16 +11,17 @@ type groups struct {
 	links []link // by node
 	all   []*group
 	byKey map[string]*group
-	last  *group // that was named
+	last  *group // the one that named returned last
 }
 
-// group is the nodes with one signature.
+// group is the nodes with one signature, which encodes all inputs to the rules and the scaled scores.
 type group struct {
 	signature string
 	levels    []*level // by rising score
+	scores    []int64  // those of the levels, to search without a cache miss for each
 	size      int
 	index     int
-	// follower was last named after this one.
+	// follower is the group that was looked up after this one last time, and is the guess for next time.
 	follower *group
 
 	// These hold for one decision.
@@ -57,20 +57,6 @@ func (gs *groups) of(id cluster.NodeID) *group {
 	return nil
 }
 
-// prefetch reads the links of changed nodes in one go, so that their cache misses overlap.
-func (gs *groups) prefetch(changes []cluster.Change) {
-	var sum int64
-	for _, change := range changes {
-		if change.Cohort == nil {
-			continue
-		}
-		if at := &gs.links[change.Node]; at.level != nil {
-			sum += at.level.score + int64(gs.links[at.prev].next+gs.links[at.next].prev)
-		}
-	}
-	runtime.KeepAlive(sum)
-}
-
 // named returns the group for a signature. A node must be put in it at once.
 func (gs *groups) named(signature []byte) *group {
 	// Neighbours in a scan tend to repeat a pattern of groups, and a guess is cheaper than a hash.
@@ -96,9 +82,10 @@ func (gs *groups) put(id cluster.NodeID, g *group, score int64) {
 	g.size++ // first, so that the group outlives the node's removal from it
 	gs.remove(id)
 
-	i, found := g.find(score)
+	i, found := slices.BinarySearch(g.scores, score)
 	if !found {
 		g.levels = slices.Insert(g.levels, i, &level{group: g, score: score, first: id})
+		g.scores = slices.Insert(g.scores, i, score)
 		gs.links[id] = link{level: g.levels[i], prev: id, next: id}
 		return
 	}
@@ -118,33 +105,20 @@ func (gs *groups) remove(id cluster.NodeID) {
 	gs.links[id].level = nil
 	g := at.level.group
 	if at.next == id {
-		i, _ := g.find(at.level.score)
-		g.levels = slices.Delete(g.levels, i, i+1)
+		i, _ := slices.BinarySearch(g.scores, at.level.score)
+		g.levels, g.scores = slices.Delete(g.levels, i, i+1), slices.Delete(g.scores, i, i+1)
 	} else {
 		gs.links[at.prev].next, gs.links[at.next].prev = at.next, at.prev
 		if at.level.first == id {
 			at.level.first = at.next
 		}
 	}
-	if g.size--; g.size == 0 {
+	g.size--
+	if g.size == 0 {
 		last := gs.all[len(gs.all)-1]
 		gs.all[g.index], last.index = last, g.index
 		gs.all = gs.all[:len(gs.all)-1]
 		delete(gs.byKey, g.signature)
-		g.follower = nil // or the groups that are gone could form a chain
+		g.follower = nil // or removed groups could keep one another in memory
 	}
-}
-
-// find is a binary search by hand: through a callback it costs twice as much,
-// and it runs for each changed node of each decision.
-func (g *group) find(score int64) (int, bool) {
-	low, high := 0, len(g.levels)
-	for low < high {
-		if mid := (low + high) / 2; g.levels[mid].score < score {
-			low = mid + 1
-		} else {
-			high = mid
-		}
-	}
-	return low, low < len(g.levels) && g.levels[low].score == score
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
-// ImageLocality scores from 0 at the first size up to 100 at the second for each image.
+// ImageLocality gives 0 up to smallImages in all, and 100 from largeImage for each of the pod's images.
 const (
 	smallImages = 23 << 20
 	largeImage  = 1000 << 20
 )
 
-// images are a class's images. Their score moves with the number of nodes and
-// of holders, so a ranking keeps only which node holds which.
+// images are a class's images. Their score changes with the number of nodes and of
+// those that hold each image, so a ranking keeps only which node holds which.
 type images struct {
 	names []string
 	held  []*cluster.Image // nil where no node holds the image

@@ -14,6 +14,7 @@ import (
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -27,7 +28,7 @@ type resourceScorer struct {
 	strategy                 config.ScoringStrategyType
 	shape                    func(utilization int64) int64
 
-	// usual is set for the default profile's strategy, resources and their weights.
+	// usual is set if the strategy, the resources and their weights are the default profile's.
 	usual bool
 
 	before, after []float64 // scratch
@@ -36,7 +37,7 @@ type resourceScorer struct {
 // scored is a resource that counts toward a score.
 type scored struct {
 	kind            resourceKind
-	name            cluster.ResourceName
+	name            resources.Name
 	weight, request int64
 }
 

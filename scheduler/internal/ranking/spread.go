@@ -29,9 +29,9 @@ type spreadRules struct {
 
 type spreadRule struct {
 	*class.Constraint
-	*tally
+	*domainCounts
 
-	// self is 1 if the pod being placed will count.
+	// self is 1 if the constraint selects the pod that is being placed.
 	self int32
 	// weight is that of one pod in the current decision's score.
 	weight float64
@@ -43,11 +43,11 @@ func (r *rules) initSpread() {
 	required := r.topologiesOf(spread.Hard)
 	for i := range spread.Hard {
 		c := &spread.Hard[i]
-		t := &tally{topology: r.cluster.Topology(c.Key), floor: &floor{}}
+		t := &domainCounts{topology: r.topology(c.Key), floor: &floor{}}
 		t.grain = r.grainFor(t.topology, sameCount)
 		t.countsIn = r.eligibleDomain(c, t.topology, required)
 		self := bit(c.Selector.Matches(labels.Set(r.class.Pod.Labels)))
-		r.spread.hard = append(r.spread.hard, spreadRule{Constraint: c, tally: r.addTally(t), self: int32(self)})
+		r.spread.hard = append(r.spread.hard, spreadRule{Constraint: c, domainCounts: r.addCounts(t), self: int32(self)})
 	}
 	required = nil
 	if !spread.Lenient {
@@ -55,20 +55,20 @@ func (r *rules) initSpread() {
 	}
 	for i := range spread.Soft {
 		c := &spread.Soft[i]
-		// The score needs the number of domains with a feasible node, so groups go
-		// by domain. Hostnames are the exception: each node stands for itself.
-		t := &tally{topology: r.cluster.Topology(c.Key), grain: sameCountOnNode}
+		// The score needs the number of domains with a feasible node, so nodes are grouped
+		// by domain. Hostnames are the exception: each node is a domain of its own.
+		t := &domainCounts{topology: r.topology(c.Key), grain: sameCountOnNode}
 		if c.Key != v1.LabelHostname {
 			t.grain, t.countsIn = sameDomain, r.eligibleDomain(c, t.topology, required)
 		}
-		r.spread.soft = append(r.spread.soft, spreadRule{Constraint: c, tally: r.addTally(t)})
+		r.spread.soft = append(r.spread.soft, spreadRule{Constraint: c, domainCounts: r.addCounts(t)})
 	}
 }
 
 func (r *rules) topologiesOf(constraints []class.Constraint) []*cluster.Topology {
 	topologies := make([]*cluster.Topology, len(constraints))
 	for i := range constraints {
-		topologies[i] = r.cluster.Topology(constraints[i].Key)
+		topologies[i] = r.topology(constraints[i].Key)
 	}
 	return topologies
 }
@@ -77,7 +77,7 @@ func (r *rules) topologiesOf(constraints []class.Constraint) []*cluster.Topology
 // policies and have the keys of all the required topologies.
 func (r *rules) eligibleDomain(c *class.Constraint, topology *cluster.Topology, required []*cluster.Topology) func(*cluster.Node) cluster.DomainID {
 	return func(n *cluster.Node) cluster.DomainID {
-		v := &r.sieve.verdicts[n.ID]
+		v := &r.filters.verdicts[n.ID]
 		if c.HonorAffinity && !v.matchesAffinity || c.HonorTaints && !v.toleratesTaints {
 			return cluster.NoDomain
 		}
@@ -93,23 +93,23 @@ func (r *rules) eligibleDomain(c *class.Constraint, topology *cluster.Topology, 
 // orEmpty reads a missing label as an empty one, as the built-in defaults do.
 func orEmpty(d cluster.DomainID) cluster.DomainID { return max(d, cluster.EmptyDomain) }
 
-func (r *rules) appendSpreadEffects(effects []effect, cohort *cluster.Cohort) []effect {
+func (r *rules) appendSpreadEffects(effects []effect, labelGroup *cluster.LabelGroup) []effect {
 	for _, rules := range [][]spreadRule{r.spread.hard, r.spread.soft} {
 		for i := range rules {
-			if r.class.Counts(rules[i].Constraint, cohort) {
-				effects = append(effects, effect{rules[i].tally, 1})
+			if r.hasKey(rules[i].Key) && r.class.Counts(rules[i].Constraint, labelGroup) {
+				effects = append(effects, effect{rules[i].domainCounts, 1})
 			}
 		}
 	}
 	return effects
 }
 
-// nomineeEffects covers one oddity: an empty selector counts no placed pod, but does count nominees.
-func (r *rules) nomineeEffects(cohort *cluster.Cohort) []effect {
-	effects := r.appendEffects(nil, cohort)
+// nomineeEffects copies an oddity of kube-scheduler: an empty selector counts no placed pod, but does count nominees.
+func (r *rules) nomineeEffects(labelGroup *cluster.LabelGroup) []effect {
+	effects := r.appendEffects(nil, labelGroup)
 	for _, rule := range r.spread.hard {
-		if rule.Selector.Empty() && cohort.Namespace == r.class.Pod.Namespace {
-			effects = append(effects, effect{rule.tally, 1})
+		if rule.Selector.Empty() && labelGroup.Namespace == r.class.Pod.Namespace {
+			effects = append(effects, effect{rule.domainCounts, 1})
 		}
 	}
 	return effects
@@ -122,7 +122,7 @@ func (s *spreadRules) refusal(id cluster.NodeID, d deltas) *fwk.Status {
 		if !labelled {
 			return labelMissing
 		}
-		delta, lowest := d.of(rule.tally), int32(0)
+		delta, lowest := d.of(rule.domainCounts), int32(0)
 		if rule.floor.domains >= max(rule.MinDomains, 1) {
 			lowest = rule.floor.lowestWith(count, delta)
 		}
@@ -144,7 +144,7 @@ func (s *spreadRules) score(open []*group) {
 		}
 	}
 	for i := range s.soft {
-		s.soft[i].weight = math.Log(float64(s.domainsAmong(open, s.soft[i].tally) + 2))
+		s.soft[i].weight = math.Log(float64(s.domainsAmong(open, s.soft[i].domainCounts) + 2))
 	}
 	for _, g := range open {
 		if g.raw.spread == unscored {
@@ -162,7 +162,7 @@ func (s *spreadRules) score(open []*group) {
 }
 
 // domainsAmong counts the domains that hold a node which is scored.
-func (s *spreadRules) domainsAmong(open []*group, t *tally) int {
+func (s *spreadRules) domainsAmong(open []*group, t *domainCounts) int {
 	if t.grain == sameDomain {
 		s.seen = grown(s.seen[:0], t.topology.Len(), false)
 	}

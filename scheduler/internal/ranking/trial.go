@@ -17,46 +17,55 @@ import (
 type Trial struct {
 	ranking *Ranking
 	node    *cluster.Node
-	// usage includes the nominees that outrank the class.
-	usage                         cluster.Usage
+	// usage includes the nominees that the view's claimant heeds. It is the node's own until it has to differ.
+	usage                         *cluster.Usage
+	copied                        cluster.Usage
 	withNominees, withoutNominees deltas
-	hasNominees                   bool
+	nominees                      []*cluster.Pod
 }
 
-// Try starts a trial on a node that exists. It ends the trial before it.
+// Try starts a trial on a node that exists. It ends the previous trial.
 func (r *Ranking) Try(n *cluster.Node) *Trial {
 	t := &r.trial
-	t.ranking, t.node, t.hasNominees = r, n, false
-	t.usage.CopyFrom(&n.Usage)
+	t.ranking, t.node, t.nominees = r, n, t.nominees[:0]
+	t.usage = &n.Usage
 	t.withNominees, t.withoutNominees = t.withNominees[:0], t.withoutNominees[:0]
-	for _, p := range n.Nominees {
-		if p.Outranks(r.class.Priority) {
-			t.hasNominees = true
-			t.usage.AddNominee(p.Request)
-			t.withNominees = r.rules.suppose(t.withNominees, n.ID, r.rules.nomineeEffects(p.Cohort), 1)
-		}
+	if len(n.Nominees) > 0 {
+		t.nominees = r.view.Claimant.Heeds(t.nominees, n)
+	}
+	for _, p := range t.nominees {
+		t.own().AddNominee(p.Request)
+		t.withNominees = r.rules.suppose(t.withNominees, n.ID, r.rules.nomineeEffects(p.LabelGroup), 1)
 	}
 	return t
 }
 
+func (t *Trial) own() *cluster.Usage {
+	if t.usage != &t.copied {
+		t.copied.CopyFrom(t.usage)
+		t.usage = &t.copied
+	}
+	return t.usage
+}
+
 // Remove supposes that one of the node's pods were gone.
 func (t *Trial) Remove(p *cluster.Pod) {
-	t.usage.Remove(p.Request)
+	t.own().Remove(p.Request)
 	t.suppose(p, -1)
 }
 
 // Add undoes Remove.
 func (t *Trial) Add(p *cluster.Pod) {
-	t.usage.Add(p.Request)
+	t.own().Add(p.Request)
 	t.suppose(p, 1)
 }
 
 func (t *Trial) suppose(p *cluster.Pod, sign int32) {
 	rules := &t.ranking.rules
-	if len(rules.tallies) == 0 {
+	if len(rules.counts) == 0 {
 		return
 	}
-	effects := rules.effectsOf(p.Cohort)
+	effects := rules.effectsOf(p.LabelGroup)
 	t.withNominees = rules.suppose(t.withNominees, t.node.ID, effects, sign)
 	t.withoutNominees = rules.suppose(t.withoutNominees, t.node.ID, effects, sign)
 }
@@ -64,18 +73,18 @@ func (t *Trial) suppose(p *cluster.Pod, sign int32) {
 // Fits reports whether the node would take a pod of the class.
 func (t *Trial) Fits() bool {
 	r := t.ranking
-	return r.Considers(t.node) && r.class.Fit.On(&t.usage) && t.ruleRefusal() == nil
+	return r.Considers(t.node) && r.class.Fit.On(t.usage) && t.ruleRefusal() == nil
 }
 
-// Capacity bounds how many pods of the class the node could take, whatever spread and affinity say.
+// Capacity bounds how many pods of the class the node could take. It ignores spread and other pods' affinity.
 func (t *Trial) Capacity() int {
 	if !t.ranking.Considers(t.node) {
 		return 0
 	}
-	return t.ranking.class.Fit.Count(&t.usage)
+	return t.ranking.class.Capacity(t.node, t.usage)
 }
 
-// Refusal says why the node would not, or is nil. Statuses are shared: do not change them.
+// Refusal says why the node would not take a pod of the class, or is nil. Statuses are shared: do not change them.
 func (t *Trial) Refusal() *fwk.Status {
 	status := t.refusalWithinShard()
 	switch {
@@ -91,27 +100,27 @@ func (t *Trial) Refusal() *fwk.Status {
 func (t *Trial) refusalWithinShard() *fwk.Status {
 	r := t.ranking
 	// Of the plugins that read only the node, this one comes last in kube-scheduler.
-	byNode := r.sieve.refusal(t.node.ID)
+	byNode := r.filters.refusal(t.node.ID)
 	if byNode != nil && byNode.Plugin() != names.NodeDeclaredFeatures {
 		return byNode
 	}
-	if !r.scope.Has(t.node) {
+	if !r.view.Scope.Has(t.node) {
 		return outOfScope
 	}
-	if !r.class.Fit.On(&t.usage) {
-		return r.class.Fit.Refusal(&t.usage)
+	if !r.class.Fit.On(t.usage) {
+		return r.class.Fit.Refusal(t.usage)
 	}
-	if byNode != nil { // so there is no second pass, without the nominees
+	if byNode != nil { // kube-scheduler stops here, before its second pass without the nominees.
 		return cmp.Or(r.rules.refusal(t.node.ID, t.withNominees), byNode)
 	}
 	return t.ruleRefusal()
 }
 
-// ruleRefusal judges with the nominees and without, since they may never come.
+// ruleRefusal checks spread and affinity both with the nominees and without them, since they may never be bound.
 func (t *Trial) ruleRefusal() *fwk.Status {
 	r := t.ranking
 	status := r.rules.refusal(t.node.ID, t.withNominees)
-	if status == nil && t.hasNominees {
+	if status == nil && len(t.nominees) > 0 {
 		status = r.rules.refusal(t.node.ID, t.withoutNominees)
 	}
 	r.ruleRefused = r.ruleRefused || status != nil
@@ -129,7 +138,7 @@ func (t *Trial) Assign(budget cards.Budget) hami.Assignment {
 	if !t.needsCards() {
 		return nil
 	}
-	// The search is bounded, so it is also tried as it was when it said that the pod fits.
+	// The bounded search may fail with a favourite card where it succeeded without one.
 	if !picker.Pick(&t.usage.Cards, t.ranking.packer.Favourite(t.node), budget) && !t.Affords(budget) {
 		return nil
 	}

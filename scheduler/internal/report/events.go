@@ -17,7 +17,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
 
@@ -41,7 +41,7 @@ var (
 	scheduled = kind{v1.EventTypeNormal, "Scheduled", "Binding", "Assigned %d more pods to nodes"}
 	failed    = kind{v1.EventTypeWarning, "FailedScheduling", "Scheduling", "Could not schedule %d more pods"}
 	preempted = kind{v1.EventTypeNormal, "Preempted", "Preempting", "Preempted %d more pods"}
-	timedOut  = kind{v1.EventTypeWarning, core.ReasonGangTimeout, "Evicting", "Evicted %d more pods"}
+	timedOut  = kind{v1.EventTypeWarning, decision.ReasonGangTimeout, "Evicting", "Evicted %d more pods"}
 )
 
 // EventOptions configure Events.

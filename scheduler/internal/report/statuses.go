@@ -18,7 +18,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
@@ -81,7 +81,7 @@ func NewStatuses(opts StatusOptions) *Statuses {
 }
 
 // Set takes the decision that a pod waits. It never blocks.
-func (s *Statuses) Set(d *core.Decision) {
+func (s *Statuses) Set(d decision.Wait) {
 	s.mu.Lock()
 	before := s.wanted[d.Pod.UID]
 	s.wanted[d.Pod.UID] = wanted{types.NamespacedName{Namespace: d.Pod.Namespace, Name: d.Pod.Name}, d.Reason, d.Message, d.Nominated, before.overwritten}

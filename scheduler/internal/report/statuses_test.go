@@ -19,7 +19,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/core"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
 )
@@ -91,12 +91,12 @@ func (r *statusRig) expectWrites(after time.Duration, want int, when string) {
 func TestStatusIsWrittenForANewReasonAndNotForANewMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newStatusRig(t, 1)
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "0/1 nodes"})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "0/1 nodes"})
 		r.expectWrites(time.Second, 1, "at first")
 		r.refreshCache()
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "0/2 nodes"})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "0/2 nodes"})
 		r.expectWrites(time.Minute, 1, "after a new message")
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonSchedulerError, Message: "broken"})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonSchedulerError, Message: "broken"})
 		r.expectWrites(time.Second, 2, "after a new reason")
 		if got := r.stored(0).Status.Conditions; len(got) != 1 || got[0].Reason != v1.PodReasonSchedulerError || got[0].Message != "broken" {
 			t.Errorf("the conditions are %v", got)
@@ -107,9 +107,9 @@ func TestStatusIsWrittenForANewReasonAndNotForANewMessage(t *testing.T) {
 func TestAWaitForAClaimThatIsBeingCreatedGivesWayToTheRealCause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newStatusRig(t, 1)
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "no claim yet", Passing: true})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "no claim yet", Passing: true})
 		r.expectWrites(time.Second, 0, "while the claim is created")
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "no device", Reworded: true})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Message: "no device", Reworded: true})
 		r.expectWrites(time.Minute, 1, "once it exists")
 		if got := r.stored(0).Status.Conditions[0].Message; got != "no device" {
 			t.Errorf("the message is %q", got)
@@ -120,12 +120,12 @@ func TestAWaitForAClaimThatIsBeingCreatedGivesWayToTheRealCause(t *testing.T) {
 func TestANominationIsClearedThoughTheCacheNeverShowedIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newStatusRig(t, 1)
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable})
 		r.expectWrites(time.Second, 1, "at first")
 		r.refreshCache()
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Nominated: "n1"})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable, Nominated: "n1"})
 		r.expectWrites(time.Second, 2, "after the nomination")
-		r.Set(&core.Decision{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable})
+		r.Set(decision.Wait{Pod: r.pods[0], Reason: v1.PodReasonUnschedulable})
 		r.expectWrites(time.Second, 2, "while the cache is behind")
 		r.refreshCache()
 		r.expectWrites(time.Minute, 3, "once it has caught up")
@@ -140,7 +140,7 @@ func TestStatusWritesKeepToTheirRateAndYieldToBinds(t *testing.T) {
 		r := newStatusRig(t, 30)
 		r.Yield(true)
 		for _, pod := range r.pods {
-			r.Set(&core.Decision{Pod: pod, Reason: v1.PodReasonUnschedulable})
+			r.Set(decision.Wait{Pod: pod, Reason: v1.PodReasonUnschedulable})
 		}
 		r.expectWrites(time.Minute, 0, "during a backlog")
 		r.Yield(false)
@@ -156,7 +156,7 @@ func TestAGangThatIsStillBeingCreatedCostsNoWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newStatusRig(t, 2)
 		for _, pod := range r.pods {
-			r.Set(&core.Decision{Pod: pod, Reason: v1alpha1.ReasonGangIncomplete})
+			r.Set(decision.Wait{Pod: pod, Reason: v1alpha1.ReasonGangIncomplete})
 		}
 		r.expectWrites(gatheringTime/2, 0, "while it gathers")
 		r.Forget(r.pods[0].UID)

@@ -9,6 +9,8 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fault"
 )
 
 // Claims is one attempt to give one pod its volumes and devices. It belongs to
@@ -17,18 +19,44 @@ type Claims struct {
 	// RefusedBy names the plugins that have refused the pod or a node.
 	RefusedBy sets.Set[string]
 
-	plugins *Plugins
-	pod     *v1.Pod
-	state   fwk.CycleState
-	filters []fwk.FilterPlugin
+	plugins          *Plugins
+	pod              *v1.Pod
+	state            fwk.CycleState
+	volumes, devices []fwk.FilterPlugin
+	// supply is the devices as the device filter's PreFilter saw them. It is nil until the attempt pauses.
+	supply *deviceSupply
 }
 
 // BeginClaims looks up a pod's claims. A status means that no node will do.
 func (p *Plugins) BeginClaims(ctx context.Context, pod *v1.Pod) (*Claims, *fwk.Status) {
 	c := &Claims{RefusedBy: sets.New[string](), plugins: p, pod: pod, state: framework.NewCycleState()}
-	var status *fwk.Status
-	c.filters, status = preFilter(ctx, c.state, pod, p.claims)
+	status := c.RefreshVolumes(ctx)
+	if status == nil {
+		c.devices, status = preFilter(ctx, c.state, pod, p.deviceFilters)
+	}
 	return c, c.note(status)
+}
+
+// RefreshVolumes looks up the pod's volumes again, after pods have come or gone.
+func (c *Claims) RefreshVolumes(ctx context.Context) (status *fwk.Status) {
+	c.volumes, status = preFilter(ctx, c.state, c.pod, c.plugins.volumeFilters)
+	return c.note(status)
+}
+
+// HasDevices reports whether the pod has device claims, and so needs FilterDevices.
+func (c *Claims) HasDevices() bool { return len(c.devices) > 0 }
+
+// FilterDevices returns nil if the node has the pod's devices, whichever pods are
+// on it. The search can take seconds. It ends with ctx, and may run off the loop.
+func (c *Claims) FilterDevices(ctx context.Context, info fwk.NodeInfo) *fwk.Status {
+	return c.note(filter(ctx, c.state, c.pod, info, c.devices))
+}
+
+// StillAttaches repeats, for reserved claims, the filters that depend on which other pods are placed.
+func (c *Claims) StillAttaches(ctx context.Context, info fwk.NodeInfo) bool {
+	state := framework.NewCycleState()
+	filters, status := preFilter(ctx, state, c.pod, c.plugins.attachFilters)
+	return status == nil && filter(ctx, state, c.pod, info, filters) == nil
 }
 
 func (c *Claims) note(status *fwk.Status) *fwk.Status {
@@ -47,14 +75,18 @@ func (c *Claims) Reserve(ctx context.Context, node string) *fwk.Status {
 	if status.IsSuccess() {
 		return nil
 	}
-	c.Unreserve(ctx, node)
+	c.Forget(ctx, node)
 	return c.note(status)
 }
 
 // PreBind writes the reservation to the API server and waits until it holds,
 // which may take minutes.
 func (c *Claims) PreBind(ctx context.Context, node string) error {
-	return c.plugins.framework.RunPreBindPlugins(ctx, c.state, c.pod, node).AsError()
+	var status *fwk.Status
+	if err := fault.Catch(ctx, func() { status = c.plugins.framework.RunPreBindPlugins(ctx, c.state, c.pod, node) }); err != nil {
+		return err
+	}
+	return status.AsError()
 }
 
 // Unreserve undoes Reserve, and what it can of PreBind.
@@ -62,10 +94,11 @@ func (c *Claims) Unreserve(ctx context.Context, node string) {
 	c.plugins.framework.RunReservePluginsUnreserve(ctx, c.state, c.pod, node)
 }
 
-// Forget undoes Reserve in memory only, for a process that no longer leads. The
-// next leader may be using what PreBind has written.
+// Forget undoes Reserve in memory only. The loop must not wait for the patch that
+// the device plugin would send, and after a step-down the next leader may be using
+// what PreBind has written.
 func (c *Claims) Forget(ctx context.Context, node string) {
-	// The plugins do both in one call. With this context their requests fail unsent.
+	// The plugins' Unreserve also writes to the API server. With a cancelled context, those requests are never sent.
 	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
 	cancel()
 	c.Unreserve(ctx, node)
@@ -85,8 +118,8 @@ func (c *Claims) Release(ctx context.Context) error {
 	return nil
 }
 
-// ClaimsTrial tries the claims on one node, as if pods had come or gone there.
-type ClaimsTrial struct {
+// VolumeTrial tries the volumes on one node, as if pods had come or gone there.
+type VolumeTrial struct {
 	claims *Claims
 	state  fwk.CycleState
 	info   fwk.NodeInfo
@@ -94,45 +127,45 @@ type ClaimsTrial struct {
 	failed *fwk.Status
 }
 
-// On starts a trial.
-func (c *Claims) On(info fwk.NodeInfo) *ClaimsTrial {
-	return &ClaimsTrial{claims: c, state: c.state, info: info}
+// TryVolumes starts a trial.
+func (c *Claims) TryVolumes(info fwk.NodeInfo) *VolumeTrial {
+	return &VolumeTrial{claims: c, state: c.state, info: info}
 }
 
-// Filter returns nil if the node can serve the claims.
-func (t *ClaimsTrial) Filter(ctx context.Context) *fwk.Status {
+// Filter returns nil if the node can serve the volumes.
+func (t *VolumeTrial) Filter(ctx context.Context) *fwk.Status {
 	if t.failed != nil {
 		return t.failed
 	}
-	return t.claims.note(filter(ctx, t.state, t.claims.pod, t.info, t.claims.filters))
+	return t.claims.note(filter(ctx, t.state, t.claims.pod, t.info, t.claims.volumes))
 }
 
 // Add counts a pod on the node.
-func (t *ClaimsTrial) Add(ctx context.Context, pod fwk.PodInfo) {
+func (t *VolumeTrial) Add(ctx context.Context, pod fwk.PodInfo) {
 	t.copyOnce()
 	t.info.AddPodInfo(pod)
-	t.tell(func(e fwk.PreFilterExtensions) *fwk.Status { return e.AddPod(ctx, t.state, t.claims.pod, pod, t.info) })
+	t.update(func(e fwk.PreFilterExtensions) *fwk.Status { return e.AddPod(ctx, t.state, t.claims.pod, pod, t.info) })
 }
 
 // Remove takes a pod off the node.
-func (t *ClaimsTrial) Remove(ctx context.Context, pod fwk.PodInfo) {
+func (t *VolumeTrial) Remove(ctx context.Context, pod fwk.PodInfo) {
 	t.copyOnce()
 	if err := t.info.RemovePod(klog.FromContext(ctx), pod.GetPod()); err != nil {
 		t.failed = fwk.AsStatus(err)
 	}
-	t.tell(func(e fwk.PreFilterExtensions) *fwk.Status {
+	t.update(func(e fwk.PreFilterExtensions) *fwk.Status {
 		return e.RemovePod(ctx, t.state, t.claims.pod, pod, t.info)
 	})
 }
 
-func (t *ClaimsTrial) copyOnce() {
+func (t *VolumeTrial) copyOnce() {
 	if !t.copied {
 		t.state, t.info, t.copied = t.state.Clone(), t.info.Snapshot(), true
 	}
 }
 
-func (t *ClaimsTrial) tell(change func(fwk.PreFilterExtensions) *fwk.Status) {
-	for _, plugin := range t.claims.filters {
+func (t *VolumeTrial) update(change func(fwk.PreFilterExtensions) *fwk.Status) {
+	for _, plugin := range t.claims.volumes {
 		if pre, ok := plugin.(fwk.PreFilterPlugin); ok && pre.PreFilterExtensions() != nil {
 			if status := change(pre.PreFilterExtensions()); !status.IsSuccess() {
 				t.failed = attribute(status, "PreFilter", plugin)

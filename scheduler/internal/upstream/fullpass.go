@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -101,7 +102,9 @@ func upstreamSnapshot(s cluster.Snapshot) (*cache.Snapshot, nominator) {
 			pods = append(pods, pod)
 		}
 		for _, pod := range n.Nominees {
-			info, _ := framework.NewPodInfo(pod) // the terms that parse still count
+			heeded := *pod // Upstream ignores nominees of a lower priority, and these all have to count.
+			heeded.Spec.Priority = new(int32(math.MaxInt32))
+			info, _ := framework.NewPodInfo(&heeded) // the terms that parse still count
 			nominees.byNode[n.Node.Name] = append(nominees.byNode[n.Node.Name], info)
 		}
 	}

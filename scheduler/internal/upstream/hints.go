@@ -68,7 +68,7 @@ func hintsOf(ctx context.Context, plugins []fwk.FilterPlugin) (map[string][]fwk.
 }
 
 // CouldHelp asks the plugins that refused a pod whether a change to a volume, a
-// device or a placed pod may turn their answer.
+// device or a placed pod may change their answer.
 func (p *Plugins) CouldHelp(ctx context.Context, pod *v1.Pod, refusedBy sets.Set[string], before, after runtime.Object) bool {
 	event := eventFor(before, after)
 	for name := range refusedBy {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
 	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -19,18 +20,19 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumebinding"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 )
 
-// The filters by what they read. The two that read other nodes' pods are in
-// none of the lists: preparing them walks the whole cluster.
+// The filters by what they read. PodTopologySpread and InterPodAffinity are in none
+// of the lists: their PreFilter walks the whole cluster, so package ranking does their work.
 var (
-	nodeFilters  = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeDeclaredFeatures}
-	usageFilters = []string{names.NodePorts, names.NodeResourcesFit}
-	claimFilters = []string{names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone, names.DynamicResources}
+	nodeFilters   = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeDeclaredFeatures}
+	usageFilters  = []string{names.NodePorts, names.NodeResourcesFit}
+	volumeFilters = []string{names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone}
 )
 
 // Options say what the plugins run on.
@@ -54,9 +56,12 @@ type Plugins struct {
 	devices   *devices
 	hints     map[string][]fwk.ClusterEventWithHint
 
-	node, usage, claims       []fwk.FilterPlugin
-	taintScore, affinityScore fwk.ScorePlugin
-	releaseDevices            fwk.PostFilterPlugin
+	node, usage []fwk.FilterPlugin
+	// attachFilters are those of the volumeFilters that read the placed pods.
+	volumeFilters, attachFilters, deviceFilters []fwk.FilterPlugin
+	volumeBinding                               *volumebinding.VolumeBinding
+	taintScore, affinityScore                   fwk.ScorePlugin
+	releaseDevices                              fwk.PostFilterPlugin
 }
 
 // New builds the plugins. They stop when ctx ends.
@@ -76,7 +81,7 @@ func New(ctx context.Context, opts Options) (*Plugins, error) {
 	p.framework, err = newFramework(ctx, recordingRegistry(instances), profile, opts.Informers,
 		frameworkruntime.WithClientSet(opts.Client),
 		frameworkruntime.WithSnapshotSharedLister(newStorageLister(opts.Storage)),
-		frameworkruntime.WithSharedDRAManager(p.devices.manager),
+		frameworkruntime.WithSharedDRAManager(managerWithFreed{p.devices.manager, p.devices}),
 	)
 	if err != nil {
 		return nil, err
@@ -87,11 +92,14 @@ func New(ctx context.Context, opts Options) (*Plugins, error) {
 	}
 	p.node = pick[fwk.FilterPlugin](instances, enabled.Filter, nodeFilters...)
 	p.usage = pick[fwk.FilterPlugin](instances, enabled.Filter, usageFilters...)
-	p.claims = pick[fwk.FilterPlugin](instances, enabled.Filter, claimFilters...)
+	p.volumeFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, volumeFilters...)
+	p.attachFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, names.VolumeRestrictions, names.NodeVolumeLimits)
+	p.deviceFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, names.DynamicResources)
+	p.volumeBinding = first(pick[*volumebinding.VolumeBinding](instances, enabled.Filter, names.VolumeBinding))
 	p.taintScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.TaintToleration))
 	p.affinityScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.NodeAffinity))
 	p.releaseDevices = first(pick[fwk.PostFilterPlugin](instances, enabled.PostFilter, names.DynamicResources))
-	if p.hints, err = hintsOf(ctx, p.claims); err != nil {
+	if p.hints, err = hintsOf(ctx, slices.Concat(p.volumeFilters, p.deviceFilters)); err != nil {
 		return nil, err
 	}
 	return p, opts.Informers.Err()
@@ -103,6 +111,8 @@ func newFramework(ctx context.Context, registry frameworkruntime.Registry, profi
 	metrics.Register() // the plugins write to these whether or not they are served
 	return frameworkruntime.NewFramework(ctx, registry, profile, append(opts,
 		frameworkruntime.WithInformerFactory(factory),
+		// The device plugin records an event when it waits for binding conditions. This recorder drops it: ClaimsPending says as much.
+		frameworkruntime.WithEventRecorder(&events.FakeRecorder{}),
 		frameworkruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(factory.Storage().V1().CSINodes().Lister())),
 	)...)
 }

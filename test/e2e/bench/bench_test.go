@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
@@ -23,20 +23,20 @@ func TestATinyRunPlacesEveryPodAndReachesVerdicts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var results report.Report
-	if err := json.Unmarshal(data, &results); err != nil {
+	var report results.Report
+	if err := json.Unmarshal(data, &report); err != nil {
 		t.Fatal(err)
 	}
-	if len(results.Scenarios) != 2 {
-		t.Fatalf("got %d scenarios, want 2", len(results.Scenarios))
+	if len(report.Scenarios) != 2 {
+		t.Fatalf("got %d scenarios, want 2", len(report.Scenarios))
 	}
-	for _, scenario := range results.Scenarios {
+	for _, scenario := range report.Scenarios {
 		for _, series := range scenario.Series {
 			if sample := series.Samples[0]; sample["pods_placed"]+sample["pods_bound"] != 60 {
 				t.Errorf("%s: %s did not place 60 pods: %v", scenario.Name, series.Contender, sample)
 			}
 		}
-		if verdict := scenario.Verdicts[0]; verdict.Result == report.NotJudged {
+		if verdict := scenario.Verdicts[0]; verdict.Result == results.NotJudged {
 			t.Errorf("%s has no verdict: %+v", scenario.Name, verdict)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	native "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -169,6 +170,31 @@ func TestACoschedulingGroupBindsWholeOrNotAtAll(t *testing.T) {
 	team.awaitWaiting("train", 2, v1.PodReasonUnschedulable, "")
 	team.addNodes(1, 1)
 	team.awaitRunning("train", 2)
+}
+
+func TestANativeGroupThatNeverPreemptsEvictsNobody(t *testing.T) {
+	t.Parallel()
+	team := newTeam(t)
+	team.addNodes(1, 2)
+	team.addPods(2, team.template("low", 1))
+	team.awaitRunning("low", 2)
+	// Without its class, only the group's own field says so.
+	class := team.addClass(100, v1.PreemptNever)
+	group := &native.PodGroup{ObjectMeta: team.meta("patient"), Spec: native.PodGroupSpec{PriorityClassName: class, PreemptionPolicy: new(native.PreemptNever)}}
+	group.Spec.SchedulingPolicy.Gang = &native.GangSchedulingPolicy{MinCount: 2}
+	team.create(group)
+	team.delete(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: class}})
+
+	member := team.template("patient", 1)
+	member.Spec.SchedulingGroup = &v1.PodSchedulingGroup{PodGroupName: &group.Name}
+	team.addPods(2, member)
+
+	for _, pod := range team.awaitWaiting("patient", 2, v1.PodReasonUnschedulable, "") {
+		if node := pod.Status.NominatedNodeName; node != "" {
+			t.Errorf("%s is nominated to %s", pod.Name, node)
+		}
+	}
+	team.awaitRunning("low", 2)
 }
 
 func TestANativeGroupBindsWholeAndGetsItsCondition(t *testing.T) {

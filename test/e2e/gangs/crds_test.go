@@ -37,10 +37,17 @@ func TestStencilWorksWithoutItsCRDsAndNoticesThemComeAndGo(t *testing.T) {
 		team.awaitWaiting("train-"+name, 2, v1alpha1.ReasonPodGroupNotFound, "")
 	}
 
+	// A reservation holds though it cannot be recorded.
+	other := newTeam(t)
+	other.starve()
+	other.addPods(1, other.template("small", 1))
+	other.awaitWaiting("small", 1, v1alpha1.ReasonReserved, "/large-")
+
 	team.installCRDs(stencilCRDs)
 	groups := team.awaitGroups("Job 2 ", "Job 2 ")
 	for i, name := range schedulers {
 		team.awaitRunning("train-"+name, 2)
 		await(team, &groups[i], running, standing)
 	}
+	other.awaitReservations("Starvation Pod 4")
 }

@@ -8,7 +8,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,8 +15,8 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
 
-// protect has a policy refuse the deletion of a pod, and returns the policy's binding.
-func (t *team) protect(pod *v1.Pod) client.Object {
+// protect has a policy refuse the deletion of a pod.
+func (t *team) protect(pod *v1.Pod) {
 	t.Helper()
 	meta := metav1.ObjectMeta{Name: t.namespace}
 	t.create(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicySpec{
@@ -40,7 +39,6 @@ func (t *team) protect(pod *v1.Pod) client.Object {
 		}
 		return nil
 	})
-	return binding
 }
 
 func TestAVictimThatCannotBeDeletedLeavesItsGangWholeAndUnmarked(t *testing.T) {
@@ -49,24 +47,26 @@ func TestAVictimThatCannotBeDeletedLeavesItsGangWholeAndUnmarked(t *testing.T) {
 			t.Parallel()
 			team := newTeam(t)
 			team.addNodes(1, size)
-			class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: team.namespace}, Value: 100}
-			team.create(class)
+			class := team.addClass(100, v1.PreemptLowerPriority)
 			team.addGroup("train", int32(size))
 			team.addPods(size, team.member("train", 1))
-			protection := team.protect(team.awaitRunning("train", size)[0])
+			team.protect(team.awaitRunning("train", size)[0])
 
 			urgent := team.template("urgent", size)
-			urgent.Spec.PriorityClassName = class.Name
+			urgent.Spec.PriorityClassName = class
 			team.addPods(1, urgent)
 
-			team.awaitWaiting("urgent", 1, v1.PodReasonSchedulerError, "this pod is protected")
+			// The error stands only until the next attempt, which passes over the victim, so its event is what lasts.
+			team.awaitWarning(team.sb.WaitForPods(t, team.namespace, "app=urgent", 1, harness.Waiting)[0], "FailedScheduling", "this pod is protected")
+			team.awaitWaiting("urgent", 1, v1.PodReasonUnschedulable, "No preemption victims found")
 			team.sb.WaitForPods(t, team.namespace, "app=train", size, func(pod *v1.Pod) bool {
 				_, mark := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget)
 				return pod.DeletionTimestamp == nil && mark == nil
 			})
 
-			team.delete(protection)
+			team.addNodes(1, size)
 			team.awaitRunning("urgent", 1)
+			team.awaitRunning("train", size)
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -28,6 +29,7 @@ import (
 
 const (
 	queueStatusInterval = 3 * time.Second
+	starvationWait      = time.Second
 	// aWhile outlasts the time for which a group's new state is held back.
 	aWhile = 3 * time.Second
 
@@ -37,11 +39,11 @@ const (
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
 	harness.Main(m, sandbox.Options{
-		FeatureGates:  "GenericWorkload=true",
+		FeatureGates:  "GenericWorkload=true,PodGroupPreemptionPolicy=true",
 		APIServerArgs: []string{"--runtime-config=scheduling.k8s.io/v1beta1=true"},
 		Stencil: sandbox.StencilOptions{Config: fmt.Sprintf(`
-scheduler: {aliases: [volcano]}
-gangs: {writeVolcanoStatus: true, queueStatusInterval: %s}`, queueStatusInterval)},
+scheduler: {aliases: [volcano], starvationWait: %s}
+gangs: {writeVolcanoStatus: true, queueStatusInterval: %s}`, starvationWait, queueStatusInterval)},
 	})
 }
 
@@ -161,15 +163,28 @@ func (t *team) addQueue(spec v1alpha1.QueueSpec) *v1alpha1.Queue {
 	return queue
 }
 
+// addClass returns the name of a new PriorityClass, once admission knows of it.
+func (t *team) addClass(value int32, policy v1.PreemptionPolicy) string {
+	t.Helper()
+	name := fmt.Sprint(t.namespace, "-", value)
+	t.create(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value, PreemptionPolicy: &policy})
+	harness.Eventually(t, "admission knows the PriorityClass", func(ctx context.Context) error {
+		pod := &v1.Pod{ObjectMeta: t.meta("dry-run"), Spec: t.template("dry-run", 1).Spec}
+		pod.Spec.PriorityClassName = name
+		return t.client.Create(ctx, pod, client.DryRunAll)
+	})
+	return name
+}
+
 func (t *team) awaitRunning(app string, n int) []*v1.Pod {
 	t.Helper()
 	return t.sb.WaitForPods(t, t.namespace, "app="+app, n, harness.Running)
 }
 
 // awaitWaiting waits until n pods give this reason, in a message that has the mention.
-func (t *team) awaitWaiting(app string, n int, reason, mention string) {
+func (t *team) awaitWaiting(app string, n int, reason, mention string) []*v1.Pod {
 	t.Helper()
-	t.sb.WaitForPods(t, t.namespace, "app="+app, n, func(pod *v1.Pod) bool {
+	return t.sb.WaitForPods(t, t.namespace, "app="+app, n, func(pod *v1.Pod) bool {
 		for _, c := range pod.Status.Conditions {
 			if c.Type == v1.PodScheduled {
 				return c.Status == v1.ConditionFalse && c.Reason == reason && strings.Contains(c.Message, mention)

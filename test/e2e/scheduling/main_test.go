@@ -28,8 +28,12 @@ func TestMain(m *testing.M) {
 	log.SetLogger(logr.Discard())
 	harness.Main(m, sandbox.Options{
 		SkipPolicies: true,
-		// Tests look for a pod's own event, however many others run beside them.
-		Stencil: sandbox.StencilOptions{Config: configHeader + "  podEventsPerSecond: 1000\n"},
+		Stencil: sandbox.StencilOptions{Config: configHeader + `
+  # Tests look for a pod's own event, however many others run beside them.
+  podEventsPerSecond: 1000
+  # A hard claim's search is not to be cut short, however slow the machine.
+  profile: {pluginConfig: [{name: DynamicResources, args: {filterTimeout: 1h}}]}
+`},
 	})
 }
 
@@ -51,6 +55,12 @@ type pool struct {
 func newPool(t *testing.T) *pool {
 	t.Helper()
 	t.Parallel()
+	return newLonePool(t)
+}
+
+// newLonePool is for a test that no other runs beside, so the scheduler's counters are its own.
+func newLonePool(t *testing.T) *pool {
+	t.Helper()
 	sb := harness.Shared(t)
 	api, err := client.New(sb.Config(), client.Options{})
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 // Catalogue returns every scenario, at the given size.
@@ -50,7 +50,7 @@ a target is only missed.`,
 			if o.list {
 				return list(cmd.OutOrStdout(), o, scenarios)
 			}
-			results := &report.Report{Command: commandLine(cmd), Machine: machine(), Started: time.Now(), Caveats: o.caveats()}
+			results := &results.Report{Command: commandLine(cmd), Machine: machine(), Started: time.Now(), Caveats: o.caveats()}
 			r := runner{options: o, progress: cmd.ErrOrStderr(), isolate: isolator(trial)}
 			return r.runAll(cmd.Context(), scenarios, results, cmd.OutOrStdout())
 		},
@@ -60,7 +60,7 @@ a target is only missed.`,
 	return command
 }
 
-func (r runner) runAll(ctx context.Context, scenarios []Scenario, results *report.Report, out io.Writer) error {
+func (r runner) runAll(ctx context.Context, scenarios []Scenario, results *results.Report, out io.Writer) error {
 	if err := os.MkdirAll(r.options.out, 0o755); err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
@@ -91,7 +91,7 @@ func (r runner) runAll(ctx context.Context, scenarios []Scenario, results *repor
 	return nil
 }
 
-func save(results *report.Report, dir string) error {
+func save(results *results.Report, dir string) error {
 	for name, write := range map[string]func(io.Writer) error{
 		"results.json": results.WriteJSON,
 		"results.md":   results.WriteMarkdown,

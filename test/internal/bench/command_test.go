@@ -9,10 +9,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
-var score = report.Metric{Name: "score", Label: "Score"}
+var score = results.Metric{Name: "score", Label: "Score"}
 
 // execute runs the command on made-up scenarios, and returns what ran, in order.
 func execute(t *testing.T, dir string, args ...string) (ran string, err error) {
@@ -21,20 +21,20 @@ func execute(t *testing.T, dir string, args ...string) (ran string, err error) {
 	defer interrupt()
 	var log []string
 	contender := func(name string, once bool, err error) Contender {
-		return Contender{Name: name, Once: once, Run: func(context.Context, Profiles) (report.Sample, error) {
+		return Contender{Name: name, Once: once, Run: func(context.Context, Profiles) (results.Sample, error) {
 			log = append(log, name)
 			if errors.Is(err, context.Canceled) {
 				interrupt()
 			}
-			return report.Sample{score.Name: 1}, err
+			return results.Sample{score.Name: 1}, err
 		}}
 	}
-	metrics := []report.Metric{score}
+	metrics := []results.Metric{score}
 	command := Command(func(Settings) []Scenario {
 		return []Scenario{{
 			Name: "good-main", Metrics: metrics, Rounds: 3, QuickRounds: 1,
 			Contenders: []Contender{contender("a", false, nil), contender("b", false, nil), contender("slow", true, nil)},
-			Targets:    []report.Target{{Metric: score, Contender: "a", Bound: report.AtLeast, Limit: 2}},
+			Targets:    []results.Target{{Metric: score, Contender: "a", Bound: results.AtLeast, Limit: 2}},
 		}, {
 			Name: "good-shared", Metrics: metrics, Rounds: 2, Contenders: []Contender{contender("c", false, nil)},
 			Teardown: func() { log = append(log, "teardown") },

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 // trial names one run to the process that is to do it.
@@ -48,8 +48,8 @@ func trialCommand(catalogue Catalogue) *cobra.Command {
 
 // isolator returns a function that runs this program again, as the given
 // trial command.
-func isolator(command *cobra.Command) func(context.Context, trial) (report.Sample, error) {
-	return func(ctx context.Context, t trial) (report.Sample, error) {
+func isolator(command *cobra.Command) func(context.Context, trial) (results.Sample, error) {
+	return func(ctx context.Context, t trial) (results.Sample, error) {
 		self, err := os.Executable()
 		if err != nil {
 			return nil, err
@@ -65,7 +65,7 @@ func isolator(command *cobra.Command) func(context.Context, trial) (report.Sampl
 		if err != nil {
 			return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(complaint.Bytes()))
 		}
-		var sample report.Sample
+		var sample results.Sample
 		if err := json.Unmarshal(output, &sample); err != nil {
 			return nil, fmt.Errorf("reading the sample: %w", err)
 		}

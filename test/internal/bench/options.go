@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 // The size that the targets are set for, and the limits of any other.
@@ -70,7 +70,7 @@ func (o options) caveats() []string {
 	var caveats []string
 	if s := o.settings; s.Nodes != fullNodes || s.Pods != fullPods {
 		caveats = append(caveats, fmt.Sprintf("The targets are set for %s nodes and %s pods; this run had %s and %s.",
-			report.Count(fullNodes), report.Count(fullPods), report.Count(s.Nodes), report.Count(s.Pods)))
+			results.Count(fullNodes), results.Count(fullPods), results.Count(s.Nodes), results.Count(s.Pods)))
 	}
 	if o.profile {
 		caveats = append(caveats, "Profiling was on, which slows what it looks at.")

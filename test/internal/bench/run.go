@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 // runner plays scenarios round by round.
@@ -15,14 +15,14 @@ type runner struct {
 	options  options
 	progress io.Writer
 	// isolate does one run in a fresh process.
-	isolate func(context.Context, trial) (report.Sample, error)
+	isolate func(context.Context, trial) (results.Sample, error)
 }
 
-func (r runner) run(ctx context.Context, scenario Scenario) report.Scenario {
+func (r runner) run(ctx context.Context, scenario Scenario) results.Scenario {
 	began := time.Now()
-	result := report.Scenario{Name: scenario.Name, Title: scenario.Title, Method: scenario.Method, Metrics: scenario.Metrics}
+	result := results.Scenario{Name: scenario.Name, Title: scenario.Title, Method: scenario.Method, Metrics: scenario.Metrics}
 	for _, contender := range scenario.Contenders {
-		result.Series = append(result.Series, report.Series{Contender: contender.Name})
+		result.Series = append(result.Series, results.Series{Contender: contender.Name})
 	}
 	r.play(ctx, scenario, result.Series)
 	if scenario.Teardown != nil {
@@ -33,7 +33,7 @@ func (r runner) run(ctx context.Context, scenario Scenario) report.Scenario {
 }
 
 // play fills in the series, until ctx ends.
-func (r runner) play(ctx context.Context, scenario Scenario, series []report.Series) {
+func (r runner) play(ctx context.Context, scenario Scenario, series []results.Series) {
 	for round := range r.options.rounds(scenario) {
 		for turn := range scenario.Contenders {
 			// Every other round runs backwards, so that drift favours nobody.
@@ -58,7 +58,7 @@ func (r runner) play(ctx context.Context, scenario Scenario, series []report.Ser
 	}
 }
 
-func (r runner) once(ctx context.Context, scenario Scenario, contender Contender, round int) (sample report.Sample, err error) {
+func (r runner) once(ctx context.Context, scenario Scenario, contender Contender, round int) (sample results.Sample, err error) {
 	var profiles Profiles
 	if r.options.profile {
 		profiles = Profiles(filepath.Join(r.options.out, fmt.Sprintf("%s.%s.%d", scenario.Name, contender.Name, round+1)))

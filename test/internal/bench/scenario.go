@@ -5,10 +5,10 @@
 // rounds. The packages below this one do the rest:
 //
 //   - scenarios lists what is measured and the targets, a file for each topic;
-//   - workload generates nodes and pods, and checks where they were placed;
+//   - synthetic generates nodes and pods, and checks where they were placed;
 //   - offline drives the schedulers with no API server;
-//   - live drives them, and admission, on a sandbox;
-//   - report judges the figures and writes them out.
+//   - online drives them, and admission, on a sandbox;
+//   - results judges the figures and writes them out.
 package bench
 
 import (
@@ -16,7 +16,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 // Settings size the scenarios.
@@ -40,9 +40,9 @@ type Scenario struct {
 	// Method says what is done and what is timed.
 	Method string
 	// Metrics are the figures to show. The first is charted.
-	Metrics    []report.Metric
+	Metrics    []results.Metric
 	Contenders []Contender
-	Targets    []report.Target
+	Targets    []results.Target
 
 	// Rounds is how often each contender runs. QuickRounds is the same for a
 	// quick run, which leaves the scenario out if it is 0.
@@ -60,7 +60,7 @@ type Contender struct {
 	// verdict rests on. An explicit --repeats overrides it.
 	Once bool
 	// Run does the work once. It fails unless the work was really done.
-	Run func(ctx context.Context, profiles Profiles) (report.Sample, error)
+	Run func(ctx context.Context, profiles Profiles) (results.Sample, error)
 }
 
 // Profiles is the start of the paths at which a run leaves its profiles.

@@ -59,8 +59,9 @@ func Main(m *testing.M, opts sandbox.Options) {
 	})
 	code := m.Run()
 	if sb := shared.sandbox; sb != nil {
+		missed := missedWakeUps(sb.Processes()...)
 		sb.Stop()
-		for _, fault := range sb.newFaults() {
+		for _, fault := range append(missed, sb.newFaults()...) {
 			fmt.Println("FAIL:", fault)
 			code = 1
 		}
@@ -98,6 +99,7 @@ func Start(t testing.TB, opts sandbox.Options) *Sandbox {
 		t.Fatalf("starting the sandbox: %v", err)
 	}
 	t.Cleanup(func() {
+		checkWakeUps(t, sb.Processes()...)
 		sb.Stop()
 		sb.review(t)
 	})
@@ -132,7 +134,10 @@ func (sb *Sandbox) RunStencil(t testing.TB, opts sandbox.StencilOptions) *sandbo
 	p, err := sb.StartStencil(t.Context(), opts)
 	if p != nil {
 		// A clean stop gives the Lease back, so the next test need not wait for it.
-		t.Cleanup(func() { _ = p.Stop(context.Background()) })
+		t.Cleanup(func() {
+			checkWakeUps(t, p)
+			_ = p.Stop(context.Background())
+		})
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -26,13 +26,13 @@ import (
 func NewCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get",
-		Short: "List queues, groups, templates, shards or GPUs, with live counts",
-		Long:  "List queues, groups, templates, shards or GPUs. The counts and the usage are\nworked out from the pods as they are now.",
+		Short: "List queues, groups, reservations, templates, shards or GPUs",
+		Long:  "List queues, groups, reservations, templates, shards or GPUs. The counts and\nthe usage are worked out from the pods as they are now.",
 		Example: `  # Who uses the cluster, and what waits
   stencil get queues
   stencil get groups -A`,
 	}
-	cmd.AddCommand(queues.command(env), groups.command(env), templates.command(env), shards.command(env), gpus.command(env))
+	cmd.AddCommand(queues.command(env), groups.command(env), reservations.command(env), templates.command(env), shards.command(env), gpus.command(env))
 	return cmd
 }
 

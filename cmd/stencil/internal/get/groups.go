@@ -76,12 +76,12 @@ func listGroups(ctx context.Context, v *view) (items []*group, err error) {
 		byKey[g.Key], items = item, append(items, item)
 	}
 	for _, pod := range snapshot.All[*v1.Pod](v.objects) {
-		filing := sim.Filing(pod)
+		resolved := sim.Resolve(pod)
 		if key, named := gang.Named(pod); named { // It counts also if another scheduler has it.
-			filing.Gang = key
+			resolved.Gang = key
 		}
-		if g := byKey[filing.Gang]; g != nil {
-			g.Queue = cmp.Or(filing.Queue, g.Queue)
+		if g := byKey[resolved.Gang]; g != nil && !resolved.OfEarlierRun {
+			g.Queue = cmp.Or(resolved.Queue, g.Queue)
 			g.addMember(pod)
 		}
 	}

@@ -74,7 +74,7 @@ func listQueues(ctx context.Context, v *view) ([]*queue, error) {
 		}
 	}
 	for _, pod := range snapshot.All[*v1.Pod](v.objects) {
-		name := sim.Filing(pod).Queue
+		name := sim.Resolve(pod).Queue
 		if name == "" || !model.Active(pod) {
 			continue
 		}

@@ -53,7 +53,7 @@ func (s Scheduler) Reads(obj client.Object) bool {
 // stands still in it, so the same objects give the same decisions.
 func (s Scheduler) Load(ctx context.Context, objects []client.Object) (*scheduler.Simulation, error) {
 	sim, err := scheduler.NewSimulation(ctx, scheduler.SimulationOptions{
-		Name: s.Name, Config: s.Config.Scheduler, Clock: stopped{},
+		Name: s.Name, Config: s.Config.Scheduler, Clock: stopped{}, ProvisionClaims: true,
 		Usable: s.usable(snapshot.All[*v1alpha1.NodeShard](objects)),
 	})
 	if err != nil {
@@ -103,8 +103,8 @@ func Active(pod *v1.Pod) bool { return pod.DeletionTimestamp == nil && !podutil.
 // Waits reports whether a pod is still to get a node.
 func Waits(pod *v1.Pod) bool { return pod.Spec.NodeName == "" && Active(pod) }
 
-// stopped is a clock that always shows the same time.
+// stopped is a clock that always shows the same time. It is an early one, so that no reservation has run out.
 type stopped struct{}
 
-func (stopped) Now() time.Time                    { return time.Unix(1<<32, 0) }
+func (stopped) Now() time.Time                    { return time.Unix(1, 0) }
 func (s stopped) Since(t time.Time) time.Duration { return s.Now().Sub(t) }

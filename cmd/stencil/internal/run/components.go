@@ -57,7 +57,7 @@ var components = []component{
 	{name: schedulerComponent, roles: []string{"stencil:scheduler"}, leads: true, add: func(ctx context.Context, mgr manager.Manager, p process) error {
 		return scheduler.Add(ctx, mgr, scheduler.Options{
 			Name: p.schedulerName, Config: p.config.Scheduler, Deadline: p.elector.Deadline, Metrics: p.metrics,
-			Gangs: p.gangs.source, Board: p.gangs.board,
+			Gangs: p.gangs.source, Statuses: p.gangs.statuses, APIs: p.apis,
 			Shards: p.shards, Peers: p.peers, ExactQueueCaps: *p.config.Shards.ExactQueueCaps,
 		})
 	}},

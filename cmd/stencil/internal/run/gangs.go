@@ -17,9 +17,9 @@ import (
 
 // gangs is what the scheduler shares with the controllers of gangs and queues.
 type gangs struct {
-	source *gang.Source
-	board  *verdict.Board
-	events events.EventRecorder
+	source   *gang.Source
+	statuses *verdict.Store
+	events   events.EventRecorder
 	// statusKept are the APIs whose groups' status this process writes.
 	statusKept []gang.API
 }
@@ -42,7 +42,7 @@ func newGangs(mgr manager.Manager, p process, chosen []component) (g gangs) {
 			g.statusKept = append(g.statusKept, gang.Volcano)
 		}
 	}
-	g.board, g.events = verdict.NewBoard(), mgr.GetEventRecorder(p.schedulerName)
+	g.statuses, g.events = verdict.NewStore(), mgr.GetEventRecorder(p.schedulerName)
 	g.source = gang.NewSource(mgr, p.apis, gang.Options{APIs: apis, StatusKept: g.statusKept, Unreadable: unhonoured.Unreadable(g.events)})
 	return g
 }
@@ -55,12 +55,12 @@ func addWorkloadGroups(ctx context.Context, mgr manager.Manager, p process) erro
 }
 
 func addGroupStatus(ctx context.Context, mgr manager.Manager, p process) error {
-	return groupstatus.Add(ctx, mgr, groupstatus.Options{Gangs: p.gangs.source, Board: p.gangs.board, APIs: p.gangs.statusKept})
+	return groupstatus.Add(ctx, mgr, groupstatus.Options{Gangs: p.gangs.source, Statuses: p.gangs.statuses, APIs: p.gangs.statusKept})
 }
 
 func addQueueStatus(_ context.Context, mgr manager.Manager, p process) error {
 	return queuestatus.Add(mgr, queuestatus.Options{
-		Gangs: p.gangs.source, Board: p.gangs.board,
+		Gangs: p.gangs.source, Statuses: p.gangs.statuses,
 		Interval: p.config.Gangs.QueueStatusInterval.Duration, Volcano: p.config.Gangs.WriteVolcanoStatus,
 	})
 }

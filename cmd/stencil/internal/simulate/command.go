@@ -195,7 +195,7 @@ func (o *options) readCluster(ctx context.Context, env *cli.Env) (*snapshot.Snap
 	}
 	reader := snapshot.Reader{Connection: conn, Warnf: env.Warnf}
 	s := &snapshot.Snapshot{Taken: time.Now(), Scheduler: o.scheduler}
-	if s.Objects, err = reader.Read(ctx, snapshot.Query{Kinds: snapshot.Kinds}); err != nil {
+	if s.Objects, err = reader.Read(ctx, snapshot.Query{Kinds: snapshot.Kinds, Dispensable: []snapshot.Kind{snapshot.Reservations}}); err != nil {
 		return nil, err
 	}
 	if s.Config, err = reader.Config(ctx, o.config, o.scheduler); err != nil {

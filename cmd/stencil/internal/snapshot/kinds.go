@@ -47,6 +47,8 @@ var (
 	StatefulSets = inNamespace(appsv1.SchemeGroupVersion, "StatefulSet", "statefulsets")
 	Jobs         = inNamespace(batchv1.SchemeGroupVersion, "Job", "jobs")
 	Shards       = inCluster(v1alpha1.GroupVersion, "NodeShard", "nodeshards")
+	// Reservations are the scheduler's own record.
+	Reservations = inCluster(v1alpha1.GroupVersion, "Reservation", "reservations")
 )
 
 // The kinds by their use.
@@ -82,7 +84,7 @@ var (
 		inCluster(resourcev1.SchemeGroupVersion, "DeviceTaintRule", "devicetaintrules"),
 		inCluster(resourcev1.SchemeGroupVersion, "ResourceSlice", "resourceslices"),
 		inNamespace(resourcev1.SchemeGroupVersion, "ResourceClaim", "resourceclaims"),
-	}, Owners, Groups, Queues, []Kind{Pods})
+	}, Owners, Groups, Queues, []Kind{Reservations, Pods})
 
 	// ForCreating is what else decides which pods come to be.
 	ForCreating = []Kind{

@@ -32,6 +32,8 @@ type Query struct {
 	Kinds []Kind
 	// Optional kinds are left out if the user may not list them.
 	Optional []Kind
+	// Dispensable are those of Kinds that are left out with a warning if the user may not list them.
+	Dispensable []Kind
 	// Namespace narrows the kinds that have one. Empty means all.
 	Namespace string
 	// Labels and Fields are selectors.
@@ -41,7 +43,7 @@ type Query struct {
 // Reader reads from a cluster, and never writes to it.
 type Reader struct {
 	*kube.Connection
-	// Warnf is told of each object that is left out because it cannot be decoded.
+	// Warnf is told of each object that is left out because it cannot be decoded, and of each Dispensable kind.
 	Warnf func(format string, args ...any)
 }
 
@@ -70,7 +72,10 @@ func (r Reader) Read(ctx context.Context, q Query) ([]client.Object, error) {
 		case err == nil, apierrors.IsNotFound(err), apierrors.IsForbidden(err) && i < len(q.Optional):
 		case !apierrors.IsForbidden(err):
 			return nil, fmt.Errorf("listing %s: %w", kind.Resource, err)
-		case r.serves(kind): // The API server refuses before it looks whether a kind exists.
+		case !r.serves(kind): // The API server refuses before it looks whether a kind exists.
+		case slices.Contains(q.Dispensable, kind):
+			r.Warnf("the answer takes no account of %s.%s, since you may not list them", kind.Resource, kind.Group)
+		default:
 			refusal = err
 			missing = append(missing, kube.Right{Verb: "list", Group: kind.Group, Resource: kind.Resource, Namespace: q.scope(kind)})
 		}

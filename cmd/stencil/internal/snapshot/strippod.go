@@ -9,7 +9,7 @@ func stripSpec(s *v1.PodSpec) v1.PodSpec {
 		NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
 		Priority: s.Priority, PriorityClassName: s.PriorityClassName, PreemptionPolicy: s.PreemptionPolicy,
 		RuntimeClassName: s.RuntimeClassName, Overhead: s.Overhead, Resources: s.Resources, ResourceClaims: s.ResourceClaims,
-		HostNetwork: s.HostNetwork, HostUsers: s.HostUsers, RestartPolicy: s.RestartPolicy,
+		HostNetwork: s.HostNetwork, HostUsers: s.HostUsers, RestartPolicy: s.RestartPolicy, ActiveDeadlineSeconds: s.ActiveDeadlineSeconds,
 		InitContainers: stripContainers(s.InitContainers), Containers: stripContainers(s.Containers), Volumes: stripVolumes(s.Volumes),
 	}
 }

@@ -169,8 +169,18 @@ func (q *inquiry) explainWaiting(pod *v1.Pod, t *trial) explanation {
 	}
 	if d.Nominated != "" {
 		e.Node = d.Nominated
+		if status, ok := statusOf(pod); ok && pod.Status.NominatedNodeName == "" {
+			e.Causes = append(e.Causes, status) // It may tell of a victim that could not be deleted.
+		}
 		return e
 	}
+	q.explainNodes(&e, pod, t)
+	return e
+}
+
+// explainNodes adds what the nodes say of a pod that none would take.
+func (q *inquiry) explainNodes(e *explanation, pod *v1.Pod, t *trial) {
+	d := t.outcomes[pod.UID]
 	fit, isGang := t.sim.GangFit(pod)
 	if !isGang {
 		fit = t.sim.Fit(pod)
@@ -186,8 +196,10 @@ func (q *inquiry) explainWaiting(pod *v1.Pod, t *trial) explanation {
 	}
 	if len(fit.Nodes) > 0 {
 		e.Nodes = reportOnNodes(fit, t.sim.Fit, q.listed())
+		if d.Reason == v1alpha1.ReasonReserved {
+			e.Nodes.Change = "None is needed: it fits once the room is no longer reserved."
+		}
 	}
-	return e
 }
 
 // explainSettled is for a pod that does not wait.

@@ -82,6 +82,9 @@ func crowding(pod *v1.Pod, n verdict.Node) (all []obstacle) {
 	for i := range n.Shortages {
 		all = append(all, shortage(&n.Shortages[i], n.Object.Name))
 	}
+	if len(n.Shortages)+len(n.Cards) > 0 && n.ReservedFor != "" {
+		all = append(all, obstacle{text: "room is reserved for " + n.ReservedFor})
+	}
 	if len(n.Cards) > 0 {
 		all = append(all, inWords(n.Cards...))
 	}

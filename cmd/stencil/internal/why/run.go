@@ -83,7 +83,7 @@ func (o *options) open(ctx context.Context, env *cli.Env, reader snapshot.Reader
 	q := &inquiry{program: env.Program, scheduler: o.scheduler, wide: o.format == cli.Wide, trials: map[string]*trial{}}
 	q.readAt = time.Now() // Before the read, so that a slow one makes no lock look old.
 	var err error
-	q.objects, err = reader.Read(ctx, snapshot.Query{Kinds: snapshot.ForScheduling})
+	q.objects, err = reader.Read(ctx, snapshot.Query{Kinds: snapshot.ForScheduling, Dispensable: []snapshot.Kind{snapshot.Reservations}})
 	if _, lacksRights := errors.AsType[snapshot.RightsError](err); lacksRights {
 		q.unreadable = err
 		q.objects, err = reader.Read(ctx, snapshot.Query{Kinds: []snapshot.Kind{snapshot.Pods}, Optional: []snapshot.Kind{snapshot.Namespaces}, Namespace: namespace})

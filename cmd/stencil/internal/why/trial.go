@@ -77,22 +77,23 @@ var advice = map[string]string{
 	v1alpha1.ReasonQueueForbidden:   "Give the namespace the labels that the Queue selects, or name another.",
 	v1alpha1.ReasonGPUQuotaExceeded: "Wait for the namespace's pods to end, ask for less, or raise its ResourceQuota.",
 	v1alpha1.ReasonQueueFull:        "Wait for the queue's pods to end, ask for less, or raise its capability.",
+	v1alpha1.ReasonReserved:         "Wait for the reservation to be used or to end, or add nodes. \"stencil get reservations\" lists them.",
 }
 
 // causes returns those that come before any node: the gang, the queue, the pod's place in it.
 func (t *trial) causes(pod *v1.Pod) (causes []cause) {
-	d, filing := t.outcomes[pod.UID], t.sim.Filing(pod)
+	d, resolved := t.outcomes[pod.UID], t.sim.Resolve(pod)
 	if d.Reason != "" && d.Reason != v1.PodReasonUnschedulable {
-		if incomplete := t.incomplete(filing.Gang); incomplete != "" && d.Reason != v1alpha1.ReasonGangIncomplete {
+		if incomplete := t.incomplete(resolved.Gang); incomplete != "" && d.Reason != v1alpha1.ReasonGangIncomplete {
 			causes = append(causes, cause{v1alpha1.ReasonGangIncomplete, incomplete, advice[v1alpha1.ReasonGangIncomplete]})
 		}
 		causes = append(causes, cause{d.Reason, d.Message, advice[d.Reason]})
 	}
-	if position := t.position(pod, filing); position != "" {
+	if position := t.position(pod, resolved); position != "" {
 		causes = append(causes, cause{Reason: reasonPosition, Message: position})
 	}
-	if d.Nominated != "" {
-		causes = append(causes, t.preemption(d, filing.Gang))
+	if d.Nominated != "" && d.Reason != v1alpha1.ReasonClaimsPending {
+		causes = append(causes, t.preemption(d, resolved.Gang))
 	}
 	return causes
 }
@@ -107,8 +108,10 @@ func (t *trial) incomplete(key gang.Key) string {
 		if group, ok := gang.GroupOf(obj); ok && group.Key == key {
 			minimum = group.MinMember
 		}
-		if pod, ok := obj.(*v1.Pod); ok && t.sim.Filing(pod).Gang == key && pod.DeletionTimestamp == nil && pod.Status.Phase != v1.PodFailed {
-			members++
+		if pod, ok := obj.(*v1.Pod); ok && pod.DeletionTimestamp == nil && pod.Status.Phase != v1.PodFailed {
+			if resolved := t.sim.Resolve(pod); resolved.Gang == key && !resolved.OfEarlierRun {
+				members++
+			}
 		}
 	}
 	if members >= minimum {
@@ -118,7 +121,7 @@ func (t *trial) incomplete(key gang.Key) string {
 }
 
 // position is empty for a pod that nobody is ahead of.
-func (t *trial) position(pod *v1.Pod, filing verdict.Filing) string {
+func (t *trial) position(pod *v1.Pod, resolved verdict.Resolution) string {
 	d := t.outcomes[pod.UID]
 	switch {
 	case d.Node != "" && d.turn > 0:
@@ -128,13 +131,13 @@ func (t *trial) position(pod *v1.Pod, filing verdict.Filing) string {
 	}
 	ahead, placed := 0, 0
 	for _, other := range t.outcomes {
-		f := t.sim.Filing(other.Pod)
+		f := t.sim.Resolve(other.Pod)
 		older := other.Pod.CreationTimestamp.Before(&pod.CreationTimestamp)
 		switch {
 		case other.Node != "" && other.turn < d.turn:
 			placed++
-		case other.Node != "", f.Queue != filing.Queue, f.Gang == filing.Gang && f.Gang != gang.Key{}:
-		case f.Priority > filing.Priority || f.Priority == filing.Priority && older:
+		case other.Node != "", f.Queue != resolved.Queue, f.Gang == resolved.Gang && f.Gang != gang.Key{}:
+		case f.Priority > resolved.Priority || f.Priority == resolved.Priority && older:
 			ahead++
 		}
 	}
@@ -143,7 +146,7 @@ func (t *trial) position(pod *v1.Pod, filing verdict.Filing) string {
 		parts = append(parts, fmt.Sprintf("the scheduler has %s to place before it, whose room counts as taken here", term.Count(placed, "pod")))
 	}
 	if ahead > 0 {
-		parts = append(parts, fmt.Sprintf("in queue %s it is behind %s, by priority and age", filing.Queue, term.Count(ahead, "other waiting pod")))
+		parts = append(parts, fmt.Sprintf("in queue %s it is behind %s, by priority and age", resolved.Queue, term.Count(ahead, "other waiting pod")))
 	}
 	return strings.Join(parts, "; ")
 }
@@ -153,7 +156,7 @@ func (t *trial) preemption(d outcome, own gang.Key) cause {
 	if own != (gang.Key{}) {
 		victims = nil
 		for _, other := range t.outcomes {
-			if len(other.Victims) > 0 && t.sim.Filing(other.Pod).Gang == own {
+			if len(other.Victims) > 0 && t.sim.Resolve(other.Pod).Gang == own {
 				victims = append(victims, other.Victims...)
 			}
 		}
@@ -162,6 +165,9 @@ func (t *trial) preemption(d outcome, own gang.Key) cause {
 		victims = slices.DeleteFunc(snapshot.All[*v1.Pod](t.objects), func(p *v1.Pod) bool { return p.Spec.NodeName != d.Nominated || p.DeletionTimestamp == nil })
 	}
 	message := "room is kept for it on " + d.Nominated
+	if d.Pod.Status.NominatedNodeName == "" {
+		message = "room can be made for it on " + d.Nominated
+	}
 	var names []string
 	for _, victim := range victims {
 		names = append(names, victim.Namespace+"/"+victim.Name)

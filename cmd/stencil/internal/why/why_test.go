@@ -162,7 +162,7 @@ func TestExplanations(t *testing.T) {
 		},
 		"the victims are named": {
 			[]string{plain, pod("low", "", "cpu: 3", "nodeName: a"), pod("p", "", "cpu: 3", "priority: 5")},
-			[]string{"Preempting: room is kept for it on a, and is free once these are gone: ns/low"},
+			[]string{"Preempting: room can be made for it on a, and is free once these are gone: ns/low"},
 		},
 		"a placed pod's node comes first, and one that refuses it is left out": {
 			[]string{plain, node("b", "8", "", ""), node("c", "64", "", tainted), pod("p", "", "cpu: 4", "nodeName: a")},

@@ -12,22 +12,22 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/shard/assign"
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 // The figures of assigning nodes to shards.
 var (
-	WholeCluster = report.Metric{Name: "cluster_milliseconds", Label: "Time for all nodes, ms"}
-	Unchanged    = report.Metric{Name: "unchanged_milliseconds", Label: "Again with nothing changed, ms"}
-	Assigned     = report.Metric{Name: "nodes_assigned", Label: "Nodes assigned"}
+	WholeCluster = results.Metric{Name: "cluster_milliseconds", Label: "Time for all nodes, ms"}
+	Unchanged    = results.Metric{Name: "unchanged_milliseconds", Label: "Again with nothing changed, ms"}
+	Assigned     = results.Metric{Name: "nodes_assigned", Label: "Nodes assigned"}
 )
 
 // Assign gives unowned nodes of random loads to shards, which is the most work that a sync can be.
 func Assign(name string, nodeCount, shardCount int) bench.Contender {
-	return bench.Contender{Name: name, Run: func(context.Context, bench.Profiles) (report.Sample, error) {
+	return bench.Contender{Name: name, Run: func(context.Context, bench.Profiles) (results.Sample, error) {
 		var shards []assign.Shard
-		for _, obj := range workload.Shards(shardCount, nodeCount) {
+		for _, obj := range synthetic.Shards(shardCount, nodeCount) {
 			s, err := assign.ShardOf(obj)
 			if err != nil {
 				return nil, err
@@ -51,7 +51,7 @@ func Assign(name string, nodeCount, shardCount int) bench.Contender {
 			return nil, fmt.Errorf("%d of %d nodes were assigned, %d shards are short, and %d nodes moved again",
 				len(first.Moves), nodeCount, len(first.Short), len(second.Moves))
 		}
-		sample := report.Sample{}
+		sample := results.Sample{}
 		sample.Set(WholeCluster, whole)
 		sample.Set(Unchanged, unchanged)
 		sample.Set(Assigned, float64(len(first.Moves)))
@@ -61,7 +61,7 @@ func Assign(name string, nodeCount, shardCount int) bench.Contender {
 
 func loadedNodes(n int) (nodes []*assign.Node, byName map[string]*assign.Node) {
 	random, byName := rand.New(rand.NewPCG(1, 2)), map[string]*assign.Node{}
-	for _, obj := range workload.Generate(workload.Spec{Nodes: n, Pods: 1}).Nodes {
+	for _, obj := range synthetic.Generate(synthetic.Spec{Nodes: n, Pods: 1}).Nodes {
 		node := &assign.Node{
 			Name: obj.Name, Labels: obj.Labels, Warm: random.IntN(5) == 0,
 			Allocatable: map[v1.ResourceName]int64{}, Requested: map[v1.ResourceName]int64{},

@@ -14,23 +14,23 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 // fakeAPI is a fake client that keeps the pods itself. The stock one copies
 // every object several times, which would be charged to kube-scheduler.
 type fakeAPI struct {
 	*fake.Clientset
-	work   *workload.Workload
+	work   *synthetic.Workload
 	events chan watch.Event
 
 	mu       sync.Mutex
 	pods     map[string]*v1.Pod
-	outcome  workload.Outcome
+	outcome  synthetic.Outcome
 	lastBind time.Time
 }
 
-func newFakeAPI(w *workload.Workload) *fakeAPI {
+func newFakeAPI(w *synthetic.Workload) *fakeAPI {
 	api := &fakeAPI{
 		Clientset: fake.NewSimpleClientset(append([]runtime.Object{w.Namespace}, w.Owners...)...),
 		work:      w,
@@ -93,7 +93,7 @@ func (a *fakeAPI) bind(action clienttesting.Action) (bool, runtime.Object, error
 	if pod.Spec.NodeName != "" {
 		return true, nil, apierrors.NewConflict(v1.Resource("pods"), pod.Name, fmt.Errorf("already bound to %s", pod.Spec.NodeName))
 	}
-	a.publish(watch.Modified, workload.Bound(pod, binding.Target.Name))
+	a.publish(watch.Modified, synthetic.Bound(pod, binding.Target.Name))
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -146,7 +146,7 @@ func (a *fakeAPI) bound() int {
 
 // takeOutcome returns what has happened since it was last called, and the time
 // of the latest bind.
-func (a *fakeAPI) takeOutcome() (workload.Outcome, time.Time) {
+func (a *fakeAPI) takeOutcome() (synthetic.Outcome, time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	outcome := a.outcome

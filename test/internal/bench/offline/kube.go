@@ -19,9 +19,9 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/peer"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/kubescheduler"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 // patience bounds every wait for kube-scheduler.
@@ -35,11 +35,11 @@ const HeadStartPercent = 25
 // Kube runs kube-scheduler's own queue, loop and binding on a fake client: for
 // the window, or over the whole backlog if that is 0. It reads process-wide
 // metrics, so it needs a process of its own.
-func Kube(name string, spec workload.Spec, setup peer.Setup, window time.Duration) bench.Contender {
-	return bench.Contender{Name: name, Run: func(ctx context.Context, _ bench.Profiles) (report.Sample, error) {
+func Kube(name string, spec synthetic.Spec, setup kubescheduler.Setup, window time.Duration) bench.Contender {
+	return bench.Contender{Name: name, Run: func(ctx context.Context, _ bench.Profiles) (results.Sample, error) {
 		ctx, cancel := context.WithTimeout(klog.NewContext(ctx, logr.Discard()), patience)
 		defer cancel()
-		w := workload.Generate(setup.Suit(spec))
+		w := synthetic.Generate(setup.Suit(spec))
 		if window > 0 && spec.Trace == nil {
 			w.Advance(len(w.Pending) * HeadStartPercent / 100)
 		}
@@ -50,12 +50,12 @@ func Kube(name string, spec workload.Spec, setup peer.Setup, window time.Duratio
 
 type kubeRun struct {
 	*kube.Scheduler
-	work  *workload.Workload
-	setup peer.Setup
+	work  *synthetic.Workload
+	setup kubescheduler.Setup
 	api   *fakeAPI
 }
 
-func (k *kubeRun) measure(ctx context.Context, window time.Duration) (report.Sample, error) {
+func (k *kubeRun) measure(ctx context.Context, window time.Duration) (results.Sample, error) {
 	m := measurement{empty: memory()}
 	if err := k.load(ctx); err != nil {
 		return nil, fmt.Errorf("starting kube-scheduler: %w", err)
@@ -110,7 +110,7 @@ func (k *kubeRun) load(ctx context.Context) (err error) {
 		return err
 	}
 
-	if _, err := k.enqueue(ctx, []*v1.Pod{workload.Probe()}); err != nil {
+	if _, err := k.enqueue(ctx, []*v1.Pod{synthetic.Probe()}); err != nil {
 		return err
 	}
 	k.ScheduleOne(ctx)
@@ -133,7 +133,7 @@ func (k *kubeRun) enqueue(ctx context.Context, pods []*v1.Pod) (time.Duration, e
 	return time.Since(began), nil
 }
 
-func (k *kubeRun) decide(ctx context.Context, window time.Duration) (workload.Outcome, time.Duration, error) {
+func (k *kubeRun) decide(ctx context.Context, window time.Duration) (synthetic.Outcome, time.Duration, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	began := time.Now()
@@ -142,7 +142,7 @@ func (k *kubeRun) decide(ctx context.Context, window time.Duration) (workload.Ou
 	done := func() bool { return k.api.bound() == len(k.work.Pending) }
 	err := until(ctx, func() bool { return done() || (window > 0 && time.Since(began) >= window) })
 	if err != nil {
-		return workload.Outcome{}, 0, fmt.Errorf("waiting for kube-scheduler, which placed %d pods: %w", k.api.bound(), err)
+		return synthetic.Outcome{}, 0, fmt.Errorf("waiting for kube-scheduler, which placed %d pods: %w", k.api.bound(), err)
 	}
 	partial := !done()
 	outcome, last := k.api.takeOutcome()

@@ -9,19 +9,19 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 // The figures of a run.
 var (
-	Rate      = report.Metric{Name: "decisions_per_second", Label: "Decisions a second"}
-	Time      = report.Metric{Name: "decision_microseconds", Label: "µs a decision"}
-	Placed    = report.Metric{Name: "pods_placed", Label: "Pods placed"}
-	Allocated = report.Metric{Name: "allocated_kilobytes_per_pod", Label: "kB allocated a pod"}
-	Heap      = report.Metric{Name: "heap_megabytes", Label: "Live heap beyond the objects, MB"}
-	Reused    = report.Metric{Name: "reused_percent", Label: "Placed from a ranking or batch, %"}
-	Victims   = report.Metric{Name: "victims_per_pod", Label: "Victims a pod"}
-	WarmUp    = report.Metric{Name: "warm_up_milliseconds", Label: "First pods of all templates, ms"}
+	Rate      = results.Metric{Name: "decisions_per_second", Label: "Decisions a second"}
+	Time      = results.Metric{Name: "decision_microseconds", Label: "µs a decision"}
+	Placed    = results.Metric{Name: "pods_placed", Label: "Pods placed"}
+	Allocated = results.Metric{Name: "allocated_kilobytes_per_pod", Label: "kB allocated a pod"}
+	Heap      = results.Metric{Name: "heap_megabytes", Label: "Live heap beyond the objects, MB"}
+	Reused    = results.Metric{Name: "reused_percent", Label: "Placed from a ranking or batch, %"}
+	Victims   = results.Metric{Name: "victims_per_pod", Label: "Victims a pod"}
+	WarmUp    = results.Metric{Name: "warm_up_milliseconds", Label: "First pods of all templates, ms"}
 )
 
 // PodsPerNodeChange is the pace of churn. It goes by pods, not by time, so that
@@ -44,8 +44,8 @@ type measurement struct {
 	empty, from, end runtime.MemStats
 }
 
-func (m measurement) sample() report.Sample {
-	sample := report.Sample{}
+func (m measurement) sample() results.Sample {
+	sample := results.Sample{}
 	sample.Set(Rate, 1/m.perPod.Seconds())
 	sample.Set(Time, m.perPod.Seconds()*1e6)
 	sample.Set(Placed, float64(m.placed))

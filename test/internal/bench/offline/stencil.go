@@ -17,35 +17,35 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 // Stencil places the whole workload through a Simulation. The first warmUp
 // pods of each template, which build its ranking, are timed apart.
-func Stencil(name string, spec workload.Spec, warmUp int) bench.Contender {
-	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
-		w := workload.Generate(spec)
+func Stencil(name string, spec synthetic.Spec, warmUp int) bench.Contender {
+	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (results.Sample, error) {
+		w := synthetic.Generate(spec)
 		run := &simulated{work: w, outcome: newOutcome(w)}
 		return run.measure(ctx, min(warmUp*w.Spec.Templates, len(w.Pending)/2), profiles)
 	}}
 }
 
-func newOutcome(w *workload.Workload) workload.Outcome {
-	return workload.Outcome{Nodes: make(map[string]string, len(w.Pending)), Annotations: map[string]map[string]string{}, Evicted: map[string]bool{}}
+func newOutcome(w *synthetic.Workload) synthetic.Outcome {
+	return synthetic.Outcome{Nodes: make(map[string]string, len(w.Pending)), Annotations: map[string]map[string]string{}, Evicted: map[string]bool{}}
 }
 
 type simulated struct {
 	*scheduler.Simulation
-	work    *workload.Workload
-	outcome workload.Outcome
+	work    *synthetic.Workload
+	outcome synthetic.Outcome
 
 	churn           bool
 	placed, reused  int
 	lastExplanation string
 }
 
-func (s *simulated) measure(ctx context.Context, warmUp int, profiles bench.Profiles) (report.Sample, error) {
+func (s *simulated) measure(ctx context.Context, warmUp int, profiles bench.Profiles) (results.Sample, error) {
 	m := measurement{empty: memory()}
 	if err := s.load(ctx); err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (s *simulated) measure(ctx context.Context, warmUp int, profiles bench.Prof
 // load brings the simulation to where timing starts.
 func (s *simulated) load(ctx context.Context) (err error) {
 	w := s.work
-	s.Simulation, err = scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Name: workload.SchedulerName, Clock: clock.RealClock{}, Seed: 1})
+	s.Simulation, err = scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Name: synthetic.SchedulerName, Clock: clock.RealClock{}, Seed: 1})
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (s *simulated) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	_, err = s.place(slices.Concat(w.Waiting, []*v1.Pod{workload.Probe()}))
+	_, err = s.place(slices.Concat(w.Waiting, []*v1.Pod{synthetic.Probe()}))
 	return err
 }
 
@@ -136,7 +136,7 @@ func (s *simulated) carryOut(decision scheduler.Decision) error {
 	if decision.Path == "reuse" {
 		s.reused++
 	}
-	bound := workload.Bound(decision.Pod, decision.Node)
+	bound := synthetic.Bound(decision.Pod, decision.Node)
 	if decision.Annotations != nil {
 		bound.Annotations, s.outcome.Annotations[bound.Name] = decision.Annotations, decision.Annotations
 	}

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/online"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 const (
@@ -21,21 +21,21 @@ const (
 // admissions are in an order that puts those compared next to each other.
 var admissions = []struct {
 	name string
-	live.Admission
+	online.Admission
 }{
-	{trivialPolicy, live.Admission{Mechanism: live.TrivialPolicy}},
-	{stencilPolicy, live.Admission{Mechanism: live.StencilPolicy}},
-	{outsidePolicy, live.Admission{Mechanism: live.StencilPolicy, Outside: true}},
-	{noAdmission, live.Admission{}},
-	{outsideWebhook, live.Admission{Mechanism: live.StencilWebhook, Outside: true}},
-	{stencilWebhook, live.Admission{Mechanism: live.StencilWebhook}},
-	{trivialWebhook, live.Admission{Mechanism: live.TrivialWebhook}},
+	{trivialPolicy, online.Admission{Mechanism: online.TrivialPolicy}},
+	{stencilPolicy, online.Admission{Mechanism: online.StencilPolicy}},
+	{outsidePolicy, online.Admission{Mechanism: online.StencilPolicy, Outside: true}},
+	{noAdmission, online.Admission{}},
+	{outsideWebhook, online.Admission{Mechanism: online.StencilWebhook, Outside: true}},
+	{stencilWebhook, online.Admission{Mechanism: online.StencilWebhook}},
+	{trivialWebhook, online.Admission{Mechanism: online.TrivialWebhook}},
 }
 
 func admission(s bench.Settings) []bench.Scenario {
-	load := &live.Load{Pods: max(1, s.Pods/100)}
+	load := &online.Load{Pods: max(1, s.Pods/100)}
 	client := admit("client", "Admission of pods from a load client",
-		fmt.Sprintf("%s pods a run, %d at a time. The outside-* pods are in a namespace that is not labelled.", count(load.Pods), live.Clients))
+		fmt.Sprintf("%s pods a run, %d at a time. The outside-* pods are in a namespace that is not labelled.", count(load.Pods), online.Clients))
 	client.Targets = append(client.Targets, costs(outsidePolicy, 1.05, noAdmission), costs(outsideWebhook, 1.05, noAdmission))
 	client.Rounds, client.Teardown = 80, load.Close
 
@@ -47,7 +47,7 @@ func admission(s bench.Settings) []bench.Scenario {
 	for _, a := range admissions {
 		client.Contenders = append(client.Contenders, load.Contender(a.name, a.Admission))
 		if !a.Outside {
-			contender := live.Replicas(a.name, a.Admission, replicas)
+			contender := online.Replicas(a.name, a.Admission, replicas)
 			contender.Once = a.name == noAdmission
 			deployment.Contenders = append(deployment.Contenders, contender)
 		}
@@ -56,23 +56,23 @@ func admission(s bench.Settings) []bench.Scenario {
 }
 
 func admit(name, title, method string) bench.Scenario {
-	versusNone := func(contender string) report.Target {
-		return report.Target{Metric: live.AdmissionCPU, Contender: contender, Against: []string{noAdmission}}
+	versusNone := func(contender string) results.Target {
+		return results.Target{Metric: online.AdmissionCPU, Contender: contender, Against: []string{noAdmission}}
 	}
 	return bench.Scenario{
 		Name:    "admission-" + name,
 		Title:   title,
 		Method:  method + " The trivial policy and webhook only set the scheduler's name.",
-		Metrics: []report.Metric{live.AdmissionCPU, live.WebhookCPU, live.Creations, live.ServerAllocated},
-		Targets: []report.Target{
+		Metrics: []results.Metric{online.AdmissionCPU, online.WebhookCPU, online.Creations, online.ServerAllocated},
+		Targets: []results.Target{
 			versusNone(stencilPolicy), versusNone(stencilWebhook),
 			costs(stencilPolicy, 1.1, trivialPolicy), costs(stencilWebhook, 1.1, trivialWebhook),
 		},
 	}
 }
 
-func costs(contender string, limit float64, baseline string) report.Target {
-	target := atMost(limit, live.AdmissionCPU, baseline)
+func costs(contender string, limit float64, baseline string) results.Target {
+	target := atMost(limit, online.AdmissionCPU, baseline)
 	target.Contender = contender
 	return target
 }

@@ -2,27 +2,27 @@ package scenarios
 
 import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/offline"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/online"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 func constraints(s bench.Settings) []bench.Scenario {
 	var scenarios []bench.Scenario
 	for _, c := range []struct {
 		name, title string
-		constraint  workload.Constraint
+		constraint  synthetic.Constraint
 	}{
-		{"spread", "Hard zone spread", workload.ZoneSpread},
-		{"anti-affinity", "Hostname anti-affinity", workload.HostAntiAffinity},
-		{"affinity", "Required zone affinity", workload.ZoneAffinity},
-		{"preferred-affinity", "Preferred hostname affinity", workload.PreferredHostAffinity},
+		{"spread", "Hard zone spread", synthetic.ZoneSpread},
+		{"anti-affinity", "Hostname anti-affinity", synthetic.HostAntiAffinity},
+		{"affinity", "Required zone affinity", synthetic.ZoneAffinity},
+		{"preferred-affinity", "Preferred hostname affinity", synthetic.PreferredHostAffinity},
 	} {
 		spec := plain(s)
 		spec.Constraint = c.constraint
 		scenarios = append(scenarios,
 			decide(s, c.name, c.title, spec, atLeast(100, offline.Rate, kube)),
-			drain(s, c.name, c.title, live.Backlog{Spec: spec}, atLeast(0.7, live.Rate, bindOnly), shown(live.Rate, kube)))
+			drain(s, c.name, c.title, online.Backlog{Spec: spec}, atLeast(0.7, online.Rate, bindOnly), shown(online.Rate, kube)))
 	}
 	return scenarios
 }

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/kubescheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/offline"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/peer"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/online"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 func gangs(s bench.Settings) []bench.Scenario {
@@ -21,9 +21,9 @@ func gangs(s bench.Settings) []bench.Scenario {
 
 func decideGang(s bench.Settings) bench.Scenario {
 	const alone = "stencil-lone-pods"
-	lone := workload.Spec{Nodes: s.Nodes, Pods: max(1, s.Pods/10), Templates: 1, Owner: workload.Job}
+	lone := synthetic.Spec{Nodes: s.Nodes, Pods: max(1, s.Pods/10), Templates: 1, Owner: synthetic.Job}
 	gang := lone
-	gang.Gangs = workload.StencilGangs
+	gang.Gangs = synthetic.StencilGangs
 	return bench.Scenario{
 		Name:  "decide-gang",
 		Title: "One large gang, no API server",
@@ -31,7 +31,7 @@ func decideGang(s bench.Settings) bench.Scenario {
 			count(gang.Pods), count(gang.Nodes)),
 		Metrics:    decisionMetrics,
 		Contenders: []bench.Contender{offline.Stencil(stencil, gang, 0), offline.Stencil(alone, lone, 0)},
-		Targets:    []report.Target{atMost(1.5, offline.Time, alone)},
+		Targets:    []results.Target{atMost(1.5, offline.Time, alone)},
 		Rounds:     9,
 		Isolated:   true,
 	}
@@ -48,10 +48,10 @@ func waitingGangs(s bench.Settings) bench.Scenario {
 		Title: "Pods behind gangs that wait, no API server",
 		Method: fmt.Sprintf("%s, while %s gangs of %d wait, %d to a queue: a third fit on no node, a third in no topology domain, and a third not under their cap. "+
 			"Nodes join, change and leave, one change for every %d pods. The baseline has the same churn.",
-			crowded, count(crowded.WaitingGangs), workload.WaitingGangSize, workload.GangsPerQueue, offline.PodsPerNodeChange),
+			crowded, count(crowded.WaitingGangs), synthetic.WaitingGangSize, synthetic.GangsPerQueue, offline.PodsPerNodeChange),
 		Metrics:    decisionMetrics,
 		Contenders: []bench.Contender{offline.Stencil(stencil, crowded, 0), offline.Stencil(alone, free, 0)},
-		Targets:    []report.Target{atLeast(0.9, offline.Rate, alone)},
+		Targets:    []results.Target{atLeast(0.9, offline.Rate, alone)},
 		Rounds:     5,
 		Isolated:   true,
 	}
@@ -59,27 +59,27 @@ func waitingGangs(s bench.Settings) bench.Scenario {
 
 // gangBacklog also counts the writes at rest, with some gangs waiting, unless rest is 0.
 func gangBacklog(s bench.Settings, size string, gangs int, rest time.Duration) bench.Scenario {
-	spec := workload.Spec{Nodes: s.Nodes, Pods: s.Pods, Templates: min(gangs, s.Pods), Owner: workload.Job, Gangs: workload.StencilGangs}
-	ours, theirs := live.Backlog{Spec: spec, Rest: rest}, live.Backlog{Spec: spec}
-	theirs.Spec.Gangs = workload.NativeGangs
+	spec := synthetic.Spec{Nodes: s.Nodes, Pods: s.Pods, Templates: min(gangs, s.Pods), Owner: synthetic.Job, Gangs: synthetic.StencilGangs}
+	ours, theirs := online.Backlog{Spec: spec, Rest: rest}, online.Backlog{Spec: spec}
+	theirs.Spec.Gangs = synthetic.NativeGangs
 	method := fmt.Sprintf("%s wait for the scheduler to start, each template a gang. Timed from the first bind to the last. "+
 		"kube-scheduler gets Kubernetes' own PodGroups. At the end all of Stencil's pods succeed.", spec)
-	targets := []report.Target{atLeast(0.75, live.Rate, bindOnly), shown(live.Rate, kube), atMost(4, live.GroupWrites)}
+	targets := []results.Target{atLeast(0.75, online.Rate, bindOnly), shown(online.Rate, kube), atMost(4, online.GroupWrites)}
 	if rest > 0 {
-		ours.Spec.WaitingGangs = workload.GangsPerQueue
+		ours.Spec.WaitingGangs = synthetic.GangsPerQueue
 		method += fmt.Sprintf(" Stencil has %d more gangs that wait. Rest is %s, once as long has passed since the last bind.", ours.Spec.WaitingGangs, rest)
-		targets = append(targets, atMost(0, live.RestWrites))
+		targets = append(targets, atMost(0, online.RestWrites))
 	}
 	return bench.Scenario{
 		Name:    "backlog-gangs-" + size,
 		Title:   fmt.Sprintf("%d gangs, through the API server", spec.Templates),
 		Method:  method,
-		Metrics: append(slices.Clone(backlogMetrics), live.GroupWrites),
+		Metrics: append(slices.Clone(backlogMetrics), online.GroupWrites),
 		Contenders: []bench.Contender{
-			ours.Contender(stencil, live.Stencil()),
-			live.Backlog{Spec: spec}.Contender(bindOnly, live.BindOnly()),
+			ours.Contender(stencil, online.Stencil()),
+			online.Backlog{Spec: spec}.Contender(bindOnly, online.BindOnly()),
 			// It gets no window, since it binds nothing of a gang before it has decided all of it.
-			once(theirs.Contender(kube, live.Kube(peer.Defaults, 0))),
+			once(theirs.Contender(kube, online.Kube(kubescheduler.Defaults, 0))),
 		},
 		Targets: targets,
 		Rounds:  1,

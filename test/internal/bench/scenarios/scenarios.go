@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 // All returns every scenario, in the order in which they run.
@@ -39,23 +39,23 @@ const (
 )
 
 // plain is the work that most scenarios vary: a backlog of Deployment pods.
-func plain(s bench.Settings) workload.Spec {
-	return workload.Spec{Nodes: s.Nodes, Pods: s.Pods}
+func plain(s bench.Settings) synthetic.Spec {
+	return synthetic.Spec{Nodes: s.Nodes, Pods: s.Pods}
 }
 
 // atLeast wants Stencil's figure to reach the limit, or that multiple of the
 // best baseline's.
-func atLeast(limit float64, metric report.Metric, baselines ...string) report.Target {
-	return report.Target{Metric: metric, Contender: stencil, Against: baselines, Bound: report.AtLeast, Limit: limit}
+func atLeast(limit float64, metric results.Metric, baselines ...string) results.Target {
+	return results.Target{Metric: metric, Contender: stencil, Against: baselines, Bound: results.AtLeast, Limit: limit}
 }
 
-func atMost(limit float64, metric report.Metric, baselines ...string) report.Target {
-	return report.Target{Metric: metric, Contender: stencil, Against: baselines, Bound: report.AtMost, Limit: limit}
+func atMost(limit float64, metric results.Metric, baselines ...string) results.Target {
+	return results.Target{Metric: metric, Contender: stencil, Against: baselines, Bound: results.AtMost, Limit: limit}
 }
 
 // shown is a ratio with no target.
-func shown(metric report.Metric, baseline string) report.Target {
-	return report.Target{Metric: metric, Contender: stencil, Against: []string{baseline}}
+func shown(metric results.Metric, baseline string) results.Target {
+	return results.Target{Metric: metric, Contender: stencil, Against: []string{baseline}}
 }
 
 func once(contender bench.Contender) bench.Contender {
@@ -63,4 +63,4 @@ func once(contender bench.Contender) bench.Contender {
 	return contender
 }
 
-var count = report.Count
+var count = results.Count

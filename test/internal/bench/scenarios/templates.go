@@ -2,23 +2,23 @@ package scenarios
 
 import (
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/kubescheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/offline"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/peer"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/online"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
 
 // templates is work that leaves Stencil little or nothing to reuse.
 func templates(s bench.Settings) []bench.Scenario {
-	both := func(name, title string, spec workload.Spec) []bench.Scenario {
-		backlog := live.Backlog{Spec: spec}
+	both := func(name, title string, spec synthetic.Spec) []bench.Scenario {
+		backlog := online.Backlog{Spec: spec}
 		through := drain(s, name, title, backlog)
 		through.Contenders = []bench.Contender{
-			backlog.Contender(stencil, live.Stencil()),
-			backlog.Contender(kube, live.Kube(peer.Defaults, liveWindow(s))),
+			backlog.Contender(stencil, online.Stencil()),
+			backlog.Contender(kube, online.Kube(kubescheduler.Defaults, liveWindow(s))),
 		}
-		through.Targets = []report.Target{atLeast(3, live.Rate, kube), atMost(2, live.Memory, kube)}
+		through.Targets = []results.Target{atLeast(3, online.Rate, kube), atMost(2, online.Memory, kube)}
 		return []bench.Scenario{decide(s, name, title, spec, atLeast(3, offline.Rate, kube)), through}
 	}
 

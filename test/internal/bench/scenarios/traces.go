@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/density"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/kubescheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/offline"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/packing"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/peer"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/workload"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 	"github.com/stencil-scheduler/stencil/test/internal/trace"
 )
 
@@ -47,28 +47,28 @@ func traces(s bench.Settings) []bench.Scenario {
 		return 1
 	}
 	return []bench.Scenario{
-		pack("default", "the default list", usual, atLeast(95.4-margin, packing.Allocated)),
-		pack("gpuspec33", "a third naming GPU models", models, atLeast(94.6-margin, packing.Allocated)),
+		pack("default", "the default list", usual, atLeast(95.4-margin, density.Allocated)),
+		pack("gpuspec33", "a third naming GPU models", models, atLeast(94.6-margin, density.Allocated)),
 		pack("slices", "only the pods that want part of a GPU", sliced),
 		pack("multi", "the pods with several GPUs a hundred times as common", multi),
 		decideTrace(s, usual), decideTrace(s, models),
 	}
 }
 
-func pack(name, title string, list podList, targets ...report.Target) bench.Scenario {
-	contender := func(name string, policy packing.Policy) bench.Contender {
-		return list.contender(name, func(ctx context.Context, _ bench.Profiles, t workload.Trace) (report.Sample, error) {
-			return packing.Measure(ctx, policy, t.Nodes, t.Pods)
+func pack(name, title string, list podList, targets ...results.Target) bench.Scenario {
+	contender := func(name string, policy density.Policy) bench.Contender {
+		return list.contender(name, func(ctx context.Context, _ bench.Profiles, t synthetic.Trace) (results.Sample, error) {
+			return density.Measure(ctx, policy, t.Nodes, t.Pods)
 		})
 	}
 	return bench.Scenario{
 		Name:  "trace-pack-" + name,
 		Title: "Packing shared GPUs: " + title,
 		Method: fmt.Sprintf("The trace's GPU nodes, with %d slots a card. Pods come one by one until they have asked for %d%% of the GPUs, and none leaves. The mean of %d seeds.",
-			trace.SlotsPerCard, packing.DemandPercent, packing.Seeds),
-		Metrics:    []report.Metric{packing.Allocated, packing.Worst},
-		Contenders: []bench.Contender{contender(stencil, offline.Pack), contender(bestFit, packing.BestFit)},
-		Targets:    append(targets, shown(packing.Allocated, bestFit)),
+			trace.SlotsPerCard, density.DemandPercent, density.Seeds),
+		Metrics:    []results.Metric{density.Allocated, density.Worst},
+		Contenders: []bench.Contender{contender(stencil, offline.Pack), contender(bestFit, density.BestFit)},
+		Targets:    append(targets, shown(density.Allocated, bestFit)),
 		Rounds:     1,
 	}
 }
@@ -82,23 +82,23 @@ func decideTrace(s bench.Settings, list podList) bench.Scenario {
 			"kube-scheduler takes them whole, and runs for the first %s, while all pods fit.", window),
 		Metrics: decisionMetrics,
 		Contenders: []bench.Contender{
-			list.contender(stencil, func(ctx context.Context, profiles bench.Profiles, t workload.Trace) (report.Sample, error) {
+			list.contender(stencil, func(ctx context.Context, profiles bench.Profiles, t synthetic.Trace) (results.Sample, error) {
 				t.Form = trace.Shared
-				return offline.Stencil(stencil, workload.Spec{Trace: &t}, 0).Run(ctx, profiles)
+				return offline.Stencil(stencil, synthetic.Spec{Trace: &t}, 0).Run(ctx, profiles)
 			}),
-			list.contender(kube, func(ctx context.Context, profiles bench.Profiles, t workload.Trace) (report.Sample, error) {
-				return offline.Kube(kube, workload.Spec{Trace: &t}, peer.Defaults, window).Run(ctx, profiles)
+			list.contender(kube, func(ctx context.Context, profiles bench.Profiles, t synthetic.Trace) (results.Sample, error) {
+				return offline.Kube(kube, synthetic.Spec{Trace: &t}, kubescheduler.Defaults, window).Run(ctx, profiles)
 			}),
 		},
-		Targets:  []report.Target{atLeast(10, offline.Rate, kube)},
+		Targets:  []results.Target{atLeast(10, offline.Rate, kube)},
 		Rounds:   3,
 		Isolated: true,
 	}
 }
 
 // contender reads the files only when it runs.
-func (l podList) contender(name string, run func(context.Context, bench.Profiles, workload.Trace) (report.Sample, error)) bench.Contender {
-	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (report.Sample, error) {
+func (l podList) contender(name string, run func(context.Context, bench.Profiles, synthetic.Trace) (results.Sample, error)) bench.Contender {
+	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (results.Sample, error) {
 		nodes, nodesErr := trace.ReadNodes(filepath.Join(l.folder, "openb_node_list_gpu_node.csv"))
 		rows, podsErr := trace.ReadPods(filepath.Join(l.folder, "openb_pod_list_"+l.name+".csv"))
 		if err := errors.Join(nodesErr, podsErr); err != nil {
@@ -111,6 +111,6 @@ func (l podList) contender(name string, run func(context.Context, bench.Profiles
 				pods = append(pods, slices.Repeat([]trace.Pod{row}, l.copies(row))...)
 			}
 		}
-		return run(ctx, profiles, workload.Trace{Nodes: nodes, Pods: pods})
+		return run(ctx, profiles, synthetic.Trace{Nodes: nodes, Pods: pods})
 	}}
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/live"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/offline"
-	"github.com/stencil-scheduler/stencil/test/internal/bench/report"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/online"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
 func waiting(s bench.Settings) []bench.Scenario {
@@ -23,19 +23,19 @@ func waiting(s bench.Settings) []bench.Scenario {
 		Method:     fmt.Sprintf("%s, one change for every %d pods. The baseline has the same churn.", method, offline.PodsPerNodeChange),
 		Metrics:    decisionMetrics,
 		Contenders: []bench.Contender{offline.Stencil(stencil, crowded, 0), offline.Stencil(alone, free, 0)},
-		Targets:    []report.Target{atLeast(0.9, offline.Rate, alone)},
+		Targets:    []results.Target{atLeast(0.9, offline.Rate, alone)},
 		Rounds:     5,
 		Isolated:   true,
 	}, {
 		Name:    "backlog-waiting",
 		Title:   title + ", through the API server",
-		Method:  fmt.Sprintf("%s, %d changes a second. The baseline has the same churn.", method, live.NodeChangesPerSecond),
+		Method:  fmt.Sprintf("%s, %d changes a second. The baseline has the same churn.", method, online.NodeChangesPerSecond),
 		Metrics: backlogMetrics,
 		Contenders: []bench.Contender{
-			live.Backlog{Spec: crowded}.Contender(stencil, live.Stencil()),
-			live.Backlog{Spec: free}.Contender(alone, live.Stencil()),
+			online.Backlog{Spec: crowded}.Contender(stencil, online.Stencil()),
+			online.Backlog{Spec: free}.Contender(alone, online.Stencil()),
 		},
-		Targets: []report.Target{atLeast(0.9, live.Rate, alone)},
+		Targets: []results.Target{atLeast(0.9, online.Rate, alone)},
 		Rounds:  2,
 	}}
 }

@@ -1,0 +1,177 @@
+// Package attempt decides about one unit: it is barred, or is placed, or preempts,
+// or waits and perhaps reserves. An attempt runs for a slice of time at most, and
+// then gives way and resumes. It changes the state only in its last step.
+package attempt
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Env is what all attempts share.
+type Env struct {
+	placement.Placer
+	// Async is nil where there is no API server.
+	Async Async
+	// HasTurn, if set, says whether pods may be placed now in a queue that has a cap. If not, State.TurnCame must follow.
+	HasTurn func(queue string) bool
+	// Slice is how long an attempt runs before it gives way. With 0 it never does, and dear retries are not paced.
+	Slice time.Duration
+
+	binds []decision.Bind // the last outcome's
+}
+
+// Async is the calls that an attempt starts and does not wait for.
+type Async interface {
+	// ConfirmGroup reads a gang's minimum, and has State.GroupConfirmed called.
+	ConfirmGroup(ctx context.Context, key gang.Key, workload *gang.Workload)
+	// ReleaseDevices calls Release on the claims of a pod that fits nowhere.
+	ReleaseDevices(ctx context.Context, claims *upstream.Claims)
+	// Offload runs a namespace's task on another goroutine, and then done on the loop.
+	Offload(ctx context.Context, namespace string, task func(context.Context), done func(took time.Duration))
+}
+
+// History is what an attempt hands on to the next one for its unit.
+type History struct {
+	// Reason and Message are the last refusal's, if all of the pods have been told it.
+	Reason, Message string
+	// WaitingSince is when the unit was first found to lack room.
+	WaitingSince time.Time
+
+	// The search for room to reserve is dear, so it is repeated only at nextDrain, or once another reservation has ended.
+	nextDrain        time.Time
+	starvationsEnded int
+}
+
+// Outcome is what came of an attempt. One of Binds, Refusal and Err is set.
+type Outcome struct {
+	Binds   []decision.Bind
+	Refusal *refusal.Refusal
+	Err     error
+	// Path is how the nodes were judged for a Refusal or an Err.
+	Path decision.Path
+
+	// The rest goes with a Refusal. Victims are to be evicted for the unit, and the Displaced have lost their nominations to it.
+	Victims    []*v1.Pod
+	Displaced  []*workload.Pod
+	Provisions []decision.Provision
+	// Inconclusive is set if the attempt should be repeated, whatever else changes.
+	Inconclusive bool
+	History      History
+}
+
+// Attempt is one try at a unit.
+type Attempt struct {
+	*Env
+	Unit    *workload.Unit
+	history History
+	began   time.Time
+	outcome Outcome
+	pace
+}
+
+// New returns an attempt that has not begun.
+func (env *Env) New(u *workload.Unit, h History) Attempt {
+	return Attempt{Env: env, Unit: u, history: h, pace: pace{env: env}}
+}
+
+func (a *Attempt) decide(ctx context.Context) Outcome {
+	if refused := a.gate(ctx); refused != nil {
+		return Outcome{Refusal: refused, History: a.history}
+	}
+	s := a.Search(ctx, a.Unit, a.starvingSince(), a.began, &a.pace)
+	defer s.End()
+	if plan := s.Find(placement.Approach{}); plan != nil {
+		return a.start(ctx, s, plan)
+	}
+	if err := s.Obstacles.Err; err != nil {
+		a.releaseOwn()
+		return Outcome{Err: err, Path: s.Obstacles.Path}
+	}
+	f := failure{Attempt: a, search: s, unaided: s.Obstacles}
+	if outcome, preempts := f.preempt(ctx); preempts {
+		return outcome
+	}
+	return f.wait(ctx)
+}
+
+// start carries out a plan that needs no eviction.
+func (a *Attempt) start(ctx context.Context, s *placement.Search, plan *placement.Plan) Outcome {
+	if len(plan.Provision) > 0 {
+		return a.provision(ctx, s, plan)
+	}
+	guaranteed := len(plan.Remainder) > 0 && s.Guaranteed()
+	plan.Commit(ctx)
+	if len(a.Unit.MinResources) > 0 {
+		a.State.Release(a.State.Reservations.OfGang(a.Unit.Gang))
+	}
+	a.releaseOwn()
+	a.holdRemainder(plan.Remainder, guaranteed)
+	clear(a.binds)
+	a.binds = a.binds[:0]
+	for i, p := range plan.Assignments {
+		a.binds = append(a.binds, decision.Bind{Pod: p.Pod.Object, Node: p.Node.Name, Path: plan.Path(i), Claims: p.Claims, Cards: p.Cards})
+	}
+	return Outcome{Binds: a.binds}
+}
+
+// provision has the claims made that members share, and holds the gang's room
+// meanwhile. The next attempt then judges every member in full, so all bind or none.
+func (a *Attempt) provision(ctx context.Context, s *placement.Search, plan *placement.Plan) Outcome {
+	plan.Suspend()
+	plan.HandOverClaims()
+	guaranteed := s.Guaranteed()
+	a.releaseOwn()
+	outcome := Outcome{Refusal: a.provisioning(), Path: decision.Ranked, History: a.history}
+	for i, p := range plan.Assignments {
+		a.State.Nominate(reservation.Binding, p.Pod, p.Node.Name)
+		if !slices.Contains(plan.Provision, i) {
+			p.ForgetClaims(ctx)
+			continue
+		}
+		a.State.SetProvisioning(p.Pod, true)
+		outcome.Provisions = append(outcome.Provisions, decision.Provision{Pod: p.Pod.Object, Node: p.Node.Name, Claims: p.Claims})
+	}
+	a.holdRemainder(plan.Remainder, guaranteed)
+	return outcome
+}
+
+// holdRemainder leaves a reservation as it is if it has those rooms, so that a repeated plan wakes nobody.
+func (a *Attempt) holdRemainder(rooms []*reservation.Room, guaranteed bool) *reservation.Reservation {
+	if len(rooms) == 0 {
+		return nil
+	}
+	same := func(x, y *reservation.Room) bool { return x.Node == y.Node && maps.Equal(x.Amounts, y.Amounts) }
+	r := a.State.Reservations.OfGang(a.Unit.Gang)
+	if r == nil || r.Kind != reservation.MinResources || !slices.EqualFunc(r.Rooms, rooms, same) {
+		r = &reservation.Reservation{
+			Kind: reservation.MinResources, Owner: reservation.OwnerOf(a.Unit), Rooms: rooms, Guaranteed: guaranteed, Since: a.began,
+		}
+		a.State.Reserve(r)
+	}
+	return r
+}
+
+// releaseOwn ends the unit's reservations. A gang that has placed members keeps the room of those that are yet to come.
+func (a *Attempt) releaseOwn() { a.releaseOwnBut(nil) }
+
+func (a *Attempt) releaseOwnBut(kept sets.Set[*reservation.Reservation]) {
+	for _, r := range a.State.Reservations.OfUnit(a.Unit) {
+		if !kept.Has(r) && (r.Kind != reservation.MinResources || r.Owner.Gang.Holding() == 0) {
+			a.State.Release(r)
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package attempt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// gate refuses a unit for a cause that no node can lift. If that may last, the unit keeps no room.
+func (a *Attempt) gate(ctx context.Context) *refusal.Refusal {
+	g := a.Unit.Gang
+	// Provisioning may take minutes, and a gang that has lost its group or a member must not keep its room that long.
+	whole := g != nil && g.Group != nil && len(a.Unit.Members) >= a.Unit.Need
+	if whole && slices.ContainsFunc(a.Unit.Members, func(p *workload.Pod) bool { return p.Provisioning }) {
+		return a.provisioning()
+	}
+	refused := a.groupGate(ctx)
+	if refused == nil {
+		refused = a.queueGate()
+	}
+	if refused == nil && len(a.Unit.Members) < a.Unit.Need {
+		refused = a.barred(v1alpha1.ReasonGangIncomplete, "%s", g.Incomplete())
+	}
+	if refused != nil && refused.Reason != "" {
+		a.releaseOwn()
+		a.history = History{}
+	}
+	return refused
+}
+
+func (a *Attempt) barred(reason, format string, args ...any) *refusal.Refusal {
+	return refusal.Barred(a.State, a.Unit, reason, fmt.Sprintf(format, args...))
+}
+
+func (a *Attempt) provisioning() *refusal.Refusal {
+	return a.barred(v1alpha1.ReasonClaimsPending, "waiting for the volumes and devices that the gang's pods share to be ready")
+}
+
+func (a *Attempt) groupGate(ctx context.Context) *refusal.Refusal {
+	switch g := a.Unit.Gang; {
+	case g == nil:
+		return nil
+	case g.Group == nil:
+		return a.barred(v1alpha1.ReasonPodGroupNotFound, "%s does not exist", g.Key)
+	case g.Group.Invalid != "":
+		return a.barred(v1alpha1.ReasonPodGroupInvalid, "%s", g.Group.Invalid)
+	case a.Unit.Need == 0:
+		return a.confirmSurplus(ctx, g)
+	default:
+		return nil
+	}
+}
+
+// confirmSurplus lets the members above the minimum go singly, once a live read has confirmed the minimum.
+func (a *Attempt) confirmSurplus(ctx context.Context, g *workload.Gang) *refusal.Refusal {
+	silent := a.barred("", "")
+	switch {
+	case a.began.Before(g.ConfirmAfter):
+		silent.WakeAt = g.ConfirmAfter
+	case !a.State.BeginConfirming(g, a.Unit.Members):
+	case a.Async == nil:
+		a.State.GroupConfirmed(g.Key, g.Group.MinMember, nil)
+	default:
+		a.Async.ConfirmGroup(ctx, g.Key, g.Workload)
+	}
+	return silent
+}
+
+func (a *Attempt) queueGate() *refusal.Refusal {
+	u := a.Unit
+	queue := a.State.Quota.Queue(u.Queue)
+	namespace, _ := a.State.Cluster.Namespace(u.Namespace())
+	// A closed queue still takes the members of a gang that has started.
+	started := u.Members[0].Gang != nil && (u.Gang == nil || u.Gang.Started)
+	switch {
+	case !queue.Exists():
+		return a.barred(v1alpha1.ReasonQueueNotFound, "queue %q does not exist", u.Queue)
+	case !queue.Selects(namespace):
+		return a.barred(v1alpha1.ReasonQueueForbidden, "namespace %s may not use queue %s: it does not match the queue's namespaceSelector", u.Namespace(), u.Queue)
+	case queue.Closed() && !started:
+		return a.barred(v1alpha1.ReasonQueueClosed, "queue %s is closed", u.Queue)
+	case a.HasTurn != nil && queue.Capped() && !a.HasTurn(u.Queue):
+		return refusal.AwaitsTurn(a.State, u)
+	default:
+		return nil
+	}
+}

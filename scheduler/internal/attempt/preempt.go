@@ -1,0 +1,141 @@
+package attempt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// failure is an attempt whose unit does not fit as things are.
+type failure struct {
+	*Attempt
+	search *placement.Search
+	// unaided are the obstacles of the search that supposed nothing gone.
+	unaided placement.Obstacles
+
+	// These are the parts of the message, as far as they are known.
+	explained  bool
+	message    string
+	resolvable int
+	preemption string
+	hopeless   preemption.Failure
+}
+
+// preempt reports true if evictions will make room, whether they are new or under way.
+func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
+	u := f.Unit
+	switch {
+	case !u.MayPreempt:
+		f.preemption = "not eligible due to preemptionPolicy=Never."
+		return Outcome{}, false
+	case f.unaided.Blame == placement.Namespace || f.unaided.Blame != placement.Queue && !f.unaided.NodesJudged:
+		return Outcome{}, false
+	}
+	if u.Gang == nil {
+		f.explain() // It may pause, which would void a plan.
+	}
+	if nodes := f.nodesBeingFreed(); nodes != nil {
+		f.preemption = "not eligible due to a terminating pod on the nominated node."
+		return f.awaitVictims(nodes, fmt.Sprintf("the gang's %d pods will fit once the pods that are preempted for it have gone", u.Need)), true
+	}
+	plan, hopeless := preemption.Preempt(f.search)
+	if plan == nil || len(plan.Victims) == 0 {
+		f.hopeless = hopeless
+		f.search.Obstacles.Disturbed = f.search.Obstacles.Disturbed || plan != nil
+		return Outcome{}, false
+	}
+	nodes, moved := f.nominate(plan.Rooms)
+	first, _ := f.State.Reservations.OfPod(plan.Rooms[0].Pod)
+	f.State.SetVictims(first, plan.Victims)
+	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
+	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
+	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Leaving() }) {
+		outcome.Victims = f.State.MarkVictims(ctx, plan.Victims)
+		outcome.Displaced = f.displace(nodes)
+	}
+	return outcome, true
+}
+
+// nodesBeingFreed returns the unit's nominated nodes, if they can all still take it
+// and a victim has yet to leave one. As in kube-scheduler, it evicts nobody else until then.
+func (f *failure) nodesBeingFreed() (nodes []*cluster.Node) {
+	members := 0
+	for _, r := range f.State.Reservations.OfUnit(f.Unit) {
+		if r.Kind != reservation.Nomination && (r.Kind != reservation.MinResources || len(f.Unit.MinResources) == 0) {
+			continue
+		}
+		nodes = append(nodes, f.State.NodesToFree(r)...)
+		if r.Kind == reservation.Nomination {
+			members++
+		}
+	}
+	hasVictims := func(n *cluster.Node) bool { return f.State.HasVictimsOf(f.Unit, n) }
+	if members < f.Unit.Need || !slices.ContainsFunc(nodes, hasVictims) || !f.search.ReservedNodesResolvable() {
+		return nil
+	}
+	return nodes
+}
+
+// nominate holds the rooms of a plan in place of the unit's own, and reports whether any member has another node.
+func (f *failure) nominate(rooms []*reservation.Room) (nodes []*cluster.Node, moved bool) {
+	book, guaranteed := f.State.Reservations, f.search.Guaranteed()
+	var remainder []*reservation.Room
+	kept := sets.New[*reservation.Reservation]()
+	for _, room := range rooms {
+		if room.Pod == nil {
+			remainder = append(remainder, room)
+			continue
+		}
+		moved = moved || book.Nominated(room.Pod) != room.Node
+		f.State.Nominate(reservation.Nomination, room.Pod, room.Node)
+		r, held := book.OfPod(room.Pod)
+		kept.Insert(r)
+		nodes = append(nodes, held.Slot())
+	}
+	if held := f.holdRemainder(remainder, guaranteed); held != nil {
+		kept.Insert(held)
+		nodes = append(nodes, f.State.NodesToFree(held)...)
+	}
+	f.releaseOwnBut(kept)
+	return nodes, moved
+}
+
+// displace ends the nominations on some nodes that the unit does not have to heed. Their pods look again.
+func (f *failure) displace(nodes []*cluster.Node) (displaced []*workload.Pod) {
+	book := f.State.Reservations
+	claimant := book.Claimant(f.Unit, time.Time{}, false)
+	for _, n := range nodes {
+		heeded := claimant.Heeds(nil, n)
+		for _, nominee := range slices.Clone(n.Nominees) {
+			if r := book.Of(nominee); r.Kind == reservation.Nomination && !claimant.Owns(r) && !slices.Contains(heeded, nominee) {
+				f.State.Release(r)
+				displaced = append(displaced, r.Owner.Pod)
+			}
+		}
+	}
+	return displaced
+}
+
+func (f *failure) awaitVictims(nodes []*cluster.Node, forGang string) Outcome {
+	reason, message := f.reason(), forGang
+	if f.Unit.Gang == nil {
+		message = f.fullMessage()
+	}
+	// What it has to wait for is what it lacks now, and not what it would lack after the evictions.
+	obstacles := f.search.Obstacles
+	obstacles.Lead, obstacles.Shortfall, obstacles.NodesJudged = f.unaided.Lead, f.unaided.Shortfall, true
+	f.search.Refresh()
+	refused := refusal.Of(f.search, &obstacles, reason, message)
+	refused.AwaitsVictims(nodes)
+	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: f.unaided.Disturbed}
+}

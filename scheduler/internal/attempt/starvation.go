@@ -1,0 +1,102 @@
+package attempt
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+)
+
+// drainReview is how often a starving unit looks again at which room to wait for.
+const drainReview = 30 * time.Second
+
+// starvation returns the unit's Starvation reservation, or nil.
+func (a *Attempt) starvation() *reservation.Reservation {
+	r, _ := a.State.Reservations.OfPod(a.Unit.Members[0])
+	if a.Unit.Gang != nil {
+		r = a.State.Reservations.OfGang(a.Unit.Gang)
+	}
+	if r == nil || r.Kind != reservation.Starvation {
+		return nil
+	}
+	return r
+}
+
+// starvingSince returns when the unit began to wait, or zero if that is not long enough ago to reserve.
+func (a *Attempt) starvingSince() time.Time {
+	if held := a.starvation(); held != nil {
+		return held.Since
+	}
+	if since := a.history.WaitingSince; !since.IsZero() && a.began.Sub(since) >= a.State.Config.StarvationWait.Duration {
+		return since
+	}
+	return time.Time{}
+}
+
+// reserve makes, reviews or declines the Starvation reservation of a unit. It
+// returns the one to keep, or else whether the end of another could let the unit have one.
+func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsToReserve bool) {
+	if !couldFit {
+		f.history = History{}
+		return nil, false
+	}
+	book, since := f.State.Reservations, f.starvingSince()
+	f.history.WaitingSince = cmp.Or(since, f.history.WaitingSince, f.began)
+	held = f.starvation()
+	due := !f.began.Before(f.history.nextDrain)
+	switch {
+	case since.IsZero() || f.Unit.Gang != nil && held == nil && book.OfGang(f.Unit.Gang) != nil && f.Unit.Gang.Holding() > 0:
+		return nil, false
+	case held != nil && (due || len(held.Blockers) == 0):
+		held = f.review(held)
+	case held != nil:
+		return held, false
+	case book.MayStarve(f.Unit.Namespace()) && (due || book.StarvationsEnded() != f.history.starvationsEnded):
+		held = f.adopt(nil, preemption.Drain(f.search, false))
+	default:
+		return nil, book.HasStarving()
+	}
+	f.history.nextDrain, f.history.starvationsEnded = f.began.Add(drainReview), book.StarvationsEnded()
+	return held, held == nil && book.HasStarving()
+}
+
+// review keeps a reservation where it is, unless its room can no longer come, or other room has fewer pods in the way.
+func (f *failure) review(held *reservation.Reservation) *reservation.Reservation {
+	pinned, fresh := preemption.Drain(f.search, true), preemption.Drain(f.search, false)
+	switch {
+	case !held.Active(): // It has run out during a pause.
+		return nil
+	case pinned == nil && fresh == nil && f.search.Obstacles.Disturbed:
+		return held
+	case pinned == nil || fresh != nil && len(fresh.Victims) < len(pinned.Victims):
+		return f.adopt(held, fresh)
+	default:
+		f.State.SetBlockers(held, f.stillPlaced(pinned.Victims))
+		return held
+	}
+}
+
+// adopt holds the room of a plan, in a new reservation or in place of the rooms of one that is held.
+func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Plan) *reservation.Reservation {
+	switch {
+	case plan == nil || held == nil && !f.State.Reservations.MayStarve(f.Unit.Namespace()):
+		return nil
+	case held != nil:
+		f.State.Move(held, plan.Rooms)
+	default:
+		held = &reservation.Reservation{
+			Kind: reservation.Starvation, Owner: reservation.OwnerOf(f.Unit), Rooms: plan.Rooms,
+			Guaranteed: f.search.Guaranteed(), Since: f.history.WaitingSince,
+		}
+		f.State.Reserve(held)
+	}
+	f.State.SetBlockers(held, f.stillPlaced(plan.Victims))
+	return held
+}
+
+func (f *failure) stillPlaced(pods []*cluster.Pod) []*cluster.Pod {
+	return slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return f.State.PodOf(p) == nil })
+}

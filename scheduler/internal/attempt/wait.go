@@ -1,0 +1,147 @@
+package attempt
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+)
+
+// wait is for a unit that neither fits nor can make room.
+func (f *failure) wait(ctx context.Context) Outcome {
+	s, reason := f.search, f.reason()
+	var (
+		lead      *class.Class
+		shortfall int
+		holder    string
+	)
+	lacksRoom := reason == v1.PodReasonUnschedulable && f.unaided.NodesJudged
+	if lacksRoom {
+		lead, shortfall = s.Outsized()
+	}
+	couldFit := lacksRoom && lead == nil
+	if couldFit {
+		holder = f.keptOutBy()
+	}
+	message := "the room that it would fit in is reserved for " + holder
+	if holder != "" {
+		reason = v1alpha1.ReasonReserved
+	} else {
+		f.explain()
+		message = f.fullMessage()
+	}
+	obstacles := s.Obstacles
+	if holder != "" {
+		obstacles.Lead = nil
+	}
+	held, wantsToReserve := f.reserve(couldFit)
+
+	f.releaseOwnBut(sets.New(held))
+	f.releaseDevices(ctx)
+	for _, set := range f.Unit.Sets {
+		f.Rankings.Shelve(set.Class)
+	}
+	s.Refresh()
+	refused := refusal.Of(s, &obstacles, reason, message)
+	switch {
+	case lead != nil:
+		refused.Outsized(lead, shortfall)
+	case held != nil:
+		refused.RetryAt = f.history.nextDrain
+	case wantsToReserve:
+		refused.WantsToReserve()
+	case couldFit && f.starvingSince().IsZero():
+		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
+	}
+	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: obstacles.Disturbed, History: f.history}
+}
+
+// reason is Unschedulable only for a lack of nodes, since autoscalers buy nodes for that.
+func (f *failure) reason() string {
+	switch f.unaided.Blame {
+	case placement.Queue:
+		return v1alpha1.ReasonQueueFull
+	case placement.Namespace:
+		return v1alpha1.ReasonGPUQuotaExceeded
+	default:
+		return v1.PodReasonUnschedulable
+	}
+}
+
+// keptOutBy names the owner of a recorded reservation, if the unit would fit but for those.
+func (f *failure) keptOutBy() string {
+	book := f.State.Reservations
+	if !book.HasRecorded() {
+		return ""
+	}
+	plan := f.search.Find(placement.Approach{IgnoreRecorded: true})
+	if plan == nil {
+		return ""
+	}
+	defer f.search.Close()
+	var nodes []*cluster.Node
+	for _, a := range plan.Assignments {
+		nodes = append(nodes, a.Node)
+	}
+	for _, room := range plan.Remainder {
+		nodes = append(nodes, f.State.Cluster.Node(room.Node))
+	}
+	for _, n := range nodes {
+		for _, nominee := range f.search.Claimant.Heeds(nil, n) {
+			if r := book.Of(nominee); r.Kind.Recorded() {
+				return r.Describe()
+			}
+		}
+	}
+	// It fits without any of their room, so things have changed during a pause.
+	f.search.Obstacles.Disturbed = true
+	return ""
+}
+
+// explain works out why the nodes refuse the unit. That takes a look at each, so it is left out unless a pod will hear it.
+func (f *failure) explain() {
+	if f.explained || f.unaided.Blame != placement.Nodes {
+		return
+	}
+	nominated := slices.ContainsFunc(f.search.Own, func(r *reservation.Reservation) bool { return r.Kind.Nominates() })
+	if f.history.Reason != v1.PodReasonUnschedulable || nominated || f.Unit.Sets[0].Class.HasClaims {
+		f.explained = true
+		f.message, f.resolvable = f.search.Explain()
+	}
+}
+
+// fullMessage is, for one pod, kube-scheduler's with its part on preemption.
+func (f *failure) fullMessage() string {
+	nodes := f.State.Cluster.Size()
+	switch {
+	case f.unaided.Blame != placement.Nodes:
+		return f.unaided.Message
+	case !f.explained:
+		return f.history.Message
+	case f.Unit.Gang != nil || nodes == 0 || f.State.Plugins.Profile.Preemption == nil:
+		return f.message
+	default:
+		return f.message + " preemption: " + cmp.Or(f.preemption, f.hopeless.Message(nodes, f.resolvable))
+	}
+}
+
+// releaseDevices gives up devices that tie members to nodes on which they do not fit.
+func (f *failure) releaseDevices(ctx context.Context) {
+	if f.Async == nil {
+		return
+	}
+	for _, p := range f.Unit.Members {
+		if claims := f.search.Obstacles.Stale[p]; claims != nil {
+			f.Async.ReleaseDevices(ctx, claims)
+		}
+	}
+}

@@ -1,0 +1,163 @@
+// Package cards keeps the books of one node's shared GPUs, and finds cards for a pod.
+package cards
+
+import (
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+)
+
+// Layout is the cards that a node has registered. It is never changed.
+type Layout struct {
+	Cards []hami.Card
+	// Total adds up the cards that work, and Largest is the most memory that one of them has.
+	Total   hami.Load
+	Largest int64
+
+	malformed bool
+}
+
+// LayoutOf returns nil for a node that does not share GPUs.
+func LayoutOf(node *v1.Node) *Layout {
+	cards, err := hami.CardsOf(node)
+	if cards == nil && err == nil {
+		return nil
+	}
+	l := &Layout{Cards: cards, malformed: err != nil}
+	for _, c := range cards {
+		if c.Healthy && c.Mode != hami.ModeMIG {
+			l.Total = l.Total.Plus(hami.Load{Slots: c.Slots, Memory: c.Memory, Cores: c.Cores}, 1)
+			l.Largest = max(l.Largest, c.Memory)
+		}
+	}
+	return l
+}
+
+// SameLayout reports whether two versions of a node have the same Layout.
+func SameLayout(a, b *v1.Node) bool {
+	x, before := a.Annotations[hami.RegisterAnnotation]
+	y, after := b.Annotations[hami.RegisterAnnotation]
+	return before == after && x == y && a.Annotations[hami.CordonAnnotation] == b.Annotations[hami.CordonAnnotation]
+}
+
+// Holding is what one pod holds of its node's cards.
+type Holding struct {
+	Charges []hami.Charge
+	// Unknown is set if the pod has cards, but its annotation does not say which.
+	Unknown bool
+}
+
+// HoldingOf reads a pod's holding from its annotation.
+func HoldingOf(pod *v1.Pod, request *hami.Request) Holding {
+	charges, err := request.ChargesOf(pod)
+	return Holding{Charges: charges, Unknown: err != nil}
+}
+
+// Equal reports whether two holdings are the same.
+func (h Holding) Equal(o Holding) bool {
+	return h.Unknown == o.Unknown && slices.Equal(h.Charges, o.Charges)
+}
+
+// Total adds up the cards.
+func (h Holding) Total() (total hami.Load) {
+	for _, c := range h.Charges {
+		total = total.Plus(c.Load, 1)
+	}
+	return total
+}
+
+// LockState says whether a node's GPU lock can be expected to be released.
+type LockState uint8
+
+// The states.
+const (
+	LockWorks LockState = iota
+	LockMalformed
+	LockStuck
+)
+
+// State is a node's cards and what is held of them. Its zero value is a node that shares none.
+type State struct {
+	Layout *Layout
+	Lock   LockState
+	// Used is by card.
+	Used []hami.Load
+
+	// promised are the nominees that have no cards yet.
+	promised []*hami.Request
+	unknown  int64
+}
+
+// Reset starts over with unused cards.
+func (s *State) Reset(layout *Layout) {
+	*s = State{Layout: layout, Lock: s.Lock, Used: s.Used[:0]}
+	if layout != nil {
+		s.Used = append(s.Used, make([]hami.Load, len(layout.Cards))...)
+	}
+}
+
+// CopyInto makes another State an independent copy, reusing its memory.
+func (s *State) CopyInto(to *State) {
+	if s.Layout != nil || to.Layout != nil {
+		to.Layout, to.Lock, to.unknown = s.Layout, s.Lock, s.unknown
+		to.Used, to.promised = append(to.Used[:0], s.Used...), append(to.promised[:0], s.promised...)
+	}
+}
+
+// Add counts a pod's holding, or with -1 takes it off. It skips cards that the node does not have.
+func (s *State) Add(h Holding, sign int64) {
+	if s.Layout == nil {
+		return
+	}
+	if h.Unknown {
+		s.unknown += sign
+	}
+	for _, charge := range h.Charges {
+		if i := slices.IndexFunc(s.Layout.Cards, func(c hami.Card) bool { return c.ID == charge.Card }); i >= 0 {
+			s.Used[i] = s.Used[i].Plus(charge.Load, sign)
+		}
+	}
+}
+
+// Promise keeps room for a nominee that has not been given cards. Until some cards
+// have that room, the node takes no other pod that needs any.
+func (s *State) Promise(request *hami.Request) {
+	if s.Layout != nil {
+		s.promised = append(s.promised, request)
+	}
+}
+
+// Of returns how much the cards have of memory or cores, and how much of that is held.
+func (s *State) Of(name v1.ResourceName) (total, used int64) {
+	var sum hami.Load
+	for _, load := range s.Used {
+		sum = sum.Plus(load, 1)
+	}
+	switch {
+	case s.Layout == nil:
+	case name == hami.ResourceMemory:
+		return s.Layout.Total.Memory, sum.Memory
+	case name == hami.ResourceCores:
+		return s.Layout.Total.Cores, sum.Cores
+	}
+	return 0, 0
+}
+
+// closed says why none of a node's cards can be used, or is nil.
+func (s *State) closed() *fwk.Status {
+	switch {
+	case s.Layout.malformed:
+		return malformedCards
+	case s.Lock == LockMalformed:
+		return malformedLock
+	case s.Lock == LockStuck:
+		return stuckLock
+	case s.unknown > 0:
+		return unknownHolding
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,83 @@
+// Package decision is what the scheduler's core asks to be done. The core has no
+// client: the live loop or a simulation carries decisions out, and reports back.
+package decision
+
+import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+)
+
+// Decision is a Bind, Provision, Wait, Evict or Restart.
+type Decision interface{ decision() }
+
+// Path says how the nodes were judged. It is empty if none was.
+type Path string
+
+const (
+	// Reuse is from a ranking that was kept.
+	Reuse Path = "reuse"
+	// Scan is from a ranking that had to be built.
+	Scan Path = "scan"
+	// Ranked is by upstream's volume and device plugins, tried on the ranked nodes.
+	Ranked Path = "ranked"
+	// Full is by all of upstream's plugins on all nodes.
+	Full Path = "full"
+)
+
+// Bind puts a pod on a node. Its room there is held until the pod is seen bound
+// or gone, or the bind is reported to have failed.
+type Bind struct {
+	Pod  *v1.Pod
+	Node string
+	Path Path
+	// Claims, if set, are reserved and need PreBind, or else Unreserve.
+	Claims *upstream.Claims
+	// Cards, if set, are the pod's slices of the node's shared GPUs. Its bind needs the node's lock.
+	Cards hami.Assignment
+}
+
+// Provision runs the PreBind of a member's claims, and does not bind it. Other
+// members share one of them, and can be judged only once it exists. Its outcome must be reported.
+type Provision struct {
+	Pod    *v1.Pod
+	Node   string
+	Claims *upstream.Claims
+}
+
+// Wait says why a pod has no node.
+type Wait struct {
+	Pod  *v1.Pod
+	Path Path
+	// Reason and Message are for the pod's PodScheduled condition.
+	Reason, Message string
+	// Nominated is the node on which room is promised to the pod.
+	Nominated string
+	// Passing marks a wait for a claim, which a controller is likely to end at once.
+	Passing bool
+	// Reworded marks a wait with the same reason and nomination as the pod's last, and another cause.
+	Reworded bool
+}
+
+// Evict is the Wait of a pod that, or whose gang, will fit once the victims are
+// gone. A failure must be reported.
+type Evict struct {
+	Wait
+	Victims []*v1.Pod
+}
+
+// Restart evicts the bound members of a gang that could not be completed, so that it starts over.
+// A failure must be reported.
+type Restart struct {
+	Members []*v1.Pod
+	Message string
+}
+
+// ReasonGangTimeout is the reason of the events of a Restart.
+const ReasonGangTimeout = "GangTimeout"
+
+func (Bind) decision()      {}
+func (Provision) decision() {}
+func (Wait) decision()      {}
+func (Restart) decision()   {}

@@ -1,0 +1,178 @@
+// Package inspect answers questions about a settled state, for the commands that
+// explain it. It places nothing, but may change how later ties are broken.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Inspector reads the state of a Placer.
+type Inspector struct {
+	*placement.Placer
+}
+
+// Resolve returns a pod's queue and gang.
+func (in Inspector) Resolve(uid types.UID) (r verdict.Resolution) {
+	p := in.State.Pod(uid)
+	if p == nil || p.Scheduler != workload.ThisInstance {
+		return r
+	}
+	r.Queue, r.Priority = p.Queue(), p.Priority()
+	if p.Gang != nil {
+		r.Gang, r.OfEarlierRun = p.Gang.Key, p.Gang.OfEarlierRun(&p.Pod)
+	}
+	return r
+}
+
+// Fit judges every node for a pod, known or not, as its turn would.
+func (in Inspector) Fit(ctx context.Context, pod *v1.Pod) verdict.Fit {
+	return in.fit(ctx, pod, in.viewOf(pod))
+}
+
+func (in Inspector) viewOf(pod *v1.Pod) ranking.View {
+	u := &workload.Unit{Members: []*workload.Pod{{Object: pod}}, Queue: v1alpha1.DefaultQueue, Priority: corev1helpers.PodPriority(pod)}
+	if p := in.State.Pod(pod.UID); p != nil {
+		u.Members[0], u.Queue, u.Priority = &p.Pod, p.Queue(), p.Priority()
+		if p.Gang != nil {
+			u.Domain = p.Gang.Domain
+		}
+		if !p.GoesAlone() {
+			u.Gang = p.Gang
+		}
+	}
+	return ranking.View{Scope: ranking.Scope(u.Domain), Claimant: in.State.Reservations.Claimant(u, time.Time{}, false)}
+}
+
+func (in Inspector) fit(ctx context.Context, pod *v1.Pod, view ranking.View) verdict.Fit {
+	c, leave := in.State.Visit(ctx, pod)
+	defer leave()
+	var claims *upstream.Claims
+	refusal := c.Refusal
+	if refusal == nil && c.HasClaims {
+		claims, refusal = in.State.Plugins.BeginClaims(ctx, pod)
+	}
+	if refusal != nil {
+		return verdict.Fit{Pod: pod, Refusal: refusal.Message()}
+	}
+	r, _ := in.Rankings.For(ctx, c, view, in.State.Clock.Now(), func() bool { return false })
+	fit := verdict.Fit{Pod: pod, Nodes: make([]verdict.Node, 0, in.State.Cluster.Size())}
+	for n := range in.State.Cluster.Nodes() {
+		v := r.Try(n).Verdict()
+		if len(v.Reasons) == 0 && claims != nil {
+			status := claims.TryVolumes(n.InfoAgainst(view.Claimant)).Filter(ctx)
+			if status == nil {
+				status = claims.FilterDevices(ctx, n.Info)
+			}
+			if status != nil {
+				v.Reasons = status.Reasons()
+			}
+		}
+		for _, nominee := range view.Claimant.Heeds(nil, n) {
+			if held := in.State.Reservations.Of(nominee); held.Kind.Recorded() {
+				v.ReservedFor = held.Owner.String()
+			}
+		}
+		fit.Nodes = append(fit.Nodes, v)
+	}
+	return fit
+}
+
+// GangFit is Fit for the first member that finds no node while the others hold theirs.
+// It reports false unless the pod's gang lacks nodes.
+func (in Inspector) GangFit(ctx context.Context, member types.UID) (fit verdict.Fit, lacksNodes bool) {
+	p := in.State.Pod(member)
+	if p == nil || p.Gang == nil || p.Gang.Group == nil || !in.State.Quota.Queue(p.Queue()).Exists() {
+		return fit, false
+	}
+	members := slices.DeleteFunc(slices.Collect(p.Gang.Members()), func(p *workload.Pod) bool { return !p.Ready() })
+	if need := p.Gang.Need(); need == 0 || len(members) < need {
+		return fit, false
+	}
+	s := in.Search(ctx, workload.UnitOf(members), time.Time{}, in.State.Clock.Now(), placement.Unhurried{})
+	defer s.End()
+	lacksNodes = s.AtClosest(func(c placement.Closest) {
+		fit = in.fit(ctx, c.Refused.Object, c.View)
+		fit.Fitted, fit.Needed = c.Placed, s.Unit.Need
+	})
+	return fit, lacksNodes
+}
+
+// Scores takes a pod off its node, and scores that node and all others that could take it.
+func (in Inspector) Scores(ctx context.Context, uid types.UID) ([]verdict.Score, error) {
+	p := in.State.Pod(uid)
+	if p == nil || p.Placed == nil {
+		return nil, errors.New("the pod holds no room")
+	}
+	tx := in.State.Begin()
+	defer tx.Rollback(ctx)
+	tx.Remove(p.Placed)
+	pod := *p.Object
+	pod.Spec.NodeName = ""
+	view := ranking.View{Claimant: in.viewOf(&pod).Claimant}
+	candidates := sets.New(p.Placed.Node.Name)
+	for _, n := range in.fit(ctx, &pod, view).Nodes {
+		if len(n.Reasons) == 0 {
+			candidates.Insert(n.Object.Name)
+		}
+	}
+	c, leave := in.State.Visit(ctx, &pod)
+	defer leave()
+	// The exemplar has no claims, whose scores Stencil does not use.
+	q := upstream.Question{Pod: c.Pod, Cluster: in.State.Cluster.Snapshot(view.Claimant), Selectors: in.State.Classes.Selectors(pod.Namespace)}
+	return in.State.Plugins.Scores(ctx, q, candidates)
+}
+
+// Holdings adds up the pods that hold room.
+func (in Inspector) Holdings() verdict.Holdings {
+	h := verdict.Holdings{Queues: map[string]v1.ResourceList{}, Nodes: map[string]v1.ResourceList{}, Capacities: map[string]v1.ResourceList{}}
+	for n := range in.State.Cluster.Nodes() {
+		held := resources.Amounts{}
+		for _, p := range n.Pods {
+			held.Add(p.Request.Demand, 1)
+		}
+		h.Nodes[n.Name], h.Capacities[n.Name] = held.List(), n.Capacity()
+		if n.Outside {
+			h.Capacities[n.Name] = n.Object.Status.Allocatable
+		}
+	}
+	byQueue := map[string]resources.Amounts{}
+	for p := range in.State.Pods() {
+		if p.Scheduler != workload.ThisInstance || p.Placed == nil {
+			continue
+		}
+		if byQueue[p.Queue()] == nil {
+			byQueue[p.Queue()] = resources.Amounts{}
+		}
+		byQueue[p.Queue()].Add(p.Demand, 1)
+	}
+	for queue, held := range byQueue {
+		h.Queues[queue] = held.List()
+	}
+	return h
+}
+
+// Records returns the reservations of the recorded kinds, as their objects.
+func (in Inspector) Records() (records []*v1alpha1.Reservation) {
+	for _, r := range in.State.Reservations.All() {
+		if r.Kind.Recorded() {
+			records = append(records, r.Record(in.State.Name))
+		}
+	}
+	return records
+}

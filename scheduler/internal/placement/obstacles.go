@@ -1,0 +1,155 @@
+package placement
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Blame is what kept a unit from a place first.
+type Blame uint8
+
+const (
+	// Nodes had no room for the members.
+	Nodes Blame = iota + 1
+	// MinResources found no room beyond the members.
+	MinResources
+	// Queue is at its limit.
+	Queue
+	// Namespace is at its quota on shared GPUs.
+	Namespace
+)
+
+// Obstacles says what was in a unit's way, and so which changes could help it.
+type Obstacles struct {
+	Blame Blame
+	// Message goes with any Blame but Nodes, which Search.Explain has to work out.
+	Message string
+	// Err is the first failure of a plugin.
+	Err  error
+	Path decision.Path
+	// Cause is what refused a member with claims before any node was judged, if anything did.
+	Cause string
+
+	// NodesJudged is set if the unit came as far as the nodes.
+	NodesJudged bool
+	// Lead is set if every approach found too little room for the pods of this
+	// class. Shortfall more of them would have to fit.
+	Lead      *class.Class
+	Shortfall int
+	// Rules is set if spread or affinity refused a node that had room.
+	Rules bool
+	// Limits is set if a queue or a namespace refused any member.
+	Limits bool
+	// Remainder is set if room for minResources was lacking.
+	Remainder bool
+	// Claims names the volume and device plugins that refused.
+	Claims sets.Set[string]
+	// Useless are nodes that lack the members' volumes or devices, however much room they have.
+	Useless sets.Set[*cluster.Node]
+	// Stale are claims whose devices may tie a member to nodes on which it cannot run.
+	Stale map[*workload.Pod]*upstream.Claims
+
+	// OutOfWork is set if the search stopped at WorkLimit.
+	OutOfWork bool
+	// Disturbed is set if other work took something from the search while it paused. Its failure proves nothing.
+	Disturbed bool
+
+	counted bool
+}
+
+func (o *Obstacles) blame(b Blame, message string) {
+	if o.Blame == 0 {
+		o.Blame, o.Message = b, message
+	}
+	o.Limits = o.Limits || b == Queue || b == Namespace
+	o.Remainder = o.Remainder || b == MinResources
+}
+
+// noteCount keeps the least shortfall of all approaches. Zero means that the count allowed the unit.
+func (o *Obstacles) noteCount(lead *class.Class, shortfall int) {
+	if !o.counted || shortfall < o.Shortfall {
+		o.counted, o.Lead, o.Shortfall = true, lead, shortfall
+	}
+	if o.Shortfall == 0 {
+		o.Lead = nil
+	}
+}
+
+// noteRefusal takes in a member that found no node.
+func (s *Search) noteRefusal(m *member) {
+	o := &s.Obstacles
+	first := o.Blame == 0
+	switch {
+	case m.overNamespace != nil:
+		o.blame(Namespace, s.namespace().WhyNamespaceIsFull(withChange(m.overNamespace, s.namespaceChange)))
+	case m.overQueue != nil:
+		o.blame(Queue, s.Queue().WhyQueueIsFull(m.overQueue, s.queueChange))
+	default:
+		// A gang can do without the members that its limits refuse, so more nodes may be all that it needs.
+		if len(s.members) > s.Unit.Need && o.Blame != MinResources {
+			first, o.Blame = o.Blame != Nodes, Nodes
+		}
+		o.blame(Nodes, "")
+	}
+	if first {
+		o.Path = m.path
+	}
+	if first && m.class.HasClaims {
+		o.Cause = m.refusal.Message()
+	}
+	if err := cmp.Or(m.err, errorOf(m.refusal)); o.Err == nil {
+		o.Err = err
+	}
+	o.Limits = o.Limits || s.isBudgeted(m)
+	if s.ranked.class == m.class {
+		o.Rules = o.Rules || s.ranked.RuleRefused()
+	}
+	if m.claims != nil {
+		s.noteClaims(m)
+	}
+}
+
+func withChange(demand resources.Demand, change resources.Amounts) resources.Demand {
+	sum := resources.Amounts{}
+	sum.Add(change.Demand(), 1)
+	sum.Add(demand, 1)
+	return sum.Demand()
+}
+
+func (s *Search) noteClaims(m *member) {
+	o := &s.Obstacles
+	o.Claims = o.Claims.Union(m.claims.RefusedBy)
+	if m.claims.MayRelease() && o.Stale[m.pod] == nil {
+		if o.Stale == nil {
+			o.Stale = map[*workload.Pod]*upstream.Claims{}
+		}
+		o.Stale[m.pod] = m.claims
+	}
+	// With members of other classes, room on such a node could let them make way.
+	if len(s.Unit.Sets) > 1 || o.Useless != nil {
+		return
+	}
+	o.Useless = sets.New[*cluster.Node]()
+	for n, status := range m.refusedOn {
+		if status.Code() == fwk.UnschedulableAndUnresolvable {
+			o.Useless.Insert(n)
+		}
+	}
+}
+
+// errorOf tells a plugin's failure from its refusal.
+func errorOf(status *fwk.Status) error {
+	if status.IsRejected() {
+		return nil
+	}
+	return status.AsError()
+}

@@ -1,0 +1,265 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// maxNodeKeys bounds the members' distinct selectors and tolerations that are asked about each node.
+const maxNodeKeys = 16
+
+// The size of a piece in a resource that no member asks for, unless it is counted in whole devices.
+var defaultGrains = resources.Amounts{resources.CPU: 1000, resources.Memory: 1 << 30, resources.Storage: 1 << 30}
+
+// remainder finds room for the part of minResources that the placed members do not
+// take. The pods that will take it do not exist yet, so it goes by those that do:
+// it counts only nodes that one of them could use, in pieces no larger than the smallest.
+type remainder struct {
+	*Search
+	lacking, piece resources.Amounts
+	classes        []*class.Class
+	// unlike are the devices that no member asks for. The pods that want them must have other selectors and tolerations.
+	unlike []resources.Name
+	// only is set while a pinned room is judged.
+	only *cluster.Node
+	held map[*cluster.Node]resources.Amounts
+}
+
+// holdRemainder reports whether all of minResources has room, once the members are placed.
+func (s *Search) holdRemainder() bool {
+	if len(s.Unit.MinResources) == 0 {
+		return true
+	}
+	s.membersFitted = true
+	r := s.newRemainder()
+	if len(r.lacking) == 0 {
+		return true
+	}
+	if demand := r.lacking.Demand(); !s.queueAllows(demand) && (s.approach.Evictor == nil || !s.approach.Evictor.MakeQuota(demand)) {
+		s.Obstacles.blame(Queue, s.Queue().WhyQueueIsFull(demand, s.queueChange))
+		return false
+	}
+	if s.approach.Pinned {
+		return r.takePinned()
+	}
+	losses := s.losses
+	for n := range r.candidates {
+		r.take(n)
+		if len(r.lacking) == 0 || s.losses != losses {
+			return s.losses == losses
+		}
+	}
+	short := r.lacking.Demand()[0]
+	wanted := resources.Scalar{Name: short.Name, Amount: s.Unit.MinResources[short.Name]}
+	free := resources.Scalar{Name: short.Name, Amount: wanted.Amount - short.Amount}
+	s.Obstacles.blame(MinResources, fmt.Sprintf("the gang's minResources ask for %s, and %s is free where its pods could run", wanted, free.Quantity()))
+	return s.approach.Evictor != nil && r.evict(losses)
+}
+
+func (s *Search) newRemainder() *remainder {
+	placed := resources.Amounts{}
+	for _, a := range s.tx.Assignments {
+		placed.Add(a.Request.Demand, 1)
+	}
+	r := &remainder{Search: s, lacking: s.Unit.MinResources.Beyond(placed), piece: resources.Amounts{}, held: map[*cluster.Node]resources.Amounts{}}
+	smallest := resources.Amounts{}
+	for _, set := range s.Unit.Sets {
+		c := set.Class
+		if c.Refusal != nil {
+			continue
+		}
+		if len(r.classes) < maxNodeKeys && !slices.ContainsFunc(r.classes, func(other *class.Class) bool { return other.NodeKey == c.NodeKey }) {
+			r.classes = append(r.classes, c)
+		}
+		for _, want := range c.Request.Demand {
+			smallest[want.Name] = min(want.Amount, cmp.Or(smallest[want.Name], want.Amount))
+		}
+	}
+	pieces := int64(1)
+	for name, amount := range r.lacking {
+		if smallest[name] == 0 && isDevice(name) {
+			r.unlike = append(r.unlike, name)
+		}
+		if grain := cmp.Or(smallest[name], defaultGrains[name]); grain > 0 || isDevice(name) {
+			pieces = max(pieces, divideUp(amount, max(grain, 1)))
+		}
+	}
+	for name, amount := range r.lacking {
+		r.piece[name] = divideUp(amount, pieces)
+		if isDevice(name) {
+			r.piece[name] = max(r.piece[name], smallest[name])
+		}
+	}
+	return r
+}
+
+func isDevice(name resources.Name) bool {
+	return v1helper.IsExtendedResourceName(name.Value()) && !hami.IsSliceResource(name.Value())
+}
+
+func divideUp(a, b int64) int64 { return (a-1)/b + 1 }
+
+// candidates yields the nodes that are already held for the unit, then those that a member
+// would take, and then all. The best for a member are the emptiest, where larger pods fit too.
+func (r *remainder) candidates(yield func(*cluster.Node) bool) {
+	for _, own := range r.Own {
+		for _, room := range own.Rooms {
+			if n := room.Slot(); room.Pod == nil && n.Exists() && !yield(n) {
+				return
+			}
+		}
+	}
+	if len(r.classes) > 0 {
+		for n := range r.inOrder(r.classes[0]) {
+			if !yield(n) {
+				return
+			}
+		}
+	}
+	r.Nodes(0)(yield)
+}
+
+func (r *remainder) usable(n *cluster.Node) bool {
+	if n.Outside || !r.view.Scope.Has(n) {
+		return false
+	}
+	if slices.ContainsFunc(r.classes, func(c *class.Class) bool { return c.Plugins.FilterNode(r.ctx, n.Info) == nil }) {
+		return true
+	}
+	// Kubernetes' own taints tell of a node that is cordoned or unwell.
+	unwell := n.Object.Spec.Unschedulable || slices.ContainsFunc(n.Object.Spec.Taints, func(t v1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
+	return !unwell && slices.ContainsFunc(r.unlike, func(name resources.Name) bool { return n.Usage.Of(name).Allocatable > 0 })
+}
+
+// take holds as many pieces as a node has room for, and reports whether that is any.
+func (r *remainder) take(n *cluster.Node) bool {
+	if !n.Exists() || !r.usable(n) {
+		return false
+	}
+	trial, taken := r.try(n), resources.Amounts{}
+	// Each round uses up the node or one of the resources, after which the piece is another.
+	for len(r.lacking) > 0 {
+		piece := r.nextPiece()
+		count := trial.count(piece, r.lacking)
+		if count == 0 {
+			break
+		}
+		trial.held.Add(piece, count)
+		taken.Add(piece, count)
+		r.lacking.Add(piece, -count)
+	}
+	if len(taken) > 0 {
+		r.held[n] = trial.held
+		r.keep(&reservation.Room{Node: n.Name, Amounts: taken})
+	}
+	return len(taken) > 0
+}
+
+func (r *remainder) nextPiece() resources.Demand {
+	piece := resources.Amounts{}
+	for name, amount := range r.lacking {
+		piece[name] = min(amount, r.piece[name])
+	}
+	return piece.Demand()
+}
+
+// takePinned holds the same rooms as the unit has now, each as one piece.
+func (r *remainder) takePinned() bool {
+	wanted := r.lacking
+	for _, own := range r.Own {
+		for _, room := range own.Rooms {
+			if room.Pod != nil {
+				continue
+			}
+			r.only, r.lacking, r.piece = room.Slot(), maps.Clone(room.Amounts), room.Amounts
+			if !r.take(r.only) && (r.approach.Evictor.MakeRoom(r) == nil || !r.take(r.only)) {
+				return false
+			}
+			wanted = wanted.Beyond(room.Amounts)
+		}
+	}
+	return len(wanted) == 0
+}
+
+// evict makes room for one piece at a time, and takes whatever that frees.
+func (r *remainder) evict(losses int) bool {
+	if !r.evictionsCouldDo() {
+		return false
+	}
+	for len(r.lacking) > 0 {
+		before := len(r.Removed())
+		n := r.approach.Evictor.MakeRoom(r)
+		if n == nil || r.losses != losses || !r.take(n) {
+			return false
+		}
+		for _, victim := range r.Removed()[min(before, len(r.Removed())):] {
+			r.take(victim.Node)
+		}
+	}
+	return true
+}
+
+func (r *remainder) evictionsCouldDo() bool {
+	lacking := maps.Clone(r.lacking)
+	var candidates []*cluster.Pod
+	for n := range r.Nodes(0) {
+		if !r.usable(n) {
+			continue
+		}
+		trial := r.try(n)
+		candidates = r.approach.Evictor.AppendCandidates(candidates[:0], n)
+		for _, p := range candidates {
+			trial.Remove(p)
+		}
+		for name := range lacking {
+			lacking[name] -= trial.free(name)
+			if lacking[name] <= 0 {
+				delete(lacking, name)
+			}
+		}
+		if len(lacking) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Search) keep(room *reservation.Room) {
+	s.remainder = append(s.remainder, room)
+	s.book(room.Amounts.Demand(), 1)
+}
+
+func (s *Search) dropRemainder() {
+	for _, room := range s.remainder {
+		s.book(room.Amounts.Demand(), -1)
+	}
+	s.remainder = nil
+}
+
+// Only implements Want.
+func (r *remainder) Only() *cluster.Node { return r.only }
+
+// Prepare implements Want.
+func (*remainder) Prepare(*cluster.Node) bool { return false }
+
+// Try implements Want, for the next piece.
+func (r *remainder) Try(n *cluster.Node) Trial {
+	if !n.Exists() || !r.usable(n) {
+		return allOf{fixed{unusable}}
+	}
+	trial := r.try(n)
+	trial.piece = r.nextPiece()
+	return allOf{trial}
+}

@@ -1,0 +1,411 @@
+// Package placement finds nodes for a unit. It places the members one after
+// another in a transaction, in each domain that could hold them. A ranking
+// proposes each node, filters judge what a ranking cannot know, and upstream's
+// plugins approve. A lone pod is a unit of one, and takes the same path.
+package placement
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Placer starts searches.
+type Placer struct {
+	State    *state.State
+	Rankings *ranking.Cache
+	Random   *rand.Rand
+	// Auditor may be nil.
+	Auditor Auditor
+
+	// spare is a search that has ended. Most are for one pod, and a new one for each would double the garbage.
+	spare *Search
+	// lastClaimant saves a copy on the heap for each unit, since most are equal.
+	lastClaimant cluster.Claimant
+}
+
+// Search is one attempt's look for a unit's nodes, by any number of approaches.
+type Search struct {
+	*Placer
+	Unit *workload.Unit
+	// Own are the reservations whose room the unit may use.
+	Own []*reservation.Reservation
+	// Claimant says which other reservations it has to heed.
+	Claimant reservation.Claimant
+	// Obstacles gathers what has been in the way.
+	Obstacles Obstacles
+
+	ctx                  context.Context //nolint:containedctx // A Search lasts for one call.
+	pace                 Pace
+	began, starvingSince time.Time
+	members              []*member
+	// least is what any choice of members needs of the queue.
+	least        resources.Demand
+	sharesClaims bool
+
+	approach Approach
+	view     ranking.View
+	// membersFitted is set once the approach has placed all members, so that only minResources can be lacking.
+	membersFitted, backtracking bool
+	// heedsForecasts keeps members to where a new volume that they share is likely to be.
+	heedsForecasts, refusedByForecast bool
+	// current is the member that was begun last.
+	current *member
+	try
+
+	// epoch rises whenever the cluster may have changed, pauses whenever other work
+	// has had a turn, and losses whenever that has taken something from the try.
+	epoch, pauses, losses int
+	scans, work           int
+	ranked                rankedClass
+
+	// one is the memory that a unit of one needs.
+	one struct {
+		member          member
+		members, placed [1]*member
+		domain          [1]ranking.Scope
+		plan            Plan
+	}
+}
+
+// try is the transaction in hand.
+type try struct {
+	tx     *state.Transaction
+	placed []*member
+	// refused is the first member that found no node.
+	refused *member
+	// remainder is the room that has been found for minResources beyond the members.
+	remainder []*reservation.Room
+	// These are what the try would add to its accounts. They are kept only for one that has a limit.
+	queueChange, namespaceChange resources.Amounts
+}
+
+// Approach says what a search may suppose.
+type Approach struct {
+	// Without are placed pods that count as gone.
+	Without []*cluster.Pod
+	// Evictor, if set, may take more away.
+	Evictor Evictor
+	// Ends, if set, says which pods will end. Their devices count as free, and the Evictor has to take them.
+	Ends func(types.UID) bool
+	// Pinned keeps each member to the node that is reserved for it.
+	Pinned bool
+	// IgnoreRecorded asks what would fit but for the reservations of a recorded kind.
+	IgnoreRecorded bool
+	// Bounded counts all work toward WorkLimit.
+	Bounded bool
+	// Accept, if set, has the last word on a plan.
+	Accept func(*Plan) bool
+}
+
+// Evictor takes pods out of a search's transaction, with Search.Remove.
+type Evictor interface {
+	// AppendCandidates appends the pods of a node that it might take.
+	AppendCandidates([]*cluster.Pod, *cluster.Node) []*cluster.Pod
+	// MakeRoom returns the node on which it has made room, or nil.
+	MakeRoom(Want) *cluster.Node
+	// MakeQuota reports whether it has made the unit's queue allow a demand.
+	MakeQuota(resources.Demand) bool
+}
+
+// Plan is a place for all that a unit needs. Its transaction is open: the caller
+// must commit it or roll it back before anything else.
+type Plan struct {
+	*state.Transaction
+	// Remainder is the room for minResources beyond the members.
+	Remainder []*reservation.Room
+	// Provision are the Assignments, by index, whose claims others share. If there
+	// are any, those others have not been judged in full, and the plan is only a forecast.
+	Provision []int
+
+	members []*member
+}
+
+// Path says how the nodes were judged for one of the Assignments. It holds until the next try.
+func (p *Plan) Path(i int) decision.Path { return p.members[i].path }
+
+// Demand is all that the plan takes.
+func (p *Plan) Demand() resources.Demand {
+	sum := resources.Amounts{}
+	for _, a := range p.Assignments {
+		sum.Add(a.Request.Demand, 1)
+	}
+	for _, room := range p.Remainder {
+		sum.Add(room.Amounts.Demand(), 1)
+	}
+	return sum.Demand()
+}
+
+// Search starts a search, which must be ended. starvingSince is zero unless the unit may reserve.
+func (p *Placer) Search(ctx context.Context, u *workload.Unit, starvingSince, now time.Time, pace Pace) *Search {
+	s := p.spare
+	p.spare = nil
+	if s == nil {
+		s = &Search{}
+	}
+	*s = Search{Placer: p, Unit: u, ctx: ctx, pace: pace, began: now}
+	s.members, s.placed = s.one.members[:0], s.one.placed[:0]
+	for i, pod := range u.Members {
+		m := &s.one.member
+		if i > 0 {
+			m = &member{}
+		}
+		m.pod, m.class, s.members = pod, pod.Class, append(s.members, m)
+	}
+	for _, set := range u.Sets {
+		p.State.Classes.Refresh(set.Class)
+	}
+	s.least = u.LeastDemand(demandOf)
+	s.sharesClaims = len(u.Members) > 1 && upstream.ShareAClaim(s.objectsWithClaims)
+	s.starvingSince = starvingSince
+	s.Refresh()
+	return s
+}
+
+func demandOf(c *class.Class) resources.Demand { return c.Request.Demand }
+
+func (s *Search) objectsWithClaims(yield func(*v1.Pod) bool) {
+	for _, m := range s.members {
+		if m.class.HasClaims && !yield(m.pod.Object) {
+			return
+		}
+	}
+}
+
+// Refresh reads the unit's reservations, which the caller may have changed.
+func (s *Search) Refresh() {
+	book := s.State.Reservations
+	s.Own = book.OfUnit(s.Unit)
+	s.Claimant = book.Claimant(s.Unit, s.starvingSince, book.HasRecorded() && s.Guaranteed())
+	if len(s.Own) == 0 {
+		return
+	}
+	for _, m := range s.members {
+		if _, room := book.OfPod(m.pod); room != nil {
+			m.reserved = room.Slot()
+		}
+	}
+	// Members that have a node reserved go first, so that no other takes it.
+	slices.SortStableFunc(s.members, func(a, b *member) int { return cmp.Compare(rank(a.reserved == nil), rank(b.reserved == nil)) })
+}
+
+// ReservedNodesResolvable reports whether evictions could lift whatever keeps each member off its reserved node.
+func (s *Search) ReservedNodesResolvable() bool {
+	s.setApproach(Approach{})
+	s.open(ranking.Scope(s.Unit.Domain))
+	defer s.Close()
+	return !slices.ContainsFunc(s.members, func(m *member) bool {
+		if m.reserved == nil {
+			return false
+		}
+		s.begin(m)
+		if m.refusal != nil {
+			return true
+		}
+		if m.reserved.Exists() {
+			s.searchDevices(m, m.reserved)
+		}
+		status := s.trial(m, m.reserved).Refusal()
+		return status != nil && status.Code() != fwk.Unschedulable
+	})
+}
+
+func rank(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// Close undoes whatever is still open, also if the search was abandoned or has panicked.
+func (s *Search) Close() {
+	if s.tx != nil {
+		s.tx.Rollback(s.ctx)
+	}
+}
+
+// End is Close for good. The search must not be used afterwards.
+func (s *Search) End() {
+	s.Close()
+	s.spare = s
+}
+
+// Find returns a plan, or nil.
+func (s *Search) Find(a Approach) *Plan {
+	s.setApproach(a)
+	if a.Evictor == nil && len(a.Without) == 0 && !s.limitsAllowUnit() {
+		return nil
+	}
+	domains := s.domains()
+	s.heedsForecasts, s.refusedByForecast = true, false
+	plan := s.findIn(domains)
+	s.heedsForecasts = false
+	if plan == nil && s.refusedByForecast { // A driver may make a volume that reaches further.
+		return s.findIn(domains)
+	}
+	return plan
+}
+
+func (s *Search) findIn(domains []ranking.Scope) *Plan {
+	for _, strategy := range s.strategies() {
+		for _, domain := range domains {
+			if plan := s.tryIn(domain, strategy); plan != nil {
+				return plan
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Search) setApproach(a Approach) {
+	claimant := s.Claimant
+	claimant.IgnoresRecorded = a.IgnoreRecorded
+	if last, _ := s.lastClaimant.(reservation.Claimant); s.lastClaimant == nil || last != claimant {
+		s.lastClaimant = claimant
+	}
+	s.approach, s.view.Claimant, s.membersFitted = a, s.lastClaimant, false
+	if a.Ends != nil {
+		for _, m := range s.members {
+			m.noDevices = nil
+		}
+	}
+}
+
+// strategy places the members that the unit needs in the open transaction, and reports whether it could.
+type strategy func(*Search) bool
+
+var greedyOnly = []strategy{(*Search).hardestFirst}
+
+// strategies returns the ways to try, the cheapest first.
+func (s *Search) strategies() []strategy {
+	if s.approach.Pinned || !s.greedCanMislead() {
+		return greedyOnly
+	}
+	strategies := []strategy{(*Search).hardestFirst}
+	if len(s.Unit.Sets) > 1 {
+		strategies = append(strategies, (*Search).easiestFirst)
+	}
+	if s.approach.Evictor == nil {
+		strategies = append(strategies, (*Search).eachFirstNode, (*Search).everyArrangement)
+	}
+	return strategies
+}
+
+// greedCanMislead reports whether one member's choice of node can cost the unit a placement.
+func (s *Search) greedCanMislead() bool {
+	if len(s.members) == 1 {
+		return false
+	}
+	c := s.Unit.Sets[0].Class
+	return len(s.Unit.Sets) > 1 || c.HasClaims || len(c.Terms.Affinity) > 0 || len(c.Terms.AntiAffinity)+len(c.Spread.Hard) > 1
+}
+
+func (s *Search) tryIn(domain ranking.Scope, place strategy) *Plan {
+	s.open(domain)
+	if evictor := s.approach.Evictor; s.queueAllows(s.least) || evictor != nil && evictor.MakeQuota(s.least) {
+		if place(s) {
+			if plan := s.plan(); s.approach.Accept == nil || s.approach.Accept(plan) {
+				return plan
+			}
+		}
+	}
+	s.tx.Rollback(s.ctx)
+	return nil
+}
+
+// open begins a try.
+func (s *Search) open(domain ranking.Scope) {
+	s.view.Scope = domain
+	s.reopen(s.approach.Without)
+}
+
+func (s *Search) reopen(without []*cluster.Pod) {
+	for _, m := range s.placed {
+		m.placed = false
+	}
+	s.try = try{tx: s.State.Begin(), placed: s.placed[:0]}
+	s.epoch++
+	s.resetChanges()
+	for _, p := range without {
+		if s.State.PodOf(p) != nil { // It may have ended during a pause.
+			s.Remove(p)
+		}
+	}
+}
+
+// Remove supposes that a placed pod were gone.
+func (s *Search) Remove(p *cluster.Pod) {
+	s.tx.Remove(p)
+	s.epoch++
+	if s.queueChange != nil && s.inOwnQueue(p) {
+		s.queueChange.Add(p.Request.Demand, -1)
+	}
+}
+
+// Removed returns the pods that the try in hand supposes gone. The list only grows while Try is the same.
+func (s *Search) Removed() []*cluster.Pod { return s.tx.Removed }
+
+// Try identifies the try in hand. A pause begins another.
+func (s *Search) Try() *state.Transaction { return s.tx }
+
+func (s *Search) plan() *Plan {
+	plan := &s.one.plan
+	if plan.Transaction != nil {
+		plan = &Plan{}
+	}
+	plan.Transaction, plan.Remainder, plan.members = s.tx, s.remainder, s.placed
+	for i, m := range s.placed {
+		if s.sharesClaims && s.isShared(m) {
+			plan.Provision = append(plan.Provision, i)
+		}
+	}
+	return plan
+}
+
+type rankedClass struct {
+	*ranking.Ranking
+	class *class.Class
+	epoch int
+}
+
+// ranking returns a class's ranking, valid until the epoch changes or another class's is asked for. It may pause.
+func (s *Search) ranking(c *class.Class) *ranking.Ranking {
+	r := s.rankingNow(c)
+	for ; r == nil; r = s.rankingNow(c) {
+		s.pause(nil)
+	}
+	return r
+}
+
+// rankingNow returns nil if that would take a scan past the end of the slice.
+func (s *Search) rankingNow(c *class.Class) *ranking.Ranking {
+	if s.ranked.class == c && s.ranked.epoch == s.epoch {
+		return s.ranked.Ranking
+	}
+	r, reused := s.Rankings.For(s.ctx, c, s.view, s.began, s.pace.Due)
+	if !reused {
+		s.scans++
+		s.Spend(s.State.Cluster.Size())
+	}
+	s.ranked = rankedClass{}
+	if r != nil {
+		s.ranked = rankedClass{r, c, s.epoch}
+	}
+	return r
+}

@@ -1,0 +1,98 @@
+package quota
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// Account is the books of one queue or namespace.
+type Account struct {
+	Name string
+	terms
+
+	tree *Tree
+	// held is placed, and leaving is the part of that which is on its way out.
+	held, leaving resources.Amounts
+	// reserved is promised to pods that wait or are yet to come.
+	reserved resources.Amounts
+	// otherInstances is what other Stencil instances have placed.
+	otherInstances resources.Amounts
+	priorities     map[int32]int // held pods by priority
+	charges        int
+	// quotas are a namespace's limits, by the name of their ResourceQuota.
+	quotas map[string]resources.Amounts
+
+	// standing is valid while standingAt is the tree's epoch.
+	standing   standing
+	standingAt uint64
+}
+
+// terms are an account's spec.
+type terms struct {
+	defined, reclaimable, closed bool
+	weight                       float64
+	capability, guarantee        resources.Amounts
+	namespaces                   labels.Selector
+}
+
+func (t *Tree) newAccount(name string) *Account {
+	return &Account{
+		Name: name, terms: termsOf(name, nil), tree: t, priorities: map[int32]int{},
+		held: resources.Amounts{}, leaving: resources.Amounts{}, reserved: resources.Amounts{}, otherInstances: resources.Amounts{},
+	}
+}
+
+func termsOf(name string, spec *v1alpha1.QueueSpec) terms {
+	if spec == nil {
+		// Deleting a queue must not expose its pods to reclaim.
+		return terms{reclaimable: name == v1alpha1.DefaultQueue, weight: 1, namespaces: labels.Everything()}
+	}
+	t := terms{
+		defined:     true,
+		reclaimable: ptr.Deref(spec.Reclaimable, true),
+		closed:      spec.Closed,
+		weight:      float64(max(spec.Weight, 1)),
+		capability:  resources.AmountsOf(spec.Capability),
+		guarantee:   resources.AmountsOf(spec.Guarantee),
+		namespaces:  labels.Everything(),
+	}
+	if spec.NamespaceSelector != nil {
+		var err error
+		if t.namespaces, err = metav1.LabelSelectorAsSelector(spec.NamespaceSelector); err != nil {
+			t.namespaces = labels.Nothing()
+		}
+	}
+	return t
+}
+
+// Exists reports whether pods can use the queue. A nil Account does not exist.
+func (a *Account) Exists() bool { return a != nil && (a.defined || a.Name == v1alpha1.DefaultQueue) }
+
+// Defined reports whether the queue has an object.
+func (a *Account) Defined() bool { return a != nil && a.defined }
+
+// Closed reports whether the queue takes no new work.
+func (a *Account) Closed() bool { return a.closed }
+
+// Selects reports whether a namespace with these labels may use the queue.
+func (a *Account) Selects(namespace labels.Set) bool { return a.namespaces.Matches(namespace) }
+
+// HoldsBelow reports whether the account has a placed pod of a lower priority.
+func (a *Account) HoldsBelow(priority int32) bool {
+	for held := range a.priorities {
+		if held < priority {
+			return true
+		}
+	}
+	return false
+}
+
+// committed is what counts toward the limit.
+func (a *Account) committed(name resources.Name) int64 { return a.held[name] + a.reserved[name] }
+
+// staying is what the account will hold once all that is decided has happened.
+func (a *Account) staying(name resources.Name) int64 { return a.committed(name) - a.leaving[name] }

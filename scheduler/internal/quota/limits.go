@@ -1,0 +1,85 @@
+package quota
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// Unlimited is the Room of an account that has no limit on a resource.
+const Unlimited = math.MaxInt64
+
+// Capped reports whether the account has a capability.
+func (a *Account) Capped() bool { return len(a.capability) > 0 }
+
+// Limited reports whether the account can refuse anything. A nil Account cannot.
+func (a *Account) Limited() bool { return a != nil && (a.Capped() || !a.reclaimable) }
+
+// Room returns how much more of a resource the account may take on, after a
+// change that is not booked yet.
+func (a *Account) Room(name resources.Name, change resources.Amounts) int64 {
+	if !a.Limited() {
+		return Unlimited
+	}
+	limit := a.limit(name)
+	if limit == Unlimited {
+		return Unlimited
+	}
+	return limit - a.committed(name) - change[name]
+}
+
+// Allows reports whether the account may take on a demand, after a change that is not booked yet.
+func (a *Account) Allows(demand resources.Demand, change resources.Amounts) bool {
+	return !a.Limited() || a.firstExcess(demand, change) < 0
+}
+
+func (a *Account) firstExcess(demand resources.Demand, change resources.Amounts) int {
+	return slices.IndexFunc(demand, func(s resources.Scalar) bool { return s.Amount > a.Room(s.Name, change) })
+}
+
+// WhyQueueIsFull says why Allows is false for a queue.
+func (a *Account) WhyQueueIsFull(demand resources.Demand, change resources.Amounts) string {
+	i := a.firstExcess(demand, change)
+	if i < 0 {
+		return fmt.Sprintf("queue %s is at its capability", a.Name)
+	}
+	name := demand[i].Name
+	others := a.otherInstances[name]
+	limit, kind := a.limit(name)+others, "its capability"
+	if capability, capped := a.capability[name]; !capped || limit < capability {
+		kind = "all that it may hold beside other queues' guarantees, as it is not reclaimable"
+	}
+	quantity := func(amount int64) fmt.Stringer { return resources.Scalar{Name: name, Amount: amount}.Quantity() }
+	return fmt.Sprintf("queue %s is full: %s more %s would pass %s, %s (%s in use)",
+		a.Name, demand[i].Quantity(), name.Value(), quantity(limit), kind, quantity(a.committed(name)+change[name]+others))
+}
+
+func (a *Account) limit(name resources.Name) int64 {
+	limit := int64(Unlimited)
+	if capability, capped := a.capability[name]; capped {
+		limit = capability - a.otherInstances[name]
+	}
+	if a.reclaimable {
+		return limit
+	}
+	// What this queue takes cannot be had back, so it leaves room for every
+	// guarantee, and for what other queues that are not reclaimable already hold.
+	room, guaranteed := a.tree.Capacity(name), false
+	for _, other := range a.tree.queues {
+		if other == a {
+			continue
+		}
+		kept := other.guarantee[name]
+		guaranteed = guaranteed || kept > 0
+		if !other.reclaimable {
+			kept = max(kept, other.committed(name))
+		}
+		room = max(0, room-kept)
+	}
+	if !guaranteed {
+		return limit
+	}
+	return min(limit, max(room, a.guarantee[name]))
+}

@@ -1,0 +1,268 @@
+package quota
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+type spec = v1alpha1.QueueSpec
+
+func cpus(n int64) resources.Amounts { return resources.Amounts{resources.CPU: n * 1000} }
+
+func charge(queue string, n int64, state State) Charge {
+	return Charge{Queue: queue, Demand: cpus(n).Demand(), State: state}
+}
+
+func held(queue string, n int64) Charge { return charge(queue, n, Held) }
+
+// treeOf returns the queues a and b in a cluster of 12 CPUs.
+func treeOf(a, b spec, charges ...Charge) *Tree {
+	t := NewTree()
+	t.Resize(nil, cpus(12).List())
+	t.SetQueue("a", &a)
+	t.SetQueue("b", &b)
+	for _, c := range charges {
+		t.Replace(Charge{}, c)
+	}
+	t.TakeChanges()
+	return t
+}
+
+func guaranteed(n int64) spec { return spec{Guarantee: cpus(n).List()} }
+
+var (
+	capped       = spec{Capability: cpus(8).List()}
+	notReclaimed = spec{Reclaimable: new(false)}
+)
+
+func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	tree, charges := treeOf(capped, spec{}), make([]Charge, 8)
+	replace := func(i int, c Charge) {
+		tree.Replace(charges[i], c)
+		charges[i] = c
+	}
+	for step := range 2000 {
+		i := random.IntN(len(charges))
+		demand := resources.Amounts{resources.CPU: 1 + random.Int64N(2), resources.GPUMemory: random.Int64N(2)}.Demand()
+		replace(i, Charge{
+			Queue: []string{"", "a", "b", "undefined"}[random.IntN(4)], Namespace: fmt.Sprint("team-", i%2),
+			Demand: demand, Priority: random.Int32N(3), State: State(random.IntN(4)),
+		})
+		room, low, lowOutside := int64(8000), false, false
+		for _, c := range charges {
+			if c.Queue == "a" {
+				room -= c.Demand.Of(resources.CPU)
+			}
+			low = low || c.Queue == "a" && c.Priority == 0 && (c.State == Held || c.State == Leaving)
+			lowOutside = lowOutside || c.Demand != nil && c.Priority == 0 && (c.Queue == "" || c.State == OtherInstance)
+		}
+		a := tree.Queue("a")
+		if got, want := fmt.Sprint(a.Room(resources.CPU, nil), a.HoldsBelow(1), tree.OthersHoldBelow(1)), fmt.Sprint(room, low, lowOutside); got != want {
+			t.Fatalf("step %d: the room, and whether pods in and outside the queue could be preempted, are %s, want %s", step, got, want)
+		}
+	}
+	for i := range charges {
+		replace(i, Charge{})
+	}
+	if names := slices.Sorted(maps.Keys(tree.queues)); fmt.Sprint(names) != "[a b default]" || len(tree.namespaces) > 0 {
+		t.Errorf("the accounts %v and %v are left", names, tree.namespaces)
+	}
+	for _, a := range append(slices.Collect(maps.Values(tree.queues)), tree.root) {
+		if a.charges != 0 || len(a.held)+len(a.leaving)+len(a.reserved)+len(a.otherInstances)+len(a.priorities) > 0 {
+			t.Errorf("account %q is not at zero: %+v", a.Name, a)
+		}
+	}
+}
+
+func TestAQueueAllowsExactlyItsRoom(t *testing.T) {
+	const beside = "all that it may hold beside other queues' guarantees, as it is not reclaimable"
+	for name, c := range map[string]struct {
+		tree   *Tree
+		change resources.Amounts
+		room   int64
+		why    string
+	}{
+		"every state counts toward the cap": {
+			tree: treeOf(capped, spec{}, held("a", 1), charge("a", 1, Leaving), charge("a", 1, Reserved), charge("a", 2, OtherInstance)),
+			room: 3, why: "4 more cpu would pass 8, its capability (5 in use)",
+		},
+		"so does a change that is not booked": {
+			tree: treeOf(capped, spec{}, held("a", 8)), change: cpus(-2), room: 2, why: "3 more cpu would pass 8, its capability (6 in use)",
+		},
+		"one that is not reclaimable leaves the others' guarantees": {
+			tree: treeOf(notReclaimed, guaranteed(5)), room: 7, why: "8 more cpu would pass 7, " + beside + " (0 in use)",
+		},
+		"but keeps its own": {
+			tree: treeOf(spec{Reclaimable: new(false), Guarantee: cpus(4).List()}, guaranteed(11)), room: 4, why: "5 more cpu would pass 4, " + beside + " (0 in use)",
+		},
+		"and also leaves what cannot be reclaimed from a third": {
+			tree: treeOf(notReclaimed, guaranteed(5), held("deleted", 3)), room: 4, why: "5 more cpu would pass 4, " + beside + " (0 in use)",
+		},
+	} {
+		a, over := c.tree.Queue("a"), cpus(c.room+1).Demand()
+		if !a.Allows(cpus(c.room).Demand(), c.change) || a.Allows(over, c.change) || a.Room(resources.Memory, c.change) != Unlimited {
+			t.Errorf("%s: the room is %dm, want %d CPUs and no limit on memory", name, a.Room(resources.CPU, c.change), c.room)
+		}
+		if why := a.WhyQueueIsFull(over, c.change); why != "queue a is full: "+c.why {
+			t.Errorf("%s: the message is %q", name, why)
+		}
+	}
+}
+
+func TestWhoseTurnItIs(t *testing.T) {
+	for name, c := range map[string]struct {
+		tree *Tree
+		want int
+	}{
+		"equal shares are a tie":           {treeOf(spec{}, spec{}, held("a", 2), held("b", 2)), 0},
+		"the smaller share goes first":     {treeOf(spec{}, spec{}, held("a", 1), held("b", 2)), -1},
+		"a weight divides the share":       {treeOf(spec{Weight: 3}, spec{}, held("a", 5), held("b", 2)), -1},
+		"an unmet guarantee goes first":    {treeOf(guaranteed(6), spec{}, held("a", 5)), -1},
+		"a guarantee that is met does not": {treeOf(guaranteed(5), spec{}, held("a", 5)), 1},
+		"promised room counts":             {treeOf(spec{}, spec{}, charge("a", 3, Reserved), held("b", 2)), 1},
+		"pods that are leaving do not":     {treeOf(spec{}, spec{}, charge("a", 3, Leaving), held("b", 2)), -1},
+	} {
+		if got, reverse := c.tree.Compare("a", "b"), c.tree.Compare("b", "a"); got != c.want || reverse != -c.want {
+			t.Errorf("%s: got %d and in reverse %d, want %d", name, got, reverse, c.want)
+		}
+	}
+}
+
+func TestTheTurnFollowsChargesSpecsAndCapacity(t *testing.T) {
+	memory := resources.Amounts{resources.Memory: 100}
+	tree := treeOf(spec{}, spec{}, held("a", 1))
+	for i, change := range []func(){
+		func() {},
+		func() { tree.Replace(Charge{}, held("b", 2)) },
+		func() { tree.SetQueue("b", &spec{Weight: 4}) },
+		func() {
+			tree.Replace(Charge{}, Charge{Queue: "b", Demand: memory.Demand()})
+			tree.Compare("a", "b")
+			tree.Resize(nil, memory.List())
+		},
+	} {
+		change()
+		if got, want := tree.Compare("a", "b"), []int{1, -1}[i%2]; got != want {
+			t.Errorf("after change %d the order is %d, want %d", i, got, want)
+		}
+	}
+}
+
+func TestHowMuchAQueueMayReclaim(t *testing.T) {
+	for name, c := range map[string]struct {
+		tree        *Tree
+		wants, most int64
+	}{
+		"until the shares would be reversed":       {treeOf(spec{}, spec{}, held("b", 12)), 4, 8},
+		"nothing from a queue that holds no more":  {treeOf(spec{}, spec{}, held("a", 4), held("b", 8)), 4, 0},
+		"anything, for its guarantee":              {treeOf(guaranteed(8), spec{}, held("a", 4), held("b", 8)), 4, 8},
+		"but not the other's guarantee":            {treeOf(guaranteed(8), guaranteed(9), held("b", 12)), 4, 3},
+		"nothing from one that is not reclaimable": {treeOf(guaranteed(8), notReclaimed, held("b", 12)), 4, 0},
+		"its own victims count until they go":      {treeOf(spec{}, spec{}, charge("a", 4, Leaving), held("b", 8)), 4, 0},
+	} {
+		e := c.tree.Queue("a").Entitlement(cpus(c.wants).Demand(), nil)
+		most := int64(0)
+		for most*1000 < c.tree.Queue("b").held[resources.CPU] && e.Covers("b", cpus(most+1)) {
+			most++
+		}
+		if most != c.most || e.Covers("a", cpus(1)) {
+			t.Errorf("%s: it may take %d CPUs, want %d and none of its own", name, most, c.most)
+		}
+	}
+}
+
+func TestADeletedQueueKeepsItsPodsSafeAndGoesWithTheLast(t *testing.T) {
+	tree := treeOf(guaranteed(8), spec{}, held("b", 12))
+	tree.SetQueue("b", nil)
+	if b := tree.Queue("b"); b == nil || b.Exists() || tree.Queue("a").Entitlement(cpus(1).Demand(), nil) != nil {
+		t.Error("the deleted queue is lost, usable or open to reclaim")
+	}
+	tree.Replace(held("b", 12), Charge{})
+	tree.SetQueue("a", nil)
+	tree.SetQueue(v1alpha1.DefaultQueue, nil)
+	if tree.Contested() || !tree.Queue(v1alpha1.DefaultQueue).Exists() {
+		t.Errorf("the queues are %v, want only the default", tree.queues)
+	}
+}
+
+func TestASelectorThatDoesNotParseAdmitsNoNamespace(t *testing.T) {
+	broken := &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "team", Operator: "Near"}}}
+	tree := treeOf(spec{NamespaceSelector: &metav1.LabelSelector{MatchLabels: labels.Set{"team": "x"}}}, spec{NamespaceSelector: broken})
+	if x := (labels.Set{"team": "x"}); !tree.Queue("a").Selects(x) || tree.Queue("a").Selects(nil) || tree.Queue("b").Selects(x) {
+		t.Error("a queue selects the wrong namespaces")
+	}
+}
+
+func TestOnlyAChangeThatCouldLiftARefusalIsARelief(t *testing.T) {
+	lower := held("a", 2)
+	lower.Priority = -1
+	for name, c := range map[string]struct {
+		before, after Charge
+		want          Changes
+	}{
+		"nothing changes":              {held("a", 2), held("a", 2), Changes{}},
+		"a pod is placed":              {Charge{}, held("a", 2), Changes{Shares: true}},
+		"another scheduler places one": {Charge{}, held("", 2), Changes{}},
+		"a pod begins to leave":        {held("a", 2), charge("a", 2, Leaving), Changes{Shares: true}},
+		"a pod is gone":                {held("a", 2), Charge{}, Changes{Shares: true, Relieved: true}},
+		"a pod changes its queue":      {held("a", 2), held("b", 2), Changes{Shares: true, Relieved: true}},
+		"a pod's priority falls":       {held("a", 2), lower, Changes{Shares: true, Relieved: true}},
+	} {
+		tree := treeOf(capped, spec{}, c.before)
+		tree.Replace(c.before, c.after)
+		if got, again := tree.TakeChanges(), tree.TakeChanges(); got != c.want || again != (Changes{}) {
+			t.Errorf("%s: got %+v and then %+v, want %+v once", name, got, again, c.want)
+		}
+	}
+}
+
+func TestTheLowestGPUQuotaOfANamespaceHoldsForAllItsPods(t *testing.T) {
+	gpuMemory := func(n int64) resources.Amounts { return resources.Amounts{resources.GPUMemory: n} }
+	tree := NewTree()
+	tree.Replace(Charge{}, Charge{Namespace: "team", Demand: gpuMemory(30).Demand()})
+	for _, step := range []struct {
+		name            string
+		limit           int64
+		exists, changes bool
+		wantLimit       int64
+	}{
+		{"wide", 100, true, true, 100},
+		{"wide", 100, true, false, 100},
+		{"narrow", 50, true, true, 50},
+		{"narrow", 50, false, true, 100},
+		{"wide", 100, false, true, 0},
+	} {
+		hard := v1.ResourceList{"limits.nvidia.com/gpumem": gpuMemory(step.limit).List()["nvidia.com/gpumem"]}
+		changed := tree.SetResourceQuota(&v1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: step.name}, Spec: v1.ResourceQuotaSpec{Hard: hard}}, step.exists)
+		a, want := tree.Namespace("team"), ""
+		if step.wantLimit > 0 {
+			want = fmt.Sprintf("namespace team is at its GPU quota: 71 more would pass limits.nvidia.com/gpumem: %d (30 in use)", step.wantLimit)
+		}
+		if why := a.WhyNamespaceIsFull(gpuMemory(71).Demand()); changed != step.changes || why != want || !a.Allows(gpuMemory(cmp.Or(step.wantLimit, 999)-30).Demand(), nil) {
+			t.Errorf("%+v: changed is %t, and the message %q", step, changed, why)
+		}
+	}
+}
+
+func TestVerdictsCoverTheQueuesThatHaveAnObject(t *testing.T) {
+	a := spec{Capability: cpus(8).List(), Guarantee: cpus(8).List()}
+	tree := treeOf(a, guaranteed(5), held("a", 1), charge("a", 2, OtherInstance), charge("a", 4, Reserved), held("undefined", 1))
+	verdicts := maps.Collect(tree.Verdicts())
+	v := verdicts["a"]
+	got := fmt.Sprint(len(verdicts), v.Allocated.Cpu(), v.Headroom.Cpu(), ", ", v.GuaranteeProblem)
+	if want := "2 3 1, the queues' guarantees add up to 13 cpu, and the nodes have 12"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

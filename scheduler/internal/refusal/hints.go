@@ -1,0 +1,140 @@
+package refusal
+
+import (
+	"context"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/pending"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Hint says what news means for a refused unit.
+type Hint uint8
+
+const (
+	// Skip means that another attempt would fail in the same way.
+	Skip Hint = iota
+	// Contend means that the news brings something that other units may take first. Ask StillHopeful at the unit's turn.
+	Contend
+	// Retry means that another attempt may go differently.
+	Retry
+)
+
+// hints is what a Refusal remembers to judge news by.
+type hints struct {
+	room room
+	// nominated are the nodes on which victims are making room.
+	nominated sets.Set[*cluster.Node]
+	// refusedBy names the volume and device plugins that refused.
+	refusedBy        sets.Set[string]
+	least, most      resources.Demand
+	credit, replaced resources.Amounts
+	guaranteed       bool
+
+	wantsToReserve   bool
+	starvationsEnded int
+}
+
+// Hint judges news.
+func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
+	on := func(topic pending.Topics) bool { return r.Topics&n.Topics&topic != 0 }
+	switch {
+	case on(Terms) && (n.Anything || slices.Contains(n.Queues, r.unit.Queue) || slices.Contains(n.Namespaces, r.unit.Namespace())),
+		on(Turn) && slices.Contains(n.Turns, r.unit.Queue),
+		on(Victims),
+		on(Reservations) && r.Reason == v1alpha1.ReasonReserved,
+		on(Rules) && r.rulesMayAllow(n),
+		on(Claims) && r.claimsMayAllow(ctx, n),
+		on(Quota) && r.limitsMayAllow(),
+		on(Shares) && r.sharesMayAllow(),
+		on(Room) && r.victimsHaveGone(n):
+		return Retry
+	case on(Room) && r.room.grows(ctx, r.state, n, n.freed),
+		on(Nodes) && r.room.grows(ctx, r.state, n, n.changed),
+		on(Reservations) && r.mayReserve():
+		return Contend
+	default:
+		return Skip
+	}
+}
+
+// StillHopeful reports whether what made a hint say Contend is still there. One
+// freed slot may wake thousands of units, and trying each would take a scan.
+func (r *Refusal) StillHopeful(ctx context.Context) bool {
+	return r.room.suffices(ctx, r.state) || r.mayReserve()
+}
+
+func (r *Refusal) mayReserve() bool {
+	book := r.state.Reservations
+	return r.wantsToReserve && book.StarvationsEnded() != r.starvationsEnded && book.MayStarve(r.unit.Namespace())
+}
+
+func (r *Refusal) rulesMayAllow(n *News) bool {
+	return n.DefaultSpread || slices.ContainsFunc(r.unit.Sets, func(set workload.PodSet) bool {
+		return slices.ContainsFunc(n.Cluster, func(change cluster.Change) bool { return set.Class.MayLiftRule(change, r.state.Cluster) })
+	})
+}
+
+func (r *Refusal) claimsMayAllow(ctx context.Context, n *News) bool {
+	return n.ClaimsUnreserved || slices.ContainsFunc(r.unit.Members, func(p *workload.Pod) bool {
+		return slices.ContainsFunc(n.Claims, func(c state.ClaimChange) bool {
+			return r.state.Plugins.CouldHelp(ctx, p.Object, r.refusedBy, c.Before, c.After)
+		}) || slices.ContainsFunc(n.Mounted, func(placed *v1.Pod) bool { return shareAVolume(p.Object, placed) })
+	})
+}
+
+// shareAVolume matters because on the placed pod's node, the other needs no further attachment.
+func shareAVolume(a, b *v1.Pod) bool {
+	for key := range framework.PodPVCKeys(a) {
+		for other := range framework.PodPVCKeys(b) {
+			if key == other {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// limitsMayAllow reports whether the unit's accounts have room for it now, or it could preempt for some.
+func (r *Refusal) limitsMayAllow() bool {
+	queue := r.state.Quota.Queue(r.unit.Queue)
+	return queue != nil && r.state.Quota.Namespace(r.unit.Namespace()).Allows(r.least, nil) &&
+		(queue.Allows(r.least, r.credit) || r.unit.MayPreempt && queue.HoldsBelow(r.unit.Priority))
+}
+
+func (r *Refusal) sharesMayAllow() bool {
+	queue := r.state.Quota.Queue(r.unit.Queue)
+	if queue == nil || !r.limitsMayAllow() {
+		return false
+	}
+	if r.nominated == nil && r.unit.MayPreempt && queue.Entitlement(r.most, r.replaced) != nil {
+		return true
+	}
+	// Within its guarantee, the unit need not heed other queues' reservations.
+	return !r.room.claimant.IgnoresRecorded && r.state.Reservations.HasRecorded() && !r.guaranteed && queue.Guarantees(r.least, r.replaced)
+}
+
+// victimsHaveGone reports whether a nominated unit has to look again. With one
+// node any change there may matter. With many it waits for the last victim, or for a node to change.
+func (r *Refusal) victimsHaveGone(n *News) bool {
+	if !slices.ContainsFunc(n.freed, r.nominated.Has) {
+		return false
+	}
+	if len(r.nominated) == 1 || slices.ContainsFunc(n.changed, r.nominated.Has) {
+		return true
+	}
+	for node := range r.nominated {
+		if r.state.HasVictimsOf(r.unit, node) {
+			return false
+		}
+	}
+	return true
+}

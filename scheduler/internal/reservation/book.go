@@ -1,0 +1,238 @@
+package reservation
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// The most Starvation reservations that exist at once. Each keeps room idle, and costs a search twice a minute.
+const (
+	MaxStarving             = 32
+	MaxStarvingPerNamespace = 8
+)
+
+// Book holds the reservations, and shows their rooms to the cluster as nominees.
+// A pod has at most one room, and a gang at most one reservation of its own.
+type Book struct {
+	cluster          *cluster.Cluster
+	byNominee        map[*cluster.Pod]*Reservation
+	byPod            map[*workload.Pod]heldRoom
+	byGang           map[*workload.Gang]*Reservation
+	all              sets.Set[*Reservation]
+	starving         []*Reservation
+	recorded         int
+	starvationsEnded int
+	serial           uint64
+	// nextEnd is no later than any reservation's end.
+	nextEnd time.Time
+}
+
+type heldRoom struct {
+	reservation *Reservation
+	room        *Room
+}
+
+// NewBook returns an empty Book.
+func NewBook(c *cluster.Cluster) *Book {
+	return &Book{
+		cluster: c, byNominee: map[*cluster.Pod]*Reservation{}, byPod: map[*workload.Pod]heldRoom{},
+		byGang: map[*workload.Gang]*Reservation{}, all: sets.New[*Reservation](),
+	}
+}
+
+// OfPod returns the room that is held for a pod and the reservation that has it, or nils.
+func (b *Book) OfPod(p *workload.Pod) (*Reservation, *Room) {
+	held := b.byPod[p]
+	return held.reservation, held.room
+}
+
+// OfGang returns the reservation that a gang has as a whole, or nil.
+func (b *Book) OfGang(g *workload.Gang) *Reservation { return b.byGang[g] }
+
+// OfUnit returns the reservations whose room a unit may use.
+func (b *Book) OfUnit(u *workload.Unit) (own []*Reservation) {
+	if len(b.all) == 0 {
+		return nil
+	}
+	whole := b.byGang[u.Members[0].Gang]
+	if whole != nil {
+		own = append(own, whole)
+	}
+	for _, p := range u.Members {
+		if r := b.byPod[p].reservation; r != nil && r != whole {
+			own = append(own, r)
+		}
+	}
+	return own
+}
+
+// Of returns the reservation that a nominee belongs to.
+func (b *Book) Of(nominee *cluster.Pod) *Reservation { return b.byNominee[nominee] }
+
+// Nominated returns the node for a pod's status, or is empty.
+func (b *Book) Nominated(p *workload.Pod) string {
+	if r, room := b.OfPod(p); r != nil && r.Kind.Nominates() {
+		return room.Node
+	}
+	return ""
+}
+
+// All returns the reservations, the oldest first.
+func (b *Book) All() []*Reservation {
+	return slices.SortedFunc(maps.Keys(b.all), func(x, y *Reservation) int { return cmp.Compare(x.serial, y.serial) })
+}
+
+// HasRecorded reports whether any reservation is of a recorded kind.
+func (b *Book) HasRecorded() bool { return b.recorded > 0 }
+
+// HasStarving reports whether there is any Starvation reservation.
+func (b *Book) HasStarving() bool { return len(b.starving) > 0 }
+
+// StarvationsEnded counts the Starvation reservations that have ended or moved.
+func (b *Book) StarvationsEnded() int { return b.starvationsEnded }
+
+// MayStarve reports whether a namespace may have one more Starvation reservation.
+func (b *Book) MayStarve(namespace string) bool {
+	own := 0
+	for _, r := range b.starving {
+		if r.Owner.Namespace() == namespace {
+			own++
+		}
+	}
+	return len(b.starving) < MaxStarving && own < MaxStarvingPerNamespace
+}
+
+// Add starts a reservation. Its owner and its pods must have none.
+func (b *Book) Add(r *Reservation) {
+	if r.serial == 0 {
+		b.serial++
+		r.serial = b.serial
+	}
+	r.active = true
+	b.all.Insert(r)
+	if r.Owner.Pod == nil {
+		b.byGang[r.Owner.Gang] = r
+	}
+	if r.Kind.Recorded() {
+		b.recorded++
+	}
+	if r.Kind == Starvation {
+		b.starving = append(b.starving, r)
+	}
+	for _, room := range r.Rooms {
+		b.hold(r, room)
+	}
+	b.SetEnd(r, r.Ends)
+}
+
+func (b *Book) hold(r *Reservation, room *Room) {
+	if room.Pod != nil {
+		room.nominee = b.cluster.Nominate(room.Pod.Object, room.Node)
+		b.byPod[room.Pod] = heldRoom{r, room}
+	} else {
+		pod := Placeholder(room.Amounts)
+		b.serial++
+		pod.UID = types.UID(fmt.Sprint("placeholder-", b.serial)) // Upstream's bookkeeping goes by it.
+		room.nominee = b.cluster.Nominate(pod, room.Node)
+	}
+	b.byNominee[room.nominee] = r
+}
+
+// Remove ends an active reservation.
+func (b *Book) Remove(r *Reservation) {
+	r.active = false
+	b.all.Delete(r)
+	if r.Owner.Pod == nil {
+		delete(b.byGang, r.Owner.Gang)
+	}
+	if r.Kind.Recorded() {
+		b.recorded--
+	}
+	if r.Kind == Starvation {
+		b.starving = slices.DeleteFunc(b.starving, func(other *Reservation) bool { return other == r })
+		b.starvationsEnded++
+	}
+	for _, room := range r.Rooms {
+		b.release(room)
+	}
+}
+
+func (b *Book) release(room *Room) {
+	delete(b.byPod, room.Pod)
+	delete(b.byNominee, room.nominee)
+	b.cluster.Withdraw(room.nominee)
+}
+
+// Follow takes the newer object of a pod that has a room, and reports false if the room no longer describes it.
+func (b *Book) Follow(room *Room) bool {
+	if !room.nominee.Describes(room.Pod.Object) {
+		return false
+	}
+	room.nominee.Object = room.Pod.Object
+	return true
+}
+
+// Shrink gives back up to that much of a MinResources reservation, first on the named node.
+func (b *Book) Shrink(r *Reservation, by resources.Amounts, first string) {
+	if i := slices.IndexFunc(r.Rooms, func(room *Room) bool { return room.Node == first }); i >= 0 {
+		by = b.shrinkRoom(r, i, by)
+	}
+	for i := len(r.Rooms) - 1; i >= 0 && len(by) > 0; i-- {
+		by = b.shrinkRoom(r, i, by)
+	}
+}
+
+// shrinkRoom returns what is still to be given back.
+func (b *Book) shrinkRoom(r *Reservation, i int, by resources.Amounts) resources.Amounts {
+	room := r.Rooms[i]
+	left := room.Amounts.Beyond(by)
+	if maps.Equal(left, room.Amounts) {
+		return by
+	}
+	by = by.Beyond(room.Amounts)
+	b.release(room)
+	room.Amounts = left
+	if len(left) == 0 {
+		r.Rooms = slices.Delete(r.Rooms, i, i+1)
+	} else {
+		b.hold(r, room)
+	}
+	return by
+}
+
+// SetEnd moves a reservation's end.
+func (b *Book) SetEnd(r *Reservation, ends time.Time) {
+	r.Ends = ends
+	if !ends.IsZero() && (b.nextEnd.IsZero() || ends.Before(b.nextEnd)) {
+		b.nextEnd = ends
+	}
+}
+
+// NextEnd returns when to call Ended, or zero.
+func (b *Book) NextEnd() time.Time { return b.nextEnd }
+
+// Ended returns the reservations whose end has come. The caller removes each, or moves its end.
+func (b *Book) Ended(now time.Time) (ended []*Reservation) {
+	if b.nextEnd.IsZero() || now.Before(b.nextEnd) {
+		return nil
+	}
+	b.nextEnd = time.Time{}
+	for _, r := range b.All() {
+		if r.Ends.IsZero() || now.Before(r.Ends) {
+			b.SetEnd(r, r.Ends)
+		} else {
+			ended = append(ended, r)
+		}
+	}
+	return ended
+}

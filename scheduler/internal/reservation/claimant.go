@@ -1,0 +1,159 @@
+package reservation
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"k8s.io/kubernetes/pkg/apis/scheduling"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Claimant is a unit that asks for room. It has only what a reservation could
+// tell apart, so that most units are equal and share their view of the nodes.
+type Claimant struct {
+	// IgnoresRecorded asks what would fit but for the recorded kinds.
+	IgnoresRecorded bool
+	// Guaranteed is set if the unit is within its queue's guarantee.
+	Guaranteed bool
+
+	book     *Book
+	queue    string
+	priority int32
+	// pod is a unit of one that has a room. gang is the unit, or the gang whose MinResources that pod may use.
+	pod       *workload.Pod
+	gang      *workload.Gang
+	wholeGang bool
+	// short is set for a gang that holds room, and lacks members to work with it.
+	short bool
+	// starvingSince is zero unless the unit may reserve. serial is that of its Starvation reservation.
+	starvingSince time.Time
+	serial        uint64
+}
+
+var _ cluster.Claimant = Claimant{}
+
+// Claimant returns a unit's. starvingSince is when it began to wait, if that is long enough ago to reserve.
+func (b *Book) Claimant(u *workload.Unit, starvingSince time.Time, guaranteed bool) Claimant {
+	c := Claimant{Guaranteed: guaranteed, book: b, queue: u.Queue, priority: u.Priority, starvingSince: starvingSince}
+	first := u.Members[0]
+	own := b.byGang[first.Gang]
+	if own != nil || u.Gang != nil {
+		c.gang, c.wholeGang = first.Gang, u.Gang != nil
+		c.short = c.wholeGang && c.gang.Holding() > 0
+	}
+	if r := b.byPod[first].reservation; r != nil && u.Gang == nil {
+		c.pod, own = first, r
+	}
+	if own != nil && own.Kind == Starvation {
+		c.starvingSince, c.serial = own.Since, own.serial
+	}
+	return c
+}
+
+func (r *Reservation) claimant() Claimant {
+	c := Claimant{
+		Guaranteed: r.Guaranteed, queue: r.Owner.Queue, priority: r.Owner.Priority,
+		pod: r.Owner.Pod, gang: r.Owner.Gang, wholeGang: r.Owner.Gang != nil,
+	}
+	if r.Kind == Starvation {
+		c.starvingSince, c.serial = r.Since, r.serial
+	}
+	return c
+}
+
+// Owns reports whether the room is the unit's own.
+func (c Claimant) Owns(r *Reservation) bool {
+	if r.Owner.Pod != nil && !c.wholeGang {
+		return r.Owner.Pod == c.pod
+	}
+	return c.gang != nil && r.Owner.Gang == c.gang
+}
+
+func (c Claimant) overlooks(r *Reservation) bool {
+	return c.Owns(r) || c.IgnoresRecorded && r.Kind.Recorded()
+}
+
+// Blocks reports whether a unit has to leave the room free.
+func (r *Reservation) Blocks(c Claimant) bool {
+	outranked, sameQueue := c.priority > r.Owner.Priority, c.queue == r.Owner.Queue
+	switch {
+	case c.overlooks(r):
+		return false
+	case r.Kind == ForeignAssignment:
+		return true
+	case r.Kind == ForeignNomination:
+		return !outranked
+	case outranked && c.priority >= scheduling.SystemCriticalPriority:
+		return false
+	case r.Kind == Binding:
+		return true
+	case r.Kind.Recorded() && !sameQueue && c.Guaranteed && !r.Guaranteed:
+		// Idle room cannot be reclaimed, so it must not be kept from a guarantee.
+		return false
+	case r.Kind == Starvation && c.short:
+		// The owner may be waiting for this gang to end, which it cannot without its members.
+		return false
+	case r.Kind == Starvation:
+		return !outranked && (c.priority < r.Owner.Priority || !c.waitedLonger(r))
+	default:
+		// Priority counts only within a queue. Otherwise a victim could come back and take the room.
+		return !outranked || !sameQueue
+	}
+}
+
+// waitedLonger keeps two starving units from blocking each other.
+func (c Claimant) waitedLonger(r *Reservation) bool {
+	if c.starvingSince.Equal(r.Since) {
+		return c.serial != 0 && c.serial < r.serial
+	}
+	return !c.starvingSince.IsZero() && c.starvingSince.Before(r.Since)
+}
+
+// Heeds implements cluster.Claimant. Beside the rooms that block the unit, it takes
+// those that block their owners. Otherwise the unit could leave too little for an
+// owner that has to fit beside both.
+func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
+	if len(n.Nominees) == 0 {
+		return heeded
+	}
+	next := len(heeded)
+	var rest []*cluster.Pod
+	blocks := c.book.blockerOn(n, c)
+	for _, p := range n.Nominees {
+		if r := c.book.byNominee[p]; blocks(r) {
+			heeded = append(heeded, p)
+		} else if !c.overlooks(r) {
+			rest = append(rest, p)
+		}
+	}
+	for ; next < len(heeded) && len(rest) > 0; next++ {
+		r := c.book.byNominee[heeded[next]]
+		if r.Kind.Foreign() {
+			continue // Another scheduler does not go by our reservations.
+		}
+		blocksOwner := c.book.blockerOn(n, r.claimant())
+		rest = slices.DeleteFunc(rest, func(p *cluster.Pod) bool {
+			blocks := blocksOwner(c.book.byNominee[p])
+			if blocks {
+				heeded = append(heeded, p)
+			}
+			return blocks
+		})
+	}
+	return heeded
+}
+
+// blockerOn is Blocks for one node. Where room is promised to a unit, a Starvation
+// reservation that came later waits for other pods to end, and does not take what is freed for the promise.
+func (b *Book) blockerOn(n *cluster.Node, c Claimant) func(*Reservation) bool {
+	promised := uint64(math.MaxUint64)
+	for _, p := range n.Nominees {
+		if r := b.byNominee[p]; r.Kind != Starvation && c.Owns(r) {
+			promised = min(promised, r.serial)
+		}
+	}
+	return func(r *Reservation) bool { return r.Blocks(c) && (r.Kind != Starvation || r.serial < promised) }
+}

@@ -1,0 +1,175 @@
+// Package reservation keeps the room that is held on nodes for pods that have no
+// place there yet, and says whom it keeps out.
+package reservation
+
+import (
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Kind says why room is held, and so whom it blocks.
+type Kind uint8
+
+const (
+	// Nomination is room that evictions are freeing for a pod. The pod's status shows it.
+	Nomination Kind = iota
+	// Binding is the room of a gang's member whose bind has to wait: for a claim
+	// that it shares, or for another try. The pod's status shows it too.
+	Binding
+	// Starvation is room that comes free, as pods end, for a unit that has waited
+	// long. Were it shown as a nomination, autoscalers would add no node for the unit.
+	Starvation
+	// MinResources is the room of a gang's pods that are yet to be created.
+	MinResources
+	// ForeignNomination is another scheduler's nomination.
+	ForeignNomination
+	// ForeignAssignment is the cards that HAMi's scheduler has given a pod, which it binds whatever comes.
+	ForeignAssignment
+)
+
+// Nominates reports whether the room shows in the status of this scheduler's pod.
+func (k Kind) Nominates() bool { return k == Nomination || k == Binding }
+
+// Recorded reports whether the kind is kept as a Reservation object.
+func (k Kind) Recorded() bool { return k == Starvation || k == MinResources }
+
+// Foreign reports whether the room is for another scheduler's pod.
+func (k Kind) Foreign() bool { return k == ForeignNomination || k == ForeignAssignment }
+
+// Owner is the pod, or else the gang, that may use the room.
+type Owner struct {
+	Pod *workload.Pod
+	// Gang is also set for a pod that is a member of one.
+	Gang     *workload.Gang
+	Queue    string
+	Priority int32
+}
+
+// OwnerOfPod returns a pod as it is now.
+func OwnerOfPod(p *workload.Pod) Owner {
+	return Owner{Pod: p, Gang: p.Gang, Queue: p.Queue(), Priority: p.Priority()}
+}
+
+// OwnerOfGang returns a gang as it is now.
+func OwnerOfGang(g *workload.Gang) Owner { return Owner{Gang: g, Queue: g.Queue, Priority: g.Priority} }
+
+// OwnerOf returns a unit's gang, or its one pod.
+func OwnerOf(u *workload.Unit) Owner {
+	if u.Gang != nil {
+		return OwnerOfGang(u.Gang)
+	}
+	return OwnerOfPod(u.Members[0])
+}
+
+// Namespace is the owner's.
+func (o Owner) Namespace() string {
+	if o.Pod != nil {
+		return o.Pod.Object.Namespace
+	}
+	return o.Gang.Key.Namespace
+}
+
+// String names the owner for a message.
+func (o Owner) String() string {
+	if o.Pod != nil {
+		return "pod " + o.Namespace() + "/" + o.Pod.Object.Name
+	}
+	return "gang " + o.Namespace() + "/" + o.Gang.Key.Name
+}
+
+// Reservation is room that is held for one owner.
+type Reservation struct {
+	Kind  Kind
+	Owner Owner
+	Rooms []*Room
+	// Guaranteed is set if the room is within the guarantee of the owner's queue.
+	Guaranteed bool
+	// Since is when the owner began to wait. Ends is zero for a foreign kind, whose end is not ours to set.
+	Since, Ends time.Time
+	// Progress is when the reservation was made, or last came closer to its use.
+	Progress time.Time
+	// Blockers are the pods that have to end before a starving owner fits.
+	Blockers []*cluster.Pod
+	// VictimNodes are those, beside its own, that a Nomination's victims have to leave. One of a gang's has them all.
+	VictimNodes []string
+	// FewestBlockers is the lowest that their number has been, or 0 before they are known.
+	FewestBlockers int
+
+	// serial is the order in which reservations were first added.
+	serial uint64
+	active bool
+}
+
+// Room is held on one node: for a Pod, or as Amounts for pods that are yet to come.
+type Room struct {
+	Node    string
+	Pod     *workload.Pod
+	Amounts resources.Amounts
+
+	nominee *cluster.Pod
+}
+
+// Slot returns the room's node, which need not exist. The room must be in a Book.
+func (r *Room) Slot() *cluster.Node { return r.nominee.Node }
+
+// MoveTo gives a reservation that is not active other rooms. It then counts as a new one toward those that are there already.
+func (r *Reservation) MoveTo(rooms []*Room) { r.Rooms, r.serial = rooms, 0 }
+
+// Active reports whether the reservation is in a Book.
+func (r *Reservation) Active() bool { return r.active }
+
+// Describe names the owner of a recorded kind, and says why it has the room.
+func (r *Reservation) Describe() string {
+	if r.Kind == MinResources {
+		return r.Owner.String() + ", whose minResources cover pods that are yet to come"
+	}
+	return r.Owner.String() + ", which has waited long for it"
+}
+
+// Demand adds up the rooms of an active reservation.
+func (r *Reservation) Demand() resources.Demand {
+	sum := resources.Amounts{}
+	for _, room := range r.Rooms {
+		sum.Add(room.demand(), 1)
+	}
+	return sum.Demand()
+}
+
+func (r *Room) demand() resources.Demand {
+	if r.Pod != nil {
+		return r.nominee.Request.Demand
+	}
+	return r.Amounts.Demand()
+}
+
+// Placeholder returns a pod that asks for the amounts, to stand for pods that are yet to come.
+func Placeholder(amounts resources.Amounts) *v1.Pod {
+	requests := amounts.List()
+	delete(requests, hami.ResourceMemory)
+	delete(requests, hami.ResourceCores)
+	pod := &v1.Pod{Spec: v1.PodSpec{Containers: []v1.Container{{Resources: v1.ResourceRequirements{Requests: requests}}}}}
+	// A container asks for each of its slices on another card, and these may share one.
+	slices := amounts[resources.GPUs]
+	if slices == 0 || amounts[resources.GPUMemory]+amounts[resources.GPUCores] == 0 {
+		return pod
+	}
+	delete(requests, hami.ResourceCount)
+	slice := resources.Amounts{resources.GPUs: 1}
+	slice.Add(resources.Demand{
+		{Name: resources.GPUMemory, Amount: amounts[resources.GPUMemory] / slices},
+		{Name: resources.GPUCores, Amount: amounts[resources.GPUCores] / slices},
+	}, 1)
+	for range min(slices, maxSlices) {
+		pod.Spec.Containers = append(pod.Spec.Containers, v1.Container{Resources: v1.ResourceRequirements{Requests: slice.List()}})
+	}
+	return pod
+}
+
+// maxSlices is more than any node has, and bounds the containers of a Placeholder.
+const maxSlices = 1024

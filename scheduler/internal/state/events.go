@@ -1,0 +1,151 @@
+package state
+
+import (
+	"context"
+	"reflect"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	v1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Kinds returns an example of each built-in kind of which the State keeps its own
+// record. Volumes and devices come through Plugins.WatchClaims.
+func Kinds() []runtime.Object {
+	return []runtime.Object{
+		&v1.Node{}, &v1.Pod{}, &v1.Namespace{}, &v1.ResourceQuota{}, &policyv1.PodDisruptionBudget{}, &schedulingv1.PriorityClass{},
+		&v1.Service{}, &v1.ReplicationController{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{},
+	}
+}
+
+// Keeps reports whether an object is of one of Kinds.
+func Keeps(obj runtime.Object) bool {
+	_, isPod := obj.(*v1.Pod)
+	return isPod || keptTypes.Has(reflect.TypeOf(obj))
+}
+
+var keptTypes = func() sets.Set[reflect.Type] {
+	kept := sets.New[reflect.Type]()
+	for _, kind := range Kinds() {
+		kept.Insert(reflect.TypeOf(kind))
+	}
+	return kept
+}()
+
+// Update takes one event: before is nil for an addition and after for a deletion.
+// The objects are kept and never changed.
+func (s *State) Update(ctx context.Context, before, after runtime.Object) {
+	obj, exists := after, after != nil
+	if !exists {
+		obj = before
+	}
+	switch obj := obj.(type) {
+	case *v1.Pod:
+		old, _ := before.(*v1.Pod)
+		s.updatePod(ctx, old, obj, exists)
+	case *v1.Node:
+		if exists {
+			s.setNode(obj)
+		} else {
+			s.deleteNode(obj.Name)
+		}
+	case *v1.ResourceQuota:
+		if s.Quota.SetResourceQuota(obj, exists) {
+			s.changes.Namespaces = append(s.changes.Namespaces, obj.Namespace)
+		}
+	case *v1.Namespace:
+		s.updateNamespace(obj, exists)
+	case *policyv1.PodDisruptionBudget:
+		s.Budgets.set(obj, exists)
+	case *schedulingv1.PriorityClass:
+		s.Workloads.SetPriorityClass(obj, exists)
+	case *v1.Service:
+		s.updateSelector(obj, exists)
+	case *v1.ReplicationController, *appsv1.ReplicaSet, *appsv1.StatefulSet, *batchv1.Job:
+		s.updateSelector(obj, exists)
+		was, _ := before.(metav1.Object)
+		is, _ := after.(metav1.Object)
+		if s.Workloads.SetOwner(was, is) {
+			s.unresolved.Insert(is.GetNamespace())
+		}
+	case *resourcev1.DeviceClass:
+		s.Classes.DeviceClassesChanged()
+		s.changes.Anything = true
+	default:
+		s.changes.Claims = append(s.changes.Claims, ClaimChange{before, after})
+	}
+}
+
+func (s *State) updateNamespace(obj *v1.Namespace, exists bool) {
+	if !exists {
+		s.Cluster.DeleteNamespace(obj.Name)
+		s.Workloads.SetNamespace(obj.Name, nil)
+		return
+	}
+	if s.Cluster.SetNamespace(obj.Name, obj.Labels) {
+		s.changes.Namespaces = append(s.changes.Namespaces, obj.Name)
+	}
+	if s.Workloads.SetNamespace(obj.Name, obj.Labels) {
+		s.unresolved.Insert(obj.Name)
+	}
+}
+
+func (s *State) updateSelector(obj runtime.Object, exists bool) {
+	// The built-in default constraints only score. Configured ones may refuse.
+	if s.Classes.SetSelector(obj, exists) && len(s.Plugins.Profile.Spread.DefaultConstraints) > 0 {
+		s.changes.DefaultSpread = true
+	}
+}
+
+// SetGroup adds or updates a PodGroup of any API.
+func (s *State) SetGroup(group *gang.Group) { s.Workloads.SetGroup(group.Key, group) }
+
+// DeleteGroup removes a PodGroup. Its members keep running.
+func (s *State) DeleteGroup(key gang.Key) { s.Workloads.SetGroup(key, nil) }
+
+// SetQueue adds or updates a Queue.
+func (s *State) SetQueue(q *v1alpha1.Queue) {
+	s.Quota.SetQueue(q.Name, &q.Spec)
+	s.changes.Queues = append(s.changes.Queues, q.Name)
+}
+
+// DeleteQueue removes a Queue. Its pods keep running.
+func (s *State) DeleteQueue(name string) {
+	s.Quota.SetQueue(name, nil)
+	s.changes.Queues = append(s.changes.Queues, name)
+}
+
+// TurnCame notes that this instance may place pods in a queue that it shares with others.
+func (s *State) TurnCame(queue string) { s.changes.Turns = append(s.changes.Turns, queue) }
+
+// LookUpOwners calls lookUp for each owner that a pod waits for, unless a read is under way.
+func (s *State) LookUpOwners(lookUp func(namespace string, owner metav1.OwnerReference)) {
+	s.Workloads.LookUpOwners(lookUp)
+}
+
+// OwnerLookedUp takes the answer to a live read of a pod's controller.
+func (s *State) OwnerLookedUp(uid types.UID, absent bool) { s.Workloads.OwnerLookedUp(uid, absent) }
+
+// BeginConfirming reports whether to read a gang's minimum for some members above it.
+func (s *State) BeginConfirming(g *workload.Gang, members []*workload.Pod) bool {
+	return g.BeginConfirming(members)
+}
+
+// GroupConfirmed takes the answer to a live read of a gang's minimum.
+func (s *State) GroupConfirmed(key gang.Key, minimum int, err error) {
+	if g := s.Workloads.Gang(key); g != nil {
+		s.Workloads.Confirmed(g, minimum, err, s.Clock.Now())
+		s.retryGang(g)
+	}
+}

@@ -1,0 +1,278 @@
+package state
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Pod is a pod as work, and its place.
+type Pod struct {
+	// The search for victims reads many pods, and finds what it needs of each in the first cache line.
+
+	// Placed is set while the pod takes room, whether it is bound or about to be.
+	Placed *cluster.Pod
+	// victim is set from the decision to evict the pod, before the API server shows it.
+	victim bool
+	// protected is set for a while after the API server has refused to delete the pod.
+	protected bool
+	// stuck is set for a victim that has not gone by the end of the nomination that waited for it.
+	stuck bool
+	// observed is set once the mix of requests has counted the pod.
+	observed bool
+
+	workload.Pod
+	charge quota.Charge
+	// awaited is how long reservations have waited in vain for the pod to end.
+	awaited time.Duration
+}
+
+func (p *Pod) place(placed *cluster.Pod) { p.Placed, placed.Ref = placed, int32(p.ID) }
+
+// Assumed reports whether a pod is placed, and not yet seen bound.
+func (p *Pod) Assumed() bool { return p.Placed != nil && p.Object.Spec.NodeName == "" }
+
+// Leaving reports whether a pod is terminating, or chosen as a victim.
+func (p *Pod) Leaving() bool { return p.victim || p.Object.DeletionTimestamp != nil }
+
+func (s *State) updatePod(ctx context.Context, old, obj *v1.Pod, exists bool) {
+	// A watch that was broken shows a pod made again under its name as an update.
+	if old != nil && (!exists || old.UID != obj.UID) {
+		s.deletePod(old.UID)
+	}
+	if exists {
+		s.setPod(ctx, obj)
+	}
+}
+
+func (s *State) setPod(ctx context.Context, obj *v1.Pod) {
+	if obj.Spec.NodeName == "" {
+		prefetch.Template(obj)
+		prefetch.Pod(obj)
+	}
+	scheduler, finished := s.schedulerOf(obj), podutil.IsPodTerminal(obj)
+	if finished && scheduler != workload.ThisInstance {
+		s.deletePod(obj.UID)
+		return
+	}
+	p, known := s.pods[obj.UID]
+	switch {
+	case !known:
+		p = &Pod{}
+		s.pods[obj.UID] = p
+		s.Workloads.Add(&p.Pod, obj)
+		s.byID.Set(p.ID, p)
+		if !finished {
+			s.Classes.Watch(obj)
+		}
+	case finished:
+		s.vacate(p) // The pod stays known: a gang counts the members that have succeeded.
+	case p.State == workload.Waiting && !equality.Semantic.DeepEqual(p.Object.Status.ResourceClaimStatuses, obj.Status.ResourceClaimStatuses):
+		s.retry(&p.Pod)
+	}
+	p.Object, p.Scheduler = obj, scheduler
+	s.Workloads.Resolve(&p.Pod)
+	if !finished {
+		s.followPlacement(p)
+	}
+	waited := p.State == workload.Waiting
+	s.sync(ctx, p)
+	// Our own pod's status knows more than we do only at first sight. Later it echoes our writes.
+	if scheduler != workload.ThisInstance || !waited {
+		s.adoptNomination(p)
+	}
+	s.followReservation(p)
+}
+
+func (s *State) schedulerOf(obj *v1.Pod) workload.Scheduler {
+	switch name := obj.Spec.SchedulerName; {
+	case name == s.Name || slices.Contains(s.Config.Aliases, name):
+		return workload.ThisInstance
+	case s.instances.Has(name):
+		return workload.OtherInstance
+	default:
+		return workload.OtherScheduler
+	}
+}
+
+// followPlacement counts a pod on the node that its object names, or that it is being bound to.
+func (s *State) followPlacement(p *Pod) {
+	node := p.Object.Spec.NodeName
+	switch {
+	case p.Placed != nil && (node == "" || node == p.Placed.Node.Name):
+		s.Cluster.Update(p.Placed, p.Object)
+	case node != "":
+		s.unplace(p)
+		p.place(s.Cluster.Place(p.Object, node))
+		s.notePlaced(p)
+		s.observe(p, p.Placed.Request, "")
+	}
+}
+
+func (s *State) notePlaced(p *Pod) {
+	s.shrinkMinResources(p)
+	if class.HasClaims(p.Object) {
+		s.changes.Mounted = append(s.changes.Mounted, p.Object)
+	}
+}
+
+func (s *State) unplace(p *Pod) {
+	placed := p.Placed
+	if placed == nil {
+		return
+	}
+	s.dropBlocker(placed)
+	p.Placed, p.victim = nil, false
+	s.Cluster.Remove(placed)
+	s.noteUnmounted(placed)
+}
+
+func (s *State) noteUnmounted(p *cluster.Pod) {
+	if class.HasClaims(p.Object) {
+		// Upstream's hints ignore a pod without a node, as is one that was about to be bound.
+		gone := *p.Object
+		gone.Spec.NodeName = p.Node.Name
+		s.changes.Claims = append(s.changes.Claims, ClaimChange{Before: &gone})
+	}
+}
+
+// vacate ends all that a pod holds or waits for, while its Object is still the last one that ran.
+func (s *State) vacate(p *Pod) {
+	if !podutil.IsPodTerminal(p.Object) {
+		s.Classes.Unwatch(p.Object)
+	}
+	s.ReleaseRoomOf(&p.Pod)
+	s.leaveClass(p)
+	s.unplace(p)
+}
+
+func (s *State) deletePod(uid types.UID) {
+	if p := s.pods[uid]; p != nil {
+		s.vacate(p)
+		delete(s.pods, uid)
+		s.byID.Set(p.ID, nil)
+		s.Workloads.Remove(&p.Pod)
+		s.charge(p)
+	}
+}
+
+// sync follows every change to a pod, and brings its state, class and charge in line.
+func (s *State) sync(ctx context.Context, p *Pod) {
+	state := p.stateNow()
+	if state != workload.Waiting || p.Class != nil && !s.Classes.Describes(p.Class, p.Object) {
+		s.leaveClass(p)
+	}
+	if state == workload.Waiting && p.Class == nil {
+		p.Class = s.Classes.Join(ctx, p.Object)
+		s.waiting.Set(p.ID, true)
+		s.Workloads.Touch(&p.Pod)
+		if p.Class.Refusal == nil {
+			s.observe(p, p.Class.Request, p.Class.NodeKey)
+		}
+	}
+	var demand resources.Demand
+	if p.Placed != nil {
+		demand = p.Placed.Request.Demand
+	}
+	s.Workloads.SetState(&p.Pod, state, demand)
+	s.charge(p)
+}
+
+func (p *Pod) stateNow() workload.State {
+	switch phase := p.Object.Status.Phase; {
+	case phase == v1.PodFailed:
+		return workload.Failed
+	case p.Object.DeletionTimestamp != nil:
+		return workload.Inactive
+	case p.victim:
+		return workload.Victim
+	case phase == v1.PodSucceeded:
+		return workload.Succeeded
+	case p.Assumed():
+		return workload.Binding
+	case p.Placed != nil:
+		return workload.Bound
+	case p.Scheduler != workload.ThisInstance:
+		return workload.Inactive
+	case len(p.Object.Spec.SchedulingGates) > 0:
+		return workload.Gated
+	default:
+		return workload.Waiting
+	}
+}
+
+func (s *State) leaveClass(p *Pod) {
+	if p.Class != nil {
+		s.Classes.Leave(p.Class, s.Clock)
+		s.waiting.Set(p.ID, false)
+		p.Class = nil
+	}
+}
+
+func (s *State) charge(p *Pod) {
+	var charge quota.Charge
+	if p.Placed != nil {
+		charge = quota.Charge{Queue: p.Queue(), Namespace: p.Object.Namespace, Demand: p.Demand, Priority: p.Priority()}
+		switch {
+		case p.Scheduler == workload.OtherInstance:
+			charge.State = quota.OtherInstance
+		case p.Leaving():
+			charge.State = quota.Leaving
+		}
+	}
+	s.Quota.Replace(p.charge, charge)
+	p.charge = charge
+}
+
+func (s *State) observe(p *Pod, request *cluster.Request, nodeKey string) {
+	if !p.observed {
+		p.observed = true
+		s.Mix.Observe(request, p.Object, nodeKey)
+	}
+}
+
+// Unassume gives back the room of a pod whose bind is known to have failed. It
+// returns the node that the pod had, or "" if it was not being bound.
+func (s *State) Unassume(ctx context.Context, p *Pod) string {
+	if !p.Assumed() {
+		return ""
+	}
+	node := p.Placed.Node.Name
+	s.unplace(p)
+	s.sync(ctx, p)
+	return node
+}
+
+// SetProvisioning notes whether claims that other members share are being made for a pod.
+func (s *State) SetProvisioning(p *workload.Pod, provisioning bool) {
+	p.Provisioning = provisioning
+	if !provisioning {
+		s.retry(p)
+	}
+}
+
+// ClaimsUnreserved notes that volumes or devices are free again, which no event shows.
+func (s *State) ClaimsUnreserved() { s.changes.ClaimsUnreserved = true }
+
+// Visit returns the class of a pod that need not be known, which is kept until leave is called.
+func (s *State) Visit(ctx context.Context, pod *v1.Pod) (c *class.Class, leave func()) {
+	s.Classes.Watch(pod)
+	c = s.Classes.Join(ctx, pod)
+	s.Classes.Refresh(c)
+	return c, func() {
+		s.Classes.Leave(c, s.Clock)
+		s.Classes.Unwatch(pod)
+	}
+}

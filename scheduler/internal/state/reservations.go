@@ -1,0 +1,247 @@
+package state
+
+import (
+	"slices"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Reserve starts a reservation, in place of any that its owner or its pods have.
+func (s *State) Reserve(r *reservation.Reservation) {
+	if r.Owner.Pod == nil {
+		s.Release(s.Reservations.OfGang(r.Owner.Gang))
+	}
+	for _, room := range r.Rooms {
+		s.ReleaseRoomOf(room.Pod)
+	}
+	if r.Progress.IsZero() {
+		r.Progress = s.Clock.Now()
+	}
+	if r.Ends.IsZero() && !r.Kind.Foreign() {
+		r.Ends = r.Progress.Add(s.Config.ReservationTimeout.Duration)
+	}
+	s.Reservations.Add(r)
+	s.noteReservation(r)
+}
+
+// Release ends a reservation, if there is one. The time that it has waited for its blockers counts against them.
+func (s *State) Release(r *reservation.Reservation) {
+	if r == nil || !r.Active() {
+		return
+	}
+	for _, blocker := range r.Blockers {
+		if p := s.PodOf(blocker); p != nil {
+			p.awaited += s.Clock.Since(r.Progress)
+		}
+	}
+	s.Reservations.Remove(r)
+	s.noteReservation(r)
+}
+
+// ReleaseRoomOf ends the reservation that has room for a pod, if there is one.
+func (s *State) ReleaseRoomOf(p *workload.Pod) {
+	r, _ := s.Reservations.OfPod(p)
+	s.Release(r)
+}
+
+// Move gives an active reservation other rooms, and keeps its age.
+func (s *State) Move(r *reservation.Reservation, rooms []*reservation.Room) {
+	s.Reservations.Remove(r)
+	r.MoveTo(rooms)
+	s.Reserve(r)
+}
+
+// renew holds the same rooms again, after a change to the owner or its pods.
+func (s *State) renew(r *reservation.Reservation, owner reservation.Owner) {
+	s.Reservations.Remove(r)
+	r.Owner = owner
+	s.Reserve(r)
+}
+
+// noteReservation follows every change to one. Room that is only draining is not
+// charged to the queue, since it may take long to come.
+func (s *State) noteReservation(r *reservation.Reservation) {
+	var charge quota.Charge
+	if r.Active() && !r.Kind.Foreign() && r.Kind != reservation.Starvation {
+		charge = quota.Charge{Queue: r.Owner.Queue, Demand: r.Demand(), State: quota.Reserved}
+	}
+	s.Quota.Replace(s.charges[r], charge)
+	if charge.Demand == nil {
+		delete(s.charges, r)
+	} else {
+		s.charges[r] = charge
+	}
+	if r.Kind.Recorded() {
+		s.changes.Reservations = append(s.changes.Reservations, r)
+	}
+}
+
+// Charged returns what a reservation has been charged to its queue.
+func (s *State) Charged(r *reservation.Reservation) resources.Demand { return s.charges[r].Demand }
+
+// SetBlockers names the pods that a Starvation reservation waits for.
+func (s *State) SetBlockers(r *reservation.Reservation, blockers []*cluster.Pod) {
+	r.Blockers = blockers
+	// Only a new low is progress, or pods that come and go could keep a reservation for ever.
+	if len(blockers) < r.FewestBlockers {
+		r.Progress = s.Clock.Now()
+	}
+	if r.FewestBlockers == 0 || len(blockers) < r.FewestBlockers {
+		r.FewestBlockers = max(1, len(blockers))
+	}
+	s.setEnd(r, s.lastDeadline(blockers))
+}
+
+// lastDeadline returns by when all of the pods will have been stopped, or zero if one may run on.
+func (s *State) lastDeadline(pods []*cluster.Pod) (last time.Time) {
+	for _, p := range pods {
+		deadline := s.deadline(p.Object)
+		if deadline.IsZero() {
+			return time.Time{}
+		}
+		if deadline.After(last) {
+			last = deadline
+		}
+	}
+	return last
+}
+
+// setEnd has a reservation run out a timeout after its last progress, or after the time at which more is due.
+func (s *State) setEnd(r *reservation.Reservation, due time.Time) {
+	if due.Before(r.Progress) {
+		due = r.Progress
+	}
+	if ends := due.Add(s.Config.ReservationTimeout.Duration); !ends.Equal(r.Ends) {
+		s.Reservations.SetEnd(r, ends)
+		s.noteReservation(r)
+	}
+}
+
+func (s *State) dropBlocker(p *cluster.Pod) {
+	for _, nominee := range p.Node.Nominees {
+		r := s.Reservations.Of(nominee)
+		if i := slices.Index(r.Blockers, p); i >= 0 {
+			s.SetBlockers(r, slices.Delete(r.Blockers, i, i+1))
+		}
+	}
+}
+
+// shrinkMinResources lets a member that has just been placed take its part of the room that was held for it.
+func (s *State) shrinkMinResources(p *Pod) {
+	r := s.Reservations.OfGang(p.Gang)
+	if r == nil || r.Kind != reservation.MinResources {
+		return
+	}
+	s.shrink(r, p.Placed.Request.Demand.Times(1), p.Placed.Node.Name)
+	if r.Active() {
+		r.Progress = s.Clock.Now()
+		s.setEnd(r, time.Time{})
+	}
+}
+
+func (s *State) shrink(r *reservation.Reservation, by resources.Amounts, firstOn string) {
+	s.Reservations.Shrink(r, by, firstOn)
+	if len(r.Rooms) == 0 {
+		s.Release(r)
+	} else {
+		s.noteReservation(r)
+	}
+}
+
+// followReservation keeps a pod's room in line with its latest object.
+func (s *State) followReservation(p *Pod) {
+	r, room := s.Reservations.OfPod(&p.Pod)
+	switch {
+	case r == nil:
+	case p.State != workload.Waiting && !r.Kind.Foreign():
+		s.Release(r)
+	case !s.Reservations.Follow(room):
+		s.renew(r, r.Owner)
+	}
+}
+
+// followOwner keeps a pod's room in line with its gang, queue and priority.
+func (s *State) followOwner(p *workload.Pod) {
+	r, _ := s.Reservations.OfPod(p)
+	switch {
+	case r == nil:
+	case r.Kind == reservation.Starvation && (r.Owner.Gang != p.Gang || p.GoesAlone() != (r.Owner.Pod != nil)):
+		s.Release(r) // The pod is now part of another unit.
+	case r.Owner.Pod != nil && r.Owner != reservation.OwnerOfPod(p):
+		s.renew(r, reservation.OwnerOfPod(p))
+	}
+}
+
+// followGang ends or trims the reservation of a gang that no longer needs all of it.
+func (s *State) followGang(g *workload.Gang) {
+	r := s.Reservations.OfGang(g)
+	if r == nil {
+		return
+	}
+	if g.Group == nil || g.Holding()+g.Count(workload.Waiting) == 0 || r.Kind == reservation.Starvation && g.Need() == 0 {
+		s.Release(r)
+		return
+	}
+	if owner := reservation.OwnerOfGang(g); owner != r.Owner {
+		s.renew(r, owner)
+	}
+	if excess := s.Charged(r).Times(1).Beyond(g.Lacking()); len(excess) > 0 {
+		s.shrink(r, excess, "")
+	}
+}
+
+func (s *State) endReservations(now time.Time) {
+	for _, r := range s.Reservations.Ended(now) {
+		victims := s.victimsAwaitedBy(r)
+		for _, p := range victims {
+			// The time runs from the end of a victim's grace period.
+			if deleted := p.Object.DeletionTimestamp; deleted != nil && deleted.Add(s.Config.ReservationTimeout.Duration).After(r.Ends) {
+				s.setEnd(r, deleted.Time)
+			}
+		}
+		if now.Before(r.Ends) {
+			continue
+		}
+		for _, p := range victims {
+			p.stuck = true
+		}
+		s.Release(r)
+		if r.Owner.Pod != nil {
+			s.retry(r.Owner.Pod)
+		} else {
+			s.retryGang(r.Owner.Gang)
+		}
+	}
+}
+
+func (s *State) victimsAwaitedBy(r *reservation.Reservation) (victims []*Pod) {
+	if r.Kind != reservation.Nomination {
+		return nil
+	}
+	for _, n := range s.NodesToFree(r) {
+		for _, placed := range n.Pods {
+			if p := s.PodOf(placed); p.Preempted() {
+				victims = append(victims, p)
+			}
+		}
+	}
+	return victims
+}
+
+// NodesToFree returns those of a reservation's rooms, and of its victims elsewhere.
+func (s *State) NodesToFree(r *reservation.Reservation) (nodes []*cluster.Node) {
+	for _, room := range r.Rooms {
+		nodes = append(nodes, room.Slot())
+	}
+	for _, name := range r.VictimNodes {
+		if n := s.Cluster.Node(name); n != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}

@@ -1,0 +1,146 @@
+// Package state is all that the scheduler knows, and its only writer. Events go
+// in, and Settle gives out what they changed. A Transaction tries placements in
+// place, and nothing hears of one that is undone. The package decides nothing.
+package state
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/packing"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Options configure a State.
+type Options struct {
+	// Name is the spec.schedulerName of the pods to place.
+	Name string
+	// Config has its defaults set.
+	Config configv1alpha1.Scheduler
+	Clock  clock.PassiveClock
+	// Informers and Client are for upstream's volume and device plugins. Without a
+	// Client, a pod's owner that has not been seen is taken not to exist.
+	Informers *informers.Factory
+	Client    kubernetes.Interface
+	// Usable says whether a node is in this scheduler's shard. With nil, all are.
+	Usable func(*v1.Node) bool
+}
+
+// State is for one goroutine. Other packages only read its parts.
+type State struct {
+	Options
+	Plugins      *upstream.Plugins
+	Cluster      *cluster.Cluster
+	Classes      *class.Registry
+	Workloads    *workload.Registry
+	Quota        *quota.Tree
+	Reservations *reservation.Book
+	Budgets      Budgets
+	// Mix is the requests for GPUs that have been seen.
+	Mix *packing.Mix
+
+	pods    map[types.UID]*Pod
+	byID    workload.Table[*Pod]
+	waiting workload.Table[bool]
+	// instances are the names of the other Stencil instances.
+	instances sets.Set[string]
+	// charges are what each reservation has been charged to its queue.
+	charges map[*reservation.Reservation]quota.Charge
+
+	// protections are in the order of their ends.
+	protections []protection
+	// committed is the last Transaction that was. The next one takes its memory.
+	committed *Transaction
+
+	// The rest is work that is put off until Settle.
+	changes Changes
+	cursor  cluster.Cursor
+	// unresolved are the namespaces whose pods may belong in another gang or queue. Empty stands for all.
+	unresolved sets.Set[string]
+	records    []*v1alpha1.Reservation
+	hasRecords bool
+}
+
+// New returns a State that knows of nothing yet. Its plugins stop when ctx ends.
+func New(ctx context.Context, opts Options) (*State, error) {
+	nodes := cluster.New()
+	plugins, err := upstream.New(ctx, upstream.Options{Profile: opts.Config.Profile, Client: opts.Client, Informers: opts.Informers, Storage: nodes})
+	if err != nil {
+		return nil, err
+	}
+	return &State{
+		Options:      opts,
+		Plugins:      plugins,
+		Cluster:      nodes,
+		Classes:      class.NewRegistry(plugins),
+		Workloads:    workload.NewRegistry(opts.Client != nil),
+		Quota:        quota.NewTree(),
+		Reservations: reservation.NewBook(nodes),
+		Budgets:      Budgets{},
+		Mix:          packing.NewMix(),
+		pods:         map[types.UID]*Pod{},
+		charges:      map[*reservation.Reservation]quota.Charge{},
+		cursor:       nodes.Now(),
+		unresolved:   sets.New[string](),
+	}, nil
+}
+
+// Pod returns what is known of a pod, or nil.
+func (s *State) Pod(uid types.UID) *Pod { return s.pods[uid] }
+
+// PodOf returns what is known of a placed pod. It is nil for one that a Transaction has assumed.
+func (s *State) PodOf(placed *cluster.Pod) *Pod {
+	if p := s.byID.Get(workload.ID(placed.Ref)); p != nil && p.Placed == placed {
+		return p
+	}
+	return nil
+}
+
+// Pods yields all pods in no order.
+func (s *State) Pods() iter.Seq[*Pod] { return maps.Values(s.pods) }
+
+func (s *State) waitingPods(yield func(*Pod) bool) {
+	for id, waits := range s.waiting {
+		if waits && !yield(s.byID[id]) {
+			return
+		}
+	}
+}
+
+// KnowsBound reports whether an event has shown the pod as bound.
+func (s *State) KnowsBound(pod *v1.Pod) bool {
+	p := s.pods[pod.UID]
+	return p != nil && p.Object.Spec.NodeName != ""
+}
+
+// BindsTo reports whether a placement on the node is decided, but not yet seen bound or failed.
+func (s *State) BindsTo(node string) bool {
+	n := s.Cluster.Node(node)
+	return n != nil && slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return s.PodOf(p).Assumed() })
+}
+
+// BindsIn is BindsTo for a queue.
+func (s *State) BindsIn(queue string) bool {
+	for _, p := range s.pods {
+		if p.Assumed() && p.Queue() == queue {
+			return true
+		}
+	}
+	return false
+}

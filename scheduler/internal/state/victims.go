@@ -1,0 +1,107 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// refusalMemory is how long a pod that the API server would not delete is passed over as a victim.
+const refusalMemory = 5 * time.Minute
+
+type protection struct {
+	pod  *Pod
+	ends time.Time
+}
+
+// deadlineHorizon is the furthest deadline that a reservation waits for.
+const deadlineHorizon = 24 * time.Hour
+
+// Preempted reports whether a pod is on its way out for another's sake.
+func (p *Pod) Preempted() bool { return p.victim || preemption.PodTerminatingByPreemption(p.Object) }
+
+// HasVictimsOf reports whether a pod that a unit could have preempted is still on a node.
+func (s *State) HasVictimsOf(u *workload.Unit, n *cluster.Node) bool {
+	return slices.ContainsFunc(n.Pods, func(placed *cluster.Pod) bool {
+		p := s.PodOf(placed)
+		return p.Preempted() && !p.stuck && (p.Priority() < u.Priority || p.Scheduler == workload.ThisInstance && p.Queue() != u.Queue)
+	})
+}
+
+// Evictable reports whether choosing a pod as a victim can be expected to free its room.
+func (p *Pod) Evictable() bool { return !p.protected && !p.stuck }
+
+// HasProtected reports whether the API server has lately refused to delete a pod of a node.
+func (s *State) HasProtected(n *cluster.Node) bool {
+	return len(s.protections) > 0 && slices.ContainsFunc(n.Pods, func(placed *cluster.Pod) bool {
+		p := s.PodOf(placed)
+		return p != nil && p.protected
+	})
+}
+
+// Drains reports whether a pod can be expected to end by itself.
+func (s *State) Drains(p *Pod) bool {
+	ends := p.Leaving() || p.Object.Spec.RestartPolicy != v1.RestartPolicyAlways
+	return ends && !p.stuck && !s.overstayed(p) || !s.deadline(p.Object).IsZero()
+}
+
+// deadline returns when a pod will be told to end. It is zero if that is so far off that
+// room would idle for days, or so long ago that the pod should have ended.
+func (s *State) deadline(pod *v1.Pod) time.Time {
+	deadline := s.Workloads.Deadline(pod)
+	if left := deadline.Sub(s.Clock.Now()); left > deadlineHorizon || left <= -s.Config.ReservationTimeout.Duration {
+		return time.Time{}
+	}
+	return deadline
+}
+
+// overstayed keeps a new reservation from waiting for the same pods as one that ran out.
+func (s *State) overstayed(p *Pod) bool { return p.awaited >= s.Config.ReservationTimeout.Duration }
+
+// MarkVictims counts placed pods as leaving, and returns their objects in the order of their names.
+func (s *State) MarkVictims(ctx context.Context, victims []*cluster.Pod) []*v1.Pod {
+	objects := make([]*v1.Pod, len(victims))
+	for i, placed := range victims {
+		p := s.PodOf(placed)
+		p.victim, objects[i] = true, p.Object
+		s.sync(ctx, p)
+	}
+	slices.SortFunc(objects, func(a, b *v1.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	return objects
+}
+
+// UnmarkVictims takes the victims that were not evicted, and those of them that the API server refused to delete.
+func (s *State) UnmarkVictims(ctx context.Context, victims, refused []*v1.Pod) {
+	for _, obj := range refused {
+		if p := s.pods[obj.UID]; p != nil {
+			p.protected, s.protections = true, append(s.protections, protection{p, s.Clock.Now().Add(refusalMemory)})
+		}
+	}
+	for _, obj := range victims {
+		if p := s.pods[obj.UID]; p != nil && p.victim {
+			p.victim, p.stuck = false, false
+			s.sync(ctx, p)
+			s.changes.Victims = true
+		}
+	}
+}
+
+func (s *State) endProtections(now time.Time) {
+	for len(s.protections) > 0 && !now.Before(s.protections[0].ends) {
+		s.protections[0].pod.protected = false
+		s.protections, s.changes.Victims = slices.Delete(s.protections, 0, 1), true
+	}
+}
+
+// RestartGang gives a half-bound gang its full time again, and marks the members that are to be evicted.
+func (s *State) RestartGang(ctx context.Context, g *workload.Gang, members []*cluster.Pod) []*v1.Pod {
+	g.HalfBoundSince = s.Clock.Now()
+	return s.MarkVictims(ctx, members)
+}

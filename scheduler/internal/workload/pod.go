@@ -1,0 +1,122 @@
+// Package workload knows what is to be scheduled, and nothing of nodes. It resolves
+// each pod's gang, queue and priority, and makes units of the pods that wait.
+//
+// A Unit is what is placed at once: the members that a gang needs, or one pod.
+package workload
+
+import (
+	"cmp"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// State is where a pod is on its way.
+type State uint8
+
+const (
+	// Inactive is terminating, or another scheduler's and not bound.
+	Inactive State = iota
+	// Victim is chosen to be evicted, which may yet be refused.
+	Victim
+	// Gated has a scheduling gate.
+	Gated
+	// Waiting is this scheduler's to place.
+	Waiting
+	// Binding holds room, and is not yet seen bound.
+	Binding
+	// Bound has a node.
+	Bound
+	// Succeeded has ended by itself. An evicted pod that exits with 0 is Inactive.
+	Succeeded
+	// Failed has ended.
+	Failed
+	states
+)
+
+// Holds reports whether a pod holds room and will keep it.
+func (s State) Holds() bool { return s == Binding || s == Bound }
+
+// Present reports whether a pod runs, or is to run.
+func (s State) Present() bool { return s >= Gated && s <= Bound }
+
+// Scheduler says whose a pod is.
+type Scheduler uint8
+
+// The schedulers.
+const (
+	OtherScheduler Scheduler = iota
+	OtherInstance
+	ThisInstance
+)
+
+// Pod is a pod as work. Only a Registry changes its state, gang and queue.
+type Pod struct {
+	Object    *v1.Pod
+	Gang      *Gang
+	Scheduler Scheduler
+	State     State
+	// Provisioning is set while claims that other members share are being made for it.
+	Provisioning bool
+	// confirmed marks a member above its gang's minimum that may go ahead alone.
+	confirmed bool
+	priority  int32
+	// namedQueue is the one that the pod would have by itself, or by its group.
+	namedQueue string
+
+	ID      ID
+	changed bool
+	// Class is set while the pod is Waiting.
+	Class *class.Class
+	// Demand is set while the pod takes room on a node.
+	Demand resources.Demand
+
+	// topOwner is the highest controller that is known, or empty.
+	topOwner types.UID
+	missing  *missingOwner
+	age      Age
+}
+
+// Age is a pod's place in the order of creation. Arrival breaks the many ties of a timestamp in whole seconds.
+type Age struct {
+	created int64
+	arrival uint64
+}
+
+// Older reports whether a comes first.
+func (a Age) Older(b Age) bool {
+	return a.created < b.created || a.created == b.created && a.arrival < b.arrival
+}
+
+// Age never changes.
+func (p *Pod) Age() Age { return p.age }
+
+// Queue returns the pod's queue, which is its gang's. It is empty for another scheduler's pod.
+func (p *Pod) Queue() string {
+	if p.Gang != nil {
+		return p.Gang.Queue
+	}
+	return p.namedQueue
+}
+
+// Priority returns the pod's priority, which is its gang's.
+func (p *Pod) Priority() int32 {
+	if p.Gang != nil {
+		return p.Gang.Priority
+	}
+	return p.priority
+}
+
+// Ready reports whether a pod waits, and its owner is known or known not to exist.
+func (p *Pod) Ready() bool { return p.State == Waiting && (p.missing == nil || p.missing.absent) }
+
+// GoesAlone reports whether a waiting pod is a unit of one.
+func (p *Pod) GoesAlone() bool { return p.Gang == nil || p.confirmed }
+
+// CompareAge orders pods from the oldest.
+func CompareAge(p, q *Pod) int {
+	return cmp.Or(cmp.Compare(p.age.created, q.age.created), cmp.Compare(p.age.arrival, q.age.arrival))
+}

@@ -1,0 +1,161 @@
+package workload
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// Unit is pods of which some number are placed together, or none. It is a
+// snapshot, taken for one attempt.
+type Unit struct {
+	// Members are all pods of the Sets, in their order.
+	Members []*Pod
+	// Sets are by class, the hardest to place first.
+	Sets []PodSet
+	// Need is how many of the members must be placed. Any will do.
+	Need int
+	// Gang is set if the unit is what a gang needs of members. A member that goes alone has its own.
+	Gang *Gang
+
+	Queue      string
+	Priority   int32
+	MayPreempt bool
+	// TopologyKey is a label of which all the nodes must have one value. Domain is set if that is decided.
+	TopologyKey string
+	Domain      Domain
+	// MinResources is room that has to be there in all, also for pods that are yet to be created.
+	MinResources resources.Amounts
+
+	group *gang.Group
+}
+
+// PodSet is the members of one class, oldest first.
+type PodSet struct {
+	Class *class.Class
+	Pods  []*Pod
+}
+
+// UnitOf returns the unit of one pod that goes alone, or of a gang's waiting members. It keeps the slice.
+func UnitOf(members []*Pod) *Unit {
+	u := &Unit{}
+	u.Reset(members)
+	return u
+}
+
+// Reset is UnitOf in the memory of a unit that nothing refers to any more.
+func (u *Unit) Reset(members []*Pod) {
+	slices.SortFunc(members, CompareAge)
+	first := members[0]
+	*u = Unit{Members: members, Sets: u.Sets[:0], Need: 1, Queue: first.Queue(), Priority: first.Priority(), MayPreempt: true}
+	if g := first.Gang; g != nil {
+		u.Domain, u.TopologyKey, u.MayPreempt, u.group = g.Domain, g.Domain.Key, !g.NeverPreempts, g.Group
+	}
+	if !first.GoesAlone() {
+		u.describeGang(first.Gang)
+	}
+	for start, end := 0, 1; start < len(members); end++ {
+		if end == len(members) || members[end].Class != members[start].Class {
+			u.Sets = append(u.Sets, PodSet{members[start].Class, members[start:end]})
+			u.MayPreempt = u.MayPreempt && members[start].Class.MayPreempt
+			start = end
+		}
+	}
+}
+
+func (u *Unit) describeGang(g *Gang) {
+	u.Gang, u.Need = g, g.Need()
+	if g.Group != nil {
+		u.TopologyKey = g.Group.TopologyKey
+	}
+	if !g.Started && g.Holding() == 0 {
+		u.MinResources = g.Lacking()
+	}
+	oldest := map[*class.Class]int{}
+	for i, p := range slices.Backward(u.Members) {
+		oldest[p.Class] = i
+	}
+	slices.SortStableFunc(u.Members, func(a, b *Pod) int {
+		return cmp.Or(hardestFirst(a.Class, b.Class), cmp.Compare(oldest[a.Class], oldest[b.Class]))
+	})
+}
+
+func hardestFirst(a, b *class.Class) int {
+	if a == b {
+		return 0
+	}
+	return cmp.Or(
+		cmp.Compare(b.Priority, a.Priority),
+		cmp.Compare(scalars(b), scalars(a)),
+		cmp.Compare(b.Request.CPU, a.Request.CPU),
+		cmp.Compare(b.Request.Memory, a.Request.Memory),
+		cmp.Compare(len(b.NodeKey), len(a.NodeKey)))
+}
+
+func scalars(c *class.Class) (sum int64) {
+	for _, s := range c.Request.Scalars {
+		sum += s.Amount
+	}
+	return sum
+}
+
+// Namespace is that of all members.
+func (u *Unit) Namespace() string { return u.Members[0].Object.Namespace }
+
+// Current reports whether the snapshot still holds. Further members may have come.
+func (u *Unit) Current() bool {
+	first := u.Members[0]
+	for _, set := range u.Sets {
+		for _, p := range set.Pods {
+			if p.State != Waiting || p.Class != set.Class || p.GoesAlone() != (u.Gang == nil) || u.Gang != nil && p.Gang != u.Gang {
+				return false
+			}
+		}
+	}
+	if g := first.Gang; g != nil && (g.Domain != u.Domain || !sameSpec(g.Group, u.group) || g.NeverPreempts && u.MayPreempt) {
+		return false
+	}
+	return first.Queue() == u.Queue && first.Priority() == u.Priority && (u.Gang == nil || u.Gang.Need() == u.Need)
+}
+
+// LeastDemand returns, for each resource, the least that any choice of members
+// needs together with MinResources. demandOf gives that of one pod of a class.
+func (u *Unit) LeastDemand(demandOf func(*class.Class) resources.Demand) resources.Demand {
+	if len(u.Members) == 1 && len(u.MinResources) == 0 {
+		return demandOf(u.Sets[0].Class)
+	}
+	least := u.LeastOfMembers(demandOf)
+	for name, amount := range u.MinResources {
+		least[name] = max(least[name], amount)
+	}
+	return least.Demand()
+}
+
+// LeastOfMembers is LeastDemand without MinResources.
+func (u *Unit) LeastOfMembers(demandOf func(*class.Class) resources.Demand) resources.Amounts {
+	type lot struct {
+		amount int64
+		pods   int
+	}
+	lots := map[resources.Name][]lot{}
+	for _, set := range u.Sets {
+		for _, s := range demandOf(set.Class) {
+			lots[s.Name] = append(lots[s.Name], lot{s.Amount, len(set.Pods)})
+		}
+	}
+	least := resources.Amounts{}
+	for name, lots := range lots {
+		// The largest requests are the ones that a choice can leave out.
+		slices.SortFunc(lots, func(a, b lot) int { return cmp.Compare(b.amount, a.amount) })
+		spare := max(0, len(u.Members)-u.Need)
+		for _, l := range lots {
+			left := min(spare, l.pods)
+			spare -= left
+			least[name] = resources.AddTimes(least[name], l.amount, l.pods-left)
+		}
+	}
+	return least
+}

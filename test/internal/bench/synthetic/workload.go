@@ -1,0 +1,214 @@
+// Package synthetic generates the clusters and pods that the benchmarks place.
+//
+// The objects look as they do when read from an API server: defaulted,
+// admitted, stamped, and sharing no memory with each other. Equal specs give
+// equal workloads, so every contender gets the same work.
+package synthetic
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
+)
+
+const (
+	// Namespace holds every generated pod and owner.
+	Namespace = "bench"
+	// SchedulerName is what the pods ask for. Every contender answers to it.
+	SchedulerName = v1alpha1.DefaultSchedulerName
+	// DefaultTemplates is the number of templates where a Spec names none.
+	DefaultTemplates = 20
+)
+
+// Spec describes a workload.
+type Spec struct {
+	Nodes int
+	// Pods is the number of pods to place.
+	Pods int
+	// Templates is the number of owners that share them.
+	Templates  int
+	Owner      Owner
+	Constraint Constraint
+	// Grouped has the pods come up template by template instead of interleaved.
+	// It does so by priority, since an informer lists them in no fixed order.
+	Grouped bool
+	// Distinct gives each pod its own requests, as a vertical autoscaler might.
+	Distinct bool
+	// Placed is the number of pods of the same templates that already run.
+	// They are dealt out evenly, whatever the Constraint says.
+	Placed int
+	// Waiting is the number of further pods that fit nowhere.
+	Waiting int
+	// Gangs makes each template's pods a gang.
+	Gangs Gangs
+	// WaitingGangs is the number of further gangs that cannot start.
+	WaitingGangs int
+	// Full fills every node with pods of low priority, so that each pod to
+	// place has to evict exactly one.
+	Full bool
+	// Churn has nodes change while the pods are placed.
+	Churn bool
+	// Trace, if set, gives the nodes and pods, and the rest is ignored.
+	Trace *Trace
+}
+
+func (s Spec) templates() int {
+	return max(1, min(cmp.Or(s.Templates, DefaultTemplates), s.Pods))
+}
+
+// String gives the size of the work.
+func (s Spec) String() string {
+	return fmt.Sprintf("%s pods of %s interleaved templates on %s nodes in %d zones",
+		results.Count(s.Pods), results.Count(s.templates()), results.Count(s.Nodes), Zones)
+}
+
+// Workload is a cluster and the pods to place in it.
+type Workload struct {
+	Spec      Spec
+	Namespace *v1.Namespace
+	Nodes     []*v1.Node
+	// Owners are the pods' ReplicaSets and Jobs.
+	Owners                   []runtime.Object
+	Placed, Waiting, Pending []*v1.Pod
+	// Groups are PodGroups and Queues.
+	Groups []client.Object
+}
+
+// Generate builds the workload.
+func Generate(spec Spec) *Workload {
+	spec.Templates = spec.templates()
+	g := newGenerator()
+	w := &Workload{Spec: spec, Namespace: g.namespace()}
+	if spec.Trace != nil {
+		g.addTrace(w)
+		return w
+	}
+	for i := range spec.Nodes {
+		w.Nodes = append(w.Nodes, g.node(i, spec.Full))
+	}
+	g.addPending(w)
+	if spec.Gangs != NoGangs {
+		g.addGangs(w)
+	}
+	g.addWaiting(w)
+	g.addWaitingGangs(w)
+	if spec.Full {
+		g.fill(w)
+	}
+	return w
+}
+
+// Probe returns a pod that fits on any node and goes before all others. Its
+// placement shows that a scheduler has taken in the cluster and begun.
+func Probe() *v1.Pod {
+	pod := newGenerator().pod(template{name: "probe", pod: podTemplate("probe", nil)}, "a-probe")
+	pod.UID = "00000000-0000-4000-8000-000000000000"
+	pod.Spec.Priority = new(int32(1_000_000))
+	return pod
+}
+
+// Bound returns the pod as it is once bound, and leaves the original unchanged.
+func Bound(pod *v1.Pod, node string) *v1.Pod {
+	bound := *pod
+	bound.Spec.NodeName = node
+	bound.ResourceVersion = "2"
+	bound.Status.Conditions = []v1.PodCondition{{Type: v1.PodScheduled, Status: v1.ConditionTrue}}
+	return &bound
+}
+
+type generator struct {
+	random *rand.Rand
+}
+
+func newGenerator() *generator {
+	return &generator{random: rand.New(rand.NewPCG(1, 1))}
+}
+
+// created is the age of every object.
+var created = metav1.NewTime(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC))
+
+func (g *generator) meta(namespace, name string) metav1.ObjectMeta {
+	r := g.random
+	uid := fmt.Sprintf("%08x-%04x-4000-8000-%012x", r.Uint32(), r.Uint32N(1<<16), r.Uint64N(1<<48))
+	return metav1.ObjectMeta{
+		Namespace: namespace, Name: name, UID: types.UID(uid),
+		ResourceVersion: "1", CreationTimestamp: created,
+	}
+}
+
+func (g *generator) namespace() *v1.Namespace {
+	namespace := &v1.Namespace{ObjectMeta: g.meta("", Namespace), Status: v1.NamespaceStatus{Phase: v1.NamespaceActive}}
+	namespace.Labels = map[string]string{v1.LabelMetadataName: Namespace, v1alpha1.SchedulingLabel: v1alpha1.SchedulingEnabled}
+	return namespace
+}
+
+func (g *generator) addPending(w *Workload) {
+	spec := w.Spec
+	templates := make([]template, spec.Templates)
+	for i := range templates {
+		name := fmt.Sprintf("app-%04d", i)
+		pod := podTemplate(name, requests(100+50*int64(i%20), 128+64*int64(i%7)+int64(i/20)))
+		if spec.Full {
+			pod = podTemplate(name, requests(slotMilliCPU, 128+64*int64(i)))
+			pod.Spec.Priority = new(int32(1000))
+		}
+		if spec.Grouped {
+			pod.Spec.Priority = new(int32(1000 + len(templates) - i))
+		}
+		spec.Constraint.apply(&pod.Spec, name)
+		templates[i] = g.own(w, spec.Owner, name, pod, share(spec.Pods, len(templates), i)+share(spec.Placed, len(templates), i))
+	}
+
+	for i := range spec.Placed {
+		node := w.Nodes[(i+i/len(w.Nodes))%len(w.Nodes)]
+		w.Placed = append(w.Placed, running(g.pod(templates[i%len(templates)], fmt.Sprintf("old-%07d", i)), node))
+	}
+	for i := range spec.Pods {
+		pod := g.pod(templates[i%len(templates)], fmt.Sprintf("pod-%07d", i))
+		if spec.Distinct {
+			pod.Spec.Containers[0].Resources.Requests = requests(100+int64(i%997), 128+int64(i/997))
+		}
+		w.Pending = append(w.Pending, pod)
+	}
+}
+
+// addWaiting adds pods of which half are too large for any node and half
+// select a label that no node has.
+func (g *generator) addWaiting(w *Workload) {
+	templates := make([]template, min(DefaultTemplates, w.Spec.Waiting))
+	for i := range templates {
+		name := fmt.Sprintf("blocked-%04d", i)
+		pod := podTemplate(name, requests(500_000+int64(i), 128))
+		if i%2 == 1 {
+			pod = podTemplate(name, requests(100+int64(i), 128))
+			pod.Spec.NodeSelector = map[string]string{poolLabel: "absent"}
+		}
+		templates[i] = g.own(w, Deployment, name, pod, share(w.Spec.Waiting, len(templates), i))
+	}
+	for i := range w.Spec.Waiting {
+		w.Waiting = append(w.Waiting, g.pod(templates[i%len(templates)], fmt.Sprintf("blocked-%07d", i)))
+	}
+}
+
+// fill takes every slot of every node. The pods have no owner to replace them.
+func (g *generator) fill(w *Workload) {
+	filler := template{name: "filler", pod: podTemplate("filler", requests(slotMilliCPU, 128))}
+	for i := range len(w.Nodes) * slotsPerNode {
+		w.Placed = append(w.Placed, running(g.pod(filler, fmt.Sprintf("filler-%07d", i)), w.Nodes[i/slotsPerNode]))
+	}
+}
+
+// share is the size of part i when total is dealt out to parts in turn.
+func share(total, parts, i int) int {
+	return (total + parts - 1 - i) / parts
+}
