@@ -58,7 +58,7 @@ func TestAVictimThatCannotBeDeletedLeavesItsGangWholeAndUnmarked(t *testing.T) {
 
 			// The error stands only until the next attempt, which passes over the victim, so its event is what lasts.
 			team.awaitWarning(team.sb.WaitForPods(t, team.namespace, "app=urgent", 1, harness.Waiting)[0], "FailedScheduling", "this pod is protected")
-			team.awaitWaiting("urgent", 1, v1.PodReasonUnschedulable, "No preemption victims found")
+			team.awaitWaiting("urgent", 1, v1.PodReasonUnschedulable, "had pods that the API server has refused to delete")
 			team.sb.WaitForPods(t, team.namespace, "app=train", size, func(pod *v1.Pod) bool {
 				_, mark := podutil.GetPodCondition(&pod.Status, v1.DisruptionTarget)
 				return pod.DeletionTimestamp == nil && mark == nil
