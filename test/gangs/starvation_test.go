@@ -176,6 +176,32 @@ func TestNoRoomIsReservedBehindPodsThatRunForEver(t *testing.T) {
 	w.wantReservations()
 }
 
+func TestRoomIsReservedSoonAfterThePodThatRanForEverHasGone(t *testing.T) {
+	for name, c := range map[string]struct {
+		rest    time.Duration
+		retried bool
+	}{"at once": {}, "after a long rest": {rest: 2 * time.Minute}, "with a retry in between": {retried: true}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.nodes(1, "4")
+			w.submit("job", 1, cpu("1"))
+			service := w.submit("service", 1, cpu("1"), runsForEver)
+			w.settle()
+			w.gang("train", 1, cpu("4"))
+			w.wait(starvationWait)
+			w.wantReservations()
+
+			w.wait(c.rest)
+			w.remove(service...)
+			if c.retried {
+				w.queue(v1alpha1.DefaultQueue, queueSpec{})
+			}
+			w.wait(30 * time.Second)
+			w.wantReservations("Starvation train")
+		})
+	}
+}
+
 func TestAPodThatAReservationKeepsOutIsToldSoAlsoAfterARestart(t *testing.T) {
 	w := blocked(t)
 	for range 2 {

@@ -22,6 +22,8 @@ type failure struct {
 	search *placement.Search
 	// unaided are the obstacles of the search that supposed nothing gone.
 	unaided placement.Obstacles
+	// soughtDrain is set once this attempt has looked for room to reserve.
+	soughtDrain bool
 
 	// These are the parts of the message, as far as they are known.
 	explained  bool

@@ -59,6 +59,7 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 	default:
 		return nil, book.HasStarving()
 	}
+	f.soughtDrain = true
 	f.history.nextDrain, f.history.starvationsEnded = f.began.Add(drainReview), book.StarvationsEnded()
 	return held, held == nil && book.HasStarving()
 }

@@ -44,6 +44,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 		obstacles.Lead = nil
 	}
 	held, wantsToReserve := f.reserve(couldFit)
+	nextDrain := f.history.nextDrain
 
 	f.releaseOwnBut(sets.New(held))
 	f.releaseDevices(ctx)
@@ -55,12 +56,15 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	switch {
 	case lead != nil:
 		refused.Outsized(lead, shortfall)
-	case held != nil:
-		refused.RetryAt = f.history.nextDrain
-	case wantsToReserve:
-		refused.WantsToReserve()
+	case held == nil && f.soughtDrain:
+		refused.NothingDrains(nextDrain)
+	case held != nil || nextDrain.After(f.began):
+		refused.RetryAt = nextDrain
 	case couldFit && f.starvingSince().IsZero():
 		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
+	}
+	if wantsToReserve {
+		refused.WantsToReserve()
 	}
 	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: obstacles.Disturbed, History: f.history}
 }

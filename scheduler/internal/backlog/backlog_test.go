@@ -127,6 +127,26 @@ func TestOneFreedSlotCostsOneAttempt(t *testing.T) {
 	r.expect("the others still wake", "b")
 }
 
+func TestAStarvingPodThatCanReserveNothingLooksAgainOnlyIfPodsLeave(t *testing.T) {
+	service := ct.Pod("service", "cpu=1", ct.On("n0"), func(p *v1.Pod) { p.Spec.RestartPolicy = v1.RestartPolicyAlways })
+	r := newRig(t, ct.Nodes(1, "cpu=4"), service, ct.Pod("p", "cpu=4"))
+	r.drain()
+	r.skipToDeadline()
+	r.drain()
+	clear(r.turns)
+	r.Elapsed += time.Minute
+	r.drain()
+	ct.Expect(t, "turns at rest", r.turns["p"], 0)
+
+	for range 60 {
+		r.Apply(ct.Pod("job", "cpu=1", ct.On("n0")))
+		r.Delete("job")
+		r.drain()
+		r.Elapsed += time.Second
+	}
+	ct.Expect(t, "turns in a minute in which 60 pods end", r.turns["p"], 2)
+}
+
 func TestANominationBelongsToOnePodOfAClassWhichHearsOfItsLoss(t *testing.T) {
 	r := newRig(t, ct.Nodes(1, "cpu=4"), ct.Pod("victim", "cpu=4", ct.On("n0")), ct.Pod("a", "cpu=4", ct.Priority(1)), ct.Pod("b", "cpu=4", ct.Priority(1)))
 	r.expect("at first", "a:evicts@n0 b:Unschedulable")

@@ -78,7 +78,7 @@ func (b *Backlog) timedOut(g *group, now time.Time) {
 func (b *Backlog) putOff(ctx context.Context, g *group, now time.Time) bool {
 	w := &g.Wait
 	if w.hint == refusal.Contend && w.paused == nil && !w.timedOut && !w.hasUntold && now.Before(w.until) && !w.refusal.StillHopeful(ctx) {
-		w.hint, w.slotted = refusal.Skip, false
+		w.hint, w.slotted, w.until = refusal.Skip, false, w.refusal.Deadline(w.until)
 		b.pending.MarkUnschedulable(g, w.until)
 		return true
 	}
@@ -249,13 +249,8 @@ func (b *Backlog) refuse(t *Turn, o attempt.Outcome, hint refusal.Hint, now time
 		g.Wait.tried, g.Wait.dear, g.Wait.took = true, t.group.Wait.dear, t.took
 	}
 	w := &g.Wait
-	w.refusal, w.history, w.explained, w.until = r, o.History, now, now.Add(maxUnschedulable)
+	w.refusal, w.history, w.explained, w.until = r, o.History, now, r.Deadline(now.Add(maxUnschedulable))
 	w.history.Reason, w.history.Message = "", ""
-	for _, at := range []time.Time{r.WakeAt, r.RetryAt} {
-		if !at.IsZero() && at.Before(w.until) {
-			w.until = at
-		}
-	}
 	b.pending.MarkUnschedulable(g, w.until)
 	b.pending.Subscribe(g, r.Topics)
 	b.reportRefusal(g, t.Unit, o)

@@ -3,6 +3,7 @@ package refusal
 import (
 	"context"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -41,11 +42,17 @@ type hints struct {
 
 	wantsToReserve   bool
 	starvationsEnded int
+	// nextLook becomes RetryAt once a node is freed.
+	nextLook time.Time
 }
 
 // Hint judges news.
 func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 	on := func(topic pending.Topics) bool { return r.Topics&n.Topics&topic != 0 }
+	looksAgain := on(Room) && r.RetryAt.Before(r.nextLook)
+	if looksAgain {
+		r.RetryAt = r.nextLook
+	}
 	switch {
 	case on(Terms) && (n.Anything || slices.Contains(n.Queues, r.unit.Queue) || slices.Contains(n.Namespaces, r.unit.Namespace())),
 		on(Turn) && slices.Contains(n.Turns, r.unit.Queue),
@@ -59,7 +66,8 @@ func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 		return Retry
 	case on(Room) && r.room.grows(ctx, r.state, n, n.freed),
 		on(Nodes) && r.room.grows(ctx, r.state, n, n.changed),
-		on(Reservations) && r.mayReserve():
+		on(Reservations) && r.mayReserve(),
+		looksAgain:
 		return Contend
 	default:
 		return Skip

@@ -65,6 +65,16 @@ type Refusal struct {
 	hints
 }
 
+// Deadline returns the soonest of limit, WakeAt and RetryAt. A hint of Contend may bring it forward.
+func (r *Refusal) Deadline(limit time.Time) time.Time {
+	for _, at := range []time.Time{r.WakeAt, r.RetryAt} {
+		if !at.IsZero() && at.Before(limit) {
+			limit = at
+		}
+	}
+	return limit
+}
+
 // Barred is a refusal that no node can lift. Any change to the unit's own pods or group ends it.
 func Barred(s *state.State, u *workload.Unit, reason, message string) *Refusal {
 	return &Refusal{Reason: reason, Message: message, Topics: Terms, unit: u, state: s}
@@ -120,6 +130,13 @@ func (r *Refusal) AwaitsVictims(nodes []*cluster.Node) {
 	r.Topics |= Room | Victims | Shares
 	r.nominated = sets.New(nodes...)
 	r.room.preempts, r.room.claimant.IgnoresRecorded = false, false
+}
+
+// NothingDrains widens the refusal of a starving unit that has found no room to reserve.
+// Any freed node may change that, so one brings on another look, but not before a time.
+func (r *Refusal) NothingDrains(nextLook time.Time) {
+	r.Topics |= Room
+	r.nextLook = nextLook
 }
 
 // WantsToReserve widens the refusal of a starving unit that other reservations have kept from having one.

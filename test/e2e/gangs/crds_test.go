@@ -16,6 +16,7 @@ func TestStencilWorksWithoutItsCRDsAndNoticesThemComeAndGo(t *testing.T) {
 	team := newTeam(t)
 	team.addNodes(1, 8)
 	team.sb.Kubectl(t, "delete", "-f", stencilCRDs).Must(t)
+	defer team.installCRDs(stencilCRDs) // Or a failure here would fail every later test.
 
 	// The shared Stencil has seen the CRDs, and this one never has.
 	team.sb.RunStencil(t, sandbox.StencilOptions{Name: "stencil-bare", Args: []string{"--scheduler-name=bare", "--components=-webhook"}})

@@ -54,8 +54,10 @@ func (t *team) starve() []*v1.Pod {
 	t.addPods(1, t.template("large", 4))
 	t.awaitWaiting("large", 1, v1.PodReasonUnschedulable, "")
 
+	probes := t.template("probe", 1)
+	probes.Spec.RestartPolicy = v1.RestartPolicyNever // Nothing is reserved behind a pod that runs for ever.
 	harness.Eventually(t, "a small pod is kept out", func(context.Context) error {
-		t.addPods(1, t.template("probe", 1))
+		t.addPods(1, probes)
 		probe := t.sb.WaitForPods(t, t.namespace, "app=probe", 1, func(pod *v1.Pod) bool { return harness.Bound(pod) || harness.Waiting(pod) })[0]
 		t.delete(probe)
 		t.sb.WaitForPods(t, t.namespace, "app=probe", 0, func(*v1.Pod) bool { return true })
