@@ -223,7 +223,7 @@ func (c *cluster) checkAsleep(p *podRecord) error {
 		}
 	}
 	if p.nominated != "" {
-		return reject(errNomination, p, "it still holds %s, where no room is coming", p.nominated)
+		return reject(errNomination, p, "it still holds %s, where no room is coming: %v", p.nominated, v.refusal(p.nominated))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -157,6 +158,23 @@ func TestANominationIsClearedWhenItNoLongerHolds(t *testing.T) {
 			s.expect("urgent waits")
 		})
 	}
+}
+
+// The victim's anti-affinity could be lifted, and must not hide the refusal that cannot.
+func TestANominationIsClearedWhenItsNodeNoLongerReachesTheVolume(t *testing.T) {
+	node := fixture.Node("n")
+	node.Labels["rack"] = "a"
+	volume, claim := fixture.Volume("disk", "disks", "1Gi", "rack", "a"), fixture.Claim(namespace, "data", "disks")
+	claim.Spec.VolumeName, claim.Annotations = volume.Name, map[string]string{storagehelpers.AnnBindCompleted: "yes"}
+	victim := running("victim", "n", "0", 0, fixture.Label("app", "web"))
+	s := newScenario(t, node, fixture.StorageClass("disks", fixture.DiskDriver), volume, claim, victim)
+	s.apply(urgent("urgent", "0", fixture.Mounts("data"), fixture.Avoids("app", "web")))
+	s.expect("urgent preempts [victim] on n")
+	s.terminate(victim, preempted)
+	s.expect()
+
+	update(s.cluster, s.node("n"), func(node *v1.Node) { node.Labels["rack"] = "b" })
+	s.expect("urgent waits")
 }
 
 func TestAHigherPreemptorDisplacesANominee(t *testing.T) {

@@ -222,6 +222,10 @@ func (s *Search) ReservedNodesResolvable() bool {
 			s.searchDevices(m, m.reserved)
 		}
 		status := s.trial(m, m.reserved).Refusal()
+		// A trial judges the volumes last, since they are dear. kube-scheduler hears their refusal before that of spread or affinity.
+		if m.claims != nil && m.reserved.Exists() && s.ranking(m.class).Try(m.reserved).HasRoom() {
+			status = cmp.Or(s.volumeFilter(m, m.reserved).Refusal(), status)
+		}
 		return status != nil && status.Code() != fwk.Unschedulable
 	})
 }

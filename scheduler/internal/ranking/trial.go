@@ -116,6 +116,13 @@ func (t *Trial) refusalWithinShard() *fwk.Status {
 	return t.ruleRefusal()
 }
 
+// HasRoom reports whether the node passes all that kube-scheduler asks before it turns to volumes, spread and affinity.
+func (t *Trial) HasRoom() bool {
+	r := t.ranking
+	byNode := r.filters.refusal(t.node.ID)
+	return (byNode == nil || byNode.Plugin() == names.NodeDeclaredFeatures) && !t.node.Outside && r.view.Scope.Has(t.node) && r.class.Fit.On(t.usage)
+}
+
 // ruleRefusal checks spread and affinity both with the nominees and without them, since they may never be bound.
 func (t *Trial) ruleRefusal() *fwk.Status {
 	r := t.ranking
