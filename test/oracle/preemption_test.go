@@ -199,6 +199,27 @@ func TestANominationFromBeforeARestartIsHonoured(t *testing.T) {
 	s.expect("urgent on small")
 }
 
+func TestANomineeFromBeforeARestartWaitsForAPodThatIsLeavingAnyway(t *testing.T) {
+	leaving := running("leaving", "n", "4", 0)
+	s := newScenario(t, fixture.Node("n"), leaving)
+	s.terminate(leaving)
+	s.apply(urgent("urgent", "4", func(pod *v1.Pod) { pod.Status.NominatedNodeName = "n" }))
+	s.expect("urgent preempts [leaving] on n")
+
+	s.delete(leaving)
+	s.expect("urgent on n")
+}
+
+func TestANomineeThatMayNotPreemptKeepsTheRoomThatIsComing(t *testing.T) {
+	victim := running("victim", "n", "4", 0)
+	s := newScenario(t, fixture.Node("n"), victim)
+	s.terminate(victim, preempted)
+	s.apply(urgent("meek", "4", func(pod *v1.Pod) { pod.Spec.PreemptionPolicy, pod.Status.NominatedNodeName = new(v1.PreemptNever), "n" }))
+	if d := s.settle()[0]; d.Nominated != "n" {
+		t.Errorf("it is nominated to %q, want n", d.Nominated)
+	}
+}
+
 func TestAnotherSchedulersNomineeKeepsItsRoomFromLowerPods(t *testing.T) {
 	agent := urgent("agent", "4", nomineeOfAnother("n"))
 	s := newScenario(t, fixture.Node("n"), agent)

@@ -1,6 +1,7 @@
 package attempt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,19 +37,21 @@ type failure struct {
 // preempt reports true if evictions will make room, whether they are new or under way.
 func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 	u := f.Unit
-	switch {
-	case !u.MayPreempt:
+	if !u.MayPreempt {
 		f.preemption = "not eligible due to preemptionPolicy=Never."
-		return Outcome{}, false
-	case f.unaided.Blame == placement.Namespace || f.unaided.Blame != placement.Queue && !f.unaided.NodesJudged:
+	}
+	if f.unaided.Blame == placement.Namespace || f.unaided.Blame != placement.Queue && !f.unaided.NodesJudged {
 		return Outcome{}, false
 	}
 	if u.Gang == nil {
 		f.explain() // It may pause, which would void a plan.
 	}
 	if nodes := f.nodesBeingFreed(); nodes != nil {
-		f.preemption = "not eligible due to a terminating pod on the nominated node."
+		f.preemption = cmp.Or(f.preemption, "not eligible due to a terminating pod on the nominated node.")
 		return f.awaitVictims(nodes, fmt.Sprintf("the gang's %d pods will fit once the pods that are preempted for it have gone", u.Need)), true
+	}
+	if !u.MayPreempt {
+		return Outcome{}, false
 	}
 	plan, hopeless := preemption.Preempt(f.search)
 	if plan == nil || len(plan.Victims) == 0 {
@@ -61,7 +64,7 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 	f.State.SetVictims(first, plan.Victims)
 	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
 	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
-	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Leaving() }) {
+	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Preempted() }) {
 		outcome.Victims = f.State.MarkVictims(ctx, plan.Victims)
 		outcome.Displaced = f.displace(nodes)
 	}
