@@ -35,6 +35,13 @@ func TestABindThatFailsHalfWayIsRetried(t *testing.T) {
 	w.wantEvicted(nil)
 }
 
+func TestEveryMemberHearsOfAnErrorThatHoldsItsGang(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "4")
+	w.gang("train", 3, cpu("1"), fixture.Unscorable)
+	w.wantWaiting("train", 3, v1.PodReasonSchedulerError, "")
+}
+
 func TestTheRoomOfAFailedBindIsKeptForTheGang(t *testing.T) {
 	w := newWorld(t)
 	w.nodes(1, "3")

@@ -173,6 +173,15 @@ func TestAPodBacksOffEverLongerAfterErrorsAndHoldsUpNoOther(t *testing.T) {
 	r.expect("after the backoff", "a")
 }
 
+func TestAnyMemberThatWasToldOfAnErrorHearsTheGangsReasonAgain(t *testing.T) {
+	r := newRig(t, ct.Group("g", 2), ct.Pod("a", "cpu=1", ct.Member("g")), ct.Pod("b", "cpu=1", ct.Member("g")))
+	r.expect("at first", "a:Unschedulable b:Unschedulable")
+	r.backlog.Fail(&r.Pod("b").Pod, "", errors.New("broken"), r.Now())
+	r.expect("the error", "b:SchedulerError")
+	r.skipToDeadline()
+	r.expect("after the backoff", "b:Unschedulable")
+}
+
 func TestTheTimedRetryCountsAMissedWakeUpOnlyIfItSucceeds(t *testing.T) {
 	for name, c := range map[string]struct {
 		meanwhile func(*rig)

@@ -109,6 +109,15 @@ func (b *Backlog) reportRefusal(g *group, u *workload.Unit, o attempt.Outcome) {
 	g.Wait.hasUntold, g.Wait.toldReason = false, r.Reason
 }
 
+// reportError tells the members that would otherwise wait without any reason.
+func (b *Backlog) reportError(u *workload.Unit, err error) {
+	for _, p := range u.Members {
+		if e := b.entryOf(p); e != nil && e.told.reason == "" {
+			b.report(e, decision.Wait{Reason: v1.PodReasonSchedulerError, Message: err.Error()})
+		}
+	}
+}
+
 func (b *Backlog) reportNominations(g *group, reason, message string) {
 	for p := range g.Pods() {
 		if e := b.entryOf(p); e.nominated() != b.state.Reservations.Nominated(p) {

@@ -223,6 +223,7 @@ func (b *Backlog) conclude(ctx context.Context, t *Turn, o attempt.Outcome, dear
 	case o.Err != nil:
 		b.countFailure(v1.PodReasonSchedulerError)
 		b.Fail(t.Unit.Members[0], o.Path, o.Err, now)
+		b.reportError(t.Unit, o.Err)
 	case o.Refusal != nil:
 		b.countFailure(o.Refusal.Reason)
 		if o.Inconclusive {
@@ -277,6 +278,7 @@ func (b *Backlog) Fail(p *workload.Pod, path decision.Path, err error, now time.
 	b.BackOff(p, now)
 	b.report(e, decision.Wait{Path: path, Reason: v1.PodReasonSchedulerError, Message: err.Error()})
 	if g := e.Group(); g != nil {
+		g.Wait.hasUntold = true
 		b.reportNominations(g, v1.PodReasonSchedulerError, err.Error())
 	}
 }

@@ -141,7 +141,7 @@ func TestAPanicSetsOneUnitAsideAndLeavesTheStateClean(t *testing.T) {
 			arrange(r)
 			r.Edit("g-0", func(p *v1.Pod) { p.Status.NominatedNodeName = "n0" })
 			r.cycle.TakeOver(t.Context(), nil)
-			r.expect("the fault", "g-0:SchedulerError")
+			r.expect("the fault", "g-0:SchedulerError g-1:SchedulerError")
 			ct.ExpectIn(t, r.last["g-0"].(decision.Wait).Message, "a fault in Stencil: broken")
 			ct.Expect(t, "errors in the metrics", r.failedAttempts(v1.PodReasonSchedulerError), 1)
 
