@@ -278,7 +278,10 @@ func (m *machine) checkReservations() {
 func (m *machine) checkReservationsEnd() {
 	m.note("running out the reservations")
 	for range 60 {
-		m.reap()
+		// Victims that always stayed past the timeout would be given up on, and others evicted, without end.
+		if len(m.where(terminating)) > 0 {
+			m.comeToRest()
+		}
 		m.wait(reservationTimeout)
 		m.wait(starvationWait)
 		if len(m.sim.Reservations()) == 0 {
