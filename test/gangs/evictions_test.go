@@ -21,8 +21,9 @@ func TestACheapVictimIsSparedIfItsQueueMustGiveUpALargerOne(t *testing.T) {
 	w.queue("mixed", queueSpec{Guarantee: cpus("1")})
 	w.queue("pair", queueSpec{Guarantee: cpus("1")})
 	w.queue("owner", queueSpec{Guarantee: cpus("3")})
+	w.submit("large", 1, cpu("2"), inQueue("mixed")) // The oldest is the dearest.
+	w.wait(time.Minute)
 	w.submit("small", 1, cpu("1"), inQueue("mixed"))
-	w.submit("large", 1, cpu("2"), inQueue("mixed"), priority(10))
 	w.submit("pair", 2, cpu("1"), inQueue("pair"))
 	w.settle()
 	w.submit("owner", 1, cpu("3"), inQueue("owner"))

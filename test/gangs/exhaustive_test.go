@@ -96,11 +96,11 @@ func (m *machine) checkNoEvictionHelps(u unit) {
 
 // mayReclaim is the manual's rule. Each other queue keeps its guarantee, and either the
 // unit is within its own, or the loss narrows the gap between two shares without reversing it.
+// A queue is left only with the pods that no victim outranks.
 func (m *machine) mayReclaim(queue string, demand amounts, victims []*v1.Pod) bool {
-	byApp, losses := map[string][]*v1.Pod{}, map[string]amounts{}
+	byApp := map[string][]*v1.Pod{}
 	for _, victim := range victims {
-		from := m.sim.Resolve(victim).Queue
-		byApp[appOf(victim)], losses[from] = append(byApp[appOf(victim)], victim), losses[from].plus(demandOf(victim))
+		byApp[appOf(victim)] = append(byApp[appOf(victim)], victim)
 	}
 	for app, lost := range byApp {
 		if !m.mayLose(app, lost) {
@@ -109,9 +109,13 @@ func (m *machine) mayReclaim(queue string, demand amounts, victims []*v1.Pod) bo
 	}
 	with := demandOf(m.heldBy(queue)...).plus(demand)
 	guaranteed := with[cpuAt] <= m.queueNamed(queue).Spec.Guarantee.Cpu().MilliValue()
-	for from, loss := range losses {
+	for _, victim := range victims {
+		lost := m.sim.Resolve(victim)
+		from, own := lost.Queue, m.share(queue, with)
 		held := demandOf(m.heldBy(from)...)
-		left, own := held.minus(loss), m.share(queue, with)
+		left := demandOf(slices.DeleteFunc(m.heldBy(from), func(pod *v1.Pod) bool {
+			return slices.Contains(victims, pod) || m.sim.Resolve(pod).Priority < lost.Priority
+		})...)
 		if left[cpuAt] < m.queueNamed(from).Spec.Guarantee.Cpu().MilliValue() || !guaranteed && (own >= m.share(from, held) || own > m.share(from, left)) {
 			return false
 		}

@@ -1,8 +1,11 @@
 package gangs
 
 import (
+	"fmt"
 	"testing"
 	"time"
+
+	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -41,6 +44,45 @@ func TestIdleShareIsLentAndReclaimed(t *testing.T) {
 			if len(w.evicted) != tc.want {
 				w.fatalf("%d pods were evicted, want %d", len(w.evicted), tc.want)
 			}
+		})
+	}
+}
+
+// If "b" could reclaim the pod of high priority, its replacement would preempt the two of low
+// priority, which would leave their queue with so little that they could reclaim from "b" in turn.
+func TestPriorityAndReclaimTogetherEvictNobodyForEver(t *testing.T) {
+	w := newWorld(t)
+	w.recreating = true
+	w.nodes(1, "10", fixture.Has(fixture.GPU, "10"))
+	w.queue("a", queueSpec{Guarantee: cpus("4")})
+	w.queue("b", queueSpec{})
+	w.submit("high", 1, cpu("1"), gpus("6"), inQueue("a"), priority(100))
+	w.submit("low", 2, cpu("3"), gpus("2"), inQueue("a"))
+	w.settle()
+	w.submit("b", 1, cpu("4"), gpus("4"), inQueue("b"))
+	w.wait(time.Minute)
+	w.wantEvicted(nil)
+}
+
+func TestAQueuesShareGoesToItsHighestPrioritiesAndTheRestIsBorrowed(t *testing.T) {
+	for name, tc := range map[string]struct {
+		high int
+		want victims
+	}{
+		"within its share": {high: 4},
+		"beyond its share": {high: 6, want: victims{"high": 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			w.apply(fixture.Node("wanted", fixture.Has(v1.ResourceCPU, fmt.Sprint(tc.high))))
+			w.apply(fixture.Node("other", fixture.Has(v1.ResourceCPU, fmt.Sprint(10-tc.high))))
+			w.queue("borrower", queueSpec{Guarantee: cpus("5")})
+			w.queue("owner", queueSpec{})
+			w.submit("high", tc.high, cpu("1"), inQueue("borrower"), priority(100), fixture.On("wanted"))
+			w.submit("low", 10-tc.high, cpu("1"), inQueue("borrower"), fixture.On("other"))
+			w.submit("owner", 2, cpu("1"), inQueue("owner"), fixture.Selects(v1.LabelHostname, "wanted"))
+			w.wait(time.Minute)
+			w.wantEvicted(tc.want)
 		})
 	}
 }

@@ -15,7 +15,7 @@ type policy interface {
 	// candidate reports whether a pod might be taken, and how it ranks.
 	candidate(*state.Pod) (candidate, bool)
 	// allows reports whether the queues may lose that much.
-	allows(losses map[string]resources.Amounts) bool
+	allows(losses map[quota.Level]resources.Amounts) bool
 	// reclaims reports whether taking a candidate is a loss of its queue that allows has to judge.
 	reclaims(candidate) bool
 }
@@ -55,14 +55,16 @@ func (e *evicting) mayReclaim(p *state.Pod) bool {
 	if p.Leaving() {
 		return true
 	}
-	return e.entitlement.Covers(p.Queue(), p.Demand.Times(1))
+	return e.entitlement.Covers(levelOf(p), p.Demand.Times(1))
 }
+
+func levelOf(p *state.Pod) quota.Level { return quota.Level{Queue: p.Queue(), Priority: p.Priority()} }
 
 func (e *evicting) reclaims(c candidate) bool { return !e.outranks(c.pod) && !c.pod.Leaving() }
 
-func (e *evicting) allows(losses map[string]resources.Amounts) bool {
-	for queue, loss := range losses {
-		if !e.entitlement.Covers(queue, loss) {
+func (e *evicting) allows(losses map[quota.Level]resources.Amounts) bool {
+	for level, loss := range losses {
+		if !e.entitlement.Covers(level, loss) {
 			return false
 		}
 	}
@@ -90,5 +92,5 @@ func (d draining) ends(uid types.UID) bool {
 	return ends
 }
 
-func (draining) reclaims(candidate) bool                  { return false }
-func (draining) allows(map[string]resources.Amounts) bool { return true }
+func (draining) reclaims(candidate) bool                       { return false }
+func (draining) allows(map[quota.Level]resources.Amounts) bool { return true }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -15,7 +16,7 @@ import (
 // toll adds up what a set of victims costs their queues, gangs and disruption budgets.
 type toll struct {
 	victims sets.Set[*cluster.Pod]
-	queues  map[string]resources.Amounts
+	queues  map[quota.Level]resources.Amounts
 	gangs   map[*workload.Gang]gangLoss
 	budgets spending
 }
@@ -33,7 +34,7 @@ func (e *evictor) taken() *toll {
 	removed := e.search.Removed()
 	if e.try != e.search.Try() {
 		e.try = e.search.Try()
-		e.toll = toll{sets.New[*cluster.Pod](), map[string]resources.Amounts{}, map[*workload.Gang]gangLoss{}, spending{}}
+		e.toll = toll{sets.New[*cluster.Pod](), map[quota.Level]resources.Amounts{}, map[*workload.Gang]gangLoss{}, spending{}}
 	}
 	for _, placed := range removed[len(e.toll.victims):] {
 		c, _ := e.policy.candidate(e.state.PodOf(placed))
@@ -45,17 +46,17 @@ func (e *evictor) taken() *toll {
 	return &e.toll
 }
 
-// addLoss adds a candidate to its queue's loss, which starts from that in base.
-func (e *evictor) addLoss(losses, base map[string]resources.Amounts, c candidate) {
+// addLoss adds a candidate to its level's loss, which starts from that in base.
+func (e *evictor) addLoss(losses, base map[quota.Level]resources.Amounts, c candidate) {
 	if !e.policy.reclaims(c) {
 		return
 	}
-	queue := c.pod.Queue()
-	if losses[queue] == nil {
-		losses[queue] = resources.Amounts{}
-		maps.Copy(losses[queue], base[queue])
+	level := levelOf(c.pod)
+	if losses[level] == nil {
+		losses[level] = resources.Amounts{}
+		maps.Copy(losses[level], base[level])
 	}
-	losses[queue].Add(c.pod.Demand, 1)
+	losses[level].Add(c.pod.Demand, 1)
 }
 
 // addToGang adds a candidate to its gang's loss, which starts from that in base. It reports whether the gang can spare all that.
@@ -77,11 +78,11 @@ func addToGang(losses, base map[*workload.Gang]gangLoss, c candidate) bool {
 
 // allows reports whether victims may go together, beside those in a toll.
 func (e *evictor) allows(beside *toll, victims []candidate) bool {
-	var losses map[string]resources.Amounts
+	var losses map[quota.Level]resources.Amounts
 	for _, v := range victims {
 		if e.policy.reclaims(v) {
 			if losses == nil {
-				losses = map[string]resources.Amounts{}
+				losses = map[quota.Level]resources.Amounts{}
 			}
 			e.addLoss(losses, beside.queues, v)
 		}

@@ -22,7 +22,9 @@ type Account struct {
 	// otherInstances is what other Stencil instances have placed.
 	otherInstances resources.Amounts
 	priorities     map[int32]int // held pods by priority
-	charges        int
+	// levels is what stays, by priority. It leaves out priority 0, which most pods have, since that follows from the rest.
+	levels  map[int32]resources.Amounts
+	charges int
 	// quotas are a namespace's limits, by the name of their ResourceQuota.
 	quotas map[string]resources.Amounts
 
@@ -41,7 +43,7 @@ type terms struct {
 
 func (t *Tree) newAccount(name string) *Account {
 	return &Account{
-		Name: name, terms: termsOf(name, nil), tree: t, priorities: map[int32]int{},
+		Name: name, terms: termsOf(name, nil), tree: t, priorities: map[int32]int{}, levels: map[int32]resources.Amounts{},
 		held: resources.Amounts{}, leaving: resources.Amounts{}, reserved: resources.Amounts{}, otherInstances: resources.Amounts{},
 	}
 }
@@ -96,3 +98,19 @@ func (a *Account) committed(name resources.Name) int64 { return a.held[name] + a
 
 // staying is what the account will hold once all that is decided has happened.
 func (a *Account) staying(name resources.Name) int64 { return a.committed(name) - a.leaving[name] }
+
+// stayingFrom is the part of staying that has at least a priority.
+func (a *Account) stayingFrom(priority int32, name resources.Name) int64 {
+	var above, below int64
+	for level, amounts := range a.levels {
+		if level >= priority {
+			above += amounts[name]
+		} else {
+			below += amounts[name]
+		}
+	}
+	if priority > 0 {
+		return above
+	}
+	return a.staying(name) - below
+}

@@ -71,7 +71,21 @@ func (t *Tree) book(c Charge, sign int) {
 		a.held.Add(c.Demand, int64(sign))
 		a.countPriority(c.Priority, sign)
 	}
+	if c.Priority != 0 && (c.State == Held || c.State == Reserved) {
+		a.addToLevel(c, sign)
+	}
 	t.closeIfUnused(t.queues, a)
+}
+
+func (a *Account) addToLevel(c Charge, sign int) {
+	level := a.levels[c.Priority]
+	if level == nil {
+		level = resources.Amounts{}
+		a.levels[c.Priority] = level
+	}
+	if level.Add(c.Demand, int64(sign)); len(level) == 0 {
+		delete(a.levels, c.Priority)
+	}
 }
 
 func (a *Account) countPriority(priority int32, sign int) {

@@ -3,6 +3,7 @@ package quota
 import (
 	"cmp"
 	"maps"
+	"math"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -33,7 +34,7 @@ func (a *Account) standingNow() standing {
 		return standing{}
 	}
 	if a.standingAt != a.tree.epoch {
-		a.standingAt, a.standing = a.tree.epoch, standing{owed: len(a.guarantee) > 0, share: a.shareWith(nil, 0)}
+		a.standingAt, a.standing = a.tree.epoch, standing{owed: len(a.guarantee) > 0, share: a.shareOf(a.staying)}
 		for name, guarantee := range a.guarantee {
 			a.standing.owed = a.standing.owed && a.staying(name) < guarantee
 		}
@@ -41,12 +42,11 @@ func (a *Account) standingNow() standing {
 	return a.standing
 }
 
-// shareWith returns the largest part that a queue would hold of any of the
-// cluster's resources with some amounts added (1) or taken (-1), divided by its weight.
-func (a *Account) shareWith(amounts resources.Amounts, sign int64) float64 {
+// shareOf returns the largest part that some amounts are of any of the cluster's resources, divided by the queue's weight.
+func (a *Account) shareOf(amount func(resources.Name) int64) float64 {
 	var share float64
 	for name, capacity := range a.tree.root.capability {
-		share = max(share, float64(a.staying(name)+sign*amounts[name])/float64(capacity))
+		share = max(share, float64(amount(name))/float64(capacity))
 	}
 	return share / a.weight
 }
@@ -88,36 +88,47 @@ func (a *Account) Entitlement(demand resources.Demand, change resources.Amounts)
 	gain := maps.Clone(a.leaving)
 	gain.Add(demand, 1)
 	gain.Add(change.Demand(), 1)
-	e := &Entitlement{queue: a, guaranteed: a.Guarantees(demand, change), share: a.shareWith(gain, 1)}
+	with := func(name resources.Name) int64 { return a.staying(name) + gain[name] }
+	e := &Entitlement{queue: a, guaranteed: a.Guarantees(demand, change), share: a.shareOf(with)}
 	for name, other := range a.tree.queues {
-		if len(other.held) > 0 && e.Covers(name, nil) {
+		if len(other.held) > 0 && e.Covers(Level{name, math.MinInt32}, nil) {
 			return e
 		}
 	}
 	return nil
 }
 
-// Covers reports whether the entitlement lets another queue lose that much. A nil Entitlement covers nothing.
-func (e *Entitlement) Covers(queue string, loss resources.Amounts) bool {
+// Level is the pods of one priority in one queue.
+type Level struct {
+	Queue    string
+	Priority int32
+}
+
+// Covers reports whether the entitlement lets a level of another queue lose that much. A nil Entitlement covers nothing.
+//
+// Only pods of that priority and above count as left to the queue. The victims' replacements
+// may preempt the others, which could entitle that queue to reclaim in turn, and so on for ever.
+func (e *Entitlement) Covers(level Level, loss resources.Amounts) bool {
 	if e == nil {
 		return false
 	}
-	from := e.queue.tree.queues[queue]
-	if from == nil || from == e.queue || !from.reclaimable || !from.keepsGuarantee(loss) {
+	from := e.queue.tree.queues[level.Queue]
+	if from == nil || from == e.queue || !from.reclaimable {
 		return false
 	}
-	return e.guaranteed || e.share < from.standingNow().share && e.share <= from.shareWith(loss, -1)
+	left := func(name resources.Name) int64 { return from.stayingFrom(level.Priority, name) - loss[name] }
+	return from.keepsGuarantee(loss, left) && (e.guaranteed || e.share < from.standingNow().share && e.share <= from.shareOf(left))
 }
 
 // keepsGuarantee reports whether a loss touches no guaranteed resource, or
 // leaves the guarantee met in one that it touches.
-func (a *Account) keepsGuarantee(loss resources.Amounts) bool {
+func (a *Account) keepsGuarantee(loss resources.Amounts, left func(resources.Name) int64) bool {
 	touched := false
 	for name, guarantee := range a.guarantee {
 		if loss[name] == 0 {
 			continue
 		}
-		if a.staying(name)-loss[name] >= guarantee {
+		if left(name) >= guarantee {
 			return true
 		}
 		touched = true

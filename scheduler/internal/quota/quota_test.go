@@ -170,14 +170,16 @@ func TestHowMuchAQueueMayReclaim(t *testing.T) {
 		"anything, for its guarantee":              {treeOf(guaranteed(8), spec{}, held("a", 4), held("b", 8)), 4, 8},
 		"but not the other's guarantee":            {treeOf(guaranteed(8), guaranteed(9), held("b", 12)), 4, 3},
 		"nothing from one that is not reclaimable": {treeOf(guaranteed(8), notReclaimed, held("b", 12)), 4, 0},
+		"lower priorities do not count as left":    {treeOf(spec{}, spec{}, held("b", 6), Charge{Queue: "b", Demand: cpus(6).Demand(), Priority: -1}), 4, 2},
+		"higher ones do":                           {treeOf(spec{}, spec{}, held("b", 6), Charge{Queue: "b", Demand: cpus(6).Demand(), Priority: 1}), 4, 8},
 		"its own victims count until they go":      {treeOf(spec{}, spec{}, charge("a", 4, Leaving), held("b", 8)), 4, 0},
 	} {
 		e := c.tree.Queue("a").Entitlement(cpus(c.wants).Demand(), nil)
 		most := int64(0)
-		for most*1000 < c.tree.Queue("b").held[resources.CPU] && e.Covers("b", cpus(most+1)) {
+		for most*1000 < c.tree.Queue("b").held[resources.CPU] && e.Covers(Level{Queue: "b"}, cpus(most+1)) {
 			most++
 		}
-		if most != c.most || e.Covers("a", cpus(1)) {
+		if most != c.most || e.Covers(Level{Queue: "a"}, cpus(1)) {
 			t.Errorf("%s: it may take %d CPUs, want %d and none of its own", name, most, c.most)
 		}
 	}

@@ -68,7 +68,7 @@ func (s *State) renew(r *reservation.Reservation, owner reservation.Owner) {
 func (s *State) noteReservation(r *reservation.Reservation) {
 	var charge quota.Charge
 	if r.Active() && !r.Kind.Foreign() && r.Kind != reservation.Starvation {
-		charge = quota.Charge{Queue: r.Owner.Queue, Demand: r.Demand(), State: quota.Reserved}
+		charge = quota.Charge{Queue: r.Owner.Queue, Demand: r.Demand(), Priority: r.Owner.Priority, State: quota.Reserved}
 	}
 	s.Quota.Replace(s.charges[r], charge)
 	if charge.Demand == nil {
