@@ -65,6 +65,16 @@ func (w *world) allocateDevice(pod *v1.Pod, node string) {
 	w.apply(claim)
 }
 
+// releaseDevices frees the claims that were allocated for a node's nominees. Stencil would write that to an API server.
+func (w *world) releaseDevices(node string) {
+	for _, pod := range w.where(w.waits) {
+		if claim := w.deviceClaimOf(pod).DeepCopy(); claim != nil && w.told[pod.Name].Nominated == node {
+			claim.Status = resourcev1.ResourceClaimStatus{}
+			w.apply(claim)
+		}
+	}
+}
+
 // sharedVolume makes a claim that waits for its first pod, and has pods mount it.
 func (w *world) sharedVolume(name string, mode v1.PersistentVolumeAccessMode) fixture.PodOption {
 	if class := fixture.StorageClass("late", fixture.DiskDriver); w.objects[keyOf(class)] == nil {

@@ -163,6 +163,7 @@ func (m *machine) removeNode() {
 			m.replace(pod)
 		}
 	}
+	m.releaseDevices(node.Name)
 }
 
 func (m *machine) queueSpec() queueSpec {
