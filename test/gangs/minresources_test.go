@@ -101,6 +101,19 @@ func TestAReclaimLeavesAGroupItsMinResources(t *testing.T) {
 	w.wantRunning("spark", 3)
 }
 
+// Its reservation would end with its one pod, and leave the queue with nothing.
+func TestAReclaimCountsTheReservedMinResourcesOfItsVictimAsLost(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "8", fixture.Has(fixture.GPU, "1"))
+	w.queue("a", queueSpec{Guarantee: cpus("3")})
+	w.queue("b", queueSpec{Guarantee: cpus("3")})
+	w.driver("spark", "4", gpus("1"), inQueue("a"))
+	w.wantRunning("spark", 1)
+	w.submit("rival", 1, cpu("1"), gpus("1"), inQueue("b"))
+	w.wait(time.Minute)
+	w.wantEvicted(nil)
+}
+
 func TestReservedMinResourcesCountWhenALaterMemberWouldReclaim(t *testing.T) {
 	w := newWorld(t)
 	w.nodes(1, "16", fixture.Has(fixture.GPU, "8"))

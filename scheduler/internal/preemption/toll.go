@@ -9,6 +9,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -40,14 +41,15 @@ func (e *evictor) taken() *toll {
 		c, _ := e.policy.candidate(e.state.PodOf(placed))
 		e.toll.victims.Insert(placed)
 		e.spend(e.toll.budgets, placed)
-		e.addLoss(e.toll.queues, nil, c)
+		e.addLoss(e.toll.queues, nil, c, e.toll.gangs[c.gang()].members == 0)
 		addToGang(e.toll.gangs, nil, c)
 	}
 	return &e.toll
 }
 
 // addLoss adds a candidate to its level's loss, which starts from that in base.
-func (e *evictor) addLoss(losses, base map[quota.Level]resources.Amounts, c candidate) {
+// The first victim of a gang also stands for the minResources that are reserved for it, which end with the gang.
+func (e *evictor) addLoss(losses, base map[quota.Level]resources.Amounts, c candidate, firstOfGang bool) {
 	if !e.policy.reclaims(c) {
 		return
 	}
@@ -57,6 +59,11 @@ func (e *evictor) addLoss(losses, base map[quota.Level]resources.Amounts, c cand
 		maps.Copy(losses[level], base[level])
 	}
 	losses[level].Add(c.pod.Demand, 1)
+	if g := c.gang(); g != nil && firstOfGang {
+		if r := e.state.Reservations.OfGang(g); r != nil && r.Kind == reservation.MinResources {
+			losses[level].Add(r.Demand(), 1)
+		}
+	}
 }
 
 // addToGang adds a candidate to its gang's loss, which starts from that in base. It reports whether the gang can spare all that.
@@ -78,13 +85,17 @@ func addToGang(losses, base map[*workload.Gang]gangLoss, c candidate) bool {
 
 // allows reports whether victims may go together, beside those in a toll.
 func (e *evictor) allows(beside *toll, victims []candidate) bool {
-	var losses map[quota.Level]resources.Amounts
+	var (
+		losses map[quota.Level]resources.Amounts
+		gangs  sets.Set[*workload.Gang]
+	)
 	for _, v := range victims {
 		if e.policy.reclaims(v) {
 			if losses == nil {
-				losses = map[quota.Level]resources.Amounts{}
+				losses, gangs = map[quota.Level]resources.Amounts{}, sets.New[*workload.Gang]()
 			}
-			e.addLoss(losses, beside.queues, v)
+			e.addLoss(losses, beside.queues, v, !gangs.Has(v.gang()) && beside.gangs[v.gang()].members == 0)
+			gangs.Insert(v.gang())
 		}
 	}
 	return e.policy.allows(losses)
