@@ -108,10 +108,11 @@ func (m *machine) mayReclaim(queue string, demand amounts, victims []*v1.Pod) bo
 		}
 	}
 	with := demandOf(m.heldBy(queue)...).plus(demand)
+	own := m.share(queue, with)
 	guaranteed := with[cpuAt] <= m.queueNamed(queue).Spec.Guarantee.Cpu().MilliValue()
 	for _, victim := range victims {
 		lost := m.sim.Resolve(victim)
-		from, own := lost.Queue, m.share(queue, with)
+		from := lost.Queue
 		held := demandOf(m.heldBy(from)...)
 		left := demandOf(slices.DeleteFunc(m.heldBy(from), func(pod *v1.Pod) bool {
 			return slices.Contains(victims, pod) || m.sim.Resolve(pod).Priority < lost.Priority

@@ -152,7 +152,7 @@ func TestAUnitThatHasWaitedReservesRoomThatWillDrainAndOthersAreToldSo(t *testin
 	refused := r.try("small").Refusal
 	ct.Expect(t, "another pod", refused.Reason+": "+refused.Message, "Reserved: the room that it would fit in is reserved for pod team/u, which has waited long for it")
 
-	r.Apply(ct.Pod("service", "cpu=1", ct.On("n0"), func(p *v1.Pod) { p.Spec.RestartPolicy = v1.RestartPolicyAlways }))
+	r.Apply(ct.Pod("service", "cpu=1", ct.On("n0"), ct.RunsForEver))
 	r.Elapsed += time.Minute
 	r.try("u")
 	r.expectHeld("once the room cannot drain", "")

@@ -53,7 +53,7 @@ func TestAPodThatStarvesForDevicesKeepsOthersFromThem(t *testing.T) {
 }
 
 func TestNoDeviceIsReservedBehindAPodThatRunsForEver(t *testing.T) {
-	r := starvedOfDevices(t, holder(0), holder(1, func(p *v1.Pod) { p.Spec.RestartPolicy = v1.RestartPolicyAlways }))
+	r := starvedOfDevices(t, holder(0), holder(1, ct.RunsForEver))
 	r.expectHeld("after the wait", "")
 	ct.Expect(t, "a pod that wants the free device", summary(r.try("young")), "n0")
 }

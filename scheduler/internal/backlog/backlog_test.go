@@ -128,7 +128,7 @@ func TestOneFreedSlotCostsOneAttempt(t *testing.T) {
 }
 
 func TestAStarvingPodThatCanReserveNothingLooksAgainOnlyIfPodsLeave(t *testing.T) {
-	service := ct.Pod("service", "cpu=1", ct.On("n0"), func(p *v1.Pod) { p.Spec.RestartPolicy = v1.RestartPolicyAlways })
+	service := ct.Pod("service", "cpu=1", ct.On("n0"), ct.RunsForEver)
 	r := newRig(t, ct.Nodes(1, "cpu=4"), service, ct.Pod("p", "cpu=4"))
 	r.drain()
 	r.skipToDeadline()

@@ -72,6 +72,9 @@ func On(node string) Option { return func(p *v1.Pod) { p.Spec.NodeName = node } 
 // In puts the pod in a namespace.
 func In(namespace string) Option { return func(p *v1.Pod) { p.Namespace = namespace } }
 
+// RunsForEver makes a pod one that cannot be expected to end.
+func RunsForEver(p *v1.Pod) { p.Spec.RestartPolicy = v1.RestartPolicyAlways }
+
 // Priority sets the number that admission would take from a PriorityClass.
 func Priority(priority int32) Option { return func(p *v1.Pod) { p.Spec.Priority = &priority } }
 

@@ -137,9 +137,8 @@ func TestWhateverHappensInItsPausesAPlanEvictsOnlyWhatItMayAndMakesRoom(t *testi
 }
 
 func TestAStarvingUnitWaitsForTheFewestPodsThatWillEnd(t *testing.T) {
-	service := func(p *v1.Pod) { p.Spec.RestartPolicy = v1.RestartPolicyAlways }
 	w := ct.New(t, ct.Nodes(3, "cpu=4"), ct.Pod("u", "cpu=4"),
-		running("a", "n0", 4, 0, service), running("b", "n1", 2, 0), running("c", "n1", 2, 0), running("d", "n2", 4, 9))
+		running("a", "n0", 4, 0, ct.RunsForEver), running("b", "n1", 2, 0), running("c", "n1", 2, 0), running("d", "n2", 4, 9))
 	ct.Expect(t, "anywhere", victims(preemption.Drain(w.Search("u", nil), false)), "d")
 	for node, want := range map[string]string{"n0": "no plan", "n1": "b c"} {
 		w.Starve("u", node)

@@ -98,10 +98,23 @@ func (t *Trial) Refusal() *fwk.Status {
 }
 
 func (t *Trial) refusalWithinShard() *fwk.Status {
+	if status := t.roomRefusal(); status != nil {
+		return status
+	}
+	r := t.ranking
+	if byNode := r.filters.refusal(t.node.ID); byNode != nil { // kube-scheduler stops here, before its second pass without the nominees.
+		return cmp.Or(r.rules.refusal(t.node.ID, t.withNominees), byNode)
+	}
+	return t.ruleRefusal()
+}
+
+// HasRoom reports whether the node passes all that kube-scheduler asks before it turns to volumes, spread and affinity.
+func (t *Trial) HasRoom() bool { return !t.node.Outside && t.roomRefusal() == nil }
+
+func (t *Trial) roomRefusal() *fwk.Status {
 	r := t.ranking
 	// Of the plugins that read only the node, this one comes last in kube-scheduler.
-	byNode := r.filters.refusal(t.node.ID)
-	if byNode != nil && byNode.Plugin() != names.NodeDeclaredFeatures {
+	if byNode := r.filters.refusal(t.node.ID); byNode != nil && byNode.Plugin() != names.NodeDeclaredFeatures {
 		return byNode
 	}
 	if !r.view.Scope.Has(t.node) {
@@ -110,17 +123,7 @@ func (t *Trial) refusalWithinShard() *fwk.Status {
 	if !r.class.Fit.On(t.usage) {
 		return r.class.Fit.Refusal(t.usage)
 	}
-	if byNode != nil { // kube-scheduler stops here, before its second pass without the nominees.
-		return cmp.Or(r.rules.refusal(t.node.ID, t.withNominees), byNode)
-	}
-	return t.ruleRefusal()
-}
-
-// HasRoom reports whether the node passes all that kube-scheduler asks before it turns to volumes, spread and affinity.
-func (t *Trial) HasRoom() bool {
-	r := t.ranking
-	byNode := r.filters.refusal(t.node.ID)
-	return (byNode == nil || byNode.Plugin() == names.NodeDeclaredFeatures) && !t.node.Outside && r.view.Scope.Has(t.node) && r.class.Fit.On(t.usage)
+	return nil
 }
 
 // ruleRefusal checks spread and affinity both with the nominees and without them, since they may never be bound.
