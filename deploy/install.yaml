@@ -387,8 +387,9 @@ spec:
                 maxProperties: 32
                 type: object
               priorityClassName:
-                description: 'PriorityClassName gives the gang''s priority. Default:
-                  its members''.'
+                description: |-
+                  PriorityClassName orders the gang's turn in its queue. Default: its members'
+                  highest. It counts for preemption only if the queue lists the class.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -614,6 +615,17 @@ spec:
                   idle, reclaimable queues may borrow it.
                 maxProperties: 32
                 type: object
+              minRuntime:
+                description: |-
+                  MinRuntime is how long the queue's work runs before other queues can
+                  reclaim it, such as 30m. Default: 0.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 0s to 8760h, such as 90s, 30m or
+                    1h30m
+                  rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(h|m|s|ms))+)$')
+                    && duration(self) <= duration('8760h')
               namespaceSelector:
                 description: 'NamespaceSelector says which namespaces may use the
                   queue. Default: all.'
@@ -682,10 +694,31 @@ spec:
                       rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                 type: object
                 x-kubernetes-map-type: atomic
+              priorityClasses:
+                description: |-
+                  PriorityClasses are those that the queue's work may use. A pod with no class
+                  is always allowed. If absent, pods may use any, and a PodGroup's class only
+                  orders its turn.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+              reclaimPolicy:
+                default: Guarantee
+                description: ReclaimPolicy says what the queue may take back from
+                  others by eviction.
+                enum:
+                - Never
+                - Guarantee
+                - FairShare
+                type: string
               reclaimable:
                 default: true
-                description: Reclaimable lets other queues evict this one's pods to
-                  get back their share.
+                description: Reclaimable lets other queues evict this one's pods,
+                  as their reclaimPolicy allows.
                 type: boolean
               weight:
                 default: 1
@@ -719,8 +752,9 @@ spec:
                   the configured interval.
                 type: object
               conditions:
-                description: Conditions holds GuaranteeFeasible, if the queue has
-                  a guarantee.
+                description: |-
+                  Conditions holds GuaranteeFeasible, if the queue has a guarantee. OpenToAll
+                  and UnknownResources are there only while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -963,12 +997,13 @@ spec:
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  name: stencil
+  name: stencil-non-preempting
   labels:
     app.kubernetes.io/name: stencil
     app.kubernetes.io/instance: stencil
 value: 1000000000
-description: For Stencil's own pods, which other pods wait for.
+preemptionPolicy: Never
+description: For Stencil's own pods, which other pods wait for. They go first, and evict nobody.
 ---
 apiVersion: v1
 kind: Namespace
@@ -1004,6 +1039,15 @@ metadata:
     app.kubernetes.io/instance: stencil
 ---
 apiVersion: v1
+kind: Secret
+metadata:
+  namespace: stencil-system
+  name: stencil-arbiter
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+---
+apiVersion: v1
 kind: ConfigMap
 metadata:
   namespace: stencil-system
@@ -1015,6 +1059,19 @@ data:
   config.yaml: |
     apiVersion: config.stencil.sh/v1alpha1
     kind: Configuration
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:arbiter
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [stencil-arbiter]
+    verbs: [list, watch, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1072,10 +1129,6 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups/status]
     verbs: [patch]
-  # Used only with gangs.writeVolcanoStatus. Volcano's PodGroup has no status subresource.
-  - apiGroups: [scheduling.volcano.sh]
-    resources: [podgroups, queues/status]
-    verbs: [patch]
 ---
 # Those who may run workloads in a namespace may write its PodGroups.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1120,6 +1173,19 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: stencil:nodes
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  # The GPU lock, and handing a node from one shard to another. A guard allows nothing else.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: stencil:scheduler
   labels:
     app.kubernetes.io/name: stencil
@@ -1156,10 +1222,6 @@ rules:
   - apiGroups: [stencil.sh]
     resources: [nodeshards]
     verbs: [get, list, watch]
-  # The GPU lock, and answering on a node that leaves the shard.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [patch]
   # Placing pods, and saying why they wait.
   - apiGroups: [""]
     resources: [pods/binding]
@@ -1217,15 +1279,34 @@ rules:
     resources: [nodeshards/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch, patch]
-  - apiGroups: [""]
-    resources: [pods]
+    resources: [nodes, pods]
     verbs: [list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # Used only with shards.volcanoSchedulers.
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:volcano-status
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  # Bound only with gangs.writeVolcanoStatus. Volcano's PodGroup has no status subresource.
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [podgroups, queues/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stencil:volcano-shards
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  # Bound only with shards.volcanoSchedulers.
   - apiGroups: [shard.volcano.sh]
     resources: [nodeshards]
     verbs: [list, watch, create, patch]
@@ -1250,6 +1331,22 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: stencil:arbiter
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stencil:arbiter
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: stencil:metrics-server
   labels:
     app.kubernetes.io/name: stencil
@@ -1290,6 +1387,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: stencil:gang-status
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stencil:nodes
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stencil:nodes
 subjects:
   - kind: ServiceAccount
     name: stencil
@@ -1342,6 +1455,20 @@ subjects:
   - kind: ServiceAccount
     name: stencil
     namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: stencil-system
+  name: stencil:arbiter-certificate
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [stencil-arbiter]
+    verbs: [list, watch, get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -1368,7 +1495,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [stencil-webhook]
-    verbs: [get, list, watch, update]
+    verbs: [list, watch, get, update]
   # RBAC cannot limit a creation to one name.
   - apiGroups: [""]
     resources: [secrets]
@@ -1378,6 +1505,23 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   namespace: stencil-system
+  name: stencil:arbiter-certificate
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: stencil:arbiter-certificate
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: stencil-system
   name: stencil:leader-election
   labels:
     app.kubernetes.io/name: stencil
@@ -1407,6 +1551,23 @@ subjects:
   - kind: ServiceAccount
     name: stencil
     namespace: stencil-system
+---
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: stencil-system
+  name: stencil-arbiter
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+spec:
+  selector:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+  ports:
+    - name: webhook
+      port: 443
+      targetPort: webhook
 ---
 apiVersion: v1
 kind: Service
@@ -1455,8 +1616,8 @@ spec:
   replicas: 2
   strategy:
     rollingUpdate:
-      maxUnavailable: 0
-      maxSurge: 1
+      maxUnavailable: 1
+      maxSurge: 0
   selector:
     matchLabels:
       app.kubernetes.io/name: stencil
@@ -1470,7 +1631,7 @@ spec:
         checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
     spec:
       serviceAccountName: stencil
-      priorityClassName: "stencil"
+      priorityClassName: "stencil-non-preempting"
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -1500,8 +1661,13 @@ spec:
               containerPort: 8443
             - name: webhook
               containerPort: 9443
-          # Until the API server has seen this pod leave the Service, it sends reviews
-          # here. Refusing them would let new pods in unrouted.
+          env:
+            # Where standbys forward reviews to, while this pod leads.
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          # Until the API server has seen this pod leave the Services, it sends reviews
+          # here. Refusing them would let pods in unrouted, and binds go unreviewed.
           lifecycle:
             preStop:
               sleep: {seconds: 5}
@@ -1540,6 +1706,36 @@ spec:
               app.kubernetes.io/name: stencil
               app.kubernetes.io/instance: stencil
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: stencil-arbiter
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+  annotations:
+    stencil.sh/certificate-lifetime: 2160h
+webhooks:
+  - name: arbiter.stencil.sh
+    clientConfig:
+      service:
+        namespace: stencil-system
+        name: stencil-arbiter
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods/binding, bindings]
+        scope: Namespaced
+    matchConditions:
+      - name: not-stencils-own
+        expression: request.?options.?fieldManager.orValue('') != 'stencil'
+    # No pod depends on Stencil being up.
+    failurePolicy: Ignore
+    timeoutSeconds: 1
+    sideEffects: NoneOnDryRun
+    admissionReviewVersions: [v1]
+---
 # As for kube-scheduler: on a busy API server, a renewal of the Lease must not queue behind the binds.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
@@ -1565,3 +1761,81 @@ spec:
           resources: [leases]
           namespaces: [stencil-system]
           verbs: [get, create, update]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stencil-own-node-fields
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [nodes]
+  matchConditions:
+    - name: by-stencil
+      expression: request.userInfo.username == 'system:serviceaccount:stencil-system:stencil'
+  validations:
+    - message: Stencil may change only its own labels and annotations of a node
+      expression: >-
+        object.?spec == oldObject.?spec &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences
+    - message: Stencil may change no label of a node but stencil.sh/shard
+      expression: >-
+        [object, oldObject].all(node, node.metadata.?labels.orValue({}).all(key,
+        key == 'stencil.sh/shard' ||
+        object.metadata.?labels[?key] == oldObject.metadata.?labels[?key]))
+    - message: Stencil may change no annotation of a node but those of shards and of the GPU lock
+      expression: >-
+        [object, oldObject].all(node, node.metadata.?annotations.orValue({}).all(key,
+        key in ['hami.io/mutex.lock', 'stencil.sh/gpu-lock-owner', 'stencil.sh/shard-record'] ||
+        key.startsWith('shard-released.stencil.sh/') ||
+        object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stencil-own-priority-class
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [stencil-system]}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  validations:
+    - message: the priority class stencil-non-preempting is only for Stencil's own pods, in stencil-system
+      expression: object.spec.?priorityClassName.orValue('') != 'stencil-non-preempting'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stencil-own-node-fields
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+spec:
+  policyName: stencil-own-node-fields
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: stencil-own-priority-class
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+spec:
+  policyName: stencil-own-priority-class
+  validationActions: [Deny]

@@ -36,5 +36,8 @@ func (s *Simulation) Scores(pod *v1.Pod) ([]verdict.Score, error) {
 // Holdings returns what the pods hold now.
 func (s *Simulation) Holdings() verdict.Holdings { return s.inspector().Holdings() }
 
+// Queues returns how each queue that has an object stands.
+func (s *Simulation) Queues() map[string]verdict.Queue { return s.inspector().Queues() }
+
 // Reservations returns the objects that a live scheduler would have on record now.
 func (s *Simulation) Reservations() []*v1alpha1.Reservation { return s.inspector().Records() }

@@ -59,6 +59,8 @@ type Options struct {
 	Peers  *peers.Peers
 	// ExactQueueCaps is the setting of that name in the config file's shards.
 	ExactQueueCaps bool
+	// Arbiter, if set, takes the reviews of other schedulers' Bindings. Without any, the scheduler gives way to them.
+	Arbiter *Arbiter
 }
 
 // Add has a manager run the scheduler on the manager's informers. It follows
@@ -103,6 +105,9 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	})
 	if err != nil {
 		return fmt.Errorf("setting up the scheduler: %w", err)
+	}
+	if opts.Arbiter != nil {
+		opts.Arbiter.loop.Store(loop)
 	}
 	return errors.Join(
 		mgr.AddReadyzCheck("scheduler", loop.Ready),

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -19,6 +21,7 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/internal/shard"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cycle"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
@@ -56,6 +59,8 @@ type Simulation struct {
 	claims        claims
 	records       []*v1alpha1.Reservation
 	missedWakeUps wakeUpCounter
+	// lastAnnotations saves a map for each placement.
+	lastAnnotations map[string]string
 	// scope follows from the NodeShards that were applied.
 	shards shard.Schedulers
 	scope  shard.Scope
@@ -67,8 +72,8 @@ type Decision struct {
 	// Node is where the pod goes. Its room there is held from now on, whether or
 	// not the pod is applied again as bound. If empty, the pod waits.
 	Node string
-	// Annotations give the pod its slices of the node's shared GPUs. The pod needs
-	// them to keep those when it is applied as bound.
+	// Annotations are those of the Binding. The pod needs them to keep its queue and
+	// its slices of the node's shared GPUs when it is applied as bound. The map must not be changed.
 	Annotations map[string]string
 	// Reason and Message say why the pod waits, as its PodScheduled condition
 	// would. A wait is reported again only if Reason or Nominated changes, there
@@ -80,6 +85,8 @@ type Decision struct {
 	// With the Reason "GangTimeout" they are the bound members of a gang that
 	// starts over, and Pod is one of them.
 	Victims []*v1.Pod
+	// Rules say by which each of the Victims goes.
+	Rules []verdict.Rule
 	// Path is how the decision was reached: "reuse", "scan", "ranked" or "full",
 	// as in the metric stencil_decisions_total. It is empty if no node was judged.
 	Path string
@@ -198,6 +205,9 @@ func (s *Simulation) FailBind(pod *v1.Pod, cause error) {
 	s.cycle.BindFailed(s.ctx, d, cause)
 }
 
+// TakeOver has the objects that have been applied count as an earlier leader's work.
+func (s *Simulation) TakeOver() { s.cycle.TakeOver(s.ctx, s.records) }
+
 // SuspectLock keeps GPU pods off a locked node until its lock changes, as if one had waited for it in vain.
 func (s *Simulation) SuspectLock(node string) { s.state.SuspectLock(node) }
 
@@ -235,29 +245,37 @@ func (s *Simulation) Step() (_ Decision, worked bool) {
 	case decision.Wait:
 		s.claims.awaited = s.claims.awaited || class.HasClaims(d.Pod)
 		if !d.Reworded {
-			return waiting(d, nil), true
+			return waiting(d), true
 		}
 	case decision.Evict:
-		return waiting(d.Wait, d.Victims), true
+		evict := waiting(d.Wait)
+		for _, v := range d.Victims {
+			evict.Victims, evict.Rules = append(evict.Victims, v.Pod), append(evict.Rules, v.Rule)
+		}
+		return evict, true
 	case decision.Restart:
-		return Decision{Pod: d.Members[0], Reason: decision.ReasonGangTimeout, Message: d.Message, Victims: d.Members}, true
+		return Decision{Pod: d.Members[0], Reason: decision.ReasonGangTimeout, Message: d.Message, Victims: d.Members,
+			Rules: slices.Repeat([]verdict.Rule{verdict.ByGangTimeout}, len(d.Members))}, true
 	}
 	return Decision{}, worked || s.provisionAwaited()
 }
 
 func (s *Simulation) placement(d decision.Bind) Decision {
-	placed := Decision{Pod: d.Pod, Node: d.Node, Path: string(d.Path)}
+	if s.lastAnnotations[v1alpha1.ChargedQueueAnnotation] != d.ChargedQueue {
+		s.lastAnnotations = d.Annotations()
+	}
+	placed := Decision{Pod: d.Pod, Node: d.Node, Annotations: s.lastAnnotations, Path: string(d.Path)}
 	if d.Claims != nil {
 		s.claims.note(d)
 	}
 	if d.Cards != nil {
-		placed.Annotations = map[string]string{hami.AllocatedAnnotation: d.Cards.String(), hami.NodeAnnotation: d.Node}
+		placed.Annotations = labels.Merge(placed.Annotations, labels.Set{hami.AllocatedAnnotation: d.Cards.String(), hami.NodeAnnotation: d.Node})
 	}
 	return placed
 }
 
-func waiting(d decision.Wait, victims []*v1.Pod) Decision {
-	return Decision{Pod: d.Pod, Reason: d.Reason, Message: d.Message, Nominated: d.Nominated, Victims: victims, Path: string(d.Path)}
+func waiting(d decision.Wait) Decision {
+	return Decision{Pod: d.Pod, Reason: d.Reason, Message: d.Message, Nominated: d.Nominated, Path: string(d.Path)}
 }
 
 // Deadline returns the time at which Next may have a decision though nothing is applied, or zero.

@@ -8,20 +8,18 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/cache"
-
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// watched follows the one object of a resource that has the webhook's name.
-// Selecting by name lets RBAC grant that object alone.
+// watched follows one object. Selecting by name lets RBAC grant that object alone.
 type watched[T runtime.Object] struct {
 	informer cache.SharedInformer
 	failure  atomic.Pointer[error]
 }
 
 // watch calls changed after each change or failure, until ctx ends.
-func watch[T runtime.Object](ctx context.Context, running *sync.WaitGroup, client cache.Getter, resource, namespace string, example T, changed func()) (*watched[T], error) {
-	source := cache.NewListWatchFromClient(client, resource, namespace, fields.OneTermEqualSelector("metadata.name", v1alpha1.WebhookName))
+func watch[T runtime.Object](ctx context.Context, running *sync.WaitGroup, api cache.Getter, resource string, key client.ObjectKey, example T, changed func()) (*watched[T], error) {
+	source := cache.NewListWatchFromClient(api, resource, key.Namespace, fields.OneTermEqualSelector("metadata.name", key.Name))
 	w := &watched[T]{informer: cache.NewSharedInformer(source, example, 0)}
 	if err := w.informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 		w.failure.Store(&err)

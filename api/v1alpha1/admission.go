@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "strings"
+
 // AdmissionLabel, set to "true", marks the objects that "stencil policies"
 // installs, and removes once it no longer needs them.
 const AdmissionLabel = "stencil.sh/admission"
@@ -22,9 +24,22 @@ const (
 	// MutationAnnotation holds the CEL to evaluate for each pod.
 	MutationAnnotation = "stencil.sh/mutation"
 	// CertificateLifetimeAnnotation has the webhook issue its own certificates,
-	// each lasting this long.
+	// each lasting this long. The arbiter's configuration takes it too.
 	CertificateLifetimeAnnotation = "stencil.sh/certificate-lifetime"
 )
+
+// ArbiterName names an instance's ValidatingWebhookConfiguration for Bindings, and
+// in SystemNamespace its Service and the Secret with its certificate.
+func ArbiterName(schedulerName string) string {
+	if schedulerName != DefaultSchedulerName && !strings.HasPrefix(schedulerName, "stencil-") {
+		schedulerName = "stencil-" + schedulerName
+	}
+	return schedulerName + "-arbiter"
+}
+
+// ArbiterLeaderAnnotation, on that configuration, is the host:port to which
+// standbys forward reviews. Each leader writes its own.
+const ArbiterLeaderAnnotation = "stencil.sh/arbiter-leader"
 
 // AdmissionConfigAnnotation, on one of the installed policies, records the
 // settings that they were made from, against which drift is judged.

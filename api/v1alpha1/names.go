@@ -8,6 +8,8 @@ const (
 	SystemNamespace = "stencil-system"
 	// DefaultQueue takes the pods that name no queue. It needs no Queue object.
 	DefaultQueue = "default"
+	// FieldManager marks the Bindings of every Stencil instance, so that they are not sent for review.
+	FieldManager = "stencil"
 )
 
 // Labels on namespaces.
@@ -32,6 +34,17 @@ const (
 	// QueueLabel names the pod's queue. On a namespace it names the queue of
 	// the pods that have no label of their own.
 	QueueLabel = "stencil.sh/queue"
+	// PreemptibleLabel, set to "false" on a pod, its workload or its PodGroup, keeps
+	// the pod from being reclaimed as far as its queue's guarantee covers such pods.
+	PreemptibleLabel = "stencil.sh/preemptible"
+)
+
+const (
+	// ChargedQueueAnnotation is the queue in which a pod was bound. It comes with
+	// the Binding, and keeps the pod there whatever becomes of its group.
+	ChargedQueueAnnotation = "stencil.sh/charged-queue"
+	// NamespacesQueue is its value for a pod that is in its namespace's queue, and moves with the namespace.
+	NamespacesQueue = "@namespace"
 )
 
 // MinMemberAnnotation, on a pod template, Job, Deployment or StatefulSet,

@@ -51,7 +51,8 @@ type PodGroupSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == '' || !format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a Queue: lower-case letters, digits, '-' and '.'"
 	Queue string `json:"queue,omitempty"`
 
-	// PriorityClassName gives the gang's priority. Default: its members'.
+	// PriorityClassName orders the gang's turn in its queue. Default: its members'
+	// highest. It counts for preemption only if the queue lists the class.
 	//
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:XValidation:rule="self == '' || !format.dns1123Subdomain().validate(self).hasValue()",message="must be the name of a PriorityClass: lower-case letters, digits, '-' and '.'"
@@ -85,7 +86,7 @@ type PodGroupPhase string
 const (
 	// PodGroupPending is a gang that has not started.
 	PodGroupPending PodGroupPhase = "Pending"
-	// PodGroupRunning is a gang whose minimum has been bound.
+	// PodGroupRunning is a gang whose minimum the kubelets have accepted.
 	PodGroupRunning PodGroupPhase = "Running"
 	// PodGroupSucceeded is a gang whose members have ended, at least its minimum with success.
 	PodGroupSucceeded PodGroupPhase = "Succeeded"

@@ -53,7 +53,31 @@ type QueueSpec struct {
 	// +kubebuilder:validation:MaxProperties=32
 	Guarantee v1.ResourceList `json:"guarantee,omitempty"`
 
-	// Reclaimable lets other queues evict this one's pods to get back their share.
+	// ReclaimPolicy says what the queue may take back from others by eviction.
+	//
+	// +kubebuilder:default=Guarantee
+	ReclaimPolicy ReclaimPolicy `json:"reclaimPolicy,omitempty"`
+
+	// MinRuntime is how long the queue's work runs before other queues can
+	// reclaim it, such as 30m. Default: 0.
+	//
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(h|m|s|ms))+)$') && duration(self) <= duration('8760h')",message="must be a duration from 0s to 8760h, such as 90s, 30m or 1h30m"
+	MinRuntime *metav1.Duration `json:"minRuntime,omitempty"`
+
+	// PriorityClasses are those that the queue's work may use. A pod with no class
+	// is always allowed. If absent, pods may use any, and a PodGroup's class only
+	// orders its turn.
+	//
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	PriorityClasses []string `json:"priorityClasses,omitzero"`
+
+	// Reclaimable lets other queues evict this one's pods, as their reclaimPolicy allows.
 	//
 	// +kubebuilder:default=true
 	Reclaimable *bool `json:"reclaimable,omitempty"`
@@ -65,13 +89,28 @@ type QueueSpec struct {
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 }
 
+// ReclaimPolicy says what a queue may take back by eviction.
+//
+// +kubebuilder:validation:Enum=Never;Guarantee;FairShare
+type ReclaimPolicy string
+
+const (
+	// ReclaimNever evicts no pod of another queue.
+	ReclaimNever ReclaimPolicy = "Never"
+	// ReclaimGuarantee takes back the queue's guarantee.
+	ReclaimGuarantee ReclaimPolicy = "Guarantee"
+	// ReclaimFairShare also takes back its share by weight.
+	ReclaimFairShare ReclaimPolicy = "FairShare"
+)
+
 // QueueStatus says what a queue holds.
 type QueueStatus struct {
 	// Allocated sums the requests of the queue's bound pods. It lags by up to
 	// the configured interval.
 	Allocated v1.ResourceList `json:"allocated,omitempty"`
 
-	// Conditions holds GuaranteeFeasible, if the queue has a guarantee.
+	// Conditions holds GuaranteeFeasible, if the queue has a guarantee. OpenToAll
+	// and UnknownResources are there only while they are true.
 	//
 	// +listType=map
 	// +listMapKey=type
@@ -79,8 +118,15 @@ type QueueStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// QueueGuaranteeFeasible is the condition that says whether a queue's guarantee can be met.
-const QueueGuaranteeFeasible = "GuaranteeFeasible"
+// The conditions of a Queue.
+const (
+	// QueueGuaranteeFeasible says whether the guarantee can be met.
+	QueueGuaranteeFeasible = "GuaranteeFeasible"
+	// QueueOpenToAll says that every namespace may use the guarantee.
+	QueueOpenToAll = "OpenToAll"
+	// QueueUnknownResources says that an amount in the spec bears on no pod.
+	QueueUnknownResources = "UnknownResources"
+)
 
 // QueueList is a list of Queues.
 //

@@ -12,11 +12,15 @@ const (
 	ReasonPodGroupInvalid = "PodGroupInvalid"
 	// ReasonGangIncomplete says that the gang has fewer members than its minimum.
 	ReasonGangIncomplete = "GangIncomplete"
+	// ReasonGangStarting says that the gang's minimum is bound, and the kubelets have yet to accept it.
+	ReasonGangStarting = "GangStarting"
+	// ReasonResourceQuotaExceeded says that the namespace's ResourceQuota would not allow the pods that minResources are for.
+	ReasonResourceQuotaExceeded = "ResourceQuotaExceeded"
 	// ReasonQueueNotFound says that the queue does not exist.
 	ReasonQueueNotFound = "QueueNotFound"
 	// ReasonQueueClosed says that the queue takes no new work.
 	ReasonQueueClosed = "QueueClosed"
-	// ReasonQueueForbidden says that the namespace may not use the queue.
+	// ReasonQueueForbidden says that the namespace may not use the queue, or the pod its priority class.
 	ReasonQueueForbidden = "QueueForbidden"
 	// ReasonQueueFull says that the work would take the queue over its limit.
 	ReasonQueueFull = "QueueFull"
@@ -28,12 +32,16 @@ const (
 	ReasonClaimsPending = "ClaimsPending"
 )
 
-// Reasons of a Queue's GuaranteeFeasible condition.
+// Reasons of a Queue's conditions.
 const (
 	// ReasonGuaranteeFits says that the cluster is large enough.
 	ReasonGuaranteeFits = "GuaranteeFits"
 	// ReasonClusterTooSmall says that the guarantees add up to more than the cluster has.
 	ReasonClusterTooSmall = "ClusterTooSmall"
+	// ReasonNoNamespaceSelector says that the queue's namespaceSelector is absent or empty.
+	ReasonNoNamespaceSelector = "NoNamespaceSelector"
+	// ReasonNotOffered says that no node or DeviceClass offers a resource that the queue names.
+	ReasonNotOffered = "NotOffered"
 )
 
 // Reasons of the Events on a Node with shared GPUs.

@@ -51,6 +51,7 @@ func madeLater(by time.Duration) change {
 
 func TestWhenALockIsCleared(t *testing.T) {
 	terminating := func(pod *v1.Pod) { pod.DeletionTimestamp = &pod.CreationTimestamp }
+	started := func(pod *v1.Pod) { pod.Status.StartTime = &pod.CreationTimestamp }
 	forStencil := func(pod *v1.Pod) { pod.Spec.SchedulerName = "stencil" }
 	for name, tc := range map[string]struct {
 		pod     *v1.Pod
@@ -66,7 +67,9 @@ func TestWhenALockIsCleared(t *testing.T) {
 		"a pod on another node":                    {pod: holder(on("m", "allocating")), want: elsewhere},
 		"a bind gets time to land":                 {pod: holder(), want: neverBound, after: grace},
 		"unless none can":                          {pod: holder(terminating), want: neverBound},
-		"the plugin gets time to release it":       {pod: holder(on("n", "success")), want: served, after: grace},
+		"the plugin gets time to release it":       {pod: holder(on("n", "success"), started), want: served, after: grace},
+		"a forged bind phase does not free it":     {pod: holder(on("n", "success")), after: never},
+		"nor does a removed one keep it":           {pod: holder(on("n", ""), started), want: served, after: grace},
 		"a pod that runs has had its cards":        {pod: holder(on("n", "allocating"), in(v1.PodRunning)), want: served, after: grace},
 		"another scheduler's bind gets longer":     {pod: holder(), outside: true, want: neverBound, after: outsideGrace},
 		"no other scheduler binds Stencil's pod":   {pod: holder(forStencil), outside: true, want: neverBound},

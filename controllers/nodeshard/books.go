@@ -40,6 +40,8 @@ type node struct {
 	assign.Node
 	object *v1.Node
 	record shard.Record
+	// percentMemory is the part of the requested GPU memory that pods ask for in percent.
+	percentMemory int64
 	// goal is set from a sync until the node has arrived.
 	goal *goal
 	// bareSince is when the node was first seen on the move with no label.
@@ -107,6 +109,7 @@ func (b *books) rebook(name string, was, is amounts) {
 	for resource, amount := range is {
 		n.Requested[resource] += amount
 	}
+	n.countPercentages()
 	b.dropIfUnused(n)
 	if now := b.clock.Now(); slices.Equal(fits, b.fits(n)) {
 		b.load.prolong(now)
@@ -128,7 +131,7 @@ func (b *books) nodeChanged(before, after *v1.Node) {
 	defer b.mu.Unlock()
 	if before != nil && (after == nil || after.UID != before.UID) {
 		n := b.entry(before.Name)
-		*n = node{Node: assign.Node{Name: n.Name, Requested: n.Requested}}
+		*n = node{Node: assign.Node{Name: n.Name, Requested: n.Requested}, percentMemory: n.percentMemory}
 		delete(b.moving, n.Name)
 		b.dropIfUnused(n)
 		b.edited()
@@ -159,6 +162,7 @@ func (b *books) setNode(n *node, obj *v1.Node) {
 	n.object, n.retryAt = obj, time.Time{}
 	n.record, _ = shard.RecordOf(obj)
 	n.Allocatable, n.Warm, n.Closed = capacityOf(obj), b.isWarm(obj), isClosed(obj)
+	n.countPercentages()
 	// A selector that could see the label would undo its own moves.
 	n.Labels = maps.Clone(obj.Labels)
 	delete(n.Labels, v1alpha1.ShardLabel)

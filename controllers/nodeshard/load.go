@@ -32,15 +32,20 @@ func loadOf(pod *v1.Pod) (node string, load amounts) {
 	}
 	load = amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
 	load[v1.ResourcePods] = 1
-	// A request for a share of a card may be per card, in percent or absent. What was assigned is plain.
-	if charges, _ := hami.Charges(pod); len(charges) > 0 {
-		load[hami.ResourceMemory], load[hami.ResourceCores] = 0, 0
-		for _, charge := range charges {
-			load[hami.ResourceMemory] += charge.Memory
-			load[hami.ResourceCores] += charge.Cores
-		}
+	// The pod's list of cards is not read, since its owner can edit that. A percentage stays one until its node is known.
+	if r := hami.RequestOf(pod); r != nil {
+		fixed := r.Peak(func(i int) hami.Load { return hami.Load{Memory: r.Containers[i].Memory * r.Containers[i].Cards} })
+		all := r.On(100) // On such cards a percent is one MiB.
+		load[hami.ResourceMemory], load[hami.ResourceMemoryPercent], load[hami.ResourceCores] = fixed.Memory, all.Memory-fixed.Memory, all.Cores
 	}
 	return pod.Spec.NodeName, load
+}
+
+// countPercentages brings the requested GPU memory in line with the percentages, as parts of the node's average card.
+func (n *node) countPercentages() {
+	memory := n.Requested[hami.ResourceMemoryPercent] * n.Allocatable[hami.ResourceMemory] / max(1, n.Allocatable[hami.ResourceMemoryPercent])
+	n.Requested[hami.ResourceMemory] += memory - n.percentMemory
+	n.percentMemory = memory
 }
 
 // capacityOf adds the memory and cores of shared GPUs, which only an annotation gives.
@@ -48,6 +53,7 @@ func capacityOf(node *v1.Node) amounts {
 	capacity := amountsOf(node.Status.Allocatable)
 	if cards, _ := hami.CardsOf(node); len(cards) > 0 {
 		capacity[hami.ResourceMemory], capacity[hami.ResourceCores] = 0, 0
+		capacity[hami.ResourceMemoryPercent] = 100 * int64(len(cards))
 		for _, card := range cards {
 			capacity[hami.ResourceMemory] += card.Memory
 			capacity[hami.ResourceCores] += card.Cores

@@ -63,7 +63,7 @@ type history struct {
 // report is what a queue's status should say.
 type report struct {
 	Allocated  v1.ResourceList
-	Problem    string
+	Conditions []metav1.Condition
 	Generation int64
 }
 
@@ -102,7 +102,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	if h.uid != obj.GetUID() {
 		h = history{uid: obj.GetUID()}
 	}
-	next := &report{nonZero(standing.Allocated), standing.GuaranteeProblem, obj.GetGeneration()}
+	next := &report{nonZero(standing.Allocated), conditionsOf(obj, standing), obj.GetGeneration()}
 	if equality.Semantic.DeepEqual(h.told, next) {
 		return reconcile.Result{}, nil
 	}
@@ -131,25 +131,18 @@ func (r *report) applyTo(obj client.Object, now time.Time) client.Object {
 	case *v1alpha1.Queue:
 		to := obj.DeepCopy()
 		to.Status.Allocated = r.Allocated.DeepCopy()
-		if len(to.Spec.Guarantee) == 0 {
-			meta.RemoveStatusCondition(&to.Status.Conditions, v1alpha1.QueueGuaranteeFeasible)
-		} else {
-			meta.SetStatusCondition(&to.Status.Conditions, r.condition(now))
+		for _, kind := range []string{v1alpha1.QueueGuaranteeFeasible, v1alpha1.QueueOpenToAll, v1alpha1.QueueUnknownResources} {
+			if meta.FindStatusCondition(r.Conditions, kind) == nil {
+				meta.RemoveStatusCondition(&to.Status.Conditions, kind)
+			}
+		}
+		for _, c := range r.Conditions {
+			c.ObservedGeneration, c.LastTransitionTime = r.Generation, metav1.NewTime(now)
+			meta.SetStatusCondition(&to.Status.Conditions, c)
 		}
 		return to
 	}
 	return obj
-}
-
-func (r *report) condition(now time.Time) metav1.Condition {
-	c := metav1.Condition{
-		Type: v1alpha1.QueueGuaranteeFeasible, ObservedGeneration: r.Generation, LastTransitionTime: metav1.NewTime(now),
-		Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonGuaranteeFits, Message: "the cluster is large enough for the guarantee",
-	}
-	if r.Problem != "" {
-		c.Status, c.Reason, c.Message = metav1.ConditionFalse, v1alpha1.ReasonClusterTooSmall, r.Problem
-	}
-	return c
 }
 
 func nonZero(all v1.ResourceList) v1.ResourceList {

@@ -75,3 +75,32 @@ func TestWhatIsWrittenInAMinute(t *testing.T) {
 		})
 	}
 }
+
+func TestAWarningCostsOneWriteToComeAndOneToGo(t *testing.T) {
+	s := &server{queue: &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{UID: "uid"}}}
+	clock := clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
+	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock}
+	for i, step := range []struct {
+		standing verdict.Queue
+		want     []string
+	}{
+		{verdict.Queue{OpenGuarantee: "open", Unoffered: []verdict.Unoffered{{Message: "a"}, {Message: "b"}}}, []string{"OpenToAll: open", "UnknownResources: a; b"}},
+		{verdict.Queue{}, nil},
+	} {
+		r.statuses.SetQueue("q", step.standing)
+		for range 3 {
+			r.Reset() // Each turn is a new leader's.
+			clock.SetTime(clock.Now().Add(time.Minute))
+			if _, err := r.Reconcile(t.Context(), "q"); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var got []string
+		for _, c := range s.queue.Status.Conditions {
+			got = append(got, c.Type+": "+c.Message)
+		}
+		if !slices.Equal(got, step.want) || len(s.writes) != i+1 {
+			t.Errorf("got %q after %d writes, want %q after %d", got, len(s.writes), step.want, i+1)
+		}
+	}
+}

@@ -4,11 +4,12 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/time/rate"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -16,10 +17,15 @@ import (
 
 	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/regarding"
 )
 
-// rememberedOwners bounds the memory of what has been reported.
-const rememberedOwners = 4096
+const (
+	// rememberedOwners bounds the memory of what has been reported.
+	rememberedOwners = 4096
+	// maxInLine bounds one namespace's reports that wait, so that it cannot hold up the others'.
+	maxInLine = 100
+)
 
 // podReporter reports the annotations of new pods once for each owner, on the
 // owner. A namespace's pods without one share a report, on the first of them.
@@ -27,6 +33,13 @@ type podReporter struct {
 	Options
 	limiter  *rate.Limiter
 	reported *lru.Cache
+
+	mu     sync.Mutex
+	inLine map[string]sets.Set[podReport] // by namespace
+}
+
+func newPodReporter(opts Options, limiter *rate.Limiter) *podReporter {
+	return &podReporter{Options: opts, limiter: limiter, reported: lru.New(rememberedOwners), inLine: map[string]sets.Set[podReport]{}}
 }
 
 type podReport struct {
@@ -41,7 +54,7 @@ type ownersFields struct {
 }
 
 func addPods(ctx context.Context, mgr manager.Manager, opts Options, limiter *rate.Limiter) error {
-	r := &podReporter{Options: opts, limiter: limiter, reported: lru.New(rememberedOwners)}
+	r := newPodReporter(opts, limiter)
 	pods, err := loop.Kind(ctx, mgr.GetCache(), &v1.Pod{}, r.podChanged)
 	if err != nil {
 		return err
@@ -58,14 +71,38 @@ func (r *podReporter) podChanged(_ context.Context, before, after client.Object,
 	if key.fields == "" {
 		return
 	}
-	regarding := v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		key.owner = owner.UID
-		regarding = v1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
+	report := podReport{v1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, key.fields}
+	if owner, ok := regarding.Owner(pod); ok {
+		key.owner, report.regarding = owner.UID, owner
 	}
-	if _, done := r.reported.Get(key); !done {
+	if _, done := r.reported.Get(key); !done && r.joinLine(report) {
 		r.reported.Add(key, nil)
-		enqueue(podReport{regarding, key.fields})
+		enqueue(report)
+	}
+}
+
+// joinLine reports false if the namespace has too many waiting. The owner's next pod tries again.
+func (r *podReporter) joinLine(report podReport) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	namespace := report.regarding.Namespace
+	if r.inLine[namespace] == nil {
+		r.inLine[namespace] = sets.New[podReport]()
+	}
+	if len(r.inLine[namespace]) == maxInLine {
+		return false
+	}
+	r.inLine[namespace].Insert(report)
+	return true
+}
+
+func (r *podReporter) leaveLine(report podReport) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	namespace := report.regarding.Namespace
+	delete(r.inLine[namespace], report)
+	if len(r.inLine[namespace]) == 0 {
+		delete(r.inLine, namespace)
 	}
 }
 
@@ -73,9 +110,15 @@ func (r *podReporter) isStencil(name string) bool {
 	return slices.Contains(r.SchedulerNames, name) || r.IsInstance != nil && r.IsInstance(name)
 }
 
-func (r *podReporter) Reset() { r.reported.Clear() }
+func (r *podReporter) Reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.reported.Clear()
+	clear(r.inLine)
+}
 
 func (r *podReporter) Reconcile(ctx context.Context, report podReport) (reconcile.Result, error) {
+	defer r.leaveLine(report)
 	if err := r.limiter.Wait(ctx); err != nil {
 		return reconcile.Result{}, err
 	}

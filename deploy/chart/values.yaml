@@ -23,6 +23,7 @@ replicas: 2
 
 # The config file, without its apiVersion and kind: see docs/reference/config.md.
 # For example, {gangs: {volcano: false}} turns the adapter for Volcano's API off.
+# Stencil's rights follow it: with {scheduler: {sharedGPUs: false}, shards: {enabled: false}} it cannot write Nodes.
 config: {}
 
 log:
@@ -59,10 +60,11 @@ admission:
   mode: auto
 
 webhook:
-  # Allow webhook mode, which Kubernetes 1.34 and 1.35 need. Only the release whose
-  # schedulerName is "stencil" serves it. Without it Stencil has no right to any Secret.
+  # Review other schedulers' Bindings, so that no room is booked twice, and allow webhook mode,
+  # which Kubernetes 1.34 and 1.35 need. With false, Stencil gives way to other schedulers
+  # instead, and has no right to any Secret or webhook configuration.
   enabled: true
-  # Who issues its certificate: "built-in" or "cert-manager".
+  # Who issues the certificates: "built-in" or "cert-manager".
   certificates: built-in
 
 # Memory grows with the cluster's pods, so there is no limit to be killed by.
@@ -71,7 +73,7 @@ resources:
     cpu: 500m
     memory: 512Mi
 
-# An existing PriorityClass. Empty makes one of the highest value that is not reserved.
+# An existing PriorityClass. Empty makes one of the highest value that is not reserved, which never preempts.
 priorityClassName: ""
 
 # Further settings of the pods.

@@ -91,8 +91,9 @@ spec:
                 maxProperties: 32
                 type: object
               priorityClassName:
-                description: 'PriorityClassName gives the gang''s priority. Default:
-                  its members''.'
+                description: |-
+                  PriorityClassName orders the gang's turn in its queue. Default: its members'
+                  highest. It counts for preemption only if the queue lists the class.
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:

@@ -1,6 +1,7 @@
 package gang
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -44,13 +45,16 @@ func QueueOf(obj runtime.Object) (*v1alpha1.Queue, bool) {
 		return nil, false
 	}
 	queue.Spec.Weight = max(queue.Spec.Weight, 1)
+	queue.Spec.ReclaimPolicy = cmp.Or(queue.Spec.ReclaimPolicy, v1alpha1.ReclaimGuarantee)
 	queue.Spec.Reclaimable = new(ptr.Deref(queue.Spec.Reclaimable, true))
 	return &queue, true
 }
 
 func newGroup(api API, obj metav1.Object, minMember int32) *Group {
+	unpreemptible, _ := Unpreemptible(obj)
 	return &Group{
-		Key: Key{api, obj.GetNamespace(), obj.GetName()}, UID: obj.GetUID(),
+		Unpreemptible: unpreemptible,
+		Key:           Key{api, obj.GetNamespace(), obj.GetName()}, UID: obj.GetUID(),
 		MinMember: max(int(minMember), 1), Invalid: obj.GetAnnotations()[invalidAnnotation],
 	}
 }

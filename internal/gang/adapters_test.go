@@ -1,11 +1,13 @@
 package gang
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
 	native "k8s.io/api/scheduling/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
@@ -31,8 +33,8 @@ func TestGroupOf(t *testing.T) {
 			Group{Key: Key{API: Volcano}, MinMember: 2, MinResources: *parse[v1.ResourceList](t, `{cpu: 4, nvidia.com/gpu: 2}`)},
 		},
 		"what has no effect is listed": {
-			parse[volcano.PodGroup](t, `{metadata: {annotations: {volcano.sh/preemptable: "false"}}, spec: {queue: q, subGroupPolicy: [{name: a}]}, status: {phase: Running}}`),
-			Group{Key: Key{API: Volcano}, MinMember: 1, Queue: "q", Started: true, Unhonoured: []string{"annotation volcano.sh/preemptable", "spec.subGroupPolicy"}},
+			parse[volcano.PodGroup](t, `{metadata: {annotations: {volcano.sh/preemptable: "false", volcano.sh/cooldown-time: 1m}}, spec: {queue: q, subGroupPolicy: [{name: a}]}, status: {phase: Running}}`),
+			Group{Key: Key{API: Volcano}, MinMember: 1, Queue: "q", Started: true, Unpreemptible: true, Unhonoured: []string{"annotation volcano.sh/cooldown-time", "spec.subGroupPolicy"}},
 		},
 		"a coscheduling timeout of zero is unset": {
 			parse[coscheduling.PodGroup](t, `spec: {minMember: 2, scheduleTimeoutSeconds: 0}`),
@@ -60,9 +62,9 @@ func TestGroupOf(t *testing.T) {
 
 func TestQueueOfVolcanos(t *testing.T) {
 	for text, want := range map[string]string{
-		`spec: {parent: root, dequeueStrategy: traverse}`: `{weight: 1, reclaimable: true}`,
-		`status: {state: Closing}`:                        `{weight: 1, reclaimable: true, closed: true}`,
-		`spec: {weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {resource: {cpu: 2}}}`: `{weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {cpu: 2}}`,
+		`spec: {parent: root, dequeueStrategy: traverse}`: `{reclaimPolicy: Guarantee, weight: 1, reclaimable: true}`,
+		`status: {state: Closing}`:                        `{reclaimPolicy: Guarantee, weight: 1, reclaimable: true, closed: true}`,
+		`spec: {weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {resource: {cpu: 2}}}`: `{reclaimPolicy: Guarantee, weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {cpu: 2}}`,
 	} {
 		queue := parse[volcano.Queue](t, text)
 		got, _ := QueueOf(queue)
@@ -71,6 +73,16 @@ func TestQueueOfVolcanos(t *testing.T) {
 		}
 		if fields := Unhonoured(queue); fields != nil {
 			t.Errorf("%s: %v are reported", text, fields)
+		}
+	}
+}
+
+func TestAPreemptibleLabelThatIsNeitherTrueNorFalseIsReported(t *testing.T) {
+	for value, want := range map[string]string{"false": "true 0", "False": "true 0", "true": "false 0", "no": "false 1", "": "false 1"} {
+		pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.PreemptibleLabel: value}}}
+		asks, _ := Unpreemptible(pod)
+		if got := fmt.Sprint(asks, len(Unhonoured(pod))); got != want {
+			t.Errorf("%q: whether it protects, and the number of reports, are %s, want %s", value, got, want)
 		}
 	}
 }

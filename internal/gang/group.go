@@ -4,8 +4,10 @@ package gang
 
 import (
 	"cmp"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
@@ -48,6 +50,8 @@ type Group struct {
 	Priority *int32
 	// NeverPreempts is set if the group's own preemptionPolicy says so. Its PriorityClass may too.
 	NeverPreempts bool
+	// Unpreemptible is set if the group asks that its members not be reclaimed.
+	Unpreemptible bool
 	TopologyKey   string
 
 	// Started is true if the group's status says that it has been scheduled.
@@ -78,6 +82,16 @@ func Named(pod *v1.Pod) (Key, bool) {
 		return Key{Coscheduling, pod.Namespace, name}, true
 	}
 	return Key{}, false
+}
+
+// Unpreemptible reports whether a pod, workload or group asks not to be reclaimed, and whether it says either way.
+func Unpreemptible(obj metav1.Object) (asks, says bool) {
+	text := cmp.Or(obj.GetLabels()[v1alpha1.PreemptibleLabel], obj.GetAnnotations()[volcano.PodPreemptable], obj.GetLabels()[volcano.PodPreemptable])
+	if text == "" {
+		return false, false
+	}
+	preemptible, err := strconv.ParseBool(text)
+	return err == nil && !preemptible, err == nil
 }
 
 // QueueName returns a pod's queue: its group's, else its own, else the one in

@@ -222,7 +222,7 @@ func (s *Source) publishQueue(name string) {
 		if !ok {
 			continue
 		}
-		if old := s.queues[name]; old == nil || old.UID != queue.UID || !equality.Semantic.DeepEqual(old.Spec, queue.Spec) {
+		if old := s.queues[name]; old == nil || old.UID != queue.UID || !sameSpec(&old.Spec, &queue.Spec) {
 			s.queues[name] = queue
 			for _, h := range s.handlers {
 				h.SetQueue(queue)
@@ -234,4 +234,9 @@ func (s *Source) publishQueue(name string) {
 	for _, h := range s.handlers {
 		h.DeleteQueue(name)
 	}
+}
+
+// sameSpec tells an empty list of classes, which allows none, from an absent one.
+func sameSpec(a, b *v1alpha1.QueueSpec) bool {
+	return equality.Semantic.DeepEqual(a, b) && (a.PriorityClasses == nil) == (b.PriorityClasses == nil)
 }

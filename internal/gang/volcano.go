@@ -26,7 +26,7 @@ func fromVolcano(pg *volcano.PodGroup) *Group {
 		"spec.networkTopology": spec.NetworkTopology != nil,
 		"spec.subGroupPolicy":  len(spec.SubGroupPolicy) > 0,
 	}
-	addAnnotations(fields, pg, volcano.PodPreemptable, volcano.CooldownTime, volcano.RevocableZone,
+	addAnnotations(fields, pg, volcano.CooldownTime, volcano.RevocableZone,
 		volcano.JDBMinAvailable, volcano.JDBMaxUnavailable, volcano.JobWaitingTime)
 	g.Unhonoured = those(fields)
 	return g
@@ -63,18 +63,20 @@ func unhonouredInQueue(q *volcano.Queue) []string {
 
 // podAnnotations are those that change how Volcano schedules a pod, beside its group and queue.
 var podAnnotations = []string{
-	volcano.PodPreemptable, volcano.CooldownTime, volcano.RevocableZone, volcano.JDBMinAvailable, volcano.JDBMaxUnavailable,
+	volcano.CooldownTime, volcano.RevocableZone, volcano.JDBMinAvailable, volcano.JDBMaxUnavailable,
 	volcano.NumaPolicyKey, volcano.QueueAllocationGateKey,
 	"volcano.sh/task-priority", "volcano.sh/network-topology-mode", "volcano.sh/network-topology-highest-tier",
 }
 
 func unhonouredOnPod(pod *v1.Pod) []string {
-	_, labelled := pod.Labels[volcano.PodPreemptable]
+	_, labelled := pod.Labels[v1alpha1.PreemptibleLabel]
 	if len(pod.Annotations) == 0 && !labelled {
 		return nil
 	}
-	fields := map[string]bool{"label " + volcano.PodPreemptable: labelled}
+	_, understood := Unpreemptible(pod)
+	fields := map[string]bool{"label " + v1alpha1.PreemptibleLabel + " (it must be true or false)": labelled && !understood}
 	addAnnotations(fields, pod, podAnnotations...)
+	addAnnotations(fields, pod, v1alpha1.PreemptibleLabel)
 	return those(fields)
 }
 

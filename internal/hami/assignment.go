@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // The annotations that give a pod its cards.
@@ -41,7 +42,7 @@ func (a Assignment) String() string {
 	return b.String()
 }
 
-// AssignmentOf returns the cards that any scheduler has given a pod, or nil. The error quotes the value.
+// AssignmentOf returns the cards that any scheduler has given a pod. It is nil for one that asks for none. The error quotes the value.
 func AssignmentOf(pod *v1.Pod) (Assignment, error) {
 	r := RequestOf(pod)
 	if r == nil {
@@ -52,14 +53,26 @@ func AssignmentOf(pod *v1.Pod) (Assignment, error) {
 
 func (r *Request) assignmentOf(pod *v1.Pod) (Assignment, error) {
 	value := pod.Annotations[AllocatedAnnotation]
-	if value == "" {
-		return nil, nil
-	}
 	a, err := r.parseAssignment(value)
 	if err != nil {
 		return nil, fmt.Errorf("annotation %s is %.*q: %w", AllocatedAnnotation, maxQuoted, value, err)
 	}
 	return a, nil
+}
+
+// WithFirstCards returns a newer object of a bound pod with the list of cards that
+// it had before, if that could be read. A container keeps its cards, whatever its owner writes.
+func WithFirstCards(before, after *v1.Pod) *v1.Pod {
+	first := before.Annotations[AllocatedAnnotation]
+	if before.Spec.NodeName == "" || first == after.Annotations[AllocatedAnnotation] {
+		return after
+	}
+	if _, err := AssignmentOf(before); err != nil {
+		return after
+	}
+	mended := *after
+	mended.Annotations = labels.Merge(after.Annotations, labels.Set{AllocatedAnnotation: first})
+	return &mended
 }
 
 // parseAssignment does not go by position: HAMi's scheduler may leave out the empty entries.
@@ -79,6 +92,9 @@ func (r *Request) parseAssignment(value string) (Assignment, error) {
 		}
 		if next == len(a) {
 			return nil, errors.New("it has cards for more containers than ask for any")
+		}
+		if wanted := r.Containers[next].Cards; int64(len(given)) != wanted {
+			return nil, fmt.Errorf("it has %d cards for a container that asks for %d", len(given), wanted)
 		}
 		a[next] = given
 		next++
@@ -100,7 +116,10 @@ func parseSlices(entry string) (given []Slice, err error) {
 		}
 		var numbers numberReader
 		s := Slice{Card: fields[0], Memory: numbers.read(fields[2]), Cores: numbers.read(fields[3])}
+		twice := slices.ContainsFunc(given, func(o Slice) bool { return o.Card == s.Card })
 		switch given = append(given, s); {
+		case twice:
+			return nil, errors.New("a container has one card twice")
 		case numbers.err != nil:
 			return nil, numbers.err
 		case s.Memory < 0 || s.Cores < 0:
@@ -118,26 +137,25 @@ type Charge struct {
 	Load
 }
 
-// Charges returns what a pod that has not ended holds now, by its annotation.
-func Charges(pod *v1.Pod) ([]Charge, error) {
-	r := RequestOf(pod)
-	if r == nil {
-		return nil, nil
-	}
-	return r.ChargesOf(pod)
-}
-
-// ChargesOf is Charges for a caller that has the pod's request.
-func (r *Request) ChargesOf(pod *v1.Pod) ([]Charge, error) {
+// ChargesOf returns what a pod that has not ended holds of its node's cards. Its owner
+// can write the annotation, so that only names the cards, and the amounts are the request's.
+func (r *Request) ChargesOf(pod *v1.Pod, cards []Card) ([]Charge, error) {
 	a, err := r.assignmentOf(pod)
-	if a == nil {
+	if err != nil {
 		return nil, err
 	}
-	if r.initialised(pod) {
-		for i := range a {
-			if r.Containers[i].Role == Init {
-				a[i] = nil
+	initialised := r.initialised(pod)
+	for i, given := range a {
+		for j, s := range given {
+			card := slices.IndexFunc(cards, func(c Card) bool { return c.ID == s.Card })
+			if card < 0 {
+				return nil, fmt.Errorf("annotation %s names %.*q, which is no card of the node", AllocatedAnnotation, maxQuoted, s.Card)
 			}
+			load := r.Containers[i].On(cards[card].Memory)
+			given[j].Memory, given[j].Cores = load.Memory, load.Cores
+		}
+		if initialised && r.Containers[i].Role == Init {
+			a[i] = nil
 		}
 	}
 	return r.Charges(a), nil

@@ -45,15 +45,19 @@ func TestAContainerGetsHAMisDefaults(t *testing.T) {
 }
 
 func mixedPod(allocated string) *v1.Pod {
-	sidecar := container("sidecar", "gpu=1")
+	sidecar := container("sidecar", "gpu=1", "gpumem=100", "gpucores=10")
 	sidecar.RestartPolicy = new(v1.ContainerRestartPolicyAlways)
 	return &v1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{AllocatedAnnotation: allocated}},
 		Spec: v1.PodSpec{
-			InitContainers: []v1.Container{container("plain"), sidecar, container("init", "gpu=1")},
-			Containers:     []v1.Container{container("app", "gpu=2"), container("other")},
+			InitContainers: []v1.Container{container("plain"), sidecar, container("init", "gpu=1", "gpumem-percentage=90")},
+			Containers:     []v1.Container{container("app", "gpu=2", "gpumem=200", "gpucores=30"), container("other")},
 		},
 	}
+}
+
+func charges(pod *v1.Pod) ([]Charge, error) {
+	return RequestOf(pod).ChargesOf(pod, []Card{{ID: "a", Memory: 1000}, {ID: "b", Memory: 1000}})
 }
 
 const mixedCards = ";a,NVIDIA,100,10:;a,NVIDIA,900,0:;a,NVIDIA,200,30:b,NVIDIA,200,30:;;"
@@ -81,7 +85,7 @@ func TestAPodIsChargedItsPeakUntilItsInitContainersHaveEnded(t *testing.T) {
 	} {
 		pod := mixedPod(mixedCards)
 		pod.Status.InitContainerStatuses = tc.statuses
-		if got, err := Charges(pod); err != nil || !cmp.Equal(tc.want, got) {
+		if got, err := charges(pod); err != nil || !cmp.Equal(tc.want, got) {
 			t.Errorf("%s: got %v, %v, want %v", name, got, err, tc.want)
 		}
 	}
@@ -93,9 +97,13 @@ func TestAMalformedAssignmentIsAnError(t *testing.T) {
 		"a,NVIDIA,4Gi,0:;":                  `"4Gi" is not a whole number`,
 		"a,NVIDIA,-5,0:;":                   "negative",
 		"a,NVIDIA,1,0:;":                    "fewer containers",
-		strings.Repeat("a,NVIDIA,1,0:;", 4): "more containers",
+		"":                                  "fewer containers",
+		mixedCards + "a,NVIDIA,1,0:;":       "more containers",
+		strings.Repeat("a,NVIDIA,1,0:;", 3): "1 cards for a container that asks for 2",
+		strings.ReplaceAll(mixedCards, "b,", "a,"): "one card twice",
+		strings.ReplaceAll(mixedCards, "b,", "c,"): "no card of the node",
 	} {
-		if _, err := Charges(mixedPod(value)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := charges(mixedPod(value)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", value, err, want)
 		}
 	}
@@ -111,11 +119,13 @@ func FuzzAssignmentOf(f *testing.F) {
 		if again, errAgain := AssignmentOf(mixedPod(a.String())); err != nil || errAgain != nil || !cmp.Equal(a, again) {
 			t.Fatalf("%v (%v) came back as %v (%v)", a, err, again, errAgain)
 		}
-		charges, _ := Charges(mixedPod(value))
-		for _, c := range charges {
-			if c.Slots < 1 || c.Memory < 0 || c.Cores < 0 {
-				t.Fatalf("%v would make room on a card", c)
-			}
+		held, err := charges(mixedPod(value))
+		var memory int64
+		for _, c := range held {
+			memory += c.Memory
+		}
+		if err == nil && (memory < 1200 || memory > 1400) {
+			t.Fatalf("%v is not what the pod asks for", held)
 		}
 	})
 }

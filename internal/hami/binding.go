@@ -34,8 +34,8 @@ func Annotate(binding *v1.Binding, cards Assignment, now time.Time) {
 	}
 }
 
-// Served reports whether the device plugin has finished with a bound pod, for better or worse.
+// Served reports whether the device plugin has finished with a bound pod. It goes by the
+// kubelet, which starts only a pod that has its devices, since the pod's owner can write the bind phase.
 func Served(pod *v1.Pod) bool {
-	phase := pod.Annotations[bindPhaseAnnotation]
-	return phase == "success" || phase == "failed" || phase != "" && pod.Status.Phase == v1.PodRunning
+	return pod.Status.StartTime != nil || pod.Status.Phase == v1.PodRunning
 }

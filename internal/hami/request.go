@@ -126,6 +126,14 @@ func (c *Container) On(cardMemory int64) Load {
 	return Load{Slots: 1, Memory: memory, Cores: c.Cores}
 }
 
+// On returns what the pod takes of cards that all have that much memory.
+func (r *Request) On(cardMemory int64) Load {
+	return r.Peak(func(i int) Load {
+		c := &r.Containers[i]
+		return Load{}.Plus(c.On(cardMemory), c.Cards)
+	})
+}
+
 // Peak returns the most that the pod takes at one time, given what each container takes.
 func (r *Request) Peak(loadOf func(container int) Load) Load {
 	var running, peak Load

@@ -12,7 +12,7 @@ type Resolution struct {
 	Queue string
 	// Gang is zero for a lone pod.
 	Gang gang.Key
-	// Priority is the gang's for a member.
+	// Priority is that with which the pod evicts, and resists eviction.
 	Priority int32
 	// OfEarlierRun is set for a member that has succeeded, and does not count toward the minimum.
 	OfEarlierRun bool

@@ -28,6 +28,15 @@ type Queue struct {
 	GuaranteeProblem string
 	// Headroom is what the queue's cap still allows. An absent resource is not capped.
 	Headroom v1.ResourceList
+	// OpenGuarantee warns that any namespace may use the guarantee, or is empty.
+	OpenGuarantee string
+	Unoffered     []Unoffered
+}
+
+// Unoffered is an amount in a queue's spec whose name no node or DeviceClass offers.
+type Unoffered struct {
+	Resource v1.ResourceName
+	Message  string
 }
 
 // Store holds the latest verdicts. It is safe for concurrent use, and setting

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -108,6 +109,7 @@ func TestAGroupHeedsThePreemptionPolicyOfItsClass(t *testing.T) {
 	meek := class.DeepCopy()
 	meek.PreemptionPolicy = new(v1.PreemptNever)
 	w.apply(meek)
+	w.queue(v1alpha1.DefaultQueue, queueSpec{PriorityClasses: []string{"high"}})
 	w.group("train", groupSpec{MinMember: 2, PriorityClassName: "high"})
 	w.members("train", 2, cpu("1"))
 	w.wantEvicted(nil)

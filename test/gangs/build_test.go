@@ -5,6 +5,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,8 +26,9 @@ type (
 )
 
 var (
-	cpu      = fixture.CPU
-	priority = fixture.Priority
+	cpu       = fixture.CPU
+	priority  = fixture.Priority
+	annotated = fixture.Annotation
 )
 
 func gpus(n string) fixture.PodOption { return fixture.Requests(fixture.GPU, n) }
@@ -53,6 +55,8 @@ func besideOwn(app, key string) fixture.PodOption {
 	}
 }
 
+var unpreemptible = fixture.Label(v1alpha1.PreemptibleLabel, "false")
+
 func neverPreempts(pod *v1.Pod) { pod.Spec.PreemptionPolicy = new(v1.PreemptNever) }
 
 // controlled gives a pod a controller of a kind that the scheduler does not read.
@@ -67,6 +71,20 @@ func controllerRef(apiVersion, kind string, owner client.Object) []metav1.OwnerR
 func ownedBy(apiVersion, kind string, owner client.Object) fixture.PodOption {
 	return func(pod *v1.Pod) { pod.OwnerReferences = controllerRef(apiVersion, kind, owner) }
 }
+
+func inNamespace(name string) fixture.PodOption { return func(pod *v1.Pod) { pod.Namespace = name } }
+
+// ofClass does what admission does for a priority class.
+func ofClass(name string, value int32) fixture.PodOption {
+	return func(pod *v1.Pod) { pod.Spec.PriorityClassName, pod.Spec.Priority = name, &value }
+}
+
+// runsOn is a pod that was created with its node, and that the kubelet has accepted.
+func runsOn(node string) fixture.PodOption {
+	return func(pod *v1.Pod) { pod.Spec.NodeName, pod.Status.Phase = node, v1.PodRunning }
+}
+
+func gpuCount(n string) v1.ResourceList { return v1.ResourceList{fixture.GPU: resource.MustParse(n)} }
 
 func cpus(n string) v1.ResourceList { return v1.ResourceList{v1.ResourceCPU: resource.MustParse(n)} }
 
@@ -86,6 +104,10 @@ func (w *world) nodes(n int, cpus string, options ...fixture.NodeOption) {
 
 func (w *world) labelNamespace(labels map[string]string) {
 	w.apply(&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Labels: labels}})
+}
+
+func (w *world) priorityClass(name string, value int32) {
+	w.apply(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value})
 }
 
 func (w *world) queue(name string, spec queueSpec) *v1alpha1.Queue {
@@ -120,6 +142,7 @@ func (w *world) setPhase(name string, phase v1alpha1.PodGroupPhase) {
 }
 
 func (w *world) budget(app string, disruptions int32) {
+	w.note("a budget allows %d disruptions of %s", disruptions, app)
 	w.apply(&policyv1.PodDisruptionBudget{
 		ObjectMeta: named(app),
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: fixture.Selector(appLabel, app)},

@@ -26,6 +26,8 @@ func running(pod *v1.Pod) bool {
 	return pod.Spec.NodeName != "" && !terminating(pod) && !podutil.IsPodTerminal(pod)
 }
 
+func awaitsKubelet(pod *v1.Pod) bool { return running(pod) && pod.Status.Phase == v1.PodPending }
+
 func (w *world) waits(pod *v1.Pod) bool { return w.nodeOf(pod) == "" }
 
 // nodeOf counts a bind in flight.
@@ -93,6 +95,33 @@ func (w *world) wantWaiting(app string, want int, reason, message string) {
 		if d := w.told[pod.Name]; d.Reason != reason || !strings.Contains(d.Message, message) {
 			w.fatalf("%s was told %s %q, want %s %q", pod.Name, d.Reason, d.Message, reason, message)
 		}
+	}
+}
+
+// wantTold checks the reasons of an app's waiting pods, as in "2 QueueFull, 1 Unschedulable".
+func (w *world) wantTold(app, want string) {
+	w.t.Helper()
+	w.settle()
+	counts := map[string]int{}
+	for _, pod := range w.of(app, w.waits) {
+		counts[w.told[pod.Name].Reason]++
+	}
+	var got []string
+	for _, reason := range slices.Sorted(maps.Keys(counts)) {
+		got = append(got, fmt.Sprint(counts[reason], " ", reason))
+	}
+	if strings.Join(got, ", ") != want {
+		w.fatalf("the pods of %s were told %q, want %s", app, got, want)
+	}
+}
+
+// wantCharged checks the queue of each pod of an app that holds room.
+func (w *world) wantCharged(app, want string) {
+	w.t.Helper()
+	w.settle()
+	pods := w.of(app, w.holdsRoom)
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *v1.Pod) bool { return w.sim.Resolve(pod).Queue != want }) {
+		w.fatalf("not all of %v count in queue %q", names(pods), want)
 	}
 }
 

@@ -47,7 +47,7 @@ func TestAPodInAFullQueueReclaimsOnceAnotherQueueHasGrown(t *testing.T) {
 	w := newWorld(t)
 	w.nodes(1, "2")
 	w.nodes(3, "1")
-	w.queue("owner", queueSpec{Capability: cpus("2")})
+	w.queue("owner", queueSpec{Capability: cpus("2"), ReclaimPolicy: v1alpha1.ReclaimFairShare})
 	w.queue("borrower", queueSpec{})
 	w.submit("low", 1, cpu("1"), inQueue("owner"), fixture.On("node-0"))
 	w.submit("borrower", 1, cpu("1"), inQueue("borrower"), fixture.On("node-0"))
@@ -80,7 +80,7 @@ func TestAGangInAFullQueuePreemptsOnceTheNodeThatItLacksComes(t *testing.T) {
 // reclaimed meanwhile, it would soon hold too much and be reclaimed from in turn.
 func TestAQueueReclaimsNothingWhileItsOwnVictimsLeave(t *testing.T) {
 	for name, tc := range map[string]struct{ own, other queueSpec }{
-		"for its share":     {},
+		"for its share":     {own: byShare},
 		"for its guarantee": {own: queueSpec{Guarantee: cpus("4")}, other: queueSpec{Weight: 100}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -129,15 +129,15 @@ func TestAGangInAFullQueueStaysNominatedWhileVictimsLeaveOtherNodes(t *testing.T
 	w.wantEvicted(victims{"low": 3})
 }
 
-// The eviction evens the shares, so the gang could not make the same plan again. If it
+// Once the victim is leaving, the gang could not make the same plan again. If it
 // fell back on reserving, the victim's replacement would outrank that and be evicted anew.
 func TestAStarvingGangKeepsReclaimedRoomWhileItsVictimLeaves(t *testing.T) {
 	w := newWorld(t)
 	w.recreating, w.lingering = true, true
 	w.nodes(1, "4")
 	w.queue("borrower", queueSpec{Reclaimable: new(false)})
-	w.queue("owner", queueSpec{})
-	w.submit("borrower", 3, cpu("1"), inQueue("borrower"), priority(100))
+	w.queue("owner", queueSpec{Guarantee: cpus("2")})
+	w.submit("borrower", 3, cpu("1"), inQueue("borrower"), priority(100), fixture.On("node-0"))
 	w.settle()
 	w.gang("train", 1, cpu("2"), inQueue("owner"))
 	w.wait(starvationWait)
@@ -149,4 +149,31 @@ func TestAStarvingGangKeepsReclaimedRoomWhileItsVictimLeaves(t *testing.T) {
 	w.reap()
 	w.wantRunning("train", 1)
 	w.wantEvicted(victims{"borrower": 1})
+}
+
+func TestAMemberIsPreemptedOnceThoseOutOfReachMakeTheMinimum(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "2")
+	w.nodes(1, "1")
+	w.group("app", groupSpec{MinMember: 2})
+	w.submit("low", 1, cpu("2"), memberOf("app"), runsOn("node-0"))
+	w.members("app", 1, priority(100), runsOn("node-1"))
+	w.submit("middle", 1, cpu("2"), priority(50))
+	w.wantEvicted(nil)
+	w.members("app", 1, priority(100), runsOn("node-1"))
+	w.wantEvicted(victims{"low": 1})
+}
+
+// By share, "a" would take CPUs from "b" and borrow its GPUs. For those "b" would evict it, and lose the room to its own higher priority.
+func TestNoShareIsTakenFromAQueueWhoseGuaranteeTheTakerWouldBorrow(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "4", fixture.Has(fixture.GPU, "2"))
+	w.queue("a", byShare)
+	w.queue("b", queueSpec{Guarantee: gpuCount("2")})
+	w.submit("b", 4, cpu("1"), inQueue("b"))
+	w.settle()
+	w.submit("borrows", 1, cpu("1"), gpus("1"), inQueue("a"))
+	w.wantEvicted(nil)
+	w.submit("plain", 1, cpu("1"), inQueue("a"))
+	w.wantRunning("plain", 1)
 }

@@ -29,8 +29,9 @@ type unit struct {
 func (m *machine) checkRefusals() {
 	for _, u := range m.waitingUnits() {
 		reason := m.told[u.pods[0].Name].Reason
-		// What a queue that is not reclaimable may hold has tests of its own.
-		if reason != unschedulable && reason != v1alpha1.ReasonQueueFull || !m.reclaimable(u.Queue) {
+		// What work that is not reclaimed may hold beside a guarantee has tests of its own.
+		firm := !m.reclaimable(u.Queue) || slices.ContainsFunc(u.pods, func(pod *v1.Pod) bool { return pod.Labels[v1alpha1.PreemptibleLabel] != "" })
+		if reason != unschedulable && reason != v1alpha1.ReasonQueueFull || firm && m.anyGuarantee() {
 			continue
 		}
 		if m.anyChoice(u, func(members []*v1.Pod) bool { return m.starts(u, members, nil) }) {
@@ -41,6 +42,10 @@ func (m *machine) checkRefusals() {
 			m.checkNoEvictionHelps(u)
 		}
 	}
+}
+
+func (m *machine) anyGuarantee() bool {
+	return slices.ContainsFunc(m.queues, func(name string) bool { return m.queueNamed(name) != nil && m.guaranteeOf(name) != amounts{} })
 }
 
 // waitingUnits leaves out the gangs that have yet to find their minResources.
@@ -66,13 +71,17 @@ func (m *machine) checkNoEvictionHelps(u unit) {
 	var outranked, others []*v1.Pod
 	for _, pod := range m.where(m.holdsRoom) {
 		switch queue := m.sim.Resolve(pod).Queue; {
-		case m.outranks(u.Resolution, pod):
+		case m.outranks(u.Queue, lowestOf(u.pods), pod):
 			outranked = append(outranked, pod)
 		case ours(pod) && queue != u.Queue && m.reclaimable(queue):
 			others = append(others, pod)
 		}
 	}
-	// More victims never hurt, and all that are outranked may go together.
+	// More victims never hurt, and all that are outranked may go together, but for members whose gang has others that are not.
+	outranked = slices.DeleteFunc(slices.Clone(outranked), func(pod *v1.Pod) bool {
+		app := appOf(pod)
+		return m.groupNamed(app) != nil && (app == appOf(u.pods[0]) || slices.ContainsFunc(m.of(app, m.holdsRoom), func(member *v1.Pod) bool { return !slices.Contains(outranked, member) }))
+	})
 	if m.anyChoice(u, func(members []*v1.Pod) bool { return m.starts(u, members, outranked) }) {
 		m.fatalf("%v wait, and would fit by preempting among %v", names(u.pods), names(outranked))
 	}
@@ -85,43 +94,13 @@ func (m *machine) checkNoEvictionHelps(u unit) {
 			return false
 		}
 		for victims := range subsets(others) {
-			if m.mayReclaim(u.Queue, demandOf(members...), victims) && m.starts(u, members, slices.Concat(outranked, victims)) {
+			if len(victims) > 0 && m.mustReclaim(u.Queue, members, victims) && m.starts(u, members, slices.Concat(outranked, victims)) {
 				m.fatalf("%v wait, and would fit by reclaiming %v", names(members), names(victims))
 			}
 		}
 		m.cover("no reclaim would help", true)
 		return false
 	})
-}
-
-// mayReclaim is the manual's rule. Each other queue keeps its guarantee, and either the
-// unit is within its own, or the loss narrows the gap between two shares without reversing it.
-// A queue is left only with the pods that no victim outranks.
-func (m *machine) mayReclaim(queue string, demand amounts, victims []*v1.Pod) bool {
-	byApp := map[string][]*v1.Pod{}
-	for _, victim := range victims {
-		byApp[appOf(victim)] = append(byApp[appOf(victim)], victim)
-	}
-	for app, lost := range byApp {
-		if !m.mayLose(app, lost) {
-			return false
-		}
-	}
-	with := demandOf(m.heldBy(queue)...).plus(demand)
-	own := m.share(queue, with)
-	guaranteed := with[cpuAt] <= m.queueNamed(queue).Spec.Guarantee.Cpu().MilliValue()
-	for _, victim := range victims {
-		lost := m.sim.Resolve(victim)
-		from := lost.Queue
-		held := demandOf(m.heldBy(from)...)
-		left := demandOf(slices.DeleteFunc(m.heldBy(from), func(pod *v1.Pod) bool {
-			return slices.Contains(victims, pod) || m.sim.Resolve(pod).Priority < lost.Priority
-		})...)
-		if left[cpuAt] < m.queueNamed(from).Spec.Guarantee.Cpu().MilliValue() || !guaranteed && (own >= m.share(from, held) || own > m.share(from, left)) {
-			return false
-		}
-	}
-	return true
 }
 
 func (m *machine) share(queue string, held amounts) (share float64) {

@@ -6,10 +6,11 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
@@ -26,14 +27,17 @@ func (m *machine) ran(group string) int {
 }
 
 func (m *machine) noteStarts() {
-	ran := map[string]int32{}
+	ran, bound := map[string]int32{}, sets.New[string]()
 	for _, pod := range m.pods {
 		if running(pod) || succeeded(pod) {
-			ran[appOf(pod)]++
+			bound.Insert(appOf(pod))
+			if !awaitsKubelet(pod) {
+				ran[appOf(pod)]++
+			}
 		}
 	}
 	for _, name := range m.groups {
-		if group := m.groupNamed(name); ran[name] == 0 {
+		if group := m.groupNamed(name); !bound.Has(name) {
 			m.started.Delete(name)
 		} else if group != nil && ran[name] >= group.Spec.MinMember {
 			m.started.Insert(name)
@@ -94,42 +98,6 @@ func (m *machine) cover(what string, reached bool) {
 	}
 }
 
-// checkVictims holds each eviction to what an administrator has asked for.
-func (m *machine) checkVictims(d scheduler.Decision) {
-	if d.Pod.Spec.PreemptionPolicy != nil {
-		m.fatalf("%s may not preempt", d.Pod.Name)
-	}
-	by, hit := m.sim.Resolve(d.Pod), map[string][]*v1.Pod{}
-	for _, victim := range d.Victims {
-		if i := m.indexOf(victim.Name); i < 0 || terminating(m.pods[i]) {
-			continue
-		}
-		hit[appOf(victim)] = append(hit[appOf(victim)], victim)
-		if m.outranks(by, victim) {
-			m.cover("preemption", true)
-			continue
-		}
-		m.cover("reclaim", true)
-		if queue := m.sim.Resolve(victim).Queue; !ours(victim) || queue == by.Queue || !m.reclaimable(queue) {
-			m.fatalf("%s may not evict %s", d.Pod.Name, victim.Name)
-		}
-	}
-	for name, victims := range hit {
-		if !m.mayLose(name, victims) {
-			m.fatalf("the evictions leave %s below its minimum", name)
-		}
-		m.cover("a gang is evicted whole", m.groupNamed(name) != nil && len(victims) > 1 && len(victims) == len(m.of(name, m.stays)))
-	}
-}
-
-func (m *machine) outranks(by verdict.Resolution, victim *v1.Pod) bool {
-	if !ours(victim) {
-		return *victim.Spec.Priority < by.Priority
-	}
-	resolved := m.sim.Resolve(victim)
-	return resolved.Queue == by.Queue && resolved.Priority < by.Priority
-}
-
 // mayLose reports whether an app is no gang, or goes whole, or keeps its minimum in members and in resources.
 func (m *machine) mayLose(app string, victims []*v1.Pod) bool {
 	group, gone := m.groupNamed(app), names(victims)
@@ -144,14 +112,14 @@ func (m *machine) mayLose(app string, victims []*v1.Pod) bool {
 func (m *machine) queueNamed(name string) *v1alpha1.Queue {
 	queue, _ := m.objects[keyOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}})].(*v1alpha1.Queue)
 	if queue == nil && name == v1alpha1.DefaultQueue {
-		return &v1alpha1.Queue{Spec: queueSpec{Weight: 1, Reclaimable: new(true)}}
+		return &v1alpha1.Queue{Spec: queueSpec{Weight: 1, Reclaimable: new(false), ReclaimPolicy: v1alpha1.ReclaimNever}}
 	}
 	return queue
 }
 
 func (m *machine) reclaimable(name string) bool {
 	queue := m.queueNamed(name)
-	return queue != nil && *queue.Spec.Reclaimable
+	return queue != nil && ptr.Deref(queue.Spec.Reclaimable, true)
 }
 
 func (m *machine) heldBy(queue string) []*v1.Pod {
@@ -188,6 +156,7 @@ func (m *machine) comeToRest() {
 	m.note("coming to rest")
 	m.fate, m.refuses = func(*v1.Pod) fate { return lands }, nil
 	m.concludeBinds()
+	m.admit(m.where(awaitsKubelet)...)
 	for round, calmFor := 0, 0; calmFor < calm; round++ {
 		if round == rounds {
 			m.fatalf("evictions have not stopped after %d rounds", rounds)
@@ -237,10 +206,14 @@ func (m *machine) checkAtRest() {
 	before, queues := names(m.where(running)), m.queuesOfPods()
 	m.restart()
 	m.readStarts()
-	// A gang whose members name several queues keeps the one that it started in only while one scheduler runs.
+	// A gang whose members came with their nodes, and name several queues, keeps its own only while one scheduler runs.
 	// And a new one may find other room for a starving unit to wait for.
 	starving := slices.ContainsFunc(m.records, func(r *v1alpha1.Reservation) bool { return r.Spec.Kind == v1alpha1.ReservationStarvation })
-	if starving || !slices.Equal(queues, m.queuesOfPods()) {
+	// It also takes every gang that it finds on nodes for one that a closed queue has let in.
+	closed := slices.ContainsFunc(m.pods, func(pod *v1.Pod) bool {
+		return m.waits(pod) && m.told[pod.Name].Reason == v1alpha1.ReasonQueueClosed && m.groupNamed(appOf(pod)) != nil && m.ran(appOf(pod)) > 0
+	})
+	if starving || closed || !slices.Equal(queues, m.queuesOfPods()) {
 		return
 	}
 	m.settle()
@@ -267,7 +240,11 @@ func (m *machine) checkReservations() {
 		for _, room := range r.Spec.Rooms {
 			members = append(members, m.where(func(pod *v1.Pod) bool { return slices.Contains(room.Pods, pod.Name) && m.waits(pod) })...)
 		}
-		drained := m.where(func(pod *v1.Pod) bool { return m.holdsRoom(pod) && pod.Spec.RestartPolicy != v1.RestartPolicyAlways })
+		drained := m.where(func(pod *v1.Pod) bool {
+			// A borrower with a minRuntime goes when that has passed.
+			queue := m.queueNamed(m.sim.Resolve(pod).Queue)
+			return m.holdsRoom(pod) && (pod.Spec.RestartPolicy != v1.RestartPolicyAlways || queue != nil && queue.Spec.MinRuntime != nil && queue.Name != r.Spec.Queue)
+		})
 		if len(members) == 0 || !m.fits(members, drained, ended) {
 			m.fatalf("room is reserved for %s, which would not fit in it", r.Spec.Owner.Name)
 		}

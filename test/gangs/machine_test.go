@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -26,7 +27,7 @@ var (
 // coverage is the least that 100 histories must reach of each case. A machine that stops reaching one fails the test.
 var coverage = map[string]int{
 	"a gang does not fit": 100, "no eviction would help": 100, "no reclaim would help": 10,
-	"preemption": 30, "reclaim": 10, "a gang is evicted whole": 10, "a gang starts over": 3,
+	"Priority": 30, "Guarantee": 5, "FairShare": 5, "a kubelet refuses a member": 3, "a gang is evicted whole": 10, "a gang starts over": 3,
 	"Starvation": 30, "MinResources": 10, "Reserved": 10, "a member gets a device": 10, "a member gets a shared volume": 10,
 }
 
@@ -49,7 +50,7 @@ func TestRandomHistoriesSettle(t *testing.T) {
 			t.Parallel()
 			m := newMachine(t, seed)
 			for range 3 {
-				m.churn(25)
+				m.churn(27, m.actions())
 				m.comeToRest()
 				m.checkAtRest()
 			}
@@ -65,13 +66,13 @@ func TestRandomHistoriesSettle(t *testing.T) {
 	}
 }
 
-var queues = []string{"default", "a", "b"}
-
 // A machine does random things to a world.
 type machine struct {
 	*world
 	*rand.Rand
-	groups []string
+	queues, groups []string
+	// priorities are those that pods draw from.
+	priorities []int32
 	// A gang is in started from when it has its minimum until it has no member left, as far
 	// as the scheduler can know. It may be in seemsStarted for longer, since that looks only now and then.
 	started, seemsStarted sets.Set[string]
@@ -79,6 +80,17 @@ type machine struct {
 }
 
 func newMachine(t *testing.T, seed uint64) *machine {
+	m := newEmptyMachine(t, seed)
+	for range 2 + m.IntN(4) {
+		m.addNode()
+	}
+	for _, name := range m.queues[1:] {
+		m.queue(name, m.queueSpec())
+	}
+	return m
+}
+
+func newEmptyMachine(t *testing.T, seed uint64) *machine {
 	m := &machine{Rand: rand.New(rand.NewPCG(seed, 0)), started: sets.New[string](), seemsStarted: sets.New[string](), covered: map[string]int{}}
 	m.world = newWorld(t, func(w *world) {
 		w.seed, w.recreating, w.lingering, w.lagging = seed, true, m.chance(50), m.chance(50)
@@ -91,12 +103,7 @@ func newMachine(t *testing.T, seed uint64) *machine {
 		w.note("lingering %t, lagging %t, starvationWait %v, tick %s", w.lingering, w.lagging, w.config.StarvationWait, w.clock.tick)
 	})
 	m.observe, m.changed = m.checkDecision, m.noteStarts
-	for range 2 + m.IntN(4) {
-		m.addNode()
-	}
-	for _, name := range queues[1:] {
-		m.queue(name, m.queueSpec())
-	}
+	m.queues, m.priorities = []string{"default", "a", "b"}, []int32{0, 0, 10, 100}
 	return m
 }
 
@@ -104,14 +111,18 @@ func pick[T any](m *machine, from ...T) T { return from[m.IntN(len(from))] }
 
 func (m *machine) chance(percent int) bool { return m.IntN(100) < percent }
 
-func (m *machine) churn(steps int) {
-	m.fate = func(*v1.Pod) fate { return pick(m, lands, lands, lands, lands, hangs, hangs, fails) }
+func (m *machine) actions() []func() {
+	return []func(){
+		m.addGang, m.addGang, m.addGang, m.addLonePods, m.addLonePods, m.addBoundPod, m.addMember, m.endPod, m.endPod, m.endGang,
+		m.editGroup, m.editQueue, m.addNode, m.removeNode, m.concludeBinds, m.concludeBinds, m.reap, m.pause, m.crash, m.runKubelets, m.addBudget,
+	}
+}
+
+func (m *machine) churn(steps int, actions []func()) {
+	m.fate = func(*v1.Pod) fate { return pick(m, lands, lands, lands, unseen, hangs, hangs, fails) }
 	m.refuses = func() bool { return m.chance(5) }
 	for range steps {
-		pick(m,
-			m.addGang, m.addGang, m.addGang, m.addLonePods, m.addLonePods, m.addBoundPod, m.addMember, m.endPod, m.endPod, m.endGang,
-			m.editGroup, m.editQueue, m.addNode, m.removeNode, m.concludeBinds, m.concludeBinds, m.reap, m.pause, m.crash,
-		)()
+		pick(m, actions...)()
 		if m.chance(60) {
 			m.settle()
 		} else {
@@ -168,9 +179,19 @@ func (m *machine) removeNode() {
 
 func (m *machine) queueSpec() queueSpec {
 	spec := queueSpec{Weight: pick[int32](m, 1, 1, 2, 4), Reclaimable: new(m.chance(80)), Closed: m.chance(5)}
+	spec.ReclaimPolicy = pick(m, v1alpha1.ReclaimNever, "", "", "", v1alpha1.ReclaimFairShare, v1alpha1.ReclaimFairShare, v1alpha1.ReclaimFairShare, v1alpha1.ReclaimFairShare)
+	if m.chance(15) {
+		spec.MinRuntime = &metav1.Duration{Duration: pick(m, backoff, gangTimeout)}
+	}
 	guarantee := m.IntN(8)
-	if m.chance(40) {
+	if m.chance(50) {
 		spec.Guarantee = cpus(strconv.Itoa(guarantee))
+		if m.chance(30) {
+			spec.Guarantee[fixture.GPU] = *resource.NewQuantity(m.Int64N(4), resource.DecimalSI)
+		}
+		if m.chance(15) {
+			delete(spec.Guarantee, v1.ResourceCPU)
+		}
 	}
 	if m.chance(40) {
 		spec.Capability = cpus(strconv.Itoa(guarantee + m.IntN(8)))
@@ -182,7 +203,7 @@ func (m *machine) queueSpec() queueSpec {
 }
 
 func (m *machine) editQueue() {
-	if queue := m.queue(pick(m, queues...), m.queueSpec()); m.chance(10) {
+	if queue := m.queue(pick(m, m.queues...), m.queueSpec()); m.chance(10) {
 		m.delete(queue)
 	}
 }
@@ -196,7 +217,7 @@ func (m *machine) size() []fixture.PodOption {
 
 // standing draws a pod's queue and priority.
 func (m *machine) standing() []fixture.PodOption {
-	rank, queue := pick[int32](m, 0, 0, 10, 100), pick(m, queues...)
+	rank, queue := pick(m, m.priorities...), pick(m, m.queues...)
 	m.note("  priority %d, queue %s", rank, queue)
 	return []fixture.PodOption{priority(rank), inQueue(queue)}
 }
@@ -212,6 +233,7 @@ func (m *machine) traits(app string) []fixture.PodOption {
 		{"one to a node", 10, fixture.Avoids(appLabel, app)},
 		{"in one zone by affinity", 10, besideOwn(app, v1.LabelTopologyZone)},
 		{"never preempts", 10, neverPreempts},
+		{"is not preemptible", 10, unpreemptible},
 		{"runs for ever", 20, runsForEver},
 		{"has a device", 10, ownDevice},
 	} {
@@ -279,7 +301,7 @@ func (m *machine) addMember() {
 }
 
 func (m *machine) endPod() {
-	pods := m.where(running)
+	pods := m.where(func(pod *v1.Pod) bool { return running(pod) && !awaitsKubelet(pod) })
 	if len(pods) == 0 {
 		return
 	}
@@ -314,6 +336,27 @@ func (m *machine) editGroup() {
 func (m *machine) concludeBinds() {
 	for _, pod := range m.where(func(pod *v1.Pod) bool { return m.inFlight[pod.Name] != "" }) {
 		m.conclude(pod, m.fate(pod))
+	}
+}
+
+// runKubelets has each kubelet accept or refuse the pods that it has not seen yet.
+func (m *machine) runKubelets() {
+	for _, pod := range m.where(awaitsKubelet) {
+		if m.chance(60) {
+			m.admit(pod)
+			continue
+		}
+		m.cover("a kubelet refuses a member", m.groupNamed(appOf(pod)) != nil)
+		m.finish(v1.PodFailed, pod)
+		if m.chance(50) {
+			m.replace(pod)
+		}
+	}
+}
+
+func (m *machine) addBudget() {
+	if len(m.pods) > 0 {
+		m.budget(appOf(pick(m, m.pods...)), m.Int32N(2))
 	}
 }
 

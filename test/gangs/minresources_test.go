@@ -91,7 +91,7 @@ func TestAReclaimLeavesAGroupItsMinResources(t *testing.T) {
 	w := newWorld(t)
 	w.nodes(1, "4")
 	w.queue("a", queueSpec{})
-	w.queue("b", queueSpec{})
+	w.queue("b", byShare)
 	w.driver("spark", "3", inQueue("a"))
 	w.members("spark", 3, cpu("1"), inQueue("a"))
 	w.wantRunning("spark", 4)
@@ -148,4 +148,20 @@ func TestMinResourcesAreHeldWherePodsLargerThanTheDriverFit(t *testing.T) {
 	w.settle()
 	w.members("spark", 2, cpu("4"))
 	w.wantRunning("spark", 3)
+}
+
+func TestMinResourcesAreHeldWithThePriorityThatPreemptedForThem(t *testing.T) {
+	w := newWorld(t)
+	w.recreating, w.lingering = true, true
+	w.nodes(2, "2")
+	w.submit("middle", 4, cpu("1"), priority(10))
+	w.settle()
+	w.driver("spark", "4", priority(100))
+	w.members("spark", 1, cpu("1"))
+	for range 3 {
+		w.settle()
+		w.reap()
+	}
+	w.wantRunning("spark", 2)
+	w.wantEvicted(victims{"middle": 4})
 }

@@ -8,6 +8,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -232,7 +233,7 @@ func TestAGangThatMayNotPreemptWaits(t *testing.T) {
 	w.wantEvicted(nil)
 }
 
-func TestAGroupsPriorityClassStandsForItsMembers(t *testing.T) {
+func TestAGroupsPriorityClassStandsForItsMembersIfItsQueueListsIt(t *testing.T) {
 	w := newWorld(t)
 	w.recreating = true
 	w.nodes(1, "2")
@@ -242,6 +243,8 @@ func TestAGroupsPriorityClassStandsForItsMembers(t *testing.T) {
 	w.members("train", 2, cpu("1"))
 	w.wantEvicted(nil)
 	w.apply(&schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 10})
+	w.wantEvicted(nil)
+	w.queue(v1alpha1.DefaultQueue, queueSpec{PriorityClasses: []string{"high"}})
 	w.wantRunning("train", 2)
 	w.wantEvicted(victims{"middle": 1})
 }

@@ -226,7 +226,8 @@ func TestAGangThatCanDoWithoutTheMemberThatItsCapRefusesLacksOnlyNodes(t *testin
 	w.nodes(1, "1", fixture.Has(fixture.GPU, "8"))
 	w.queue("a", queueSpec{Capability: v1.ResourceList{fixture.GPU: resource.MustParse("0")}})
 	w.group("train", groupSpec{MinMember: 1, Queue: "a"})
-	w.members("train", 1, gpus("1"))
+	w.submit("capped", 1, gpus("1"), memberOf("train"))
 	w.members("train", 1, cpu("2"))
-	w.wantWaiting("train", 2, unschedulable, "Insufficient cpu")
+	w.wantWaiting("train", 1, unschedulable, "Insufficient cpu")
+	w.wantWaiting("capped", 1, v1alpha1.ReasonQueueFull, "")
 }

@@ -1,6 +1,7 @@
 package gangs
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -11,14 +12,20 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
+var byShare = queueSpec{ReclaimPolicy: v1alpha1.ReclaimFairShare}
+
 // lent has 8 CPUs, all in use by the queue "borrower", whose evicted pods come back.
+// Unless it is guaranteed some, the queue "owner" reclaims by share. No pod has a priority.
 func lent(t *testing.T, borrower, owner queueSpec) *world {
+	if owner.Guarantee == nil {
+		owner.ReclaimPolicy = cmp.Or(owner.ReclaimPolicy, v1alpha1.ReclaimFairShare)
+	}
 	w := newWorld(t)
 	w.recreating = true
 	w.nodes(2, "4")
 	w.queue("borrower", borrower)
 	w.queue("owner", owner)
-	w.submit("borrower", 8, cpu("1"), inQueue("borrower"), priority(100))
+	w.submit("borrower", 8, cpu("1"), inQueue("borrower"))
 	w.wantRunning("borrower", 8)
 	return w
 }
@@ -55,11 +62,11 @@ func TestPriorityAndReclaimTogetherEvictNobodyForEver(t *testing.T) {
 	w.recreating = true
 	w.nodes(1, "10", fixture.Has(fixture.GPU, "10"))
 	w.queue("a", queueSpec{Guarantee: cpus("4")})
-	w.queue("b", queueSpec{})
+	w.queue("b", byShare)
 	w.submit("high", 1, cpu("1"), gpus("6"), inQueue("a"), priority(100))
 	w.submit("low", 2, cpu("3"), gpus("2"), inQueue("a"))
 	w.settle()
-	w.submit("b", 1, cpu("4"), gpus("4"), inQueue("b"))
+	w.submit("b", 1, cpu("4"), gpus("4"), inQueue("b"), priority(100))
 	w.wait(time.Minute)
 	w.wantEvicted(nil)
 }
@@ -77,10 +84,10 @@ func TestAQueuesShareGoesToItsHighestPrioritiesAndTheRestIsBorrowed(t *testing.T
 			w.apply(fixture.Node("wanted", fixture.Has(v1.ResourceCPU, fmt.Sprint(tc.high))))
 			w.apply(fixture.Node("other", fixture.Has(v1.ResourceCPU, fmt.Sprint(10-tc.high))))
 			w.queue("borrower", queueSpec{Guarantee: cpus("5")})
-			w.queue("owner", queueSpec{})
+			w.queue("owner", byShare)
 			w.submit("high", tc.high, cpu("1"), inQueue("borrower"), priority(100), fixture.On("wanted"))
 			w.submit("low", 10-tc.high, cpu("1"), inQueue("borrower"), fixture.On("other"))
-			w.submit("owner", 2, cpu("1"), inQueue("owner"), fixture.Selects(v1.LabelHostname, "wanted"))
+			w.submit("owner", 2, cpu("1"), inQueue("owner"), priority(100), fixture.Selects(v1.LabelHostname, "wanted"))
 			w.wait(time.Minute)
 			w.wantEvicted(tc.want)
 		})
@@ -97,8 +104,13 @@ func TestAGangReclaimsWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestReclaimedRoomIsKeptFromVictimsThatComeBackWithAHigherPriority(t *testing.T) {
-	w := lent(t, queueSpec{}, queueSpec{})
-	w.lingering = true
+	w := newWorld(t)
+	w.recreating, w.lingering = true, true
+	w.nodes(2, "4")
+	w.queue("borrower", queueSpec{})
+	w.queue("owner", queueSpec{Guarantee: cpus("3")})
+	w.submit("borrower", 8, cpu("1"), inQueue("borrower"), priority(100))
+	w.settle()
 	w.gang("train", 3, cpu("1"), inQueue("owner"))
 	w.settle()
 	for _, victim := range w.where(terminating) {
@@ -124,6 +136,38 @@ func TestAnotherQueuesReservationKeepsNoRoomFromAGuarantee(t *testing.T) {
 	w.submit("owner", 1, cpu("1"), inQueue("owner"))
 	w.wantRunning("owner", 1)
 	w.wantEvicted(nil)
+}
+
+func TestAGuaranteeIsWokenByRoomThatAnotherQueueReservedAfterItsRefusal(t *testing.T) {
+	w := newWorld(t)
+	w.queue("borrower", queueSpec{})
+	w.queue("owner", queueSpec{Guarantee: cpus("1")})
+	w.nodes(1, "2")
+	w.lingering = true
+	w.submit("low", 2, cpu("1"), inQueue("borrower"))
+	w.settle()
+	w.submit("owner", 1, cpu("1"), inQueue("owner"), neverPreempts)
+	w.settle()
+	w.submit("high", 1, cpu("2"), inQueue("borrower"), priority(10))
+	w.wantEvicted(victims{"low": 2})
+
+	w.remove(w.where(terminating)[0])
+	w.wantRunning("owner", 1)
+}
+
+func TestReservedRoomLosesItsGuaranteeWhenItsQueueBeginsToBorrow(t *testing.T) {
+	w := newWorld(t)
+	w.queue("borrower", queueSpec{Guarantee: cpus("2")})
+	w.queue("owner", queueSpec{Guarantee: cpus("2")})
+	w.nodes(1, "4")
+	w.group("growing", groupSpec{MinMember: 1, MinResources: cpus("2")})
+	w.members("growing", 1, cpu("1"), inQueue("borrower"))
+	w.settle()
+	w.submit("borrower", 2, cpu("1"), inQueue("borrower"))
+	w.wantRunning("borrower", 2)
+
+	w.submit("owner", 1, cpu("1"), inQueue("owner"), neverPreempts)
+	w.wantRunning("owner", 1)
 }
 
 func TestAnotherQueuesPriorityDoesNotTakeAPreemptorsRoom(t *testing.T) {
@@ -225,7 +269,7 @@ func TestMembersAreReclaimedOnceALowerMinimumSparesThem(t *testing.T) {
 	w := newWorld(t)
 	w.nodes(2, "4")
 	w.queue("borrower", queueSpec{})
-	w.queue("owner", queueSpec{})
+	w.queue("owner", byShare)
 	w.gang("train", 8, cpu("1"), inQueue("borrower"))
 	w.wantRunning("train", 8)
 	w.submit("owner", 1, cpu("1"), inQueue("owner"))

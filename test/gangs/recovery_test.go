@@ -256,3 +256,17 @@ func TestAVictimThatCouldNotBeDeletedIsTriedAgainLater(t *testing.T) {
 	w.wait(5 * time.Minute)
 	w.wantRunning("high", 1)
 }
+
+func TestAGangOfWhichAKubeletRefusesAMemberHasNotStarted(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "3")
+	w.fate = func(*v1.Pod) fate { return unseen }
+	members := w.gang("train", 3, cpu("1"), controlled)
+	w.settle()
+	w.admit(members[:2]...)
+	w.finish(v1.PodFailed, members[2])
+	w.wait(gangTimeout - time.Second)
+	w.wantEvicted(nil)
+	w.wait(time.Second)
+	w.wantEvicted(victims{"train": 2})
+}

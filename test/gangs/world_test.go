@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -30,8 +31,8 @@ const (
 	backoff = 11 * time.Second
 	// maxDecisions is far more than any test needs to come to rest.
 	maxDecisions = 3000
-	// maxSteps is the same for the slices of attempts that give way.
-	maxSteps      = 10 * maxDecisions
+	// maxSteps is the same for the slices of attempts that give way. One search up to its limit may take 100,000.
+	maxSteps      = 200 * maxDecisions
 	ticksPerSlice = 3
 )
 
@@ -44,6 +45,8 @@ const (
 	lands fate = iota
 	fails
 	hangs
+	// unseen lands, and the kubelet has yet to look at the pod.
+	unseen
 )
 
 // A world plays the API server, the controllers and the kubelets.
@@ -74,8 +77,10 @@ type world struct {
 	pods     []*v1.Pod                // by age
 	inFlight map[string]string        // the node, by pod
 	told     map[string]scheduler.Decision
-	evicted  []*v1.Pod
-	history  []string
+	// annotations are those of each pod's last Binding.
+	annotations map[string]map[string]string
+	evicted     []*v1.Pod
+	history     []string
 	// unwritten are the nominations that are held back, by pod, and records the Reservations as last written.
 	unwritten map[string]string
 	records   []*v1alpha1.Reservation
@@ -96,12 +101,13 @@ func (c *tickingClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) 
 
 func newWorld(t *testing.T, options ...func(*world)) *world {
 	w := &world{
-		t:       t,
-		clock:   &tickingClock{now: epoch},
-		objects: map[string]client.Object{},
-		told:    map[string]scheduler.Decision{},
-		stop:    func() {},
-		changed: func() {},
+		t:           t,
+		clock:       &tickingClock{now: epoch},
+		objects:     map[string]client.Object{},
+		told:        map[string]scheduler.Decision{},
+		annotations: map[string]map[string]string{},
+		stop:        func() {},
+		changed:     func() {},
 	}
 	for _, option := range options {
 		option(w)
@@ -131,6 +137,7 @@ func (w *world) restart() {
 	for _, pod := range w.pods {
 		w.must(sim.Apply(pod))
 	}
+	sim.TakeOver()
 }
 
 // flush makes the writes that are held back.
@@ -221,10 +228,21 @@ func (w *world) finish(phase v1.PodPhase, pods ...*v1.Pod) {
 	}
 }
 
+// admit is the kubelet's first word on a pod that it accepts.
+func (w *world) admit(pods ...*v1.Pod) {
+	for _, pod := range pods {
+		w.note("the kubelet accepts %s", pod.Name)
+		w.update(pod.Name, func(pod *v1.Pod) {
+			pod.Status.Phase, pod.Status.StartTime = v1.PodRunning, new(metav1.NewTime(w.clock.now))
+		})
+	}
+}
+
 // replace creates a pod like another, as its controller would.
 func (w *world) replace(old *v1.Pod) {
 	pod := old.DeepCopy()
 	pod.DeletionTimestamp, pod.Spec.NodeName, pod.Status = nil, "", v1.PodStatus{}
+	delete(pod.Annotations, v1alpha1.ChargedQueueAnnotation)
 	w.create(pod)
 }
 
@@ -270,7 +288,7 @@ func (w *world) step() bool {
 }
 
 func (w *world) carryOut(d scheduler.Decision) {
-	w.note("  %s: node %q, nominated %q, victims %v, %s %s", d.Pod.Name, d.Node, d.Nominated, names(d.Victims), d.Reason, d.Message)
+	w.note("  %s: node %q, nominated %q, victims %v %v, %s %s", d.Pod.Name, d.Node, d.Nominated, names(d.Victims), d.Rules, d.Reason, d.Message)
 	if w.sim.MissedWakeUps() > 0 {
 		w.fatalf("only the timed retry found work that could be done")
 	}
@@ -281,6 +299,7 @@ func (w *world) carryOut(d scheduler.Decision) {
 	case i < 0 || d.Reason == "GangTimeout":
 	case d.Node != "":
 		delete(w.unwritten, d.Pod.Name)
+		w.annotations[d.Pod.Name] = d.Annotations
 		w.bind(w.pods[i], d.Node)
 	case w.lagging:
 		w.told[d.Pod.Name], w.unwritten[d.Pod.Name] = d, d.Nominated
@@ -318,11 +337,15 @@ func (w *world) conclude(pod *v1.Pod, f fate) {
 	case fails:
 		w.note("the bind of %s fails", pod.Name)
 		w.sim.FailBind(pod, errors.New("the API server is unwell"))
-	case lands:
+	case lands, unseen:
 		w.allocateDevice(pod, node)
 		w.provisionVolume(pod)
 		w.update(pod.Name, func(pod *v1.Pod) {
+			pod.Annotations = labels.Merge(pod.Annotations, w.annotations[pod.Name])
 			pod.Spec.NodeName, pod.Status = node, v1.PodStatus{Phase: v1.PodRunning, StartTime: new(metav1.NewTime(w.clock.now))}
+			if f == unseen {
+				pod.Status = v1.PodStatus{Phase: v1.PodPending}
+			}
 		})
 	}
 	delete(w.inFlight, pod.Name)

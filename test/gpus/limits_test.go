@@ -138,8 +138,9 @@ func TestQueuesShareCardsByTheirSlicesAndThenLeaveEachOtherAlone(t *testing.T) {
 	w := newWorld(t)
 	w.node("n", cards(1))
 	slice := asks("gpu=1 gpumem-percentage=33")
-	w.queue("a", "")
-	w.queue("b", "")
+	for _, name := range []string{"a", "b"} {
+		w.apply(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.QueueSpec{ReclaimPolicy: v1alpha1.ReclaimFairShare}})
+	}
 	for i := range 3 {
 		w.run(fmt.Sprint("a", i), slice, inQueue("a"))
 	}

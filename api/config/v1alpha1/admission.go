@@ -146,7 +146,7 @@ type Webhook struct {
 	// as https://host:port. Default: through the Service that deploy/ ships.
 	URL string `json:"url,omitempty"`
 
-	// Address is the host:port to listen on, once webhook mode is enabled.
+	// Address is the host:port to listen on, for webhook mode and for the arbiter.
 	// Default: that of URL if its host is a loopback address, else ":9443".
 	Address string `json:"address,omitempty"`
 

@@ -31,6 +31,10 @@ type Scheduler struct {
 	// pod in the way has ended, or no awaited member has come. Default: 30m.
 	ReservationTimeout *metav1.Duration `json:"reservationTimeout,omitempty"`
 
+	// SharedGPUs places pods on the cards of HAMi's device plugin, which takes the
+	// right to patch Nodes. With false, no pod gets such a card. Default: true.
+	SharedGPUs *bool `json:"sharedGPUs,omitempty"`
+
 	// GPULockTimeout is how long pods wait for a node's GPU lock while their line
 	// does not move. Then they are placed elsewhere, and the lock is reported as
 	// stalled. Default: 10s.
@@ -66,6 +70,7 @@ func (s *Scheduler) SetDefaults() {
 	setDefault(&s.GangTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&s.StarvationWait, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&s.ReservationTimeout, metav1.Duration{Duration: 30 * time.Minute})
+	setDefault(&s.SharedGPUs, true)
 	setDefault(&s.GPULockTimeout, metav1.Duration{Duration: 10 * time.Second})
 	setDefault(&s.MaxBindsInFlight, 64)
 	setDefault(&s.MaxRankings, 128)

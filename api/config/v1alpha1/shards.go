@@ -9,6 +9,10 @@ import (
 // Shards configures how nodes move between NodeShards. Give every instance the
 // same settings, since any of them may come to run the controller.
 type Shards struct {
+	// Enabled lets nodes change hands, which takes the right to patch Nodes. Set it
+	// to false only in a cluster without NodeShards. Default: true.
+	Enabled *bool `json:"enabled,omitempty"`
+
 	// WarmLabel marks the nodes that preferWarm asks for, as "key=value" or just
 	// "key". Default: node.volcano.sh/warmup=true.
 	WarmLabel *string `json:"warmLabel,omitempty"`
@@ -44,6 +48,7 @@ type Shards struct {
 
 // SetDefaults fills in the fields that the file left out.
 func (s *Shards) SetDefaults() {
+	setDefault(&s.Enabled, true)
 	setDefault(&s.WarmLabel, "node.volcano.sh/warmup=true")
 	setDefault(&s.Hysteresis, 3)
 	setDefault(&s.MinimumStay, metav1.Duration{Duration: 30 * time.Second})

@@ -98,7 +98,7 @@ webhooks:
       kubernetes.io/metadata.name: stencil-system
   objectSelector:
     matchLabels:
-      probe.stencil.sh/webhook: r11532af84e
+      probe.stencil.sh/webhook: r63d782c11a
   reinvocationPolicy: Never
   rules:
   - apiGroups:
@@ -139,18 +139,25 @@ spec:
   - expression: bool(size(variables.changed) == 0)
     messageExpression: string('label ' + variables.changed[0] + ' cannot be changed
       once a pod exists; create a new pod instead')
-  - expression: bool(size(variables.foreign) == 0)
-    messageExpression: string(variables.foreign[0] + ' cannot be changed once a pod
-      is bound; create a new pod instead')
+  - expression: bool(size(variables.annotations) == 0)
+    messageExpression: string('annotation ' + variables.annotations[0] + ' cannot
+      be changed once a pod exists; create a new pod instead')
+  - expression: bool(size(variables.groups) == 0)
+    messageExpression: string(variables.groups[0] + ' cannot be changed once a pod
+      has it or is bound; create a new pod instead')
   variables:
   - expression: '[''stencil.sh/template-uid'', ''stencil.sh/pod-group'', ''stencil.sh/queue''].filter(key,
       object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])'
     name: changed
-  - expression: '!has(oldObject.spec.nodeName) ? [] : [''scheduling.k8s.io/group-name'',
-      ''scheduling.volcano.sh/queue-name''].filter(key, object.metadata.?annotations[?key]
-      != oldObject.metadata.?annotations[?key]) + [''scheduling.x-k8s.io/pod-group''].filter(key,
-      object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])'
-    name: foreign
+  - expression: '[''stencil.sh/charged-queue'', ''scheduling.volcano.sh/queue-name''].filter(key,
+      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])'
+    name: annotations
+  - expression: '[''scheduling.k8s.io/group-name''].filter(key, object.metadata.?annotations[?key]
+      != oldObject.metadata.?annotations[?key] && (has(oldObject.spec.nodeName) ||
+      oldObject.metadata.?annotations[?key].orValue('''') != '''')) + [''scheduling.x-k8s.io/pod-group''].filter(key,
+      object.metadata.?labels[?key] != oldObject.metadata.?labels[?key] && (has(oldObject.spec.nodeName)
+      || oldObject.metadata.?labels[?key].orValue('''') != ''''))'
+    name: groups
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -460,6 +467,65 @@ spec:
         stencil.sh/scheduling: enabled
     objectSelector: {}
   policyName: stencil-guard-gpu-amounts
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gpu-assignment
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: bool(has(object.spec.nodeName))
+    name: when
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - pods
+      scope: '*'
+  validations:
+  - expression: bool(size(variables.changed) == 0 || authorizer.group('').resource('nodes').name(object.spec.nodeName).check('patch').allowed())
+    messageExpression: string('annotation ' + variables.changed[0] + ' of a bound
+      pod belongs to its scheduler and the device plugin; ' + 'for other GPUs, create
+      a new pod')
+  variables:
+  - expression: '[''hami.io/vgpu-devices-allocated'', ''hami.io/vgpu-devices-to-allocate'',
+      ''hami.io/vgpu-node'', ''hami.io/bind-phase'', ''hami.io/bind-time''] .filter(key,
+      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])'
+    name: changed
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gpu-assignment
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-gpu-assignment
   validationActions:
   - Deny
 ---
@@ -904,7 +970,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r11532af84e
+        probe.stencil.sh/guards: r63d782c11a
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -105,6 +105,17 @@ spec:
                   idle, reclaimable queues may borrow it.
                 maxProperties: 32
                 type: object
+              minRuntime:
+                description: |-
+                  MinRuntime is how long the queue's work runs before other queues can
+                  reclaim it, such as 30m. Default: 0.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 0s to 8760h, such as 90s, 30m or
+                    1h30m
+                  rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(h|m|s|ms))+)$')
+                    && duration(self) <= duration('8760h')
               namespaceSelector:
                 description: 'NamespaceSelector says which namespaces may use the
                   queue. Default: all.'
@@ -173,10 +184,31 @@ spec:
                       rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                 type: object
                 x-kubernetes-map-type: atomic
+              priorityClasses:
+                description: |-
+                  PriorityClasses are those that the queue's work may use. A pod with no class
+                  is always allowed. If absent, pods may use any, and a PodGroup's class only
+                  orders its turn.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+              reclaimPolicy:
+                default: Guarantee
+                description: ReclaimPolicy says what the queue may take back from
+                  others by eviction.
+                enum:
+                - Never
+                - Guarantee
+                - FairShare
+                type: string
               reclaimable:
                 default: true
-                description: Reclaimable lets other queues evict this one's pods to
-                  get back their share.
+                description: Reclaimable lets other queues evict this one's pods,
+                  as their reclaimPolicy allows.
                 type: boolean
               weight:
                 default: 1
@@ -210,8 +242,9 @@ spec:
                   the configured interval.
                 type: object
               conditions:
-                description: Conditions holds GuaranteeFeasible, if the queue has
-                  a guarantee.
+                description: |-
+                  Conditions holds GuaranteeFeasible, if the queue has a guarantee. OpenToAll
+                  and UnknownResources are there only while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

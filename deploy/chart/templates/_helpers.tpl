@@ -48,6 +48,27 @@ subjects:
 {{- if and .Values.webhook.enabled (eq .Values.schedulerName "stencil") }}true{{ end -}}
 {{- end }}
 
+{{/* admission.mode, with "auto" resolved. */}}
+{{- define "stencil.admissionMode" -}}
+{{- if ne .Values.admission.mode "auto" }}{{ .Values.admission.mode }}
+{{- else }}{{ semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version | ternary "policy" "webhook" }}
+{{- end -}}
+{{- end }}
+
+{{- define "stencil.priorityClass" -}}
+{{ .Values.priorityClassName | default (printf "%s-non-preempting" (include "stencil.name" .)) }}
+{{- end }}
+
+{{/* The spec of a Service in front of a webhook. Both webhooks have one port. */}}
+{{- define "stencil.webhookService" -}}
+selector:
+  {{- include "stencil.selector" . | nindent 2 }}
+ports:
+  - name: webhook
+    port: 443
+    targetPort: webhook
+{{- end }}
+
 {{/* As stencil.metadata, with a third argument: the labels by which a monitoring stack finds the object. */}}
 {{- define "stencil.monitoringMetadata" -}}
 {{ include "stencil.metadata" . }}
@@ -56,7 +77,7 @@ subjects:
 
 {{/* What all of Stencil's pods share. They meet the restricted Pod Security level. */}}
 {{- define "stencil.podSpec" -}}
-priorityClassName: {{ .Values.priorityClassName | default (include "stencil.name" .) | quote }}
+priorityClassName: {{ include "stencil.priorityClass" . | quote }}
 securityContext:
   runAsNonRoot: true
   seccompProfile:

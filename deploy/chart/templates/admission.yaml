@@ -1,11 +1,8 @@
 {{- /* The rules are for the whole cluster, so they come with the default instance alone. */ -}}
-{{- $mode := .Values.admission.mode -}}
+{{- $mode := include "stencil.admissionMode" . -}}
 {{- if and (eq .Values.schedulerName "stencil") (ne $mode "manual") -}}
 {{- if omit (.Values.config.admission | default dict) "webhook" -}}
 {{- fail "config.admission is not read by the chart, which installs the built-in rules as they are: set admission.mode=manual and run 'stencil policies enable --config FILE'" -}}
-{{- end -}}
-{{- if eq $mode "auto" -}}
-{{- $mode = semverCompare ">=1.36.0-0" .Capabilities.KubeVersion.Version | ternary "policy" "webhook" -}}
 {{- end -}}
 {{- if and (eq $mode "webhook") (not .Values.webhook.enabled) -}}
 {{- fail "webhook mode, which Kubernetes 1.34 and 1.35 need, requires webhook.enabled=true" -}}

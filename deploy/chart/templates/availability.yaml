@@ -36,7 +36,8 @@ spec:
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  {{- include "stencil.clusterMetadata" (list . "") | nindent 2 }}
+  {{- include "stencil.clusterMetadata" (list . "-non-preempting") | nindent 2 }}
 value: 1000000000
-description: For Stencil's own pods, which other pods wait for.
+preemptionPolicy: Never
+description: For Stencil's own pods, which other pods wait for. They go first, and evict nobody.
 {{- end }}

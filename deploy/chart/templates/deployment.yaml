@@ -6,8 +6,10 @@ spec:
   replicas: {{ .Values.replicas }}
   strategy:
     rollingUpdate:
-      maxUnavailable: 0
-      maxSurge: 1
+      {{- /* A new pod evicts nobody, so on a full cluster it needs an old one's room. A lone replica must stay. */}}
+      {{- $lone := le (int .Values.replicas) 1 }}
+      maxUnavailable: {{ $lone | ternary 0 1 }}
+      maxSurge: {{ $lone | ternary 1 0 }}
   selector:
     matchLabels:
       {{- include "stencil.selector" . | nindent 6 }}
@@ -32,7 +34,9 @@ spec:
             {{- if .Values.metrics.enabled }}
             - --metrics-address=:{{ .Values.metrics.port }}
             {{- end }}
-            {{- if not (include "stencil.servesWebhook" .) }}
+            {{- if not .Values.webhook.enabled }}
+            - --components=-webhook,-arbiter
+            {{- else if not (include "stencil.servesWebhook" .) }}
             - --components=-webhook
             {{- end }}
             - --log-format={{ .Values.log.format }}
@@ -44,11 +48,16 @@ spec:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
             {{- end }}
-            {{- if include "stencil.servesWebhook" . }}
+            {{- if .Values.webhook.enabled }}
             - name: webhook
               containerPort: {{ dig "admission" "webhook" "address" "" .Values.config | default ":9443" | splitList ":" | last | int }}
-          # Until the API server has seen this pod leave the Service, it sends reviews
-          # here. Refusing them would let new pods in unrouted.
+          env:
+            # Where standbys forward reviews to, while this pod leads.
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
+          # Until the API server has seen this pod leave the Services, it sends reviews
+          # here. Refusing them would let pods in unrouted, and binds go unreviewed.
           lifecycle:
             preStop:
               sleep: {seconds: 5}

@@ -24,10 +24,6 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [podgroups/status]
     verbs: [patch]
-  # Used only with gangs.writeVolcanoStatus. Volcano's PodGroup has no status subresource.
-  - apiGroups: [scheduling.volcano.sh]
-    resources: [podgroups, queues/status]
-    verbs: [patch]
 ---
 {{ include "stencil.binding" (list . ":gang-status" "ClusterRole") }}
 {{- if eq .Values.schedulerName "stencil" }}

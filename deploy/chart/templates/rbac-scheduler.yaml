@@ -35,10 +35,6 @@ rules:
   - apiGroups: [stencil.sh]
     resources: [nodeshards]
     verbs: [get, list, watch]
-  # The GPU lock, and answering on a node that leaves the shard.
-  - apiGroups: [""]
-    resources: [nodes]
-    verbs: [patch]
   # Placing pods, and saying why they wait.
   - apiGroups: [""]
     resources: [pods/binding]

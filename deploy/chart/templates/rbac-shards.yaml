@@ -1,4 +1,5 @@
 {{- /* The guard on the shard label lets those pass who may patch nodeshards/status. */ -}}
+{{- if dig "shards" "enabled" true .Values.config -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -11,17 +12,13 @@ rules:
     resources: [nodeshards/status]
     verbs: [patch]
   - apiGroups: [""]
-    resources: [nodes]
-    verbs: [list, watch, patch]
-  - apiGroups: [""]
-    resources: [pods]
+    resources: [nodes, pods]
     verbs: [list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
-  # Used only with shards.volcanoSchedulers.
-  - apiGroups: [shard.volcano.sh]
-    resources: [nodeshards]
-    verbs: [list, watch, create, patch]
 ---
 {{ include "stencil.binding" (list . ":shards" "ClusterRole") }}
+{{- else if .Values.shard.enabled -}}
+{{- fail "shard.enabled needs config.shards.enabled" -}}
+{{- end }}

@@ -2,7 +2,7 @@
 Before anything is deleted, a Job stops the routing, since a pod routed to a
 Stencil that is gone would wait for ever. For the default instance it removes the
 rules, and for another it disables the namespaces that name it. The Job's rights
-exist only while it runs.
+exist only while it runs. It requests nothing, so that it fits on a full cluster.
 */ -}}
 {{- define "stencil.hook" -}}
 annotations:
@@ -102,6 +102,4 @@ spec:
           {{- else }}
           args: [namespace, disable, --ignore-not-found, "--selector=stencil.sh/scheduler={{ .Values.schedulerName }}"]
           {{- end }}
-          resources:
-            requests: {cpu: 50m, memory: 64Mi}
           {{- include "stencil.container" . | nindent 10 }}

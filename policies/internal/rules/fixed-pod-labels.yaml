@@ -2,8 +2,9 @@ validation:
   name: fixed-pod-labels
   description: >-
     A pod's stamp, pod group and queue cannot be added, changed or removed once it
-    exists. Owners and all other labels can, so adoption and orphaning work. The keys by
-    which other projects name a group or queue are fixed once the pod is bound.
+    exists. Owners and all other labels can, so adoption and orphaning work. The record of
+    the queue that it is charged to, and Volcano's annotations for a queue and a group, are fixed too. A
+    pending pod without a group can still be given one of Volcano's, as its controller does, or of coscheduling's.
   kinds: [Pod]
   operations: [UPDATE]
   variables:
@@ -11,18 +12,25 @@ validation:
     expression: >-
       ['stencil.sh/template-uid', 'stencil.sh/pod-group', 'stencil.sh/queue'].filter(key,
       object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
-  - name: foreign
+  - name: annotations
     expression: >-
-      !has(oldObject.spec.nodeName) ? [] :
-      ['scheduling.k8s.io/group-name', 'scheduling.volcano.sh/queue-name'].filter(key,
-      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) +
-      ['scheduling.x-k8s.io/pod-group'].filter(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
+      ['stencil.sh/charged-queue', 'scheduling.volcano.sh/queue-name'].filter(key,
+      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+  - name: groups
+    expression: >-
+      ['scheduling.k8s.io/group-name'].filter(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key] &&
+      (has(oldObject.spec.nodeName) || oldObject.metadata.?annotations[?key].orValue('') != '')) +
+      ['scheduling.x-k8s.io/pod-group'].filter(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key] &&
+      (has(oldObject.spec.nodeName) || oldObject.metadata.?labels[?key].orValue('') != ''))
   checks:
   - expression: size(variables.changed) == 0
     messageExpression: >-
       'label ' + variables.changed[0] + ' cannot be changed once a pod exists; create a new pod instead'
-  - expression: size(variables.foreign) == 0
-    messageExpression: variables.foreign[0] + ' cannot be changed once a pod is bound; create a new pod instead'
+  - expression: size(variables.annotations) == 0
+    messageExpression: >-
+      'annotation ' + variables.annotations[0] + ' cannot be changed once a pod exists; create a new pod instead'
+  - expression: size(variables.groups) == 0
+    messageExpression: variables.groups[0] + ' cannot be changed once a pod has it or is bound; create a new pod instead'
 
 examples:
 - name: the stamp cannot be changed
@@ -40,10 +48,22 @@ examples:
 - name: a pod can be relabelled and adopted by another owner
   oldObject: {kind: Pod, metadata: {labels: {app: a, stencil.sh/template-uid: u1}}}
   object: {kind: Pod, metadata: {labels: {app: b, stencil.sh/template-uid: u1}, ownerReferences: [{kind: ReplicaSet, uid: u2, controller: true}]}}
-- name: a bound pod cannot leave its queue by Volcano's annotation
+- name: a pod cannot leave its queue by Volcano's annotation
+  oldObject: {kind: Pod}
+  object: {kind: Pod, metadata: {annotations: {scheduling.volcano.sh/queue-name: other}}}
+  message: annotation scheduling.volcano.sh/queue-name cannot be changed once a pod exists; create a new pod instead
+- name: nor by the record of its charge
+  oldObject: {kind: Pod, metadata: {annotations: {stencil.sh/charged-queue: research}}, spec: {nodeName: node-1}}
+  object: {kind: Pod, spec: {nodeName: node-1}}
+  message: annotation stencil.sh/charged-queue cannot be changed once a pod exists; create a new pod instead
+- name: a pending pod cannot change its group of Volcano's
+  oldObject: {kind: Pod, metadata: {annotations: {scheduling.k8s.io/group-name: train}}}
+  object: {kind: Pod, metadata: {annotations: {scheduling.k8s.io/group-name: other}}}
+  message: scheduling.k8s.io/group-name cannot be changed once a pod has it or is bound; create a new pod instead
+- name: a bound pod cannot join a group of coscheduling's
   oldObject: {kind: Pod, spec: {nodeName: node-1}}
-  object: {kind: Pod, metadata: {annotations: {scheduling.volcano.sh/queue-name: other}}, spec: {nodeName: node-1}}
-  message: scheduling.volcano.sh/queue-name cannot be changed once a pod is bound; create a new pod instead
+  object: {kind: Pod, metadata: {labels: {scheduling.x-k8s.io/pod-group: train}}, spec: {nodeName: node-1}}
+  message: scheduling.x-k8s.io/pod-group cannot be changed once a pod has it or is bound; create a new pod instead
 - name: Volcano's controller can still give a pending pod its group
   oldObject: {kind: Pod}
   object: {kind: Pod, metadata: {annotations: {scheduling.k8s.io/group-name: train}}}

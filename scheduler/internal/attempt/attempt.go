@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/arbiter"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
@@ -24,6 +24,8 @@ import (
 // Env is what all attempts share.
 type Env struct {
 	placement.Placer
+	// Arbiter is nil where no other scheduler runs.
+	Arbiter *arbiter.Arbiter
 	// Async is nil where there is no API server.
 	Async Async
 	// HasTurn, if set, says whether pods may be placed now in a queue that has a cap. If not, State.TurnCame must follow.
@@ -64,8 +66,8 @@ type Outcome struct {
 	// Path is how the nodes were judged for a Refusal or an Err.
 	Path decision.Path
 
-	// The rest goes with a Refusal. Victims are to be evicted for the unit, and the Displaced have lost their nominations to it.
-	Victims    []*v1.Pod
+	// The rest goes with a Refusal. The Evictions are for the unit, and the Displaced have lost their nominations to it.
+	decision.Evictions
 	Displaced  []*workload.Pod
 	Provisions []decision.Provision
 	// Inconclusive is set if the attempt should be repeated, whatever else changes.
@@ -110,30 +112,37 @@ func (a *Attempt) decide(ctx context.Context) Outcome {
 
 // start carries out a plan that needs no eviction.
 func (a *Attempt) start(ctx context.Context, s *placement.Search, plan *placement.Plan) Outcome {
-	if len(plan.Provision) > 0 {
-		return a.provision(ctx, s, plan)
+	if contests := a.Arbiter.Contests(ctx, a.Unit, plan.Assignments, a.began); contests != nil {
+		s.Close()
+		a.Arbiter.Yield(contests, a.State.Clock.Now())
+		again := a.barred("", "")
+		again.WakeAt = a.began
+		return Outcome{Refusal: again, History: a.history}
 	}
-	guaranteed := len(plan.Remainder) > 0 && s.Guaranteed()
+	if len(plan.Provision) > 0 {
+		return a.provision(ctx, plan)
+	}
 	plan.Commit(ctx)
 	if len(a.Unit.MinResources) > 0 {
 		a.State.Release(a.State.Reservations.OfGang(a.Unit.Gang))
 	}
 	a.releaseOwn()
-	a.holdRemainder(plan.Remainder, guaranteed)
+	a.holdRemainder(plan.Remainder)
 	clear(a.binds)
 	a.binds = a.binds[:0]
 	for i, p := range plan.Assignments {
-		a.binds = append(a.binds, decision.Bind{Pod: p.Pod.Object, Node: p.Node.Name, Path: plan.Path(i), Claims: p.Claims, Cards: p.Cards})
+		a.binds = append(a.binds, decision.Bind{
+			Pod: p.Pod.Object, Node: p.Node.Name, Path: plan.Path(i), Claims: p.Claims, Cards: p.Cards, ChargedQueue: p.Pod.ChargedQueue(),
+		})
 	}
 	return Outcome{Binds: a.binds}
 }
 
 // provision has the claims made that members share, and holds the gang's room
 // meanwhile. The next attempt then judges every member in full, so all bind or none.
-func (a *Attempt) provision(ctx context.Context, s *placement.Search, plan *placement.Plan) Outcome {
+func (a *Attempt) provision(ctx context.Context, plan *placement.Plan) Outcome {
 	plan.Suspend()
 	plan.HandOverClaims()
-	guaranteed := s.Guaranteed()
 	a.releaseOwn()
 	outcome := Outcome{Refusal: a.provisioning(), Path: decision.Ranked, History: a.history}
 	for i, p := range plan.Assignments {
@@ -145,21 +154,19 @@ func (a *Attempt) provision(ctx context.Context, s *placement.Search, plan *plac
 		a.State.SetProvisioning(p.Pod, true)
 		outcome.Provisions = append(outcome.Provisions, decision.Provision{Pod: p.Pod.Object, Node: p.Node.Name, Claims: p.Claims})
 	}
-	a.holdRemainder(plan.Remainder, guaranteed)
+	a.holdRemainder(plan.Remainder)
 	return outcome
 }
 
 // holdRemainder leaves a reservation as it is if it has those rooms, so that a repeated plan wakes nobody.
-func (a *Attempt) holdRemainder(rooms []*reservation.Room, guaranteed bool) *reservation.Reservation {
+func (a *Attempt) holdRemainder(rooms []*reservation.Room) *reservation.Reservation {
 	if len(rooms) == 0 {
 		return nil
 	}
 	same := func(x, y *reservation.Room) bool { return x.Node == y.Node && maps.Equal(x.Amounts, y.Amounts) }
 	r := a.State.Reservations.OfGang(a.Unit.Gang)
 	if r == nil || r.Kind != reservation.MinResources || !slices.EqualFunc(r.Rooms, rooms, same) {
-		r = &reservation.Reservation{
-			Kind: reservation.MinResources, Owner: reservation.OwnerOf(a.Unit), Rooms: rooms, Guaranteed: guaranteed, Since: a.began,
-		}
+		r = &reservation.Reservation{Kind: reservation.MinResources, Owner: reservation.OwnerOf(a.Unit), Rooms: rooms, Since: a.began}
 		a.State.Reserve(r)
 	}
 	return r

@@ -74,7 +74,7 @@ func summary(o attempt.Outcome) string {
 	case o.Err != nil:
 		return o.Err.Error()
 	case o.Refusal != nil:
-		return strings.TrimSpace(o.Refusal.Reason + " " + ct.Names(o.Victims, (*v1.Pod).GetName))
+		return strings.TrimSpace(o.Refusal.Reason + " " + ct.Names(o.Pods(), (*v1.Pod).GetName))
 	default:
 		return ct.Names(o.Binds, func(d decision.Bind) string { return d.Node })
 	}
@@ -103,7 +103,7 @@ func TestAUnitThatIsBarredSaysWhyAndKeepsNoRoom(t *testing.T) {
 func TestAClosedQueueStillCompletesAGangThatHasStarted(t *testing.T) {
 	closed := ct.Queue("default", "", "")
 	closed.Spec.Closed = true
-	r := newRig(t, ct.Nodes(1, "cpu=4"), closed, ct.Gang("u", 2, "", ct.On("n0")))
+	r := newRig(t, ct.Nodes(1, "cpu=4"), closed, ct.Gang("u", 2, "", ct.On("n0"), ct.Phase(v1.PodRunning)))
 	r.Delete("u-1")
 	r.Apply(ct.Pod("replacement", "", ct.Member("u")))
 	ct.Expect(t, "outcome", summary(r.try("u")), "n0")

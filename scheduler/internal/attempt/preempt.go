@@ -10,10 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -40,7 +42,7 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 	if !u.MayPreempt {
 		f.preemption = "not eligible due to preemptionPolicy=Never."
 	}
-	if f.unaided.Blame == placement.Namespace || f.unaided.Blame != placement.Queue && !f.unaided.NodesJudged {
+	if f.unaided.Blame > placement.Queue || f.unaided.Blame != placement.Queue && !f.unaided.NodesJudged {
 		return Outcome{}, false
 	}
 	if u.Gang == nil {
@@ -53,22 +55,38 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 	if !u.MayPreempt {
 		return Outcome{}, false
 	}
-	plan, hopeless := preemption.Preempt(f.search)
+	plan, hopeless := preemption.Preempt(f.search, f.State.Clock.Now())
 	if plan == nil || len(plan.Victims) == 0 {
 		f.hopeless = hopeless
 		f.search.Obstacles.Disturbed = f.search.Obstacles.Disturbed || plan != nil
 		return Outcome{}, false
 	}
-	nodes, moved := f.nominate(plan.Rooms)
+	nodes, moved := f.nominate(plan.Rooms, plan.Reclaims)
 	first, _ := f.State.Reservations.OfPod(plan.Rooms[0].Pod)
 	f.State.SetVictims(first, plan.Victims)
 	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
 	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
 	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Preempted() }) {
-		outcome.Victims = f.State.MarkVictims(ctx, plan.Victims)
+		outcome.Evictions = f.evictions(plan)
+		f.State.MarkVictims(ctx, plan.Victims)
 		outcome.Displaced = f.displace(nodes)
 	}
 	return outcome, true
+}
+
+func (f *failure) evictions(plan *preemption.Plan) decision.Evictions {
+	e := decision.Evictions{For: WorkloadOf(f.State, f.Unit.Members[0]), MaxGrace: f.State.Config.ReservationTimeout.Duration}
+	for i, placed := range plan.Victims {
+		p := f.State.PodOf(placed)
+		e.Victims = append(e.Victims, decision.Victim{Pod: p.Object, Of: WorkloadOf(f.State, &p.Pod), Rule: plan.Rules[i]})
+	}
+	slices.SortFunc(e.Victims, func(a, b decision.Victim) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
+	return e
+}
+
+// WorkloadOf names a pod's work.
+func WorkloadOf(s *state.State, p *workload.Pod) decision.Workload {
+	return decision.Workload{Name: s.Workloads.Describe(p), Queue: p.Queue()}
 }
 
 // nodesBeingFreed returns the unit's nominated nodes, if they can all still take it
@@ -92,8 +110,8 @@ func (f *failure) nodesBeingFreed() (nodes []*cluster.Node) {
 }
 
 // nominate holds the rooms of a plan in place of the unit's own, and reports whether any member has another node.
-func (f *failure) nominate(rooms []*reservation.Room) (nodes []*cluster.Node, moved bool) {
-	book, guaranteed := f.State.Reservations, f.search.Guaranteed()
+func (f *failure) nominate(rooms []*reservation.Room, reclaimed bool) (nodes []*cluster.Node, moved bool) {
+	book := f.State.Reservations
 	var remainder []*reservation.Room
 	kept := sets.New[*reservation.Reservation]()
 	for _, room := range rooms {
@@ -107,18 +125,23 @@ func (f *failure) nominate(rooms []*reservation.Room) (nodes []*cluster.Node, mo
 		kept.Insert(r)
 		nodes = append(nodes, held.Slot())
 	}
-	if held := f.holdRemainder(remainder, guaranteed); held != nil {
+	if held := f.holdRemainder(remainder); held != nil {
 		kept.Insert(held)
 		nodes = append(nodes, f.State.NodesToFree(held)...)
 	}
 	f.releaseOwnBut(kept)
+	for _, r := range book.OfUnit(f.Unit) {
+		if reclaimed && kept.Has(r) {
+			f.State.SetReclaimed(r, true)
+		}
+	}
 	return nodes, moved
 }
 
 // displace ends the nominations on some nodes that the unit does not have to heed. Their pods look again.
 func (f *failure) displace(nodes []*cluster.Node) (displaced []*workload.Pod) {
 	book := f.State.Reservations
-	claimant := book.Claimant(f.Unit, time.Time{}, false)
+	claimant := book.Claimant(f.Unit, time.Time{}, f.search.Claimant.Guaranteed)
 	for _, n := range nodes {
 		heeded := claimant.Heeds(nil, n)
 		for _, nominee := range slices.Clone(n.Nominees) {

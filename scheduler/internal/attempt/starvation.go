@@ -54,8 +54,8 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 		held = f.review(held)
 	case held != nil:
 		return held, false
-	case book.MayStarve(f.Unit.Namespace()) && (due || book.StarvationsEnded() != f.history.starvationsEnded):
-		held = f.adopt(nil, preemption.Drain(f.search, false))
+	case f.mayStarve() && (due || book.StarvationsEnded() != f.history.starvationsEnded):
+		held = f.adopt(nil, preemption.Drain(f.search, false, f.hopeless))
 	default:
 		return nil, book.HasStarving()
 	}
@@ -66,7 +66,7 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 
 // review keeps a reservation where it is, unless its room can no longer come, or other room has fewer pods in the way.
 func (f *failure) review(held *reservation.Reservation) *reservation.Reservation {
-	pinned, fresh := preemption.Drain(f.search, true), preemption.Drain(f.search, false)
+	pinned, fresh := preemption.Drain(f.search, true, f.hopeless), preemption.Drain(f.search, false, f.hopeless)
 	switch {
 	case !held.Active(): // It has run out during a pause.
 		return nil
@@ -74,30 +74,49 @@ func (f *failure) review(held *reservation.Reservation) *reservation.Reservation
 		return held
 	case pinned == nil || fresh != nil && len(fresh.Victims) < len(pinned.Victims):
 		return f.adopt(held, fresh)
+	case podsIn(pinned.Rooms) < podsIn(held.Rooms): // The gang's minimum has been lowered.
+		return f.adopt(held, pinned)
 	default:
-		f.State.SetBlockers(held, f.stillPlaced(pinned.Victims))
+		f.waitFor(held, pinned)
 		return held
 	}
+}
+
+func podsIn(rooms []*reservation.Room) (pods int) {
+	for _, room := range rooms {
+		if room.Pod != nil {
+			pods++
+		}
+	}
+	return pods
 }
 
 // adopt holds the room of a plan, in a new reservation or in place of the rooms of one that is held.
 func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Plan) *reservation.Reservation {
 	switch {
-	case plan == nil || held == nil && !f.State.Reservations.MayStarve(f.Unit.Namespace()):
+	case plan == nil || held == nil && !f.mayStarve():
 		return nil
 	case held != nil:
 		f.State.Move(held, plan.Rooms)
 	default:
-		held = &reservation.Reservation{
-			Kind: reservation.Starvation, Owner: reservation.OwnerOf(f.Unit), Rooms: plan.Rooms,
-			Guaranteed: f.search.Guaranteed(), Since: f.history.WaitingSince,
-		}
+		held = &reservation.Reservation{Kind: reservation.Starvation, Owner: reservation.OwnerOf(f.Unit), Rooms: plan.Rooms, Since: f.history.WaitingSince}
 		f.State.Reserve(held)
 	}
-	f.State.SetBlockers(held, f.stillPlaced(plan.Victims))
+	f.waitFor(held, plan)
 	return held
 }
 
-func (f *failure) stillPlaced(pods []*cluster.Pod) []*cluster.Pod {
-	return slices.DeleteFunc(pods, func(p *cluster.Pod) bool { return f.State.PodOf(p) == nil })
+// mayStarve counts the queue's other starving units toward its cap. They are not charged to it, and could otherwise hold many times as much.
+func (f *failure) mayStarve() bool {
+	book, queue := f.State.Reservations, f.search.Queue()
+	if !book.MayStarve(f.Unit.Namespace()) {
+		return false
+	}
+	ahead := book.StarvingIn(f.Unit.Queue, func(*reservation.Reservation) bool { return true })
+	return len(ahead) == 0 || queue.WhyNotBeside(f.search.LeastDemand(), ahead) == ""
+}
+
+func (f *failure) waitFor(held *reservation.Reservation, plan *preemption.Plan) {
+	f.State.SetBlockers(held, slices.DeleteFunc(plan.Victims, func(p *cluster.Pod) bool { return f.State.PodOf(p) == nil }))
+	f.State.SetReclaimed(held, plan.Reclaims)
 }

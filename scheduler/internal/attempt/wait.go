@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
@@ -63,6 +65,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	case couldFit && f.starvingSince().IsZero():
 		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
 	}
+	refused.WakeBy(f.hopeless.ChangesAt)
 	if wantsToReserve {
 		refused.WantsToReserve()
 	}
@@ -72,7 +75,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 // reason is Unschedulable only for a lack of nodes, since autoscalers buy nodes for that.
 func (f *failure) reason() string {
 	switch f.unaided.Blame {
-	case placement.Queue:
+	case placement.Queue, placement.Borrowing:
 		return v1alpha1.ReasonQueueFull
 	case placement.Namespace:
 		return v1alpha1.ReasonGPUQuotaExceeded
@@ -132,10 +135,38 @@ func (f *failure) fullMessage() string {
 	case !f.explained:
 		return f.history.Message
 	case f.Unit.Gang != nil || nodes == 0 || f.State.Plugins.Profile.Preemption == nil:
-		return f.message
+		return f.message + f.offLimits()
 	default:
-		return f.message + " preemption: " + cmp.Or(f.preemption, f.hopeless.Message(nodes, f.resolvable))
+		return f.message + " preemption: " + cmp.Or(f.preemption, f.hopeless.Message(nodes, f.resolvable)) + f.offLimits()
 	}
+}
+
+// offLimits says why the unit does not evict pods that it may be expected to.
+func (f *failure) offLimits() string {
+	if f.preemption != "" {
+		return ""
+	}
+	var notes []string
+	s := f.search
+	switch queue := s.Queue(); {
+	case queue.WouldReclaimFromDefault(s.LeastDemand(), s.Replaced(s.LeastDemand())):
+		notes = append(notes, "The pods of queue default are never reclaimed, as it has no Queue object: create one named default to allow that.")
+	case f.hopeless.TooYoung:
+		notes = append(notes, "Pods that it could reclaim have yet to run for their queue's minRuntime.")
+	case !s.Guaranteed():
+	case !queue.Reclaims() || !f.Unit.MayPreempt:
+		notes = append(notes, "It is within its queue's guarantee, but its reclaimPolicy or preemptionPolicy is Never.")
+	case f.unaided.NodesJudged && s.Obstacles.Cause == "":
+		notes = append(notes, "It is within its queue's guarantee, but on no node that it may use would reclaiming the resources that this names make room. "+
+			"A guarantee takes nothing from other schedulers, from a queue that is missing or not reclaimable, or from another guarantee.")
+	}
+	if f.State.GivesWay && f.State.Quota.OthersHoldBelow(f.Unit.OwnPriority) {
+		notes = append(notes, "Other schedulers' pods are not preempted while the API server does not send their Bindings to Stencil for review.")
+	}
+	if notes == nil {
+		return ""
+	}
+	return verdict.NoEviction + strings.Join(notes, " ")
 }
 
 // releaseDevices gives up devices that tie members to nodes on which they do not fit.

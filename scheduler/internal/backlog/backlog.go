@@ -12,6 +12,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/pending"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -21,6 +22,8 @@ import (
 type Options struct {
 	Attempts *attempt.Env
 	Outbox   *decision.Outbox
+	// Refused is told why a gang waits.
+	Refused func(g *workload.Gang, reason, message string)
 	// Observer may be nil.
 	Observer Observer
 }
@@ -46,8 +49,12 @@ type Backlog struct {
 	untold []*entry
 	// newcomers is for the first slice of each group, of which nothing is known before.
 	throttle, newcomers throttle
-	shares              shareReview
-	overlaps            overlaps
+	shares, rations     review
+	// lacking counts the pods that lack nodes.
+	lacking int
+	// anyRationed is set if one of them may have been told to wait for a cap instead.
+	anyRationed bool
+	overlaps    overlaps
 	// spare is a turn that is over, and whose memory the next one takes.
 	spare *Turn
 }
@@ -61,6 +68,8 @@ type entry struct {
 	// alone is set for a pod that has had a wait of its own.
 	alone bool
 	told  told
+	// lacksNodes is the pod's wait if that is what it waits for, whatever it has been told.
+	lacksNodes *decision.Wait
 	// errors counts the attempts and binds that have failed. The pod is not tried before notBefore.
 	errors    int
 	notBefore time.Time
@@ -97,6 +106,7 @@ func (b *Backlog) Apply(ctx context.Context, changes state.Changes, now time.Tim
 			b.retry(e.Group())
 		}
 	}
+	b.rations.moved = b.lacking > 0 && (b.rations.moved || changes.Quota != quota.Changes{} || len(changes.Namespaces) > 0)
 	b.wake(ctx, changes, now)
 }
 
@@ -113,6 +123,7 @@ func (b *Backlog) route(p *workload.Pod, now time.Time) {
 	defer b.count(e)
 	if !p.Ready() {
 		b.leave(e)
+		b.setLacksNodes(e, nil)
 		if p.State != workload.Waiting && p.State != workload.Binding {
 			b.entries.Set(p.ID, nil)
 		}
@@ -152,11 +163,12 @@ func (e *entry) key() pending.Key {
 	if !p.GoesAlone() {
 		return keyOfGang(p.Gang)
 	}
-	key := pending.Key{Class: p.Class, Gang: p.Gang, Queue: p.Queue(), Priority: p.Priority()}
+	key := pending.Key{Class: p.Class, Gang: p.Gang, Queue: p.Queue(), Priority: p.Turn()}
+	key.Critical, key.Unpreemptible = p.Critical, p.Unpreemptible
 	if p.Gang != nil {
-		key.Domain = p.Gang.Domain
+		key.Domain, key.Evicts = p.Gang.Domain, p.Priority()
 	}
-	if e.alone {
+	if e.alone || p.ClassForbidden { // Pods of one class may name different priority classes.
 		key.Pod = p
 	}
 	return key
@@ -164,9 +176,9 @@ func (e *entry) key() pending.Key {
 
 // keyOfGang gives a gang that holds room and cannot work with it an earlier turn.
 func keyOfGang(g *workload.Gang) pending.Key {
-	key := pending.Key{Gang: g, Queue: g.Queue, Priority: g.Priority}
+	key := pending.Key{Gang: g, Queue: g.Queue, Priority: g.Turn}
 	switch {
-	case !g.HalfBoundSince.IsZero():
+	case g.Interrupted:
 		key.Urgency = pending.FirstOfAll
 	case g.Short():
 		key.Urgency = pending.FirstOfItsPriority
@@ -178,7 +190,10 @@ func keyOfGang(g *workload.Gang) pending.Key {
 func (b *Backlog) Deadline() time.Time {
 	deadline := b.pending.Deadline()
 	if b.shares.moved && b.pending.Subscribed(refusal.Shares) != 0 && (deadline.IsZero() || b.shares.due().Before(deadline)) {
-		return b.shares.due()
+		deadline = b.shares.due()
+	}
+	if b.rations.moved && (deadline.IsZero() || b.rations.due().Before(deadline)) {
+		return b.rations.due()
 	}
 	return deadline
 }
@@ -190,6 +205,7 @@ func (b *Backlog) Reset(now time.Time) {
 	slices.SortFunc(entries, func(x, y *entry) int { return workload.CompareAge(x.Pod, y.Pod) })
 	for _, e := range entries {
 		b.leave(e)
+		b.setLacksNodes(e, nil)
 		e.told, e.errors, e.notBefore = told{}, 0, time.Time{}
 	}
 	for _, e := range entries {

@@ -14,6 +14,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/backlog"
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 type rig struct {
@@ -30,7 +31,7 @@ type rig struct {
 func newRig(t *testing.T, objects ...any) *rig {
 	r := &rig{World: ct.New(t), turns: map[string]int{}, waiting: map[string]int{}}
 	r.Placer.Auditor = &r.async
-	r.backlog = backlog.New(backlog.Options{Attempts: &attempt.Env{Placer: *r.Placer, Slice: time.Hour}, Outbox: &r.outbox, Observer: r})
+	r.backlog = backlog.New(backlog.Options{Attempts: &attempt.Env{Placer: *r.Placer, Slice: time.Hour}, Outbox: &r.outbox, Observer: r, Refused: func(*workload.Gang, string, string) {}})
 	r.Apply(objects...)
 	return r
 }
@@ -49,7 +50,7 @@ func (r *rig) step() bool {
 	r.backlog.Apply(ctx, r.Settle(), r.Now())
 	turn := r.backlog.Next(ctx, r.Now())
 	if turn == nil {
-		if r.backlog.ReportNext() {
+		if r.backlog.ReportNext(r.Now()) {
 			return true
 		}
 		turn = r.backlog.NextSpare()
@@ -89,11 +90,12 @@ func (r *rig) expect(what, want string) {
 
 func (r *rig) skipToDeadline() { r.Elapsed = r.backlog.Deadline().Sub(ct.Start) }
 
-func TestQueuesTakeTurnsAfterAHalfBoundGang(t *testing.T) {
+func TestQueuesTakeTurnsAfterAGangThatTheLastLeaderLeftHalfBound(t *testing.T) {
 	other := ct.InQueue("other")
 	r := newRig(t, ct.Nodes(1, "cpu=99"), ct.Queue("other", "", ""),
 		ct.Pod("old", "cpu=2"), ct.Pod("young", "cpu=2"), ct.Pod("urgent", "cpu=2", ct.Priority(1)), ct.Pod("x", "cpu=2", other), ct.Pod("y", "cpu=2", other),
 		ct.Group("g", 2), ct.Pod("bound", "cpu=1", ct.Member("g"), ct.On("n0")), ct.Pod("rest", "", ct.Member("g"), ct.Priority(-1)))
+	r.TakeOver(nil)
 	r.expect("order", "rest x urgent y old young")
 }
 

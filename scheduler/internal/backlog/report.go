@@ -30,6 +30,10 @@ type counted struct {
 // report tells a pod a reason and its nomination, and reports whether either is news.
 func (b *Backlog) report(e *entry, w decision.Wait) bool {
 	w = b.complete(e, w)
+	return !b.awaitsRation(e, w) && b.tell(e, w)
+}
+
+func (b *Backlog) tell(e *entry, w decision.Wait) bool {
 	news := e.told.reason != w.Reason || e.told.nominated != w.Nominated
 	if news {
 		b.note(e, w)
@@ -62,6 +66,14 @@ func (b *Backlog) reportBinds(u *workload.Unit, binds []decision.Bind) {
 	}
 }
 
+// reason is that of the last refusal that the pod has heard of, though a ration may have told it another.
+func (e *entry) reason() string {
+	if e.lacksNodes != nil {
+		return v1.PodReasonUnschedulable
+	}
+	return e.told.reason
+}
+
 // nominated returns the node that the pod's status has, or is about to have.
 func (e *entry) nominated() string {
 	if e.told.reason == "" {
@@ -82,14 +94,18 @@ func (b *Backlog) reportRefusal(g *group, u *workload.Unit, o attempt.Outcome) {
 	w := b.complete(first, decision.Wait{Path: o.Path, Reason: r.Reason, Message: r.Message, Passing: r.Passing})
 	switch {
 	case o.Victims != nil:
+		b.setLacksNodes(first, nil)
 		b.note(first, w)
-		b.Outbox.Add(decision.Evict{Wait: w, Victims: o.Victims})
-	case b.report(first, w):
+		b.Outbox.Add(decision.Evict{Wait: w, Evictions: o.Evictions})
+	case b.report(first, w), first.told.reason != w.Reason:
 	case first.told.cause != r.Cause:
 		w.Reworded = true
 		b.Outbox.Add(w)
 	}
 	first.told.cause = r.Cause
+	if u.Gang != nil && (first.lacksNodes == nil || !b.rationed(first.Pod)) {
+		b.Refused(u.Gang, r.Reason, r.Message)
+	}
 	for _, p := range o.Displaced {
 		b.reportDisplaced(p)
 	}
@@ -101,7 +117,7 @@ func (b *Backlog) reportRefusal(g *group, u *workload.Unit, o attempt.Outcome) {
 	}
 	if g.Wait.hasUntold || g.Wait.toldReason != r.Reason {
 		for p := range g.Pods() {
-			if e := b.entryOf(p); e.told.reason != r.Reason {
+			if e := b.entryOf(p); e.reason() != r.Reason {
 				b.untold = append(b.untold, e)
 			}
 		}
@@ -112,7 +128,7 @@ func (b *Backlog) reportRefusal(g *group, u *workload.Unit, o attempt.Outcome) {
 // reportError tells the members that would otherwise wait without any reason.
 func (b *Backlog) reportError(u *workload.Unit, err error) {
 	for _, p := range u.Members {
-		if e := b.entryOf(p); e != nil && e.told.reason == "" {
+		if e := b.entryOf(p); e != nil && e.reason() == "" {
 			b.report(e, decision.Wait{Reason: v1.PodReasonSchedulerError, Message: err.Error()})
 		}
 	}
@@ -138,7 +154,7 @@ func (b *Backlog) reportDisplaced(p *workload.Pod) {
 }
 
 // ReportNext gives one more pod of an unschedulable group the group's reason, and reports whether there was any.
-func (b *Backlog) ReportNext() bool {
+func (b *Backlog) ReportNext(now time.Time) bool {
 	for len(b.untold) > 0 {
 		e := b.untold[0]
 		b.untold[0], b.untold = nil, b.untold[1:]
@@ -157,7 +173,7 @@ func (b *Backlog) ReportNext() bool {
 		}
 	}
 	b.untold = nil
-	return false
+	return b.ration(now)
 }
 
 // ReportSlowClaims has a placed pod say that it still waits for its volumes or

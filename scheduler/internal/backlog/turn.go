@@ -166,7 +166,7 @@ func (b *Backlog) abandon(g *group) {
 }
 
 // Run gives a turn one slice, and acts on its outcome if it has one. The turn is then valid only until the next.
-func (b *Backlog) Run(ctx context.Context, t *Turn, now time.Time) (outcome attempt.Outcome, done bool) {
+func (b *Backlog) Run(ctx context.Context, t *Turn, now time.Time) {
 	g, namespace := t.group, t.Unit.Namespace()
 	t.overlapped = t.overlapped || b.overlaps.othersHold(t)
 	outcome, status := t.Run(ctx, now, t)
@@ -190,7 +190,7 @@ func (b *Backlog) Run(ctx context.Context, t *Turn, now time.Time) (outcome atte
 		} else {
 			b.pending.BackOff(g, later(b.throttle.until(namespace), end.Add(time.Nanosecond)), t.first)
 		}
-		return outcome, false
+		return
 	}
 	if failed {
 		b.shares.spent += took
@@ -201,7 +201,6 @@ func (b *Backlog) Run(ctx context.Context, t *Turn, now time.Time) (outcome atte
 	if outcome.Binds != nil { // A refusal goes on using its unit.
 		b.spare = t
 	}
-	return outcome, true
 }
 
 // TaskEnded implements attempt.Waiter.

@@ -72,7 +72,7 @@ func (b *Backlog) wake(ctx context.Context, changes state.Changes, now time.Time
 		}
 	}
 	if reviews {
-		b.shares = shareReview{last: now, spent: b.state.Clock.Since(now)}
+		b.shares = review{last: now, spent: b.state.Clock.Since(now)}
 	}
 }
 
@@ -104,11 +104,11 @@ const (
 	maxRest    = time.Minute
 )
 
-// shareReview paces the topic Shares, which nearly every placement touches.
-type shareReview struct {
+// review paces work that nearly every placement calls for, such as the topic Shares.
+type review struct {
 	moved bool
 	last  time.Time
 	spent time.Duration
 }
 
-func (r *shareReview) due() time.Time { return r.last.Add(min(restFactor*r.spent, maxRest)) }
+func (r *review) due() time.Time { return r.last.Add(min(restFactor*r.spent, maxRest)) }

@@ -3,6 +3,7 @@ package bind
 import (
 	"context"
 	"errors"
+	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
@@ -56,9 +57,10 @@ func (p *Pool) lockAndPost(ctx context.Context, j job, ticket *nodelock.Ticket) 
 		}
 		// With this precondition, the lock controller can change the pod to make sure
 		// that the Binding never lands, and only then clear the lock.
-		binding := bindingOf(pod, j.Node)
+		binding := bindingOf(j.Bind)
 		binding.ResourceVersion = pod.ResourceVersion
 		hami.Annotate(binding, j.Cards, p.Lease.Clock.Now())
+		maps.Copy(binding.Annotations, j.Annotations())
 		err := p.post(ctx, j, binding)
 		if err == nil || inDoubt(err) {
 			return true, err

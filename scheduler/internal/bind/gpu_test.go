@@ -97,7 +97,7 @@ func (r *gpuRig) place(node string, n int) (names []string) {
 			p.UID, p.ResourceVersion = types.UID(p.Name), r.next()
 			r.pods[p.Name] = p.DeepCopy()
 		})
-		r.pool.Bind(r.deciding, decision.Bind{Pod: p, Node: node, Cards: hami.Assignment{nil, {{Card: "GPU-a", Memory: 1024, Cores: 30}}}})
+		r.pool.Bind(r.deciding, decision.Bind{Pod: p, Node: node, ChargedQueue: "a", Cards: hami.Assignment{nil, {{Card: "GPU-a", Memory: 1024, Cores: 30}}}})
 		names = append(names, p.Name)
 	}
 	return names
@@ -133,7 +133,7 @@ func TestALineBindsInOrderWithOneLockWriteAPodAndNoGap(t *testing.T) {
 		first := r.pods[names[0]]
 		if diff := cmp.Diff(map[string]string{
 			"hami.io/vgpu-devices-to-allocate": list, "hami.io/vgpu-devices-allocated": list, "hami.io/vgpu-node": "n1",
-			"hami.io/vgpu-time": now, "hami.io/bind-phase": "allocating", "hami.io/bind-time": now,
+			"hami.io/vgpu-time": now, "hami.io/bind-phase": "allocating", "hami.io/bind-time": now, "stencil.sh/charged-queue": "a",
 		}, first.Annotations); diff != "" || first.Labels["hami.io/vgpu-node"] != "n1" {
 			t.Errorf("labels %v, annotations (-want +got):\n%s", first.Labels, diff)
 		}

@@ -21,7 +21,10 @@ import (
 // slowPreBind is how long a pod waits for its claims before its status says so.
 const slowPreBind = 5 * time.Second
 
-var errPodGone = errors.New("the pod was deleted")
+var (
+	errPodGone = errors.New("the pod was deleted")
+	errGaveWay = errors.New("the pod has waited so long to be bound that its room went to another scheduler's pod")
+)
 
 // Options configure a Pool.
 type Options struct {
@@ -93,7 +96,7 @@ func (p *Pool) work(ctx context.Context) {
 			if !open {
 				return
 			}
-			p.finish(ctx, j, p.post(ctx, j, bindingOf(j.Pod, j.Node)))
+			p.finish(ctx, j, p.post(ctx, j, bindingOf(j.Bind)))
 		case write := <-p.deferred:
 			write(ctx)
 		}
@@ -180,17 +183,22 @@ func (p *Pool) postWithClaims(ctx context.Context, j job) error {
 	case j.Cards != nil:
 		err = p.postInTurn(ctx, j, p.Locks.Join(j.Node))
 	default:
-		p.onWorker(func(ctx context.Context) { err = p.post(ctx, j, bindingOf(j.Pod, j.Node)) })
+		p.onWorker(func(ctx context.Context) { err = p.post(ctx, j, bindingOf(j.Bind)) })
 	}
 	return err
 }
 
 // Abandon ends a pod's wait for its claims or the lock, if there is one.
-func (p *Pool) Abandon(uid types.UID) {
+func (p *Pool) Abandon(uid types.UID) { p.endWait(uid, errPodGone) }
+
+// GiveWay is Abandon for a pod that still needs a node.
+func (p *Pool) GiveWay(uid types.UID) { p.endWait(uid, errGaveWay) }
+
+func (p *Pool) endWait(uid types.UID, cause error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if cancel := p.waits[uid]; cancel != nil {
-		cancel(errPodGone)
+		cancel(cause)
 		delete(p.waits, uid)
 	}
 }

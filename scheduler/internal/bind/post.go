@@ -9,6 +9,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 )
 
 const (
@@ -20,10 +23,10 @@ const (
 	landingTime = time.Minute
 )
 
-func bindingOf(pod *v1.Pod, node string) *v1.Binding {
+func bindingOf(d decision.Bind) *v1.Binding {
 	return &v1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		Target:     v1.ObjectReference{Kind: "Node", Name: node},
+		ObjectMeta: metav1.ObjectMeta{Namespace: d.Pod.Namespace, Name: d.Pod.Name, UID: d.Pod.UID, Annotations: d.Annotations()},
+		Target:     v1.ObjectReference{Kind: "Node", Name: d.Node},
 	}
 }
 
@@ -80,8 +83,8 @@ func (p *Pool) send(ctx context.Context, binding *v1.Binding) (sent bool, err er
 		// No retries in client-go: they would hide a try that may have landed, and the
 		// request's timeout would cut a long Retry-After short.
 		return p.Client.CoreV1().RESTClient().Post().UseProtobufAsDefault().MaxRetries(0).
-			Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").Timeout(timeout).
-			Body(binding).Do(ctx).Error()
+			Namespace(binding.Namespace).Resource("pods").Name(binding.Name).SubResource("binding").
+			Param("fieldManager", v1alpha1.FieldManager).Timeout(timeout).Body(binding).Do(ctx).Error()
 	})
 	if err != nil {
 		return sent, fmt.Errorf("binding to node %s: %w", binding.Target.Name, err)

@@ -114,22 +114,34 @@ func (p *Picker) Pick(s *State, favourite int, budget Budget) bool {
 	return s.closed() == nil && p.begin(s) && p.search(favourite, budget)
 }
 
-// begin sets cards aside for the node's nominees, and reports false if there is no room even for them.
+// begin sets cards aside for the node's unlisted pods and nominees, and reports false if there is no room even for the nominees.
 func (p *Picker) begin(s *State) bool {
 	p.cards, p.used = s.Layout.Cards, s.Used
-	if len(s.promised) == 0 {
+	if len(s.promised)+len(s.unlisted) == 0 {
 		return true
 	}
 	p.withNominees = append(p.withNominees[:0], s.Used...)
 	p.used = p.withNominees
+	for _, request := range s.unlisted {
+		// Its selection is in annotations too. If it fits on no card, it cannot have been given any.
+		p.setAside(&hami.Request{Containers: request.Containers})
+	}
 	for _, request := range s.promised {
-		nominee := NewPicker(request)
-		if nominee.cards, nominee.used = p.cards, p.used; !nominee.search(AnyCard, Unlimited) {
+		if !p.setAside(request) {
 			return false
 		}
-		for card := range p.used {
-			p.used[card] = p.used[card].Plus(nominee.LoadOn(card), 1)
-		}
+	}
+	return true
+}
+
+func (p *Picker) setAside(request *hami.Request) bool {
+	other := NewPicker(request)
+	other.cards, other.used = p.cards, p.used
+	if !other.search(AnyCard, Unlimited) {
+		return false
+	}
+	for card := range p.used {
+		p.used[card] = p.used[card].Plus(other.LoadOn(card), 1)
 	}
 	return true
 }

@@ -14,7 +14,7 @@ var (
 	malformedCards = unresolvable("node(s) had a malformed " + hami.RegisterAnnotation + " annotation")
 	malformedLock  = unresolvable("node(s) had a malformed " + hami.LockAnnotation + " annotation")
 	stuckLock      = unresolvable("node(s) had a GPU lock that was not released in time")
-	unknownHolding = fwk.NewStatus(fwk.Unschedulable, "node(s) had a pod with a malformed "+hami.AllocatedAnnotation+" annotation")
+	sharingOff     = unresolvable("node(s) shared their GPUs, and scheduler.sharedGPUs is false")
 )
 
 func unresolvable(reasons ...string) *fwk.Status {

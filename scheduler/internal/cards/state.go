@@ -46,23 +46,32 @@ func SameLayout(a, b *v1.Node) bool {
 // Holding is what one pod holds of its node's cards.
 type Holding struct {
 	Charges []hami.Charge
-	// Unknown is set if the pod has cards, but its annotation does not say which.
-	Unknown bool
+	// Unlisted is the request of a pod whose annotation does not say which cards it has.
+	Unlisted *hami.Request
+	// unlistedLoad is what that request comes to on the node's largest cards.
+	unlistedLoad hami.Load
 }
 
-// HoldingOf reads a pod's holding from its annotation.
-func HoldingOf(pod *v1.Pod, request *hami.Request) Holding {
-	charges, err := request.ChargesOf(pod)
-	return Holding{Charges: charges, Unknown: err != nil}
+// HoldingOf returns what a pod holds on a node, whose layout is nil if it shares no GPUs.
+func HoldingOf(pod *v1.Pod, request *hami.Request, layout *Layout) Holding {
+	if layout == nil {
+		return Holding{}
+	}
+	charges, err := request.ChargesOf(pod, layout.Cards)
+	if err != nil {
+		return Holding{Unlisted: request, unlistedLoad: request.On(layout.Largest)}
+	}
+	return Holding{Charges: charges}
 }
 
 // Equal reports whether two holdings are the same.
 func (h Holding) Equal(o Holding) bool {
-	return h.Unknown == o.Unknown && slices.Equal(h.Charges, o.Charges)
+	return h.Unlisted == o.Unlisted && h.unlistedLoad == o.unlistedLoad && slices.Equal(h.Charges, o.Charges)
 }
 
 // Total adds up the cards.
-func (h Holding) Total() (total hami.Load) {
+func (h Holding) Total() hami.Load {
+	total := h.unlistedLoad
 	for _, c := range h.Charges {
 		total = total.Plus(c.Load, 1)
 	}
@@ -77,6 +86,8 @@ const (
 	LockWorks LockState = iota
 	LockMalformed
 	LockStuck
+	// LockOff is for a scheduler that may take no lock.
+	LockOff
 )
 
 // State is a node's cards and what is held of them. Its zero value is a node that shares none.
@@ -88,7 +99,8 @@ type State struct {
 
 	// promised are the nominees that have no cards yet.
 	promised []*hami.Request
-	unknown  int64
+	// unlisted are the pods whose cards are not known. Each holds room for its request, on whichever cards have that.
+	unlisted []*hami.Request
 }
 
 // Reset starts over with unused cards.
@@ -102,7 +114,7 @@ func (s *State) Reset(layout *Layout) {
 // CopyInto makes another State an independent copy, reusing its memory.
 func (s *State) CopyInto(to *State) {
 	if s.Layout != nil || to.Layout != nil {
-		to.Layout, to.Lock, to.unknown = s.Layout, s.Lock, s.unknown
+		to.Layout, to.Lock, to.unlisted = s.Layout, s.Lock, append(to.unlisted[:0], s.unlisted...)
 		to.Used, to.promised = append(to.Used[:0], s.Used...), append(to.promised[:0], s.promised...)
 	}
 }
@@ -112,8 +124,10 @@ func (s *State) Add(h Holding, sign int64) {
 	if s.Layout == nil {
 		return
 	}
-	if h.Unknown {
-		s.unknown += sign
+	if h.Unlisted != nil && sign > 0 {
+		s.unlisted = append(s.unlisted, h.Unlisted)
+	} else if i := slices.Index(s.unlisted, h.Unlisted); i >= 0 {
+		s.unlisted = slices.Delete(s.unlisted, i, i+1)
 	}
 	for _, charge := range h.Charges {
 		if i := slices.IndexFunc(s.Layout.Cards, func(c hami.Card) bool { return c.ID == charge.Card }); i >= 0 {
@@ -149,14 +163,14 @@ func (s *State) Of(name v1.ResourceName) (total, used int64) {
 // closed says why none of a node's cards can be used, or is nil.
 func (s *State) closed() *fwk.Status {
 	switch {
+	case s.Lock == LockOff:
+		return sharingOff
 	case s.Layout.malformed:
 		return malformedCards
 	case s.Lock == LockMalformed:
 		return malformedLock
 	case s.Lock == LockStuck:
 		return stuckLock
-	case s.unknown > 0:
-		return unknownHolding
 	default:
 		return nil
 	}

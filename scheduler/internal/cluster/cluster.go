@@ -9,12 +9,17 @@ package cluster
 import (
 	"iter"
 	"maps"
+	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
 // Cluster holds the nodes and the pods on them.
 type Cluster struct {
+	// GPULockOff takes all shared GPUs out of use. It must be set before the first node.
+	GPULockOff bool
+
 	nodes   []*Node // by ID, never nil
 	byName  map[string]*Node
 	freeIDs []NodeID
@@ -27,6 +32,8 @@ type Cluster struct {
 
 	labelKeys  map[string]int // nodes by the keys of their labels
 	keyChanges KeyChanges
+	// resourceNames counts the nodes by the names in their allocatable.
+	resourceNames map[v1.ResourceName]int
 
 	labelGroups labelGroups
 	images      map[string]*Image
@@ -52,6 +59,8 @@ func New() *Cluster {
 		namespaces:   map[string]labels.Set{},
 		claims:       map[string]int{},
 		largestCards: map[int64]int{},
+
+		resourceNames: map[v1.ResourceName]int{},
 	}
 }
 
@@ -84,6 +93,19 @@ func (c *Cluster) Node(name string) *Node {
 		return n
 	}
 	return nil
+}
+
+// ResourceNames returns, in no order, the resources that any node lists, whichever shard has it.
+func (c *Cluster) ResourceNames() []v1.ResourceName {
+	return slices.Collect(maps.Keys(c.resourceNames))
+}
+
+func (c *Cluster) countResourceNames(node *v1.Node, delta int) {
+	if node != nil {
+		for name := range node.Status.Allocatable {
+			count(c.resourceNames, name, delta)
+		}
+	}
 }
 
 // IsPVCUsedByPods reports whether a placed pod mounts the claim "namespace/name".

@@ -34,9 +34,15 @@ func (c *Cluster) readCards(n *Node) {
 	}
 	if gpuState.Layout != nil {
 		count(c.largestCards, gpuState.Layout.Largest, 1)
-		for _, p := range n.Pods {
-			gpuState.Add(p.Request.Cards, 1)
+	}
+	for _, p := range n.Pods {
+		if p.Object.Spec.NodeName != "" {
+			p.Request = p.Request.asked().annotated(p.Object, n, p.Request)
 		}
+		gpuState.Add(p.Request.Cards, 1)
+	}
+	for _, p := range n.Nominees {
+		p.Request = nomineeRequest(p.Request.asked(), p.Object, n, p.Request)
 	}
 }
 
@@ -63,6 +69,9 @@ func (c *Cluster) reviewLock(n *Node) {
 		if _, err := hami.ParseLock(value); err != nil {
 			state = cards.LockMalformed
 		}
+	}
+	if c.GPULockOff {
+		state = cards.LockOff
 	}
 	if state != gpuState.Lock {
 		gpuState.Lock = state
@@ -105,11 +114,11 @@ func (r *Request) asked() *Request {
 
 // annotated returns the request with the cards that a pod's annotation names. If the
 // result equals earlier, it returns that, so that callers can compare pointers.
-func (r *Request) annotated(pod *v1.Pod, earlier *Request) *Request {
+func (r *Request) annotated(pod *v1.Pod, n *Node, earlier *Request) *Request {
 	if r.GPUs == nil {
 		return r
 	}
-	return r.holdingLike(cards.HoldingOf(pod, r.GPUs), earlier)
+	return r.holdingLike(cards.HoldingOf(pod, r.GPUs, n.Usage.Cards.Layout), earlier)
 }
 
 func (r *Request) holdingLike(h cards.Holding, earlier *Request) *Request {
@@ -119,20 +128,12 @@ func (r *Request) holdingLike(h cards.Holding, earlier *Request) *Request {
 	return r.Holding(h)
 }
 
-// LoadOnCards returns what a pod with GPUs would take of cards that all have that much memory.
-func (r *Request) LoadOnCards(memory int64) hami.Load {
-	return r.GPUs.Peak(func(i int) hami.Load {
-		c := &r.GPUs.Containers[i]
-		return hami.Load{}.Plus(c.On(memory), c.Cards)
-	})
-}
-
 // LeastOfCards returns the least that a pod takes of shared GPUs, whichever cards it gets.
 func (r *Request) LeastOfCards() hami.Load {
 	if r.GPUs == nil || !r.GPUs.NeedsCards() {
 		return hami.Load{}
 	}
-	return r.LoadOnCards(0)
+	return r.GPUs.On(0)
 }
 
 // MostDemand is Demand for a pod that gets the largest cards of the cluster.
@@ -140,5 +141,5 @@ func (c *Cluster) MostDemand(r *Request) resources.Demand {
 	if r.GPUs == nil || !c.SharesGPUs() {
 		return r.Demand
 	}
-	return r.demand(r.LoadOnCards(c.LargestCard()))
+	return r.demand(r.GPUs.On(c.LargestCard()))
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -41,6 +42,14 @@ type Node struct {
 
 // Exists reports whether the API server has a node of this name.
 func (n *Node) Exists() bool { return n.Object != nil }
+
+// InService reports whether a node that exists is for ordinary work. Kubernetes' own taints tell of one that is cordoned, unwell or for the control plane.
+func (n *Node) InService() bool {
+	return !n.Object.Spec.Unschedulable && !slices.ContainsFunc(n.Object.Spec.Taints, func(t v1.Taint) bool {
+		reserved := t.Key == "node-role.kubernetes.io/control-plane" || t.Key == "node-role.kubernetes.io/master" || t.Key == "CriticalAddonsOnly"
+		return t.Effect != v1.TaintEffectPreferNoSchedule && (reserved || strings.HasPrefix(t.Key, "node.kubernetes.io/"))
+	})
+}
 
 // SetNode adds or updates a node.
 func (c *Cluster) SetNode(obj *v1.Node) *Node {
@@ -95,6 +104,8 @@ func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
 	c.version++
 	old := n.Object
 	n.Object, n.Version = obj, c.version
+	c.countResourceNames(old, -1)
+	c.countResourceNames(obj, 1)
 	c.indexImages(n)
 	c.readCards(n)
 	c.relabel(n, old)

@@ -37,8 +37,7 @@ func nomineeRequest(r *Request, obj *v1.Pod, n *Node, earlier *Request) *Request
 	if obj.Annotations[hami.NodeAnnotation] != n.Name {
 		return r
 	}
-	// An unreadable annotation takes all of a node's GPUs out of use. A pod that is only nominated must not have that power.
-	if held := r.annotated(obj, earlier); !held.Cards.Unknown {
+	if held := r.annotated(obj, n, earlier); held.Cards.Unlisted == nil {
 		return held
 	}
 	return r

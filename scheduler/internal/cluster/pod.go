@@ -8,6 +8,8 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
 // Pod is a pod that holds room on a node, or to which room is promised.
@@ -48,7 +50,8 @@ func (c *Cluster) Update(p *Pod, obj *v1.Pod) {
 	case obj.Spec.NodeName == "": // Its cards are not in its annotations until it is bound.
 		request = request.holdingLike(p.Request.Cards, p.Request)
 	default:
-		request = request.annotated(obj, p.Request)
+		obj = hami.WithFirstCards(p.Object, obj)
+		request = request.annotated(obj, p.Node, p.Request)
 	}
 	if request == p.Request && p.LabelGroup.describes(obj, terms) {
 		p.setObject(obj)
@@ -80,9 +83,9 @@ func (c *Cluster) attach(p *Pod, terms *Terms) {
 	n := p.Node
 	c.labelGroups.join(p, terms)
 	if sibling := p.LabelGroup.Pods[0]; p.Request == nil && sibling != p {
-		p.Request = requestLike(p.Object, sibling).annotated(p.Object, nil)
+		p.Request = requestLike(p.Object, sibling).annotated(p.Object, n, nil)
 	} else if p.Request == nil {
-		p.Request = RequestOf(p.Object).annotated(p.Object, nil)
+		p.Request = RequestOf(p.Object).annotated(p.Object, n, nil)
 	}
 	n.Pods = append(n.Pods, p)
 	n.Usage.Add(p.Request)

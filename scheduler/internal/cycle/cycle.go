@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/internal/verdict"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/arbiter"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/attempt"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/backlog"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
@@ -27,6 +28,9 @@ type Options struct {
 	Random *rand.Rand
 	// Slice is how long an attempt runs before it gives way. With 0 it never does, and dear retries are not paced.
 	Slice time.Duration
+	// Arbitrates has room shared with other schedulers. Without it, their waiting pods count for nothing.
+	Arbitrates bool
+
 	// The rest may be nil.
 	Async    Async
 	Observer backlog.Observer
@@ -50,6 +54,7 @@ type Cycle struct {
 	Placer *placement.Placer
 
 	async     Async
+	arbiter   *arbiter.Arbiter
 	backlog   *backlog.Backlog
 	publisher *publish.Publisher
 	outbox    *decision.Outbox
@@ -66,10 +71,13 @@ func New(ctx context.Context, opts Options) (*Cycle, error) {
 		Placer: placement.Placer{State: s, Rankings: rankings, Random: opts.Random, Auditor: opts.Async},
 		Async:  opts.Async, HasTurn: opts.HasTurn, Slice: opts.Slice,
 	}
-	outbox := &decision.Outbox{}
+	if opts.Arbitrates {
+		attempts.Arbiter = arbiter.New(s)
+	}
+	outbox, publisher := &decision.Outbox{}, publish.New(s, opts.Statuses)
 	return &Cycle{
-		State: s, Placer: &attempts.Placer, async: opts.Async, outbox: outbox, publisher: publish.New(s, opts.Statuses),
-		backlog: backlog.New(backlog.Options{Attempts: attempts, Outbox: outbox, Observer: opts.Observer}),
+		State: s, Placer: &attempts.Placer, async: opts.Async, arbiter: attempts.Arbiter, outbox: outbox, publisher: publisher,
+		backlog: backlog.New(backlog.Options{Attempts: attempts, Outbox: outbox, Refused: publisher.Refused, Observer: opts.Observer}),
 	}, nil
 }
 
@@ -97,7 +105,7 @@ func (c *Cycle) step(ctx context.Context) (worked bool) {
 	// waits, and without that, spend the time on an attempt that is dear.
 	turn := c.backlog.Next(ctx, now)
 	if turn == nil {
-		if c.backlog.ReportNext() {
+		if c.backlog.ReportNext(now) {
 			return true
 		}
 		turn = c.backlog.NextSpare()
@@ -108,17 +116,18 @@ func (c *Cycle) step(ctx context.Context) (worked bool) {
 	}
 
 	// 4. Place the unit, preempt for it, or make it wait.
-	if outcome, done := c.backlog.Run(ctx, turn, now); done && outcome.Refusal != nil {
-		c.publisher.Refused(turn.Unit.Gang, outcome.Refusal.Reason, outcome.Refusal.Message)
-	}
+	c.backlog.Run(ctx, turn, now)
 	return true
 }
 
 // CatchUp settles the state, and decides nothing.
 func (c *Cycle) CatchUp(ctx context.Context, now time.Time) {
-	changes := c.State.Settle(ctx, now)
-	c.backlog.Apply(ctx, changes, now)
-	c.publisher.Apply(changes)
+	for unsettled := true; unsettled; {
+		changes := c.State.Settle(ctx, now)
+		c.backlog.Apply(ctx, changes, now)
+		c.publisher.Apply(changes)
+		unsettled = c.arbiter.Apply(changes, now)
+	}
 }
 
 func (c *Cycle) lookUpOwners(ctx context.Context) {
@@ -129,7 +138,7 @@ func (c *Cycle) restartGangs(ctx context.Context, now time.Time) bool {
 	restarts := preemption.Restarts(c.State, now)
 	for _, r := range restarts {
 		if members := c.State.RestartGang(ctx, r.Gang, r.Members); len(members) > 0 {
-			c.outbox.Add(decision.Restart{Members: members, Message: r.Message})
+			c.outbox.Add(decision.Restart{Of: attempt.WorkloadOf(c.State, &c.State.PodOf(r.Members[0]).Pod), Members: members, Message: r.Message})
 		}
 	}
 	return len(restarts) > 0

@@ -201,7 +201,7 @@ func TestAPreemptorWhoseVictimCannotBeDeletedChoosesAnother(t *testing.T) {
 	r := newRig(t, ct.Nodes(2, "cpu=1"), ct.Pod("lowest", "cpu=1", ct.On("n0")), ct.Pod("low", "cpu=1", ct.On("n1"), ct.Priority(1)), ct.Pod("p", "cpu=1", ct.Priority(2)))
 	r.expect("at first", "p:evicts@n0")
 	d := r.last["p"].(decision.Evict)
-	r.cycle.EvictionFailed(t.Context(), d.Pod, d.Victims, d.Victims, errors.New("forbidden"))
+	r.cycle.EvictionFailed(t.Context(), d.Pod, d.Pods(), d.Pods(), errors.New("forbidden"))
 	r.expect("then", "p:SchedulerError")
 	r.expectAfter(time.Second, "p:evicts@n1")
 }
@@ -238,5 +238,5 @@ func TestStepDownTakesBackWhatWasNotHandedOverAndAStandbyDecidesNothing(t *testi
 	ct.Expect(t, "handed over", d.(decision.Bind).Pod.Name, "g-0")
 	ct.Expect(t, "who holds room", fmt.Sprint(r.Pod("g-0").Assumed(), r.Pod("g-1").Assumed(), r.Pod("late").Assumed()), "true false false")
 	r.cycle.TakeOver(t.Context(), nil)
-	r.expect("in the next term", "large:Unschedulable g-1 late")
+	r.expect("in the next term", "g-1 large:Unschedulable late")
 }

@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/arbiter"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
@@ -108,4 +109,11 @@ func (c *Cycle) failIfWaiting(ctx context.Context, p *state.Pod, err error) {
 	c.CatchUp(ctx, now)
 	c.State.ReleaseNominations(&p.Pod)
 	c.backlog.Fail(&p.Pod, "", err, now)
+}
+
+// Review answers for another scheduler's Binding. The Cycle must be one that Arbitrates.
+func (c *Cycle) Review(ctx context.Context, req arbiter.Request) arbiter.Verdict {
+	now := c.State.Clock.Now()
+	c.CatchUp(ctx, now)
+	return c.arbiter.Review(ctx, req, now)
 }

@@ -3,9 +3,13 @@
 package decision
 
 import (
+	"time"
+
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -36,6 +40,13 @@ type Bind struct {
 	Claims *upstream.Claims
 	// Cards, if set, are the pod's slices of the node's shared GPUs. Its bind needs the node's lock.
 	Cards hami.Assignment
+	// ChargedQueue goes on the pod in the annotation of that name.
+	ChargedQueue string
+}
+
+// Annotations returns those of the Binding, beside any for the Cards.
+func (d Bind) Annotations() map[string]string {
+	return map[string]string{v1alpha1.ChargedQueueAnnotation: d.ChargedQueue}
 }
 
 // Provision runs the PreBind of a member's claims, and does not bind it. Other
@@ -64,12 +75,50 @@ type Wait struct {
 // gone. A failure must be reported.
 type Evict struct {
 	Wait
-	Victims []*v1.Pod
+	Evictions
+}
+
+// Evictions are the victims of one workload.
+type Evictions struct {
+	For     Workload
+	Victims []Victim
+	// MaxGrace bounds the grace period of a victim that holds a guarantee, which it could otherwise keep for years.
+	MaxGrace time.Duration
+}
+
+// Pods returns those of the victims.
+func (e Evictions) Pods() []*v1.Pod {
+	pods := make([]*v1.Pod, len(e.Victims))
+	for i, v := range e.Victims {
+		pods[i] = v.Pod
+	}
+	return pods
+}
+
+// Workload is work as events and the log name it.
+type Workload struct {
+	// Name is as in "Job team/train". Queue is empty for another scheduler's work.
+	Name, Queue string
+}
+
+func (w Workload) String() string {
+	if w.Queue == "" {
+		return w.Name
+	}
+	return w.Name + " of queue " + w.Queue
+}
+
+// Victim is a pod that has to go.
+type Victim struct {
+	Pod  *v1.Pod
+	Of   Workload
+	Rule verdict.Rule
 }
 
 // Restart evicts the bound members of a gang that could not be completed, so that it starts over.
 // A failure must be reported.
 type Restart struct {
+	Of      Workload
 	Members []*v1.Pod
 	Message string
 }

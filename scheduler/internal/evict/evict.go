@@ -4,6 +4,7 @@ package evict
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,8 +13,10 @@ import (
 	"golang.org/x/sync/semaphore"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
-	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
@@ -56,14 +59,29 @@ func (e *Evictor) Backlogged() bool { return e.open.Load() > maxInFlight }
 
 // Preempt returns nil once all of a decision's victims are on their way out.
 func (e *Evictor) Preempt(ctx context.Context, d decision.Evict) *Error {
-	return e.evictAll(ctx, d.Victims, cause{
-		message: func(victim *v1.Pod) string {
-			if corev1helpers.PodPriority(victim) >= corev1helpers.PodPriority(d.Pod) {
-				return d.Pod.Spec.SchedulerName + ": preempting to accommodate another queue or gang"
+	victims := map[*v1.Pod]decision.Victim{}
+	for _, v := range d.Victims {
+		victims[v.Pod] = v
+	}
+	return e.evictAll(ctx, d.Pods(), cause{
+		message: func(pod *v1.Pod) string {
+			if victims[pod].Rule == verdict.ByPriority {
+				return d.Pod.Spec.SchedulerName + ": preempting to accommodate a higher priority pod"
 			}
-			return d.Pod.Spec.SchedulerName + ": preempting to accommodate a higher priority pod"
+			return d.Pod.Spec.SchedulerName + ": preempting to accommodate another queue or gang"
 		},
-		report: func(victim *v1.Pod) { e.Events.Preempted(victim, d.Pod, cmp.Or(victim.Spec.NodeName, d.Nominated)) },
+		grace: func(pod *v1.Pod) *int64 {
+			limit := int64(d.MaxGrace.Seconds())
+			if victims[pod].Rule == verdict.ByGuarantee && ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0) > limit {
+				return &limit
+			}
+			return nil
+		},
+		report: func(pod *v1.Pod) {
+			v, node := victims[pod], cmp.Or(pod.Spec.NodeName, d.Nominated)
+			logEviction(ctx, v, "node", node, "for", d.For.Name, "forQueue", d.For.Queue)
+			e.Events.Preempted(ctx, pod, d.Pod, fmt.Sprintf("Preempted by %s on node %s, by the rule %s. The pod belonged to %s", d.For, node, v.Rule, v.Of))
+		},
 	})
 }
 
@@ -71,21 +89,31 @@ func (e *Evictor) Preempt(ctx context.Context, d decision.Evict) *Error {
 func (e *Evictor) Restart(ctx context.Context, d decision.Restart) *Error {
 	return e.evictAll(ctx, d.Members, cause{
 		message: func(member *v1.Pod) string { return member.Spec.SchedulerName + ": " + d.Message },
-		report:  func(member *v1.Pod) { e.Events.StartedOver(member, d.Message) },
+		grace:   func(*v1.Pod) *int64 { return nil },
+		report: func(member *v1.Pod) {
+			logEviction(ctx, decision.Victim{Pod: member, Of: d.Of, Rule: verdict.ByGangTimeout}, "node", member.Spec.NodeName)
+			e.Events.StartedOver(ctx, member, fmt.Sprintf("Evicted by the rule %s from %s: %s", verdict.ByGangTimeout, d.Of, d.Message))
+		},
 	})
+}
+
+func logEviction(ctx context.Context, v decision.Victim, more ...any) {
+	klog.FromContext(ctx).WithValues("pod", klog.KObj(v.Pod), "workload", v.Of.Name, "queue", v.Of.Queue, "rule", v.Rule).Info("Evicted a pod", more...)
 }
 
 // cause is why victims go, for each one's condition and event.
 type cause struct {
 	message func(victim *v1.Pod) string
-	report  func(victim *v1.Pod)
+	// grace returns nil unless the victim's own grace period is too long.
+	grace  func(victim *v1.Pod) *int64
+	report func(victim *v1.Pod)
 }
 
 // evictAll takes care not to evict only some, which would free too little and could
 // leave half a gang. If there are several victims, none is touched unless a dry run
 // allows them all, and once one has gone the rest are tried again.
 func (e *Evictor) evictAll(ctx context.Context, victims []*v1.Pod, why cause) *Error {
-	victims = slices.DeleteFunc(slices.Clone(victims), func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil })
+	victims = slices.DeleteFunc(slices.Clone(victims), func(pod *v1.Pod) bool { return pod.DeletionTimestamp != nil && why.grace(pod) == nil })
 	if len(victims) > 1 {
 		if failures := e.each(ctx, victims, e.dryRun); len(failures) > 0 {
 			return newError(victims, failures)

@@ -2,13 +2,16 @@ package evict
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +20,7 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/clock"
 
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fence"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/metrics"
@@ -79,7 +83,7 @@ func TestAPlanIsGivenUpBeforeHarmIsDoneOrElseTriedAgain(t *testing.T) {
 				client, d := fake.NewSimpleClientset(), decision.Evict{Wait: decision.Wait{Pod: &v1.Pod{}}}
 				for name := range strings.FieldsSeq(tc.victims) {
 					pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name, UID: types.UID(name)}}
-					d.Victims = append(d.Victims, pod)
+					d.Victims = append(d.Victims, decision.Victim{Pod: pod})
 					if name != "gone" {
 						_ = client.Tracker().Add(pod)
 					}
@@ -106,7 +110,7 @@ func TestAPlanIsGivenUpBeforeHarmIsDoneOrElseTriedAgain(t *testing.T) {
 				m := metrics.New(nil)
 				evictor := New(Options{
 					Client: client, Lease: fence.Guard{Clock: clock.RealClock{}}, Metrics: m,
-					Events: report.NewEvents(report.EventOptions{Clock: clock.RealClock{}, Metrics: m}),
+					Events: report.NewEvents(report.EventOptions{Client: client, Clock: clock.RealClock{}, Metrics: m}),
 				})
 
 				if err := evictor.Preempt(t.Context(), d); err != nil {
@@ -114,7 +118,7 @@ func TestAPlanIsGivenUpBeforeHarmIsDoneOrElseTriedAgain(t *testing.T) {
 				}
 
 				var running []*v1.Pod
-				for _, victim := range d.Victims {
+				for _, victim := range d.Pods() {
 					if pod, err := client.CoreV1().Pods("team").Get(t.Context(), victim.Name, metav1.GetOptions{}); err == nil {
 						running = append(running, pod)
 						if len(pod.Status.Conditions) > 0 {
@@ -145,4 +149,63 @@ func names(pods []*v1.Pod) string {
 		names = append(names, pod.Name)
 	}
 	return strings.Join(names, " ")
+}
+
+func TestAnEvictionSaysWhyAndOnlyAGuaranteeCutsAGracePeriodShort(t *testing.T) {
+	const year = 365 * 24 * 60 * 60
+	for name, tc := range map[string]struct {
+		rule        verdict.Rule
+		grace       int64
+		terminating bool
+		want        string
+	}{
+		"priority":                        {rule: verdict.ByPriority, grace: year, want: "its own"},
+		"a share":                         {rule: verdict.ByFairShare, grace: year, want: "its own"},
+		"a guarantee":                     {rule: verdict.ByGuarantee, grace: year, want: "1800"},
+		"a guarantee, and a short period": {rule: verdict.ByGuarantee, grace: 30, want: "its own"},
+		"a guarantee, from a pod that has been deleted already": {rule: verdict.ByGuarantee, grace: year, terminating: true, want: "1800"},
+	} {
+		t.Run(name, inBubble(func(t *testing.T) {
+			pod := &v1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "vision", Name: "p"}, Spec: v1.PodSpec{NodeName: "n", TerminationGracePeriodSeconds: &tc.grace}}
+			if tc.terminating {
+				pod.DeletionTimestamp, pod.DeletionGracePeriodSeconds = &metav1.Time{}, &tc.grace
+			}
+			client, m := fake.NewSimpleClientset(pod), metrics.New(nil)
+			// No rate is left for events, and an eviction has one all the same.
+			events := report.NewEvents(report.EventOptions{Client: client, Clock: clock.RealClock{}, Metrics: m})
+			go events.Run(t.Context())
+			err := New(Options{Client: client, Lease: fence.Guard{Clock: clock.RealClock{}}, Metrics: m, Events: events}).Preempt(t.Context(), decision.Evict{
+				Wait: decision.Wait{Pod: &v1.Pod{}},
+				Evictions: decision.Evictions{
+					For: decision.Workload{Name: "Job nlp/train", Queue: "nlp"}, MaxGrace: 30 * time.Minute,
+					Victims: []decision.Victim{{Pod: pod, Of: decision.Workload{Name: "Job vision/sweep", Queue: "vision"}, Rule: tc.rule}},
+				},
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+
+			synctest.Wait()
+			var got []string
+			for _, action := range client.Actions() {
+				switch action := action.(type) {
+				case clienttesting.DeleteActionImpl:
+					got = append(got, "its own")
+					if grace := action.DeleteOptions.GracePeriodSeconds; grace != nil {
+						got[len(got)-1] = fmt.Sprint(*grace)
+					}
+				case clienttesting.CreateActionImpl:
+					got = append(got, action.Object.(*eventsv1.Event).Note)
+				}
+			}
+			note := "Preempted by Job nlp/train of queue nlp on node n, by the rule " + string(tc.rule) + ". The pod belonged to Job vision/sweep of queue vision"
+			if diff := cmp.Diff([]string{tc.want, note}, got); diff != "" {
+				t.Errorf("the grace period and the event (-want +got)\n%s", diff)
+			}
+		}))
+	}
+}
+
+func inBubble(test func(*testing.T)) func(*testing.T) {
+	return func(t *testing.T) { synctest.Test(t, test) }
 }

@@ -22,7 +22,7 @@ const (
 
 // dryRun returns nil if the victim could be deleted, or is on its way out already.
 func (e *Evictor) dryRun(ctx context.Context, victim *v1.Pod) error {
-	err := e.delete(ctx, victim, metav1.DryRunAll)
+	err := e.delete(ctx, victim, nil, metav1.DryRunAll)
 	if err == nil {
 		return nil
 	}
@@ -38,7 +38,7 @@ func (e *Evictor) evict(ctx context.Context, victim *v1.Pod, why cause) error {
 	// The dry run covers only the deletion. To stop at a refused mark could leave a gang half evicted.
 	if err == nil || isRefusal(err) {
 		e.Metrics.Writes.Eviction.Inc()
-		err = e.delete(ctx, victim)
+		err = e.delete(ctx, victim, why.grace(victim))
 	}
 	if err == nil {
 		why.report(victim)
@@ -62,10 +62,10 @@ func (e *Evictor) mark(ctx context.Context, victim *v1.Pod, message string) erro
 	})
 }
 
-func (e *Evictor) delete(ctx context.Context, victim *v1.Pod, dryRun ...string) error {
+func (e *Evictor) delete(ctx context.Context, victim *v1.Pod, grace *int64, dryRun ...string) error {
 	return e.Lease.Do(ctx, func(ctx context.Context, _ time.Duration) error {
 		return e.Client.CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, metav1.DeleteOptions{
-			Preconditions: metav1.NewUIDPreconditions(string(victim.UID)), DryRun: dryRun,
+			Preconditions: metav1.NewUIDPreconditions(string(victim.UID)), GracePeriodSeconds: grace, DryRun: dryRun,
 		})
 	})
 }

@@ -38,7 +38,7 @@ func (in Inspector) Books() []string {
 		}
 		add("%s %s members=%d waiting=%d placed=%d succeeded=%d", g.Key, minimum, g.Size(), g.Count(workload.Waiting), g.Holding(), g.Count(workload.Succeeded))
 	}
-	for name, v := range in.State.Quota.Verdicts() {
+	for name, v := range in.Queues() {
 		add("queue %s allocated=%s headroom=%s", name, resources.AmountsOf(v.Allocated).Demand(), resources.AmountsOf(v.Headroom).Demand())
 	}
 	return lines

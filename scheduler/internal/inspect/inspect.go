@@ -5,6 +5,7 @@ package inspect
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -46,9 +47,10 @@ func (in Inspector) Fit(ctx context.Context, pod *v1.Pod) verdict.Fit {
 }
 
 func (in Inspector) viewOf(pod *v1.Pod) ranking.View {
-	u := &workload.Unit{Members: []*workload.Pod{{Object: pod}}, Queue: v1alpha1.DefaultQueue, Priority: corev1helpers.PodPriority(pod)}
+	priority := corev1helpers.PodPriority(pod)
+	u := &workload.Unit{Members: []*workload.Pod{{Object: pod}}, Queue: v1alpha1.DefaultQueue, Standing: workload.Standing{Lowest: priority, OwnPriority: priority}}
 	if p := in.State.Pod(pod.UID); p != nil {
-		u.Members[0], u.Queue, u.Priority = &p.Pod, p.Queue(), p.Priority()
+		u.Members[0], u.Queue, u.Lowest, u.Critical = &p.Pod, p.Queue(), p.Priority(), p.Critical
 		if p.Gang != nil {
 			u.Domain = p.Gang.Domain
 		}
@@ -153,7 +155,7 @@ func (in Inspector) Holdings() verdict.Holdings {
 	}
 	byQueue := map[string]resources.Amounts{}
 	for p := range in.State.Pods() {
-		if p.Scheduler != workload.ThisInstance || p.Placed == nil {
+		if p.Scheduler != workload.ThisInstance || p.Placed == nil || p.Queue() == "" {
 			continue
 		}
 		if byQueue[p.Queue()] == nil {
@@ -165,6 +167,11 @@ func (in Inspector) Holdings() verdict.Holdings {
 		h.Queues[queue] = held.List()
 	}
 	return h
+}
+
+// Queues returns how each queue that has an object stands.
+func (in Inspector) Queues() map[string]verdict.Queue {
+	return maps.Collect(in.State.Quota.Verdicts(in.State.Offered()))
 }
 
 // Records returns the reservations of the recorded kinds, as their objects.

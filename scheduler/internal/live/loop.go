@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -54,14 +55,17 @@ type Options struct {
 type Loop struct {
 	Options
 
-	cycle    *cycle.Cycle
-	inbox    *inbox
-	synced   []cache.InformerSynced
-	ready    atomic.Bool
-	watchdog watchdog
-	locks    *nodelock.Locks
-	async    *asyncCalls
-	sharer   *sharer
+	cycle  *cycle.Cycle
+	inbox  *inbox
+	synced []cache.InformerSynced
+	ready  atomic.Bool
+	// leading is set during a term, and arbitrating while reviews are known to come.
+	leading, arbitrating atomic.Bool
+	pods                 corelisters.PodLister
+	watchdog             watchdog
+	locks                *nodelock.Locks
+	async                *asyncCalls
+	sharer               *sharer
 
 	elected chan election
 	// term is nil on a standby. Only the loop's goroutine uses it.
@@ -76,12 +80,12 @@ type election struct {
 
 // New sets up a Loop and its event handlers. Its plugins stop when ctx ends.
 func New(ctx context.Context, opts Options) (*Loop, error) {
-	l := &Loop{Options: opts, inbox: newInbox(), elected: make(chan election)}
+	l := &Loop{Options: opts, inbox: newInbox(), elected: make(chan election), pods: opts.Informers.Core().V1().Pods().Lister()}
 	l.async = &asyncCalls{loop: l}
 	var err error
 	l.cycle, err = cycle.New(ctx, cycle.Options{
 		Options: state.Options{Name: opts.Name, Config: opts.Config, Clock: opts.Lease.Clock, Informers: opts.Informers, Client: opts.Client},
-		Random:  opts.Random, Slice: slice, Async: l.async, Observer: opts.Metrics, HasTurn: l.hasTurn, Statuses: opts.Statuses,
+		Random:  opts.Random, Slice: slice, Arbitrates: true, Async: l.async, Observer: opts.Metrics, HasTurn: l.hasTurn, Statuses: opts.Statuses,
 	})
 	if err != nil {
 		return nil, err
@@ -147,6 +151,9 @@ func (l *Loop) Lead(ctx context.Context) error {
 func (l *Loop) serve(ctx context.Context, t *term) {
 	defer context.AfterFunc(ctx, t.end)()
 	l.term = t
+	l.cycle.State.SetGivesWay(true)
+	l.arbitrating.Store(false)
+	l.leading.Store(true)
 	if l.passBarrier(ctx, t) {
 		klog.FromContext(ctx).Info("Scheduling", "schedulerName", l.Name)
 		l.sharer.takeOver(t.ctx)
@@ -155,6 +162,7 @@ func (l *Loop) serve(ctx context.Context, t *term) {
 		l.schedule(ctx, t)
 	}
 
+	l.leading.Store(false)
 	l.watchdog.idle()
 	t.drain()
 	l.sharer.stepDown()
@@ -177,6 +185,7 @@ func (l *Loop) schedule(ctx context.Context, t *term) {
 			timer.Stop()
 		}
 		l.Metrics.SetSizes(l.cycle.Sizes())
+		l.noteArbitration(ctx)
 		l.wait(t, timer.C())
 	}
 }

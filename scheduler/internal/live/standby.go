@@ -22,6 +22,9 @@ func standBy[T any](ctx context.Context, l *Loop, until <-chan T, stop <-chan st
 		select {
 		case <-l.inbox.signal:
 			l.takeInbox(ctx)
+			if l.term != nil {
+				l.noteArbitration(ctx)
+			}
 			if tidy == nil {
 				tidy = l.Lease.Clock.After(tidyDelay)
 			}

@@ -47,18 +47,17 @@ func (l *Loop) startTerm(ctx context.Context) *term {
 		t.stopWriting()
 	})
 
-	pods := l.Informers.Core().V1().Pods().Lister()
 	t.events = report.NewEvents(report.EventOptions{
 		Client: l.Client, Clock: l.Lease.Clock, Metrics: l.Metrics,
 		Controller: l.Name, Instance: l.Name + "-" + l.Host, PerSecond: int(*l.Config.PodEventsPerSecond),
 	})
 	t.statuses = report.NewStatuses(report.StatusOptions{
 		Client: l.Client, Lease: l.Lease, Metrics: l.Metrics, Events: t.events,
-		Pods: pods, PerSecond: int(*l.Config.StatusWritesPerSecond),
+		Pods: l.pods, PerSecond: int(*l.Config.StatusWritesPerSecond),
 	})
 	t.evictor = evict.New(evict.Options{Client: l.Client, Lease: l.Lease, Metrics: l.Metrics, Events: t.events})
 	t.binds = bind.NewPool(bind.Options{
-		Client: l.Client, Lease: l.Lease, Metrics: l.Metrics, Locks: l.locks, Pods: pods,
+		Client: l.Client, Lease: l.Lease, Metrics: l.Metrics, Locks: l.locks, Pods: l.pods,
 		Size: int(*l.Config.MaxBindsInFlight), Done: t.bindDone, HasRoom: l.inbox.wake,
 		Slow: func(d decision.Bind) { l.inbox.put(func(context.Context) { l.cycle.ClaimsSlow(d) }) },
 	})

@@ -16,10 +16,12 @@ type Key struct {
 	// Pod is set for a pod that has a wait of its own, and so a group to itself.
 	Pod *workload.Pod
 
-	Queue    string
-	Priority int32
-	Domain   workload.Domain
-	Urgency  Urgency
+	Queue string
+	// Priority orders the group's turn. The next three only tell apart pods that fare differently at it.
+	Priority, Evicts        int32
+	Critical, Unpreemptible bool
+	Domain                  workload.Domain
+	Urgency                 Urgency
 }
 
 // Urgency lets a gang that holds room, and does no work with it, be completed first.

@@ -10,6 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -36,7 +37,7 @@ type model struct {
 func newModel(t *testing.T, seed uint64) *model {
 	m := &model{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1, 0), shares: map[string]int{}}
 	m.Queue = New[expected](func(a, b string) int { return cmp.Compare(m.shares[a], m.shares[b]) })
-	registry := workload.NewRegistry(false)
+	registry := workload.NewRegistry(quota.NewTree(), false)
 	for range 40 {
 		e := &Entry[expected]{Pod: &workload.Pod{}}
 		registry.Add(e.Pod, &v1.Pod{})

@@ -38,6 +38,8 @@ type Filter interface {
 type Want interface {
 	// Only returns the one node that may be used, or nil if any may.
 	Only() *cluster.Node
+	// Demand is what has to fit on a node.
+	Demand(*cluster.Node) resources.Demand
 	// Try starts a trial. It may pause first.
 	Try(*cluster.Node) Trial
 	// Prepare does the costly part of judging a node, which Try leaves out until
@@ -52,6 +54,8 @@ type memberWant struct {
 
 func (w memberWant) Try(n *cluster.Node) Trial    { return w.trial(w.member, n) }
 func (w memberWant) Prepare(n *cluster.Node) bool { return w.searchDevices(w.member, n) }
+
+func (w memberWant) Demand(*cluster.Node) resources.Demand { return w.member.class.Request.Demand }
 
 func (w memberWant) Only() *cluster.Node {
 	if w.approach.Pinned {

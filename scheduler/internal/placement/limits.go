@@ -1,6 +1,9 @@
 package placement
 
 import (
+	"math"
+	"slices"
+
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
@@ -52,6 +55,27 @@ func (s *Search) Entitlement(demand resources.Demand) *quota.Entitlement {
 	return s.Queue().Entitlement(demand, s.Replaced(demand))
 }
 
+// Shortage returns how much a node lacks for a demand, beside the reservations that the unit heeds.
+// Shared GPUs may be free in sum and yet on no one card, so all that is asked of them counts as lacking.
+func (s *Search) Shortage(n *cluster.Node, demand resources.Demand) resources.Amounts {
+	var usage cluster.Usage
+	usage.CopyFrom(&n.Usage)
+	for _, p := range s.view.Claimant.Heeds(nil, n) {
+		usage.AddNominee(p.Request)
+	}
+	short := resources.Amounts{}
+	for _, wanted := range demand {
+		// A node that does not list a resource may have it as DRA devices, for which nobody is evicted.
+		if have := usage.Of(wanted.Name); have.Allocatable > 0 && have.Lacks(wanted.Amount) {
+			short[wanted.Name] = wanted.Amount - (have.Allocatable - have.Requested)
+		}
+	}
+	if usage.Cards.Layout != nil && demand.Of(resources.GPUs) > 0 {
+		short[resources.GPUs], short[resources.GPUMemory], short[resources.GPUCores] = math.MaxInt64, math.MaxInt64, math.MaxInt64
+	}
+	return short
+}
+
 // QueueChange is what the try in hand would change in the unit's queue, if that has a limit.
 func (s *Search) QueueChange() resources.Amounts { return s.queueChange }
 
@@ -87,6 +111,13 @@ func (s *Search) limitsAllowUnit() bool {
 	if namespace := s.namespace(); !namespace.Allows(s.least, nil) {
 		s.Obstacles.blame(Namespace, namespace.WhyNamespaceIsFull(s.least))
 		return false
+	}
+	// Once pods have been evicted for the unit, it would only do harm to hold it back.
+	if s.Unit.Unpreemptible && !slices.ContainsFunc(s.Own, func(r *reservation.Reservation) bool { return r.Kind.Nominates() }) {
+		if why := s.Queue().WhyUnpreemptibleMayNot(s.Unit.UnpreemptiblePart(s.least), s.Credit()); why != "" {
+			s.Obstacles.blame(Borrowing, why)
+			return false
+		}
 	}
 	if queue := s.Queue(); queue.Limited() && !queue.Allows(s.least, s.Credit()) {
 		s.Obstacles.blame(Queue, queue.WhyQueueIsFull(s.least, s.Credit()))

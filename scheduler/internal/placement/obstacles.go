@@ -26,6 +26,8 @@ const (
 	Queue
 	// Namespace is at its quota on shared GPUs.
 	Namespace
+	// Borrowing another queue's guarantee is not for work that cannot be reclaimed.
+	Borrowing
 )
 
 // Obstacles says what was in a unit's way, and so which changes could help it.
@@ -70,7 +72,7 @@ func (o *Obstacles) blame(b Blame, message string) {
 	if o.Blame == 0 {
 		o.Blame, o.Message = b, message
 	}
-	o.Limits = o.Limits || b == Queue || b == Namespace
+	o.Limits = o.Limits || b >= Queue
 	o.Remainder = o.Remainder || b == MinResources
 }
 

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	v1 "k8s.io/api/core/v1"
 	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
@@ -138,9 +136,7 @@ func (r *remainder) usable(n *cluster.Node) bool {
 	if slices.ContainsFunc(r.classes, func(c *class.Class) bool { return c.Plugins.FilterNode(r.ctx, n.Info) == nil }) {
 		return true
 	}
-	// Kubernetes' own taints tell of a node that is cordoned or unwell.
-	unwell := n.Object.Spec.Unschedulable || slices.ContainsFunc(n.Object.Spec.Taints, func(t v1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
-	return !unwell && slices.ContainsFunc(r.unlike, func(name resources.Name) bool { return n.Usage.Of(name).Allocatable > 0 })
+	return n.InService() && slices.ContainsFunc(r.unlike, func(name resources.Name) bool { return n.Usage.Of(name).Allocatable > 0 })
 }
 
 // take holds as many pieces as a node has room for, and reports whether that is any.
@@ -250,6 +246,11 @@ func (s *Search) dropRemainder() {
 
 // Only implements Want.
 func (r *remainder) Only() *cluster.Node { return r.only }
+
+// Demand implements Want, for the next piece.
+func (r *remainder) Demand(n *cluster.Node) resources.Demand {
+	return withChange(r.nextPiece(), r.held[n])
+}
 
 // Prepare implements Want.
 func (*remainder) Prepare(*cluster.Node) bool { return false }

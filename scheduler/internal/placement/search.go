@@ -192,7 +192,7 @@ func (s *Search) objectsWithClaims(yield func(*v1.Pod) bool) {
 func (s *Search) Refresh() {
 	book := s.State.Reservations
 	s.Own = book.OfUnit(s.Unit)
-	s.Claimant = book.Claimant(s.Unit, s.starvingSince, book.HasRecorded() && s.Guaranteed())
+	s.Claimant = book.Claimant(s.Unit, s.starvingSince, !book.Empty() && s.Guaranteed())
 	if len(s.Own) == 0 {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -15,12 +16,25 @@ import (
 type candidate struct {
 	placed *cluster.Pod
 	pod    *state.Pod
-	// priority and started rank it: the higher and the earlier are spared first.
-	priority int32
-	started  int64
-	role     role
+	// priority and started rank it: the higher and the earlier are spared first. own ranks the members to which a group gives one priority.
+	priority, own int32
+	started       int64
+	role          role
 	// protected is set if a disruption budget would not cover it. It goes only if there is no other way.
 	protected bool
+	claim
+}
+
+// claim is why a pod of another queue may be reclaimed.
+type claim struct {
+	// reclaimed is set unless priority alone lets the pod be taken, or it is leaving anyway.
+	reclaimed bool
+	// byShare is set if the shares would do, should there be no grounds.
+	byShare bool
+	// lastResort is set for a pod that has asked not to go, or whose queue would be left below its guarantee.
+	lastResort bool
+	// grounds are the guaranteed resources that it has borrowed. Once it is chosen, they are those for which it has to go.
+	grounds quota.Grounds
 }
 
 // role orders candidates of one priority: the lower goes first.
@@ -36,7 +50,8 @@ const (
 )
 
 func moreImportant(a, b candidate) int {
-	return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(b.role, a.role), cmp.Compare(a.started, b.started))
+	return cmp.Or(cmp.Compare(rank(b.lastResort), rank(a.lastResort)), cmp.Compare(b.priority, a.priority), cmp.Compare(b.own, a.own),
+		cmp.Compare(b.role, a.role), cmp.Compare(a.started, b.started))
 }
 
 // gang returns the gang that the candidate's going would count against, or nil.
@@ -50,7 +65,7 @@ func (c candidate) gang() *workload.Gang {
 // standsInFor reports whether taking one candidate comes to the same as taking the other.
 func (c candidate) standsInFor(other candidate) bool {
 	a, b := c.placed, other.placed
-	return a.Node == b.Node && a.LabelGroup == b.LabelGroup && c.pod.Queue() == other.pod.Queue() && c.priority == other.priority &&
+	return a.Node == b.Node && a.LabelGroup == b.LabelGroup && c.pod.Queue() == other.pod.Queue() && c.priority == other.priority && c.claim == other.claim &&
 		c.pod.Gang == other.pod.Gang && c.pod.State == other.pod.State && slices.Equal(a.Request.Demand, b.Request.Demand) &&
 		a.Request.GPUs == nil && len(a.Request.Ports)+len(b.Request.Ports) == 0 && !class.HasClaims(a.Object) && !class.HasClaims(b.Object)
 }
@@ -65,8 +80,8 @@ func podsOf(candidates []candidate) []*cluster.Pod {
 
 // cost ranks sets of victims, by kube-scheduler's criteria in their order.
 type cost struct {
-	protected int
-	highest   int32
+	protected, lastResorts int
+	highest, highestOwn    int32
 	// priorities are summed from the lowest possible, so that each victim adds.
 	priorities       int64
 	victims, surplus int
@@ -75,15 +90,15 @@ type cost struct {
 }
 
 func costOf(victims []candidate) cost {
-	c := cost{victims: len(victims), highest: math.MinInt32, started: math.MaxInt64}
+	c := cost{victims: len(victims), highest: math.MinInt32, highestOwn: math.MinInt32, started: math.MaxInt64}
 	for _, v := range victims {
 		if v.priority > c.highest || v.priority == c.highest && v.started < c.started {
 			c.highest, c.started = v.priority, v.started
 		}
 		c.priorities += int64(v.priority) - math.MinInt32
-		if v.protected {
-			c.protected++
-		}
+		c.highestOwn = max(c.highestOwn, v.own)
+		c.protected += rank(v.protected)
+		c.lastResorts += rank(v.lastResort)
 		if v.role == surplus {
 			c.surplus++
 		}
@@ -94,7 +109,9 @@ func costOf(victims []candidate) cost {
 func (c cost) less(d cost) bool {
 	return cmp.Or(
 		cmp.Compare(c.protected, d.protected),
+		cmp.Compare(c.lastResorts, d.lastResorts),
 		cmp.Compare(c.highest, d.highest),
+		cmp.Compare(c.highestOwn, d.highestOwn),
 		cmp.Compare(c.priorities, d.priorities),
 		cmp.Compare(c.victims, d.victims),
 		cmp.Compare(d.surplus, c.surplus),

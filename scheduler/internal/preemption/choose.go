@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -21,6 +22,9 @@ type choice struct {
 	trial trial
 	// beside are the victims that are already taken.
 	beside *toll
+	// want and node are set if the trial is of one node.
+	want placement.Want
+	node *cluster.Node
 	// exhausted reports whether to give up the search for an allowed set. It is called at each step, and by default allows stepsPerNode.
 	exhausted func() bool
 }
@@ -76,6 +80,10 @@ func (c choice) fewest(candidates []candidate) ([]candidate, bool) {
 		victims = c.spareForGangs(candidates, victims, gangs)
 	}
 	all, ok := c.withWholeGangs(c.beside, victims)
+	if ok && anyReclaimed(all) {
+		all = slices.Clone(all)
+		c.narrow(all, c.beside, c.shortages())
+	}
 	if ok && c.allows(c.beside, all) {
 		if len(all) != len(victims) {
 			c.protect(c.beside, all)
@@ -88,6 +96,13 @@ func (c choice) fewest(candidates []candidate) ([]candidate, bool) {
 		}
 	}
 	return nil, false
+}
+
+func (c choice) shortages() shortages {
+	if whole, ok := c.trial.(*unitTrial); ok {
+		return whole.shortages()
+	}
+	return shortages{c.node: c.search.Shortage(c.node, c.want.Demand(c.node))}
 }
 
 func contains(list []candidate, c candidate) bool {
@@ -128,6 +143,15 @@ func (c choice) spareForGangs(candidates, victims []candidate, gangs []*workload
 	return victims
 }
 
+// mayGrowInto reports whether victims are allowed, or may be once more of the rest have made one of their gangs go whole.
+func (c choice) mayGrowInto(victims, rest []candidate) bool {
+	victims = slices.DeleteFunc(slices.Clone(victims), func(v candidate) bool {
+		return v.reclaimed && v.gang() != nil && slices.ContainsFunc(rest, func(other candidate) bool { return other.gang() == v.gang() })
+	})
+	all, ok := c.withWholeGangs(c.beside, victims)
+	return ok && c.allows(c.beside, all)
+}
+
 // allowedSet searches for victims that the policy allows together. The trial is
 // without those taken and without the rest, and fits. Each of the rest is taken
 // if it may be, and else, or if that leads nowhere, left if there is still room.
@@ -141,7 +165,7 @@ func (c choice) allowedSet(taken, rest []candidate) []candidate {
 	}
 	next := rest[0]
 	more := append(slices.Clip(taken), next)
-	if all, ok := c.withWholeGangs(c.beside, more); ok && c.allows(c.beside, all) {
+	if c.mayGrowInto(more, rest[1:]) {
 		if victims := c.allowedSet(more, rest[1:]); victims != nil {
 			return victims
 		}

@@ -35,8 +35,10 @@ type evictor struct {
 	search *placement.Search
 	state  *state.State
 	policy policy
-	// evicts is false if the victims are only waited for.
-	evicts bool
+	// evicting is the policy, or nil if the victims are only waited for.
+	evicting *evicting
+	// grounds are those for which each reclaimed victim was chosen.
+	grounds map[*cluster.Pod]quota.Grounds
 	// refusals says why each node will not do, in the latest search of the nodes.
 	refusals placement.Histogram
 
@@ -53,8 +55,10 @@ type evictor struct {
 
 var _ placement.Evictor = (*evictor)(nil)
 
-func newEvictor(s *placement.Search, p policy, evicts bool) *evictor {
-	return &evictor{search: s, state: s.State, policy: p, evicts: evicts, pauses: s.Pauses(), members: map[*workload.Gang][]candidate{}}
+func newEvictor(s *placement.Search, p policy) *evictor {
+	e := &evictor{search: s, state: s.State, policy: p, pauses: s.Pauses(), members: map[*workload.Gang][]candidate{}, grounds: map[*cluster.Pod]quota.Grounds{}}
+	e.evicting, _ = p.(*evicting)
+	return e
 }
 
 func (e *evictor) forgetIfPaused() {
@@ -118,6 +122,7 @@ func (e *evictor) MakeRoom(want placement.Want) *cluster.Node {
 			e.search.Obstacles.Disturbed = true
 		}
 	}
+	e.keepGrounds(best.victims)
 	for _, v := range best.victims {
 		e.search.Remove(v.placed)
 	}
@@ -166,7 +171,7 @@ func (e *evictor) optionOn(want placement.Want, n *cluster.Node) (option, *fwk.S
 		e.search.Checkpoint()
 		return e.optionOn(want, n)
 	}
-	victims, helps := choice{evictor: e, trial: trial, beside: taken}.choose(e.scratch)
+	victims, helps := choice{evictor: e, trial: trial, beside: taken, want: want, node: n}.choose(e.scratch)
 	switch {
 	case !helps && e.whyNoVictims(n) == noVictims:
 		return option{}, trial.Refusal()
@@ -193,7 +198,7 @@ func afterSteps(steps int) func() bool {
 
 // MakeQuota implements placement.Evictor. Its victims are the queue's own pods of a lower priority, on any nodes.
 func (e *evictor) MakeQuota(demand resources.Demand) bool {
-	if !e.evicts {
+	if e.evicting == nil {
 		return false
 	}
 	cheapestFirst := e.inOwnQueue()
@@ -207,7 +212,10 @@ func (e *evictor) MakeQuota(demand resources.Demand) bool {
 			if trial.Fits() {
 				break
 			}
-			if !taken.victims.Has(c.placed) && trial.wouldGain(c.placed) && (protectedToo && !contains(candidates, c) || !protectedToo && !e.spend(spent, c.placed)) {
+			if taken.victims.Has(c.placed) || !trial.wouldGain(c.placed) || !e.gangCanLose(taken, candidates, c) {
+				continue
+			}
+			if protectedToo && !contains(candidates, c) || !protectedToo && !e.spend(spent, c) {
 				candidates = append(candidates, c)
 				trial.Remove(c.placed)
 			}
@@ -221,6 +229,15 @@ func (e *evictor) MakeQuota(demand resources.Demand) bool {
 		e.search.Remove(v.placed)
 	}
 	return len(victims) > 0
+}
+
+// gangCanLose reports whether a candidate's gang can spare it beside others, or else may go whole.
+func (e *evictor) gangCanLose(beside *toll, others []candidate, c candidate) bool {
+	if c.gang() == nil {
+		return true
+	}
+	_, breakable := e.membersOf(c.gang())
+	return breakable || !slices.Contains(broken(beside, append(slices.Clip(others), c)), c.gang())
 }
 
 // inOwnQueue returns the candidates in the unit's queue: those that are leaving anyway, and then the least important.

@@ -1,11 +1,11 @@
 package preemption
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/kubernetes/pkg/apis/scheduling"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -14,61 +14,94 @@ import (
 type policy interface {
 	// candidate reports whether a pod might be taken, and how it ranks.
 	candidate(*state.Pod) (candidate, bool)
-	// allows reports whether the queues may lose that much.
-	allows(losses map[quota.Level]resources.Amounts) bool
-	// reclaims reports whether taking a candidate is a loss of its queue that allows has to judge.
-	reclaims(candidate) bool
 }
 
-// evicting is the policy for preemption and reclaim. Priority counts within the
-// unit's own queue and against other schedulers' pods. Between queues only shares
-// count: if both did, two queues could evict each other's pods for ever.
+// evicting is the policy for preemption and reclaim. Priority counts within the unit's own
+// queue and against other schedulers' pods. Between queues only the entitlement
+// counts: if both did, two queues could evict each other's pods for ever.
 type evicting struct {
-	unit *workload.Unit
+	state *state.State
+	unit  *workload.Unit
+	// priority is the unit's, or that of the members that have been chosen.
+	priority int32
 	// gang is the unit's, or that of a member that goes alone.
 	gang *workload.Gang
 	// entitlement is nil if the queue may reclaim from no other.
 	entitlement *quota.Entitlement
+	now         time.Time
+	// changesAt is the soonest that time alone may let a pod be taken that was passed over.
+	changesAt time.Time
+	// tooYoung is set once a minRuntime has spared a pod.
+	tooYoung bool
 }
 
 func (e *evicting) candidate(p *state.Pod) (candidate, bool) {
-	c := candidate{placed: p.Placed, pod: p, priority: p.Priority(), started: p.Placed.Started}
-	if p.Gang != nil && p.Gang == e.gang || !e.outranks(p) && !e.mayReclaim(p) || !p.Evictable() {
+	c := candidate{placed: p.Placed, pod: p, priority: p.Priority(), own: p.OwnPriority(), started: p.Placed.Started}
+	if p.Gang != nil && p.Gang == e.gang || !p.Evictable() {
 		return c, false
 	}
-	if g := p.Gang; g != nil && g.Group != nil && p.State.Holds() {
+	if g := p.Gang; g != nil && g.Group != nil && p.State.Holds() && !g.Split() {
 		c.role = surplus
 	}
-	return c, true
+	if e.outranks(p) {
+		return c, true
+	}
+	return c, e.entitlement != nil && e.mayReclaim(&c)
 }
 
 // outranks reports whether priority alone lets a pod be evicted.
 func (e *evicting) outranks(p *state.Pod) bool {
-	return p.Priority() < e.unit.Priority &&
-		(p.Scheduler != workload.ThisInstance || p.Queue() == e.unit.Queue || e.unit.Priority >= scheduling.SystemCriticalPriority)
+	switch queue := p.Queue(); {
+	case queue == "":
+		return p.Priority() < e.unit.OwnPriority && (p.Scheduler != workload.OtherScheduler || !e.state.GivesWay)
+	case p.Scheduler == workload.OtherInstance:
+		return p.Priority() < e.unit.OwnPriority && (queue == e.unit.Queue || e.unit.Critical)
+	default:
+		return p.Priority() < e.priority && (queue == e.unit.Queue || e.unit.Critical)
+	}
 }
 
-func (e *evicting) mayReclaim(p *state.Pod) bool {
-	if e.entitlement == nil || p.Scheduler != workload.ThisInstance || p.Queue() == e.unit.Queue || p.Priority() >= scheduling.SystemCriticalPriority {
+func (e *evicting) mayReclaim(c *candidate) bool {
+	p := c.pod
+	if p.Scheduler != workload.ThisInstance || p.Queue() == "" || p.Queue() == e.unit.Queue || p.Critical {
 		return false
 	}
 	if p.Leaving() {
 		return true
 	}
-	return e.entitlement.Covers(levelOf(p), p.Demand.Times(1))
-}
-
-func levelOf(p *state.Pod) quota.Level { return quota.Level{Queue: p.Queue(), Priority: p.Priority()} }
-
-func (e *evicting) reclaims(c candidate) bool { return !e.outranks(c.pod) && !c.pod.Leaving() }
-
-func (e *evicting) allows(losses map[quota.Level]resources.Amounts) bool {
-	for level, loss := range losses {
-		if !e.entitlement.Covers(level, loss) {
-			return false
-		}
+	level := levelOf(p)
+	c.reclaimed, c.grounds = true, e.entitlement.Borrowed(level, p.Demand.Of)
+	c.byShare = c.priority <= e.priority && e.entitlement.BySharing(level, nil) && e.entitlement.BySharing(level, p.Demand.Times(1))
+	job := p.Demand.Of
+	if g := c.gang(); g != nil && !g.CanSpare(1, nil) {
+		job = g.Holds
+	}
+	c.lastResort = p.Unpreemptible || !c.byShare && (c.grounds == 0 || e.entitlement.Straddles(level, job, c.grounds))
+	if c.grounds == 0 && !c.byShare && !e.goesWithGang(c) {
+		return false
+	}
+	if least := e.state.Quota.Queue(p.Queue()).MinRuntime(); least > 0 && e.now.Sub(p.RunsSince()) < least {
+		e.noteChangeAt(p.RunsSince().Add(least))
+		e.tooYoung = true
+		return false
 	}
 	return true
+}
+
+// goesWithGang reports whether a member's gang may have to go whole for others of its members. It could otherwise hide behind this one.
+func (e *evicting) goesWithGang(c *candidate) bool {
+	g := c.gang()
+	return g != nil && e.entitlement.Borrowed(quota.Level{Queue: c.pod.Queue(), Rank: quota.RankOf(g.Lowest, g.Unpreemptible())}, g.Holds) != 0
+}
+
+func (e *evicting) noteChangeAt(t time.Time) {
+	if e.now.Before(t) && (e.changesAt.IsZero() || t.Before(e.changesAt)) {
+		e.changesAt = t
+	}
+}
+
+func levelOf(p *state.Pod) quota.Level {
+	return quota.Level{Queue: p.Queue(), Rank: quota.RankOf(p.Priority(), p.Unpreemptible)}
 }
 
 // draining is the policy for finding the room that a starving unit should wait
@@ -76,11 +109,19 @@ func (e *evicting) allows(losses map[quota.Level]resources.Amounts) bool {
 type draining struct {
 	state *state.State
 	gang  *workload.Gang
+	// entitlement, if set, adds the borrowers that a minRuntime protects. Were their room lent again
+	// as they end, there might never be a time at which enough of them have run that long.
+	entitlement *quota.Entitlement
+}
+
+func (d draining) willBeReclaimed(p *state.Pod) bool {
+	return d.entitlement != nil && p.Scheduler == workload.ThisInstance && !p.Critical &&
+		d.entitlement.Borrowed(levelOf(p), p.Demand.Of) != 0 && d.state.Quota.Queue(p.Queue()).MinRuntime() > 0
 }
 
 func (d draining) candidate(p *state.Pod) (candidate, bool) {
 	// The oldest are taken first, as the likeliest to end soon.
-	return candidate{placed: p.Placed, pod: p, started: -p.Placed.Started}, (p.Gang == nil || p.Gang != d.gang) && d.state.Drains(p)
+	return candidate{placed: p.Placed, pod: p, started: -p.Placed.Started}, (p.Gang == nil || p.Gang != d.gang) && (d.state.Drains(p) || d.willBeReclaimed(p))
 }
 
 func (d draining) ends(uid types.UID) bool {
@@ -91,6 +132,3 @@ func (d draining) ends(uid types.UID) bool {
 	_, ends := d.candidate(p)
 	return ends
 }
-
-func (draining) reclaims(candidate) bool                       { return false }
-func (draining) allows(map[quota.Level]resources.Amounts) bool { return true }

@@ -5,13 +5,16 @@
 package preemption
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/kubernetes/pkg/apis/scheduling"
 
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -24,11 +27,19 @@ const MaxThoroughCandidates = 64
 type Plan struct {
 	Rooms   []*reservation.Room
 	Victims []*cluster.Pod
+	// Rules are those of the Victims, if they are to be evicted.
+	Rules []verdict.Rule
+	// Reclaims is set if any of them holds the unit's guarantee.
+	Reclaims bool
 }
 
 // Failure says why no eviction would help.
 type Failure struct {
 	refusals placement.Histogram
+	// ChangesAt, if set, is when a minRuntime or a doubt about a budget ends.
+	ChangesAt time.Time
+	// TooYoung is set if a minRuntime has spared a pod.
+	TooYoung bool
 }
 
 // Message ends kube-scheduler's message for one pod. resolvable counts the nodes whose refusal evictions might lift.
@@ -42,14 +53,32 @@ func (f Failure) Message(nodes, resolvable int) string {
 
 // Preempt returns a plan of evictions for a unit that does not fit, or nil. The
 // plan has no victims if the unit fits after all, as it may after a pause.
-func Preempt(s *placement.Search) (*Plan, Failure) {
-	u, queue := s.Unit, s.Queue()
-	policy := &evicting{unit: u, gang: u.Members[0].Gang, entitlement: s.Entitlement(s.MostDemand())}
-	critical := u.Priority >= scheduling.SystemCriticalPriority
-	if policy.entitlement == nil && !critical && !queue.HoldsBelow(u.Priority) && !s.State.Quota.OthersHoldBelow(u.Priority) {
+func Preempt(s *placement.Search, now time.Time) (plan *Plan, failure Failure) {
+	// What a pod takes of shared GPUs depends on its cards. Victims that the most would justify
+	// will do wherever it goes, but cards that it never gets must not cost it its share.
+	for i, demand := range slices.CompactFunc([]resources.Demand{s.MostDemand(), s.LeastDemand()}, slices.Equal) {
+		entitlement := s.Entitlement(demand)
+		if i > 0 && entitlement == nil {
+			break
+		}
+		// Members of a lower priority may fit where the highest do not, and may evict fewer.
+		for _, priority := range slices.Compact([]int32{s.Unit.Priority, s.Unit.Lowest}) {
+			earlier := failure
+			if plan, failure = preempt(s, entitlement, priority, now); plan != nil {
+				return plan, failure
+			}
+			failure.ChangesAt, failure.TooYoung = cmp.Or(earlier.ChangesAt, failure.ChangesAt), earlier.TooYoung || failure.TooYoung
+		}
+	}
+	return nil, failure
+}
+
+func preempt(s *placement.Search, entitlement *quota.Entitlement, priority int32, now time.Time) (*Plan, Failure) {
+	u := s.Unit
+	if entitlement == nil && !u.Critical && !s.Queue().HoldsBelow(priority) && !s.State.Quota.OthersHoldBelow(u.OwnPriority) {
 		return nil, Failure{}
 	}
-	p := planner{newEvictor(s, policy, true), policy}
+	p := planner{newEvictor(s, &evicting{state: s.State, unit: u, priority: priority, gang: u.Members[0].Gang, entitlement: entitlement, now: now})}
 	plan := p.find(p.alreadyLeaving())
 	if plan != nil {
 		plan = p.secondThoughts(plan)
@@ -62,17 +91,22 @@ func Preempt(s *placement.Search) (*Plan, Failure) {
 		s.Obstacles.Disturbed = s.Obstacles.Disturbed || plan == nil
 	}
 	if plan == nil {
-		return nil, Failure{p.refusals}
+		return nil, Failure{p.refusals, p.evicting.changesAt, p.evicting.tooYoung}
 	}
 	return &plan.Plan, Failure{}
 }
 
 // Drain returns the room that a unit will have once some running pods have ended,
 // or nil. If pinned, each member keeps to the node that is reserved for it.
-func Drain(s *placement.Search, pinned bool) *Plan {
-	policy := draining{s.State, s.Unit.Members[0].Gang}
-	if found := s.Find(placement.Approach{Evictor: newEvictor(s, policy, false), Ends: policy.ends, Pinned: pinned}); found != nil {
-		return &closed(s, found).Plan
+func Drain(s *placement.Search, pinned bool, failed Failure) *Plan {
+	policy := draining{state: s.State, gang: s.Unit.Members[0].Gang}
+	if failed.TooYoung {
+		policy.entitlement = s.Entitlement(s.LeastDemand())
+	}
+	if found := s.Find(placement.Approach{Evictor: newEvictor(s, policy), Ends: policy.ends, Pinned: pinned}); found != nil {
+		plan := &closed(s, found).Plan
+		plan.Reclaims = slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return policy.willBeReclaimed(s.State.PodOf(p)) })
+		return plan
 	}
 	return nil
 }
@@ -95,41 +129,57 @@ func closed(s *placement.Search, found *placement.Plan) *draft {
 	return d
 }
 
-type planner struct {
-	*evictor
-	evicting *evicting
-}
+type planner struct{ *evictor }
 
 // find places the unit with some victims taken first, and with more as it needs them.
 func (p planner) find(first []*cluster.Pod) *draft {
-	found := p.search.Find(placement.Approach{Without: first, Evictor: p.evictor, Accept: func(found *placement.Plan) bool {
-		return p.justifies(found.Demand(), found.Removed)
-	}})
+	return p.draft(placement.Approach{Without: first, Evictor: p.evictor})
+}
+
+// without places the unit in the room of some victims, and takes no others.
+func (p planner) without(victims []*cluster.Pod) *draft {
+	return p.draft(placement.Approach{Without: victims})
+}
+
+func (p planner) draft(a placement.Approach) *draft {
+	var rules []verdict.Rule
+	a.Accept = func(found *placement.Plan) (ok bool) {
+		rules, ok = p.justify(found)
+		return ok
+	}
+	found := p.search.Find(a)
 	if found == nil {
 		return nil
 	}
-	return closed(p.search, found)
+	d := closed(p.search, found)
+	d.Rules, d.Reclaims = rules, slices.Contains(rules, verdict.ByGuarantee)
+	return d
 }
 
-// justifies judges a whole set of victims, by what the chosen members really take.
-func (p planner) justifies(demand resources.Demand, pods []*cluster.Pod) bool {
-	estimate := p.evicting.entitlement
-	defer func() { p.evicting.entitlement = estimate }()
-	p.evicting.entitlement = p.search.Entitlement(demand)
-	victims := make([]candidate, len(pods))
-	for i, placed := range pods {
+// justify judges a whole set of victims, by the priority of the chosen members and what they really take.
+func (p planner) justify(found *placement.Plan) ([]verdict.Rule, bool) {
+	policy := p.evicting
+	defer func(e *quota.Entitlement, priority int32) { policy.entitlement, policy.priority = e, priority }(policy.entitlement, policy.priority)
+	policy.entitlement = p.search.Entitlement(found.Demand())
+	for _, a := range found.Assignments {
+		policy.priority = min(policy.priority, a.Pod.Priority())
+	}
+	victims := make([]candidate, len(found.Removed))
+	for i, placed := range found.Removed {
 		pod := p.state.PodOf(placed)
 		if pod == nil {
-			return false
+			return nil, false
 		}
 		var ok bool
 		// A pod that is leaving anyway needs no justification.
-		if victims[i], ok = p.policy.candidate(pod); !ok && !pod.Leaving() {
-			return false
+		if victims[i], ok = p.chosen(pod); !ok && !pod.Leaving() {
+			return nil, false
 		}
 	}
-	all, ok := p.withWholeGangs(&toll{}, victims)
-	return ok && len(all) == len(victims) && p.allows(&toll{}, victims)
+	if all, ok := p.withWholeGangs(&toll{}, victims); !ok || len(all) != len(victims) || !p.allows(&toll{}, victims) {
+		return nil, false
+	}
+	return p.rules(&toll{}, victims), true
 }
 
 // alreadyLeaving returns the victims of a gang's earlier plan. Were their room not
@@ -201,20 +251,13 @@ func (p planner) thorough() *draft {
 	}
 	trial := &unitTrial{planner: p}
 	pauses := s.Pauses()
-	victims, _ := choice{p.evictor, trial, &toll{}, func() bool { return s.OutOfWork() || p.lostAny(candidates, pauses) }}.choose(slices.Clone(candidates))
+	exhausted := func() bool { return s.OutOfWork() || p.lostAny(candidates, pauses) }
+	victims, _ := choice{evictor: p.evictor, trial: trial, beside: &toll{}, exhausted: exhausted}.choose(slices.Clone(candidates))
 	if victims == nil {
 		return nil
 	}
+	p.keepGrounds(victims)
 	return p.without(podsOf(victims))
-}
-
-// without places the unit in the room of some victims, and takes no others.
-func (p planner) without(victims []*cluster.Pod) *draft {
-	found := p.search.Find(placement.Approach{Without: victims, Accept: func(found *placement.Plan) bool { return p.justifies(found.Demand(), found.Removed) }})
-	if found == nil {
-		return nil
-	}
-	return closed(p.search, found)
 }
 
 // lostAny reports whether a candidate has ended during a pause.
@@ -239,4 +282,27 @@ func (t *unitTrial) Add(p *cluster.Pod) {
 func (t *unitTrial) Fits() bool {
 	defer t.search.Close()
 	return t.search.Find(placement.Approach{Without: t.without, Bounded: true}) != nil
+}
+
+func (t *unitTrial) shortages() shortages {
+	demands := shortages{}
+	add := func(n *cluster.Node, demand resources.Demand) {
+		if demands[n] == nil {
+			demands[n] = resources.Amounts{}
+		}
+		demands[n].Add(demand, 1)
+	}
+	if found := t.search.Find(placement.Approach{Without: t.without, Bounded: true}); found != nil {
+		for _, a := range found.Assignments {
+			add(a.Node, a.Request.Demand)
+		}
+		for _, room := range found.Remainder {
+			add(t.state.Cluster.Node(room.Node), room.Amounts.Demand())
+		}
+	}
+	t.search.Close()
+	for n, demand := range demands {
+		demands[n] = t.search.Shortage(n, demand.Demand())
+	}
+	return demands
 }

@@ -35,7 +35,7 @@ func preempt(w *ct.World, meanwhile func()) (*preemption.Plan, preemption.Failur
 	if s.Find(placement.Approach{}) != nil {
 		w.T.Fatal("the unit fits as it is")
 	}
-	return preemption.Preempt(s)
+	return preemption.Preempt(s, ct.Start)
 }
 
 func running(name, node string, cpus, priority int32, options ...ct.Option) *v1.Pod {
@@ -74,8 +74,8 @@ func TestWhoHasToGo(t *testing.T) {
 			[]any{ct.Nodes(3, "cpu=4"), ct.Queue("default", "", "cpu=4"), urgent("4"), running("a", "n0", 2, 1), running("b", "n1", 2, 1), running("c", "n1", 1, 0, other)}, "a b",
 		},
 		"priority does not cross queues": {[]any{one, ct.Queue("other", "cpu=4", ""), urgent("4"), running("a", "n0", 4, 1, other)}, "no plan"},
-		"except a system priority": {
-			[]any{one, ct.Queue("other", "cpu=4", ""), ct.Pod("u", "cpu=4", ct.Priority(scheduling.SystemCriticalPriority)), running("a", "n0", 4, 1, other)}, "a",
+		"except a system priority in kube-system": {
+			[]any{one, ct.Queue("other", "cpu=4", ""), ct.Pod("u", "cpu=4", ct.Priority(scheduling.SystemCriticalPriority), ct.In("kube-system")), running("a", "n0", 4, 1, other)}, "a",
 		},
 		"a guarantee is reclaimed from any priority": {[]any{one, ct.Queue("default", "cpu=4", ""), ct.Queue("other", "", ""), urgent("4"), running("a", "n0", 4, 9, other)}, "a"},
 		"but not so much that it breaks another": {
@@ -119,7 +119,7 @@ func TestWhateverHappensInItsPausesAPlanEvictsOnlyWhatItMayAndMakesRoom(t *testi
 			meddle()
 		}
 		w.Settle()
-		plan, _ := preemption.Preempt(w.Search("u", meddle))
+		plan, _ := preemption.Preempt(w.Search("u", meddle), ct.Start)
 		if plan == nil || len(plan.Victims) == 0 {
 			continue
 		}
@@ -139,10 +139,10 @@ func TestWhateverHappensInItsPausesAPlanEvictsOnlyWhatItMayAndMakesRoom(t *testi
 func TestAStarvingUnitWaitsForTheFewestPodsThatWillEnd(t *testing.T) {
 	w := ct.New(t, ct.Nodes(3, "cpu=4"), ct.Pod("u", "cpu=4"),
 		running("a", "n0", 4, 0, ct.RunsForEver), running("b", "n1", 2, 0), running("c", "n1", 2, 0), running("d", "n2", 4, 9))
-	ct.Expect(t, "anywhere", victims(preemption.Drain(w.Search("u", nil), false)), "d")
+	ct.Expect(t, "anywhere", victims(preemption.Drain(w.Search("u", nil), false, preemption.Failure{})), "d")
 	for node, want := range map[string]string{"n0": "no plan", "n1": "b c"} {
 		w.Starve("u", node)
-		ct.Expect(t, "pinned to "+node, victims(preemption.Drain(w.Search("u", nil), true)), want)
+		ct.Expect(t, "pinned to "+node, victims(preemption.Drain(w.Search("u", nil), true, preemption.Failure{})), want)
 	}
 }
 

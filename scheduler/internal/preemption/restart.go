@@ -37,7 +37,7 @@ func Restarts(s *state.State, now time.Time) (restarts []Restart) {
 		if now.Before(g.HalfBoundSince.Add(timeout)) {
 			continue
 		}
-		r := Restart{Gang: g, Message: fmt.Sprintf("only %d of the gang's %d pods could be bound in %s, so it starts over", g.Count(workload.Bound), g.Group.MinMember, timeout)}
+		r := Restart{Gang: g, Message: fmt.Sprintf("only %d of the gang's %d pods could be bound in %s, so it starts over", g.OnNodes(), g.Group.MinMember, timeout)}
 		for _, p := range slices.SortedFunc(g.Members(), workload.CompareAge) {
 			if p.State.Holds() && metav1.GetControllerOfNoCopy(p.Object) != nil {
 				r.Members = append(r.Members, s.Pod(p.Object.UID).Placed)

@@ -4,20 +4,19 @@ import (
 	"maps"
 	"slices"
 
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // toll adds up what a set of victims costs their queues, gangs and disruption budgets.
 type toll struct {
 	victims sets.Set[*cluster.Pod]
-	queues  map[quota.Level]resources.Amounts
+	queues  quota.Losses
 	gangs   map[*workload.Gang]gangLoss
 	budgets spending
 }
@@ -28,42 +27,45 @@ type gangLoss struct {
 }
 
 // spending is how many disruptions have been taken from each budget.
-type spending map[*policyv1.PodDisruptionBudget]int32
+type spending map[*state.Budget]int32
 
 // taken returns the toll of the pods that the try in hand has removed.
 func (e *evictor) taken() *toll {
 	removed := e.search.Removed()
 	if e.try != e.search.Try() {
 		e.try = e.search.Try()
-		e.toll = toll{sets.New[*cluster.Pod](), map[quota.Level]resources.Amounts{}, map[*workload.Gang]gangLoss{}, spending{}}
+		e.toll = toll{sets.New[*cluster.Pod](), quota.Losses{}, map[*workload.Gang]gangLoss{}, spending{}}
 	}
+	var victims []candidate
 	for _, placed := range removed[len(e.toll.victims):] {
-		c, _ := e.policy.candidate(e.state.PodOf(placed))
-		e.toll.victims.Insert(placed)
-		e.spend(e.toll.budgets, placed)
-		e.addLoss(e.toll.queues, nil, c, e.toll.gangs[c.gang()].members == 0)
+		c, _ := e.chosen(e.state.PodOf(placed))
+		victims = append(victims, c)
+	}
+	if anyReclaimed(victims) {
+		e.addLosses(e.toll.queues, &e.toll, victims)
+	}
+	for _, c := range victims {
+		e.toll.victims.Insert(c.placed)
+		e.spend(e.toll.budgets, c)
 		addToGang(e.toll.gangs, nil, c)
 	}
 	return &e.toll
 }
 
-// addLoss adds a candidate to its level's loss, which starts from that in base.
-// The first victim of a gang also stands for the minResources that are reserved for it, which end with the gang.
-func (e *evictor) addLoss(losses, base map[quota.Level]resources.Amounts, c candidate, firstOfGang bool) {
-	if !e.policy.reclaims(c) {
-		return
-	}
-	level := levelOf(c.pod)
-	if losses[level] == nil {
-		losses[level] = resources.Amounts{}
-		maps.Copy(losses[level], base[level])
-	}
-	losses[level].Add(c.pod.Demand, 1)
-	if g := c.gang(); g != nil && firstOfGang {
-		if r := e.state.Reservations.OfGang(g); r != nil && r.Kind == reservation.MinResources {
-			losses[level].Add(r.Demand(), 1)
+// keepGrounds remembers those of victims that have been chosen.
+func (e *evictor) keepGrounds(victims []candidate) {
+	for _, v := range victims {
+		if v.reclaimed {
+			e.grounds[v.placed] = v.grounds
 		}
 	}
+}
+
+// chosen is policy.candidate for a pod that has been taken.
+func (e *evictor) chosen(p *state.Pod) (candidate, bool) {
+	c, ok := e.policy.candidate(p)
+	c.grounds &= e.grounds[p.Placed]
+	return c, ok
 }
 
 // addToGang adds a candidate to its gang's loss, which starts from that in base. It reports whether the gang can spare all that.
@@ -81,24 +83,6 @@ func addToGang(losses, base map[*workload.Gang]gangLoss, c candidate) bool {
 	loss.amounts.Add(c.pod.Demand, 1)
 	losses[g] = loss
 	return g.CanSpare(loss.members, loss.amounts)
-}
-
-// allows reports whether victims may go together, beside those in a toll.
-func (e *evictor) allows(beside *toll, victims []candidate) bool {
-	var (
-		losses map[quota.Level]resources.Amounts
-		gangs  sets.Set[*workload.Gang]
-	)
-	for _, v := range victims {
-		if e.policy.reclaims(v) {
-			if losses == nil {
-				losses, gangs = map[quota.Level]resources.Amounts{}, sets.New[*workload.Gang]()
-			}
-			e.addLoss(losses, beside.queues, v, !gangs.Has(v.gang()) && beside.gangs[v.gang()].members == 0)
-			gangs.Insert(v.gang())
-		}
-	}
-	return e.policy.allows(losses)
 }
 
 // broken returns the gangs that victims would leave below their minimum, beside those in a toll.
@@ -168,29 +152,36 @@ func (e *evictor) membersOf(g *workload.Gang) ([]candidate, bool) {
 
 // protect marks the candidates that their budgets would not cover, if all were to go in order beside those in a toll.
 func (e *evictor) protect(beside *toll, candidates []candidate) {
-	if len(e.state.Budgets) == 0 || !e.evicts {
+	if len(e.state.Budgets) == 0 || e.evicting == nil {
 		return
 	}
 	spent := spending{}
 	maps.Copy(spent, beside.budgets)
 	for i := range candidates {
-		candidates[i].protected = e.spend(spent, candidates[i].placed)
+		candidates[i].protected = e.spend(spent, candidates[i])
 	}
 }
 
 // spend charges a pod's eviction, and reports whether that overdraws a budget.
-func (e *evictor) spend(spent spending, p *cluster.Pod) bool {
-	if len(p.LabelGroup.Labels) == 0 {
-		return false
-	}
-	for _, budget := range e.state.Budgets[p.LabelGroup.Namespace] {
-		if _, charged := budget.Status.DisruptedPods[p.Object.Name]; charged || !budget.Selector.Matches(p.LabelGroup.Labels) {
+func (e *evictor) spend(spent spending, c candidate) (overdrawn bool) {
+	pod := c.placed.Object
+	for _, budget := range e.state.Budgets[pod.Namespace] {
+		allowed := budget.Status.DisruptionsAllowed
+		switch {
+		case !budget.Covers(pod):
 			continue
+		case c.reclaimed:
+			allowed = budget.Allowed(e.evicting.now)
+		case overdrawn || budget.Selector.Empty() || len(pod.Labels) == 0:
+			continue // Priority goes by kube-scheduler's reading of a budget.
 		}
-		spent[budget.PodDisruptionBudget]++
-		if spent[budget.PodDisruptionBudget] > budget.Status.DisruptionsAllowed {
-			return true
+		spent[budget]++
+		if spent[budget] > allowed {
+			overdrawn = true
+			if c.reclaimed {
+				e.evicting.noteChangeAt(budget.DoubtedUntil)
+			}
 		}
 	}
-	return false
+	return overdrawn
 }

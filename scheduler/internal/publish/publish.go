@@ -24,6 +24,7 @@ type Publisher struct {
 	store *verdict.Store
 
 	queuesChanged bool
+	nodeVersion   uint32
 	// reservations has the latest under each name that has changed.
 	reservations map[string]*reservation.Reservation
 	flushed      time.Time
@@ -31,7 +32,7 @@ type Publisher struct {
 
 // New returns a Publisher.
 func New(s *state.State, store *verdict.Store) *Publisher {
-	return &Publisher{state: s, store: store, reservations: map[string]*reservation.Reservation{}}
+	return &Publisher{state: s, store: store, nodeVersion: s.Cluster.NodeVersion(), reservations: map[string]*reservation.Reservation{}}
 }
 
 // Apply takes in what the state has settled.
@@ -51,7 +52,10 @@ func (p *Publisher) Apply(changes state.Changes) {
 			p.store.DropQueue(name)
 		}
 	}
-	p.queuesChanged = p.queuesChanged || changes.Quota.Shares
+	// DeviceClasses and the nodes of other shards change no share, but may offer what a queue names.
+	nodes := p.state.Cluster.NodeVersion()
+	p.queuesChanged = p.queuesChanged || changes.Quota.Shares || changes.Anything || nodes != p.nodeVersion
+	p.nodeVersion = nodes
 	for _, r := range changes.Reservations {
 		if name := r.RecordName(p.state.Name); r.Active() || p.reservations[name] == nil || !p.reservations[name].Active() {
 			p.reservations[name] = r
@@ -59,9 +63,9 @@ func (p *Publisher) Apply(changes state.Changes) {
 	}
 }
 
-// Refused takes the reason for which a gang waits. The gang is nil for a unit of one.
+// Refused takes the reason for which a gang waits.
 func (p *Publisher) Refused(g *workload.Gang, reason, message string) {
-	if p.store != nil && g != nil && g.Group != nil && !g.Started && reason != "" {
+	if p.store != nil && g.Group != nil && !g.Started {
 		p.setGang(g, verdict.Gang{Phase: v1alpha1.PodGroupPending, Reason: reason, Message: message})
 	}
 }
@@ -91,6 +95,8 @@ func verdictOn(g *workload.Gang) (verdict.Gang, bool) {
 		return verdict.Gang{}, false
 	case g.Started:
 		return scheduled, true
+	case g.Need() == 0:
+		return verdict.Gang{Phase: v1alpha1.PodGroupPending, Reason: v1alpha1.ReasonGangStarting, Message: "the gang's minimum has nodes, whose kubelets have yet to accept it"}, true
 	case g.Count(workload.Waiting) == 0 && g.Need() > 0:
 		return verdict.Gang{Phase: v1alpha1.PodGroupPending, Reason: v1alpha1.ReasonGangIncomplete, Message: g.Incomplete()}, true
 	default:
@@ -130,7 +136,7 @@ func (p *Publisher) Flush(now time.Time) {
 		return
 	}
 	p.queuesChanged = false
-	for name, v := range p.state.Quota.Verdicts() {
+	for name, v := range p.state.Quota.Verdicts(p.state.Offered()) {
 		if old, ok := p.store.Queue(name); !ok || !equality.Semantic.DeepEqual(old, v) {
 			p.store.SetQueue(name, v)
 		}

@@ -15,7 +15,9 @@ const Unlimited = math.MaxInt64
 func (a *Account) Capped() bool { return len(a.capability) > 0 }
 
 // Limited reports whether the account can refuse anything. A nil Account cannot.
-func (a *Account) Limited() bool { return a != nil && (a.Capped() || !a.reclaimable) }
+func (a *Account) Limited() bool {
+	return a != nil && (a.Capped() || !a.reclaimable && len(a.tree.poolsNow()) > 0)
+}
 
 // Room returns how much more of a resource the account may take on, after a
 // change that is not booked yet.
@@ -47,39 +49,42 @@ func (a *Account) WhyQueueIsFull(demand resources.Demand, change resources.Amoun
 	}
 	name := demand[i].Name
 	others := a.otherInstances[name]
-	limit, kind := a.limit(name)+others, "its capability"
+	limit, kind, remedy := a.limit(name)+others, "its capability", ""
 	if capability, capped := a.capability[name]; !capped || limit < capability {
 		kind = "all that it may hold beside other queues' guarantees, as it is not reclaimable"
 	}
+	if !a.defined {
+		remedy = ". To let it borrow idle guarantees, and be evicted when they are needed, create a Queue named " + a.Name
+	}
 	quantity := func(amount int64) fmt.Stringer { return resources.Scalar{Name: name, Amount: amount}.Quantity() }
-	return fmt.Sprintf("queue %s is full: %s more %s would pass %s, %s (%s in use)",
-		a.Name, demand[i].Quantity(), name.Value(), quantity(limit), kind, quantity(a.committed(name)+change[name]+others))
+	return fmt.Sprintf("queue %s is full: %s more %s would pass %s, %s (%s in use)%s",
+		a.Name, demand[i].Quantity(), name.Value(), quantity(limit), kind, quantity(a.committed(name)+change[name]+others), remedy)
 }
 
 func (a *Account) limit(name resources.Name) int64 {
-	limit := int64(Unlimited)
-	if capability, capped := a.capability[name]; capped {
-		limit = capability - a.otherInstances[name]
-	}
 	if a.reclaimable {
-		return limit
+		return a.cap(name)
 	}
-	// What this queue takes cannot be had back, so it leaves room for every
-	// guarantee, and for what other queues that are not reclaimable already hold.
-	room, guaranteed := a.tree.Capacity(name), false
-	for _, other := range a.tree.queues {
-		if other == a {
-			continue
+	return min(a.cap(name), a.withoutBorrowing(name))
+}
+
+func (a *Account) cap(name resources.Name) int64 {
+	if capability, capped := a.capability[name]; capped {
+		return capability - a.otherInstances[name]
+	}
+	return Unlimited
+}
+
+// WhyNotBeside says why an account's capability leaves no room for a demand beside those that wait ahead of it, or is empty.
+func (a *Account) WhyNotBeside(demand resources.Demand, ahead resources.Amounts) string {
+	if a == nil {
+		return ""
+	}
+	for _, s := range demand {
+		if limit := a.cap(s.Name); limit != Unlimited && a.committed(s.Name)+ahead[s.Name]+s.Amount > limit {
+			return fmt.Sprintf("%s more would pass %s, counting what runs and what waits for nodes ahead of this",
+				s, resources.Scalar{Name: s.Name, Amount: a.capability[s.Name]}.Quantity())
 		}
-		kept := other.guarantee[name]
-		guaranteed = guaranteed || kept > 0
-		if !other.reclaimable {
-			kept = max(kept, other.committed(name))
-		}
-		room = max(0, room-kept)
 	}
-	if !guaranteed {
-		return limit
-	}
-	return min(limit, max(room, a.guarantee[name]))
+	return ""
 }

@@ -30,6 +30,7 @@ func held(queue string, n int64) Charge { return charge(queue, n, Held) }
 func treeOf(a, b spec, charges ...Charge) *Tree {
 	t := NewTree()
 	t.Resize(nil, cpus(12).List())
+	t.ReplaceOffer(Offer{}, Offer{Amounts: cpus(12).List()})
 	t.SetQueue("a", &a)
 	t.SetQueue("b", &b)
 	for _, c := range charges {
@@ -48,7 +49,7 @@ var (
 
 func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	tree, charges := treeOf(capped, spec{}), make([]Charge, 8)
+	tree, charges := treeOf(capped, guaranteed(3)), make([]Charge, 8)
 	replace := func(i int, c Charge) {
 		tree.Replace(charges[i], c)
 		charges[i] = c
@@ -58,7 +59,7 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 		demand := resources.Amounts{resources.CPU: 1 + random.Int64N(2), resources.GPUMemory: random.Int64N(2)}.Demand()
 		replace(i, Charge{
 			Queue: []string{"", "a", "b", "undefined"}[random.IntN(4)], Namespace: fmt.Sprint("team-", i%2),
-			Demand: demand, Priority: random.Int32N(3), State: State(random.IntN(4)),
+			Demand: demand, Priority: random.Int32N(3), State: State(random.IntN(4)), Unpreemptible: random.IntN(4) == 0,
 		})
 		room, low, lowOutside := int64(8000), false, false
 		for _, c := range charges {
@@ -67,6 +68,11 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 			}
 			low = low || c.Queue == "a" && c.Priority == 0 && (c.State == Held || c.State == Leaving)
 			lowOutside = lowOutside || c.Demand != nil && c.Priority == 0 && (c.Queue == "" || c.State == OtherInstance)
+		}
+		kept := *tree.poolsNow()[resources.CPU]
+		tree.pools = nil
+		if fresh := *tree.poolsNow()[resources.CPU]; kept != fresh {
+			t.Fatalf("step %d: the pool is %+v, want %+v", step, kept, fresh)
 		}
 		a := tree.Queue("a")
 		if got, want := fmt.Sprint(a.Room(resources.CPU, nil), a.HoldsBelow(1), tree.OthersHoldBelow(1)), fmt.Sprint(room, low, lowOutside); got != want {
@@ -80,7 +86,7 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 		t.Errorf("the accounts %v and %v are left", names, tree.namespaces)
 	}
 	for _, a := range append(slices.Collect(maps.Values(tree.queues)), tree.root) {
-		if a.charges != 0 || len(a.held)+len(a.leaving)+len(a.reserved)+len(a.otherInstances)+len(a.priorities) > 0 {
+		if a.charges != 0 || len(a.held)+len(a.leaving)+len(a.reserved)+len(a.otherInstances)+len(a.priorities)+len(a.unpreemptible)+len(a.levels) > 0 {
 			t.Errorf("account %q is not at zero: %+v", a.Name, a)
 		}
 	}
@@ -161,25 +167,42 @@ func TestTheTurnFollowsChargesSpecsAndCapacity(t *testing.T) {
 }
 
 func TestHowMuchAQueueMayReclaim(t *testing.T) {
+	sharing := spec{ReclaimPolicy: v1alpha1.ReclaimFairShare}
+	six := func(priority int32, unpreemptible bool) Charge {
+		return Charge{Queue: "b", Demand: cpus(6).Demand(), Priority: priority, Unpreemptible: unpreemptible}
+	}
+	// Queue a wants 4 CPUs, and takes pods of one CPU and priority 0.
 	for name, c := range map[string]struct {
-		tree        *Tree
-		wants, most int64
+		tree *Tree
+		most int64
 	}{
-		"until the shares would be reversed":       {treeOf(spec{}, spec{}, held("b", 12)), 4, 8},
-		"nothing from a queue that holds no more":  {treeOf(spec{}, spec{}, held("a", 4), held("b", 8)), 4, 0},
-		"anything, for its guarantee":              {treeOf(guaranteed(8), spec{}, held("a", 4), held("b", 8)), 4, 8},
-		"but not the other's guarantee":            {treeOf(guaranteed(8), guaranteed(9), held("b", 12)), 4, 3},
-		"nothing from one that is not reclaimable": {treeOf(guaranteed(8), notReclaimed, held("b", 12)), 4, 0},
-		"lower priorities do not count as left":    {treeOf(spec{}, spec{}, held("b", 6), Charge{Queue: "b", Demand: cpus(6).Demand(), Priority: -1}), 4, 2},
-		"higher ones do":                           {treeOf(spec{}, spec{}, held("b", 6), Charge{Queue: "b", Demand: cpus(6).Demand(), Priority: 1}), 4, 8},
-		"its own victims count until they go":      {treeOf(spec{}, spec{}, charge("a", 4, Leaving), held("b", 8)), 4, 0},
+		"nothing by weight alone":                  {treeOf(spec{Weight: 100}, spec{}, held("b", 12)), 0},
+		"nothing if its policy is Never":           {treeOf(spec{ReclaimPolicy: v1alpha1.ReclaimNever, Guarantee: cpus(8).List()}, spec{}, held("b", 12)), 0},
+		"by share, until that would be reversed":   {treeOf(sharing, spec{}, held("b", 12)), 8},
+		"nothing from a queue that holds no more":  {treeOf(sharing, spec{}, held("a", 4), held("b", 8)), 0},
+		"no share of the other's guarantee":        {treeOf(sharing, guaranteed(9), held("b", 12)), 3},
+		"anything, for its guarantee":              {treeOf(guaranteed(8), spec{}, held("a", 4), held("b", 8)), 8},
+		"but not the other's guarantee":            {treeOf(guaranteed(8), guaranteed(9), held("b", 12)), 3},
+		"nothing beyond its guarantee":             {treeOf(guaranteed(7), spec{}, held("a", 4), held("b", 8)), 0},
+		"nothing from one that is not reclaimable": {treeOf(guaranteed(8), notReclaimed, held("b", 12)), 0},
+		"lower priorities do not count as left":    {treeOf(sharing, spec{}, held("b", 6), six(-1, false)), 2},
+		"higher ones do":                           {treeOf(sharing, spec{}, held("b", 6), six(1, false)), 8},
+		"and so does what is not preemptible":      {treeOf(guaranteed(4), guaranteed(8), held("b", 6), six(-1, true)), 4},
+		"its own victims count until they go":      {treeOf(sharing, spec{}, charge("a", 4, Leaving), held("b", 8)), 0},
 	} {
-		e := c.tree.Queue("a").Entitlement(cpus(c.wants).Demand(), nil)
+		e, level, one := c.tree.Queue("a").Entitlement(cpus(4).Demand(), nil), Level{Queue: "b"}, cpus(1).Demand()
 		most := int64(0)
-		for most*1000 < c.tree.Queue("b").held[resources.CPU] && e.Covers(Level{Queue: "b"}, cpus(most+1)) {
-			most++
+		for losses := (Losses{}); most*1000 < c.tree.Queue("b").held[resources.CPU]; most++ {
+			if grounds := e.Borrowed(level, one.Of); grounds != 0 {
+				losses.ForGuarantee(level, one, grounds)
+			} else {
+				losses.ForShare(level, one)
+			}
+			if !e.Allows(losses) {
+				break
+			}
 		}
-		if most != c.most || e.Covers(Level{Queue: "a"}, cpus(1)) {
+		if own := (Level{Queue: "a"}); most != c.most || e.BySharing(own, nil) || e.Borrowed(own, one.Of) != 0 {
 			t.Errorf("%s: it may take %d CPUs, want %d and none of its own", name, most, c.most)
 		}
 	}
@@ -261,7 +284,7 @@ func TestTheLowestGPUQuotaOfANamespaceHoldsForAllItsPods(t *testing.T) {
 func TestVerdictsCoverTheQueuesThatHaveAnObject(t *testing.T) {
 	a := spec{Capability: cpus(8).List(), Guarantee: cpus(8).List()}
 	tree := treeOf(a, guaranteed(5), held("a", 1), charge("a", 2, OtherInstance), charge("a", 4, Reserved), held("undefined", 1))
-	verdicts := maps.Collect(tree.Verdicts())
+	verdicts := maps.Collect(tree.Verdicts(nil))
 	v := verdicts["a"]
 	got := fmt.Sprint(len(verdicts), v.Allocated.Cpu(), v.Headroom.Cpu(), ", ", v.GuaranteeProblem)
 	if want := "2 3 1, the queues' guarantees add up to 13 cpu, and the nodes have 12"; got != want {

@@ -6,6 +6,8 @@
 package quota
 
 import (
+	"reflect"
+
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -20,6 +22,13 @@ type Tree struct {
 	// epoch changes with the capacity and with any queue's spec.
 	epoch   uint64
 	changes Changes
+	// offered adds up the nodes' Offers. wholeGPUs are the GPUs among them that are not shared, and cards those that are.
+	offered          resources.Amounts
+	wholeGPUs, cards int64
+	// pools is nil after a change to a queue's spec, until it is next needed.
+	pools map[resources.Name]*pool
+	// These count the queues that have an object, a capability, and priorityClasses.
+	defined, capped, listing int
 }
 
 // Changes says what has happened to the accounts.
@@ -28,16 +37,21 @@ type Changes struct {
 	Shares bool
 	// Relieved is set if an account may allow what it refused, or have new pods to preempt for it.
 	Relieved bool
+	// Crossed is set if a queue has gone beyond its guarantee in a resource, or come back within it.
+	Crossed bool
 }
 
 // NewTree returns a Tree with no capacity, and only the default queue.
 func NewTree() *Tree {
-	t := &Tree{queues: map[string]*Account{}, namespaces: map[string]*Account{}, epoch: 1}
+	t := &Tree{queues: map[string]*Account{}, namespaces: map[string]*Account{}, offered: resources.Amounts{}, epoch: 1}
 	t.root = t.newAccount("")
 	t.root.capability = resources.Amounts{}
 	t.open(t.queues, v1alpha1.DefaultQueue)
 	return t
 }
+
+// Changes returns those that TakeChanges has yet to.
+func (t *Tree) Changes() Changes { return t.changes }
 
 // TakeChanges returns the changes since the last call.
 func (t *Tree) TakeChanges() Changes {
@@ -63,13 +77,38 @@ func (t *Tree) Contested() bool { return len(t.queues) > 1 }
 // OthersHoldBelow reports whether a pod outside all queues has a lower priority.
 func (t *Tree) OthersHoldBelow(priority int32) bool { return t.root.HoldsBelow(priority) }
 
-// SetQueue sets a queue's spec, or with nil removes it.
-func (t *Tree) SetQueue(name string, spec *v1alpha1.QueueSpec) {
+// AnyDefined reports whether any queue has an object.
+func (t *Tree) AnyDefined() bool { return t.defined > 0 }
+
+// ListsClasses reports whether any queue has priorityClasses.
+func (t *Tree) ListsClasses() bool { return t.listing > 0 }
+
+// HasCaps reports whether any queue may have a capability, or any namespace a quota on shared GPUs.
+func (t *Tree) HasCaps() bool { return t.capped > 0 || len(t.namespaces) > 0 }
+
+func (t *Tree) countTerms(a *Account, sign int) {
+	if a.defined {
+		t.defined += sign
+	}
+	if a.Capped() {
+		t.capped += sign
+	}
+	if a.classes != nil {
+		t.listing += sign
+	}
+}
+
+// SetQueue sets a queue's spec, or with nil removes it. It reports whether that may change who can use the queue, or with which classes.
+func (t *Tree) SetQueue(name string, spec *v1alpha1.QueueSpec) (access bool) {
 	a := t.open(t.queues, name)
-	a.terms = termsOf(name, spec)
+	was := a.terms
+	t.countTerms(a, -1)
+	a.terms, t.pools = termsOf(spec), nil
+	t.countTerms(a, 1)
 	t.closeIfUnused(t.queues, a)
 	t.epoch++
 	t.changes = Changes{Shares: true, Relieved: true}
+	return was.defined != a.defined || !reflect.DeepEqual(was.namespaces, a.namespaces) || !reflect.DeepEqual(was.classes, a.classes)
 }
 
 // Resize takes a change in a node's allocatable resources.
@@ -81,10 +120,6 @@ func (t *Tree) Resize(before, after v1.ResourceList) {
 	t.root.capability.Add(resources.AmountsOf(after).Demand(), 1)
 	t.epoch++
 	t.changes.Shares = true
-	for _, q := range t.queues {
-		// Only the limit of a queue that is not reclaimable goes by the cluster's size.
-		t.changes.Relieved = t.changes.Relieved || !q.reclaimable
-	}
 }
 
 // Capacity returns how much of a resource the nodes have.

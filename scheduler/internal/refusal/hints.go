@@ -36,7 +36,7 @@ type hints struct {
 	nominated sets.Set[*cluster.Node]
 	// refusedBy names the volume and device plugins that refused.
 	refusedBy        sets.Set[string]
-	least, most      resources.Demand
+	least            resources.Demand
 	credit, replaced resources.Amounts
 	guaranteed       bool
 
@@ -115,6 +115,7 @@ func shareAVolume(a, b *v1.Pod) bool {
 func (r *Refusal) limitsMayAllow() bool {
 	queue := r.state.Quota.Queue(r.unit.Queue)
 	return queue != nil && r.state.Quota.Namespace(r.unit.Namespace()).Allows(r.least, nil) &&
+		(!r.unit.Unpreemptible || queue.WhyUnpreemptibleMayNot(r.unit.UnpreemptiblePart(r.least), r.credit) == "") &&
 		(queue.Allows(r.least, r.credit) || r.unit.MayPreempt && queue.HoldsBelow(r.unit.Priority))
 }
 
@@ -123,11 +124,11 @@ func (r *Refusal) sharesMayAllow() bool {
 	if queue == nil || !r.limitsMayAllow() {
 		return false
 	}
-	if r.nominated == nil && r.unit.MayPreempt && queue.Entitlement(r.most, r.replaced) != nil {
+	if r.nominated == nil && r.unit.MayPreempt && queue.Entitlement(r.least, r.replaced) != nil {
 		return true
 	}
 	// Within its guarantee, the unit need not heed other queues' reservations.
-	return !r.room.claimant.IgnoresRecorded && r.state.Reservations.HasRecorded() && !r.guaranteed && queue.Guarantees(r.least, r.replaced)
+	return !r.state.Reservations.Empty() && !r.guaranteed && queue.Guarantees(r.least, r.replaced)
 }
 
 // victimsHaveGone reports whether a nominated unit has to look again. With one

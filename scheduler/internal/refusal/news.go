@@ -40,12 +40,12 @@ func NewsOf(s *state.State, c state.Changes) News {
 	n.touch(Nodes, len(n.changed) > 0)
 	n.touch(Rules, len(c.Cluster) > 0 || c.DefaultSpread)
 	n.touch(Claims, len(c.Claims)+len(c.Mounted) > 0 || c.ClaimsUnreserved)
-	n.touch(Quota, c.Quota.Relieved)
+	n.touch(Quota, c.Quota.Relieved || c.ResourceQuotas)
 	n.touch(Victims, c.Victims)
 	n.touch(Reservations, len(c.Reservations) > 0)
 	n.touch(Turn, len(c.Turns) > 0)
-	// A node may have no room, and yet hold pods that can be reclaimed.
-	n.SharesMoved = s.Quota.Contested() && (c.Quota.Shares || len(n.freed) > 0)
+	// A node may have no room, and yet hold pods that can be reclaimed. With less room, more of them are needed, and so may be.
+	n.SharesMoved = s.Quota.Contested() && (c.Quota.Shares || c.Budgets || len(n.freed)+len(c.Reservations) > 0)
 	return n
 }
 

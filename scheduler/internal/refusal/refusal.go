@@ -90,11 +90,13 @@ func Of(s *placement.Search, o *placement.Obstacles, reason, message string) *Re
 	u := s.Unit
 	r := Barred(s.State, u, reason, message)
 	r.Cause, r.Passing = o.Cause, o.Cause != ""
-	r.least, r.most, r.guaranteed = s.LeastDemand(), s.MostDemand(), s.Claimant.Guaranteed
-	r.credit, r.replaced = s.Credit(), s.Replaced(r.most)
+	r.least, r.guaranteed = s.LeastDemand(), s.Guaranteed()
+	r.credit, r.replaced = s.Credit(), s.Replaced(r.least)
 	if o.NodesJudged {
 		r.Topics |= Room
 		r.room = newRoom(s, o)
+		// Reservations that begin later must be judged by the guarantee too.
+		r.room.claimant.Guaranteed = r.guaranteed
 		// Room that is held for others changes the reason, unless that is the reason already.
 		r.room.claimant.IgnoresRecorded = reason == v1.PodReasonUnschedulable
 	}
@@ -114,9 +116,19 @@ func Of(s *placement.Search, o *placement.Obstacles, reason, message string) *Re
 		}
 	}
 	if reason == v1alpha1.ReasonReserved {
-		r.Topics |= Reservations | Shares
+		r.Topics |= Reservations
+	}
+	if o.NodesJudged && !r.guaranteed && s.Queue().HasGuarantee() {
+		r.Topics |= Shares
 	}
 	return r
+}
+
+// WakeBy brings WakeAt forward to a time, unless that is zero.
+func (r *Refusal) WakeBy(t time.Time) {
+	if !t.IsZero() && (r.WakeAt.IsZero() || t.Before(r.WakeAt)) {
+		r.WakeAt = t
+	}
 }
 
 // Outsized narrows the refusal of a unit that lacks that many pods of a class even on empty nodes.

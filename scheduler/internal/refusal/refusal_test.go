@@ -95,8 +95,8 @@ func TestOnlyAChangeThatCouldHelpWakesAUnit(t *testing.T) {
 			[]any{ct.Nodes(1, "cpu=9"), ct.Queue("default", "", "cpu=2"), ct.Pod("u", "cpu=2"), ct.Members("own", 2, "cpu=1", ct.On("n0")), ct.Pod("foreign", "cpu=2", ct.On("n0"), ct.Foreign)},
 			[]step{{ct.Node("more", "cpu=9"), skip}, {"foreign", skip}, {"own-0", skip}, {"own-1", retry}},
 		},
-		"a queue whose share falls may reclaim": {
-			[]any{ct.Nodes(1, "cpu=4"), ct.Node("far", "cpu=1"), ct.Queue("other", "", ""), ct.Pod("u", "cpu=2"), ct.Pod("own", "cpu=9", ct.On("far")), ct.Members("theirs", 2, "cpu=2", ct.On("n0"), ct.InQueue("other"))},
+		"a queue that falls below its guarantee may reclaim": {
+			[]any{ct.Nodes(1, "cpu=4"), ct.Node("far", "cpu=1"), ct.Queue("default", "cpu=9", ""), ct.Queue("other", "", ""), ct.Pod("u", "cpu=2"), ct.Pod("own", "cpu=9", ct.On("far")), ct.Members("theirs", 2, "cpu=2", ct.On("n0"), ct.InQueue("other"))},
 			[]step{{ct.Pod("idle", "", ct.On("far")), skip}, {"own", retry}},
 		},
 	} {

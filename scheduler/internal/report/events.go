@@ -2,7 +2,7 @@ package report
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -25,6 +25,7 @@ const (
 	// burstSeconds of unused rate are saved up, so that each pod of a small rollout gets its event.
 	burstSeconds = 5
 	eventWriters = 4
+	maxEvictions = 10_000
 	// These two are the API's limits.
 	maxNote       = 1024
 	maxNamePrefix = 240
@@ -40,8 +41,8 @@ type kind struct {
 var (
 	scheduled = kind{v1.EventTypeNormal, "Scheduled", "Binding", "Assigned %d more pods to nodes"}
 	failed    = kind{v1.EventTypeWarning, "FailedScheduling", "Scheduling", "Could not schedule %d more pods"}
-	preempted = kind{v1.EventTypeNormal, "Preempted", "Preempting", "Preempted %d more pods"}
-	timedOut  = kind{v1.EventTypeWarning, decision.ReasonGangTimeout, "Evicting", "Evicted %d more pods"}
+	preempted = kind{v1.EventTypeNormal, "Preempted", "Preempting", ""}
+	timedOut  = kind{v1.EventTypeWarning, decision.ReasonGangTimeout, "Evicting", ""}
 )
 
 // EventOptions configure Events.
@@ -56,12 +57,14 @@ type EventOptions struct {
 }
 
 // Events writes an event for each pod up to a rate, and sums up the rest on
-// their owners. Its methods never block.
+// their owners. That never blocks.
 type Events struct {
 	EventOptions
 
-	limiter   *rate.Limiter
-	queue     chan *eventsv1.Event
+	limiter *rate.Limiter
+	queue   chan *eventsv1.Event
+	// evictions has one writer, so that their events take little of the API server from the evictions themselves.
+	evictions chan *eventsv1.Event
 	summaries *summaries
 }
 
@@ -72,6 +75,7 @@ func NewEvents(opts EventOptions) *Events {
 		EventOptions: opts,
 		limiter:      rate.NewLimiter(rate.Limit(opts.PerSecond), burst),
 		queue:        make(chan *eventsv1.Event, burst),
+		evictions:    make(chan *eventsv1.Event, maxEvictions),
 		summaries:    newSummaries(opts.Clock),
 	}
 }
@@ -79,11 +83,11 @@ func NewEvents(opts EventOptions) *Events {
 // Run writes events until ctx ends.
 func (e *Events) Run(ctx context.Context) {
 	var writers sync.WaitGroup
-	for range eventWriters {
+	for _, queue := range append(slices.Repeat([]chan *eventsv1.Event{e.queue}, eventWriters), e.evictions) {
 		writers.Go(func() {
 			for ctx.Err() == nil {
 				select {
-				case event := <-e.queue:
+				case event := <-queue:
 					e.write(ctx, event)
 				case <-ctx.Done():
 				}
@@ -96,30 +100,35 @@ func (e *Events) Run(ctx context.Context) {
 
 // Scheduled reports a binding.
 func (e *Events) Scheduled(pod *v1.Pod, node string) {
-	e.record(scheduled, pod, nil, "Successfully assigned "+pod.Namespace+"/"+pod.Name+" to "+node)
+	e.record(scheduled, pod, "Successfully assigned "+pod.Namespace+"/"+pod.Name+" to "+node)
 }
 
 // Failed reports why a pod waits.
-func (e *Events) Failed(pod *v1.Pod, message string) { e.record(failed, pod, nil, message) }
+func (e *Events) Failed(pod *v1.Pod, message string) { e.record(failed, pod, message) }
 
-// Preempted reports an eviction.
-func (e *Events) Preempted(victim, by *v1.Pod, node string) {
-	e.record(preempted, victim, by, fmt.Sprintf("Preempted by pod %s on node %s", by.UID, node))
+// Preempted reports an eviction. Each has an event of its own, whatever the rate, so this blocks if very many wait.
+func (e *Events) Preempted(ctx context.Context, victim, by *v1.Pod, note string) {
+	event := e.newEvent(preempted, reference(victim), note)
+	event.Related = new(reference(by))
+	e.recordEviction(ctx, event)
 }
 
-// StartedOver reports the eviction of a member of a half-bound gang.
-func (e *Events) StartedOver(member *v1.Pod, message string) {
-	e.record(timedOut, member, nil, message)
+func (e *Events) recordEviction(ctx context.Context, event *eventsv1.Event) {
+	select {
+	case e.evictions <- event:
+	case <-ctx.Done():
+	}
 }
 
-func (e *Events) record(k kind, pod, related *v1.Pod, note string) {
+// StartedOver is Preempted for a member of a half-bound gang.
+func (e *Events) StartedOver(ctx context.Context, member *v1.Pod, note string) {
+	e.recordEviction(ctx, e.newEvent(timedOut, reference(member), note))
+}
+
+func (e *Events) record(k kind, pod *v1.Pod, note string) {
 	if e.withinRate() {
-		event := e.newEvent(k, reference(pod), note)
-		if related != nil {
-			event.Related = new(reference(related))
-		}
 		select {
-		case e.queue <- event:
+		case e.queue <- e.newEvent(k, reference(pod), note):
 			return
 		default:
 		}
@@ -166,8 +175,7 @@ func (e *Events) write(ctx context.Context, event *eventsv1.Event) {
 	e.Metrics.Writes.Event.Inc()
 	request, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	err := e.Client.EventsV1().RESTClient().Post().UseProtobufAsDefault().
-		Namespace(event.Namespace).Resource("events").Body(event).Do(request).Error()
+	_, err := e.Client.EventsV1().Events(event.Namespace).Create(request, event, metav1.CreateOptions{})
 	if err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.HasStatusCause(err, v1.NamespaceTerminatingCause) {
 		klog.FromContext(ctx).Error(err, "Could not write an event", "reason", event.Reason, "regarding", klog.KRef(event.Namespace, event.Regarding.Name))
 	}

@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -98,6 +99,28 @@ func TestAFloodGetsOnlySummariesAndATrickleAfterItGetsEventsAgain(t *testing.T) 
 		}
 		if own := ownEvents(20, time.Second); own < 17 {
 			t.Errorf("%d of 20 pods below the rate got their event", own)
+		}
+	})
+}
+
+func TestATenantsMadeUpOwnersCrowdOutNoOtherNamespacesSummary(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink := make(eventSink, maxSummaries)
+		e := startEvents(t, sink)
+		for i := range 2 * maxSummaries {
+			pod := replica(i)
+			pod.Namespace, pod.OwnerReferences[0].UID = "tenant", types.UID(pod.Name)
+			e.Failed(pod, "no room")
+		}
+		e.Failed(replica(0), "no room")
+		time.Sleep(summaryWindow + (maxOfNamespace+2)*summaryGap)
+		synctest.Wait()
+		var last *eventsv1.Event
+		for len(sink) > 0 {
+			last = <-sink
+		}
+		if last.Namespace != "team" {
+			t.Errorf("the last event is in namespace %s, want the other namespace's summary", last.Namespace)
 		}
 	})
 }

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
+
+	"github.com/stencil-scheduler/stencil/internal/regarding"
 )
 
 const (
@@ -19,6 +20,8 @@ const (
 	summaryGap = 100 * time.Millisecond
 	// maxSummaries bounds those that wait. Past it, pods go unreported.
 	maxSummaries = 10_000
+	// maxOfNamespace bounds those of one namespace, so that it cannot hold up the others'. Past it, its owners share one.
+	maxOfNamespace = 100
 )
 
 // summary stands for the events of one kind that one owner's pods did not get.
@@ -49,27 +52,32 @@ type summaries struct {
 
 	mu   sync.Mutex
 	open map[summaryKey]*summary
+	// inNamespace counts the open ones.
+	inNamespace map[string]int
 }
 
 func newSummaries(clk clock.Clock) *summaries {
-	return &summaries{clock: clk, queue: make(chan *summary, maxSummaries), open: map[summaryKey]*summary{}}
+	return &summaries{clock: clk, queue: make(chan *summary, maxSummaries), open: map[summaryKey]*summary{}, inNamespace: map[string]int{}}
 }
 
 func (ss *summaries) add(k kind, pod *v1.Pod, note string) {
-	key, regarding := summaryKey{kind: k, namespace: pod.Namespace}, reference(pod)
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		key.owner = owner.UID
-		regarding = v1.ObjectReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Namespace: pod.Namespace, Name: owner.Name, UID: owner.UID}
-	}
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
+	key, on := summaryKey{kind: k, namespace: pod.Namespace}, reference(pod)
+	if owner, ok := regarding.Owner(pod); ok {
+		owners := summaryKey{k, pod.Namespace, owner.UID}
+		if ss.open[owners] != nil || ss.inNamespace[pod.Namespace] < maxOfNamespace {
+			key, on = owners, owner
+		}
+	}
 	s := ss.open[key]
 	if s == nil {
 		if len(ss.open) >= maxSummaries {
 			return
 		}
-		s = &summary{summaryKey: key, regarding: regarding, due: ss.clock.Now().Add(summaryWindow)}
+		s = &summary{summaryKey: key, regarding: on, due: ss.clock.Now().Add(summaryWindow)}
 		ss.open[key] = s
+		ss.inNamespace[pod.Namespace]++
 		ss.queue <- s
 	}
 	s.pods++
@@ -90,9 +98,17 @@ func (ss *summaries) run(ctx context.Context, write func(*summary)) {
 		case <-ctx.Done():
 			return
 		}
-		ss.mu.Lock()
-		delete(ss.open, s.summaryKey)
-		ss.mu.Unlock()
+		ss.close(s)
 		write(s)
+	}
+}
+
+func (ss *summaries) close(s *summary) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	delete(ss.open, s.summaryKey)
+	ss.inNamespace[s.namespace]--
+	if ss.inNamespace[s.namespace] == 0 {
+		delete(ss.inNamespace, s.namespace)
 	}
 }

@@ -92,6 +92,20 @@ func (b *Book) All() []*Reservation {
 	return slices.SortedFunc(maps.Keys(b.all), func(x, y *Reservation) int { return cmp.Compare(x.serial, y.serial) })
 }
 
+// Empty reports whether there is no reservation.
+func (b *Book) Empty() bool { return len(b.all) == 0 }
+
+// StarvingIn adds up those of a queue's Starvation reservations that count.
+func (b *Book) StarvingIn(queue string, counts func(*Reservation) bool) resources.Amounts {
+	sum := resources.Amounts{}
+	for _, r := range b.starving {
+		if r.Owner.Queue == queue && counts(r) {
+			sum.Add(r.Demand(), 1)
+		}
+	}
+	return sum
+}
+
 // HasRecorded reports whether any reservation is of a recorded kind.
 func (b *Book) HasRecorded() bool { return b.recorded > 0 }
 
@@ -136,10 +150,13 @@ func (b *Book) Add(r *Reservation) {
 }
 
 func (b *Book) hold(r *Reservation, room *Room) {
-	if room.Pod != nil {
-		room.nominee = b.cluster.Nominate(room.Pod.Object, room.Node)
+	switch {
+	case room.Pod != nil:
+		room.nominee = b.cluster.Nominate(r.Kind.standIn(room.Pod.Object), room.Node)
 		b.byPod[room.Pod] = heldRoom{r, room}
-	} else {
+	case room.Like != nil:
+		room.nominee = b.cluster.Nominate(room.Like, room.Node)
+	default:
 		pod := Placeholder(room.Amounts)
 		b.serial++
 		pod.UID = types.UID(fmt.Sprint("placeholder-", b.serial)) // Upstream's bookkeeping goes by it.
@@ -175,10 +192,11 @@ func (b *Book) release(room *Room) {
 
 // Follow takes the newer object of a pod that has a room, and reports false if the room no longer describes it.
 func (b *Book) Follow(room *Room) bool {
-	if !room.nominee.Describes(room.Pod.Object) {
+	pod := b.byNominee[room.nominee].Kind.standIn(room.Pod.Object)
+	if !room.nominee.Describes(pod) {
 		return false
 	}
-	room.nominee.Object = room.Pod.Object
+	room.nominee.Object = pod
 	return true
 }
 

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/kubernetes/pkg/apis/scheduling"
-
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -19,9 +17,10 @@ type Claimant struct {
 	// Guaranteed is set if the unit is within its queue's guarantee.
 	Guaranteed bool
 
-	book     *Book
-	queue    string
-	priority int32
+	book                  *Book
+	queue                 string
+	priority, ownPriority int32
+	critical              bool
 	// pod is a unit of one that has a room. gang is the unit, or the gang whose MinResources that pod may use.
 	pod       *workload.Pod
 	gang      *workload.Gang
@@ -37,12 +36,12 @@ var _ cluster.Claimant = Claimant{}
 
 // Claimant returns a unit's. starvingSince is when it began to wait, if that is long enough ago to reserve.
 func (b *Book) Claimant(u *workload.Unit, starvingSince time.Time, guaranteed bool) Claimant {
-	c := Claimant{Guaranteed: guaranteed, book: b, queue: u.Queue, priority: u.Priority, starvingSince: starvingSince}
+	c := Claimant{Guaranteed: guaranteed, book: b, queue: u.Queue, priority: u.Lowest, ownPriority: u.OwnPriority, critical: u.Critical, starvingSince: starvingSince}
 	first := u.Members[0]
 	own := b.byGang[first.Gang]
 	if own != nil || u.Gang != nil {
 		c.gang, c.wholeGang = first.Gang, u.Gang != nil
-		c.short = c.wholeGang && c.gang.Holding() > 0
+		c.short = c.wholeGang && c.gang.Short()
 	}
 	if r := b.byPod[first].reservation; r != nil && u.Gang == nil {
 		c.pod, own = first, r
@@ -55,7 +54,7 @@ func (b *Book) Claimant(u *workload.Unit, starvingSince time.Time, guaranteed bo
 
 func (r *Reservation) claimant() Claimant {
 	c := Claimant{
-		Guaranteed: r.Guaranteed, queue: r.Owner.Queue, priority: r.Owner.Priority,
+		Guaranteed: r.Guaranteed, queue: r.Owner.Queue, priority: r.Owner.Priority, ownPriority: r.Owner.Priority,
 		pod: r.Owner.Pod, gang: r.Owner.Gang, wholeGang: r.Owner.Gang != nil,
 	}
 	if r.Kind == Starvation {
@@ -82,17 +81,17 @@ func (r *Reservation) Blocks(c Claimant) bool {
 	switch {
 	case c.overlooks(r):
 		return false
-	case r.Kind == ForeignAssignment:
+	case r.Kind == ForeignAssignment, r.Kind == ForeignBinding:
 		return true
 	case r.Kind == ForeignNomination:
-		return !outranked
-	case outranked && c.priority >= scheduling.SystemCriticalPriority:
+		return c.ownPriority <= r.Owner.Priority
+	case outranked && c.critical:
 		return false
-	case r.Kind == Binding:
-		return true
-	case r.Kind.Recorded() && !sameQueue && c.Guaranteed && !r.Guaranteed:
+	case !sameQueue && c.Guaranteed && !r.Guaranteed:
 		// Idle room cannot be reclaimed, so it must not be kept from a guarantee.
 		return false
+	case r.Kind == Binding, r.Reclaimed && !sameQueue && !c.Guaranteed:
+		return true
 	case r.Kind == Starvation && c.short:
 		// The owner may be waiting for this gang to end, which it cannot without its members.
 		return false
@@ -123,9 +122,11 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 	var rest []*cluster.Pod
 	blocks := c.book.blockerOn(n, c)
 	for _, p := range n.Nominees {
-		if r := c.book.byNominee[p]; blocks(r) {
+		switch r := c.book.byNominee[p]; {
+		case r.Kind == ForeignAssignment && n.Usage.Cards.Layout == nil: // The node has no cards to hold.
+		case blocks(r):
 			heeded = append(heeded, p)
-		} else if !c.overlooks(r) {
+		case !c.overlooks(r):
 			rest = append(rest, p)
 		}
 	}

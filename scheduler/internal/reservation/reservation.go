@@ -3,9 +3,12 @@
 package reservation
 
 import (
+	"maps"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -27,8 +30,10 @@ const (
 	Starvation
 	// MinResources is the room of a gang's pods that are yet to be created.
 	MinResources
-	// ForeignNomination is another scheduler's nomination.
+	// ForeignNomination is another scheduler's nomination, or room that is left to its waiting pod.
 	ForeignNomination
+	// ForeignBinding is room to which another scheduler is binding a pod, or is likely to.
+	ForeignBinding
 	// ForeignAssignment is the cards that HAMi's scheduler has given a pod, which it binds whatever comes.
 	ForeignAssignment
 )
@@ -40,24 +45,27 @@ func (k Kind) Nominates() bool { return k == Nomination || k == Binding }
 func (k Kind) Recorded() bool { return k == Starvation || k == MinResources }
 
 // Foreign reports whether the room is for another scheduler's pod.
-func (k Kind) Foreign() bool { return k == ForeignNomination || k == ForeignAssignment }
+func (k Kind) Foreign() bool { return k >= ForeignNomination }
 
 // Owner is the pod, or else the gang, that may use the room.
 type Owner struct {
 	Pod *workload.Pod
 	// Gang is also set for a pod that is a member of one.
-	Gang     *workload.Gang
-	Queue    string
-	Priority int32
+	Gang          *workload.Gang
+	Queue         string
+	Priority      int32
+	Unpreemptible bool
 }
 
 // OwnerOfPod returns a pod as it is now.
 func OwnerOfPod(p *workload.Pod) Owner {
-	return Owner{Pod: p, Gang: p.Gang, Queue: p.Queue(), Priority: p.Priority()}
+	return Owner{Pod: p, Gang: p.Gang, Queue: p.Queue(), Priority: p.Priority(), Unpreemptible: p.Unpreemptible}
 }
 
 // OwnerOfGang returns a gang as it is now.
-func OwnerOfGang(g *workload.Gang) Owner { return Owner{Gang: g, Queue: g.Queue, Priority: g.Priority} }
+func OwnerOfGang(g *workload.Gang) Owner {
+	return Owner{Gang: g, Queue: g.Queue, Priority: g.Priority, Unpreemptible: g.Unpreemptible()}
+}
 
 // OwnerOf returns a unit's gang, or its one pod.
 func OwnerOf(u *workload.Unit) Owner {
@@ -88,9 +96,9 @@ type Reservation struct {
 	Kind  Kind
 	Owner Owner
 	Rooms []*Room
-	// Guaranteed is set if the room is within the guarantee of the owner's queue.
-	Guaranteed bool
-	// Since is when the owner began to wait. Ends is zero for a foreign kind, whose end is not ours to set.
+	// Guaranteed is set if the guarantee of the owner's queue secures the room, or has Reclaimed it.
+	Guaranteed, Reclaimed bool
+	// Since is when the owner began to wait. Ends is zero for another scheduler's nomination, whose end is not ours to set.
 	Since, Ends time.Time
 	// Progress is when the reservation was made, or last came closer to its use.
 	Progress time.Time
@@ -106,10 +114,12 @@ type Reservation struct {
 	active bool
 }
 
-// Room is held on one node: for a Pod, or as Amounts for pods that are yet to come.
+// Room is held on one node: for a Pod, for any pod that is Like another scheduler's,
+// or as Amounts for pods that are yet to come.
 type Room struct {
 	Node    string
 	Pod     *workload.Pod
+	Like    *v1.Pod
 	Amounts resources.Amounts
 
 	nominee *cluster.Pod
@@ -146,6 +156,34 @@ func (r *Room) demand() resources.Demand {
 		return r.nominee.Request.Demand
 	}
 	return r.Amounts.Demand()
+}
+
+// standIn returns as much of a room's pod as the kind holds. Anyone can write
+// HAMi's annotations, so they hold the cards that they name and nothing else.
+func (k Kind) standIn(pod *v1.Pod) *v1.Pod {
+	if k != ForeignAssignment {
+		return pod
+	}
+	cardsOf := func(containers []v1.Container) (kept []v1.Container) {
+		for _, c := range containers {
+			kept = append(kept, v1.Container{RestartPolicy: c.RestartPolicy, Resources: v1.ResourceRequirements{
+				Requests: sharedGPUsIn(c.Resources.Requests), Limits: sharedGPUsIn(c.Resources.Limits),
+			}})
+		}
+		return kept
+	}
+	return &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Annotations: pod.Annotations},
+		Spec:       v1.PodSpec{InitContainers: cardsOf(pod.Spec.InitContainers), Containers: cardsOf(pod.Spec.Containers)},
+	}
+}
+
+func sharedGPUsIn(list v1.ResourceList) v1.ResourceList {
+	kept := maps.Clone(list)
+	maps.DeleteFunc(kept, func(name v1.ResourceName, _ resource.Quantity) bool {
+		return name != hami.ResourceCount && !hami.IsSliceResource(name)
+	})
+	return kept
 }
 
 // Placeholder returns a pod that asks for the amounts, to stand for pods that are yet to come.

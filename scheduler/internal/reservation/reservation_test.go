@@ -11,6 +11,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -25,7 +26,7 @@ type rig struct {
 
 func newRig() rig {
 	c := cluster.New()
-	return rig{reservation.NewBook(c), c.SetNode(ct.Node("n", "cpu=8")), workload.NewRegistry(false)}
+	return rig{reservation.NewBook(c), c.SetNode(ct.Node("n", "cpu=8")), workload.NewRegistry(quota.NewTree(), false)}
 }
 
 func (r rig) pod(name string, options ...ct.Option) *workload.Pod {
@@ -56,7 +57,8 @@ func (r rig) holdAmounts(g *workload.Gang, nodes ...string) *reservation.Reserva
 func cpus(n int64) resources.Amounts { return resources.Amounts{resources.CPU: n * 1000} }
 
 func alone(p *workload.Pod) *workload.Unit {
-	return &workload.Unit{Members: []*workload.Pod{p}, Queue: p.Queue(), Priority: p.Priority()}
+	standing := workload.Standing{Lowest: p.Priority(), OwnPriority: p.OwnPriority(), Critical: p.Critical}
+	return &workload.Unit{Members: []*workload.Pod{p}, Queue: p.Queue(), Standing: standing}
 }
 
 func (r rig) heeded(u *workload.Unit) string {
@@ -66,27 +68,28 @@ func (r rig) heeded(u *workload.Unit) string {
 func TestWhoIsKeptOutByEachKind(t *testing.T) {
 	// The owner has priority 5, and is in the default queue. An X is for a unit that has to leave the room free.
 	kinds := []reservation.Kind{
-		reservation.Nomination, reservation.Binding, reservation.Starvation, reservation.MinResources, reservation.ForeignNomination, reservation.ForeignAssignment,
+		reservation.Nomination, reservation.Binding, reservation.Starvation, reservation.MinResources, reservation.ForeignNomination, reservation.ForeignBinding,
 	}
 	for name, c := range map[string]struct {
 		priority                             int32
-		queue                                string
+		queue, namespace                     string
 		waitedLongerBy                       time.Duration
 		guaranteed, ownerGuaranteed, ignores bool
 		want                                 string
 	}{
-		"a lower priority":                {priority: 4, want: "XXXXXX"},
-		"the same priority":               {priority: 5, want: "XXXXXX"},
-		"a higher priority":               {priority: 6, want: ".X...X"},
-		"a higher one in another queue":   {priority: 6, queue: "other", want: "XX.X.X"},
-		"a system priority":               {priority: scheduling.SystemCriticalPriority, queue: "other", want: ".....X"},
-		"one that has waited longer":      {priority: 5, waitedLongerBy: time.Second, want: "XX.XXX"},
-		"the same with a lower priority":  {priority: 4, waitedLongerBy: time.Second, want: "XXXXXX"},
-		"one that has waited less long":   {priority: 5, waitedLongerBy: -time.Second, want: "XXXXXX"},
-		"another queue's guarantee":       {queue: "other", guaranteed: true, want: "XX..XX"},
-		"the same against a guarantee":    {queue: "other", guaranteed: true, ownerGuaranteed: true, want: "XXXXXX"},
-		"the guarantee of the same queue": {guaranteed: true, want: "XXXXXX"},
-		"one that ignores recorded kinds": {ignores: true, want: "XX..XX"},
+		"a lower priority":                 {priority: 4, want: "XXXXXX"},
+		"the same priority":                {priority: 5, want: "XXXXXX"},
+		"a higher priority":                {priority: 6, want: ".X...X"},
+		"a higher one in another queue":    {priority: 6, queue: "other", want: "XX.X.X"},
+		"a system priority":                {priority: scheduling.SystemCriticalPriority, queue: "other", namespace: "kube-system", want: ".....X"},
+		"the same in a tenant's namespace": {priority: scheduling.SystemCriticalPriority, queue: "other", want: "XX.X.X"},
+		"one that has waited longer":       {priority: 5, waitedLongerBy: time.Second, want: "XX.XXX"},
+		"the same with a lower priority":   {priority: 4, waitedLongerBy: time.Second, want: "XXXXXX"},
+		"one that has waited less long":    {priority: 5, waitedLongerBy: -time.Second, want: "XXXXXX"},
+		"another queue's guarantee":        {queue: "other", guaranteed: true, want: "....XX"},
+		"the same against a guarantee":     {queue: "other", guaranteed: true, ownerGuaranteed: true, want: "XXXXXX"},
+		"the guarantee of the same queue":  {guaranteed: true, want: "XXXXXX"},
+		"one that ignores recorded kinds":  {ignores: true, want: "XX..XX"},
 	} {
 		got := ""
 		for _, kind := range kinds {
@@ -98,7 +101,7 @@ func TestWhoIsKeptOutByEachKind(t *testing.T) {
 			if c.waitedLongerBy != 0 {
 				since = ct.Start.Add(-c.waitedLongerBy)
 			}
-			claimant := r.Claimant(alone(r.pod("p", ct.Priority(c.priority), ct.InQueue(c.queue))), since, c.guaranteed)
+			claimant := r.Claimant(alone(r.pod("p", ct.Priority(c.priority), ct.InQueue(c.queue), ct.In(cmp.Or(c.namespace, ct.Namespace)))), since, c.guaranteed)
 			claimant.IgnoresRecorded = c.ignores
 			got += map[bool]string{true: "X", false: "."}[held.Blocks(claimant)]
 			ct.Expect(t, "what the owner heeds", r.heeded(alone(owner)), "")
@@ -123,7 +126,8 @@ func TestWhichRoomsOfANodeAUnitHeeds(t *testing.T) {
 		"not a room that it outranks":                           {[]room{{"b", reservation.Nomination, 3}}, ""},
 		"unless that blocks the owner of one that it heeds":     {[]room{{"b", reservation.Nomination, 3}, {"a", reservation.Binding, 2}}, "a b"},
 		"but not one that this owner outranks too":              {[]room{{"b", reservation.Nomination, 1}, {"a", reservation.Binding, 2}}, "a"},
-		"and not for another scheduler's sake":                  {[]room{{"b", reservation.Nomination, 3}, {"a", reservation.ForeignAssignment, 2}}, "a"},
+		"and not for another scheduler's sake":                  {[]room{{"b", reservation.Nomination, 3}, {"a", reservation.ForeignBinding, 2}}, "a"},
+		"nor cards on a node that shares none":                  {[]room{{"a", reservation.ForeignAssignment, 9}}, ""},
 		"and never its own":                                     {[]room{{"p", reservation.Nomination, 5}, {"a", reservation.Binding, 2}}, "a"},
 		"a starving unit of a higher priority":                  {[]room{{"a", reservation.Starvation, 9}}, "a"},
 		"unless room was promised to it there before":           {[]room{{"p", reservation.Nomination, 5}, {"a", reservation.Starvation, 9}}, ""},

@@ -40,6 +40,8 @@ type Changes struct {
 	Namespaces []string
 	// Victims is set if some placed pods may be evicted that could not be, or will not leave as was thought.
 	Victims bool
+	// Budgets and ResourceQuotas are set if one of those has changed.
+	Budgets, ResourceQuotas bool
 
 	// Reservations are those of a recorded kind that have begun, changed or ended.
 	Reservations []*reservation.Reservation
@@ -61,7 +63,7 @@ func (s *State) Settle(ctx context.Context, now time.Time) Changes {
 	pods, gangs := s.Workloads.Settle(now, s.locate)
 	for _, p := range pods {
 		if p.Demand != nil {
-			s.charge(s.byID[p.ID])
+			s.settlePlaced(s.byID[p.ID], now)
 		}
 		s.followOwner(p)
 	}
@@ -71,6 +73,7 @@ func (s *State) Settle(ctx context.Context, now time.Time) Changes {
 	}
 	s.restoreRecords(now)
 	s.endReservations(now)
+	s.reviewGuarantees()
 	s.endProtections(now)
 
 	changes := s.changes
@@ -80,6 +83,16 @@ func (s *State) Settle(ctx context.Context, now time.Time) Changes {
 	changes.Cluster, changes.Anything = logged, changes.Anything || !complete
 	changes.Pods, changes.Gangs, changes.Quota = pods, gangs, s.Quota.TakeChanges()
 	return changes
+}
+
+func (s *State) settlePlaced(p *Pod, now time.Time) {
+	if p.since.IsZero() {
+		p.since = now
+	}
+	if g := p.Gang; g != nil && (g.RunsSince.IsZero() || p.startTime().Before(g.RunsSince)) {
+		g.RunsSince = p.startTime()
+	}
+	s.charge(p)
 }
 
 // Deadline returns when to call Settle though no event has come, or zero.
@@ -92,15 +105,18 @@ func (s *State) Deadline() time.Time {
 }
 
 func (s *State) resolveAgain() {
-	if len(s.unresolved) == 0 {
+	if len(s.unresolved)+len(s.unresolvedQueues) == 0 {
 		return
 	}
 	all := s.unresolved.Has(metav1.NamespaceAll)
-	for _, p := range byAge(s.Pods(), func(p *Pod) bool { return all || s.unresolved.Has(p.Object.Namespace) }) {
+	for _, p := range byAge(s.Pods(), func(p *Pod) bool {
+		return all || s.unresolved.Has(p.Object.Namespace) || s.Workloads.DependsOn(&p.Pod, s.unresolvedQueues)
+	}) {
 		p.Scheduler = s.schedulerOf(p.Object)
-		s.Workloads.Resolve(&p.Pod)
+		s.Workloads.ResolveAgain(&p.Pod)
 	}
 	clear(s.unresolved)
+	clear(s.unresolvedQueues)
 }
 
 // reclassify moves the waiting pods that a selector has begun to tell apart.

@@ -25,7 +25,7 @@ import (
 func Kinds() []runtime.Object {
 	return []runtime.Object{
 		&v1.Node{}, &v1.Pod{}, &v1.Namespace{}, &v1.ResourceQuota{}, &policyv1.PodDisruptionBudget{}, &schedulingv1.PriorityClass{},
-		&v1.Service{}, &v1.ReplicationController{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{},
+		&v1.Service{}, &v1.ReplicationController{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{}, &batchv1.Job{}, &appsv1.Deployment{},
 	}
 }
 
@@ -61,29 +61,37 @@ func (s *State) Update(ctx context.Context, before, after runtime.Object) {
 			s.deleteNode(obj.Name)
 		}
 	case *v1.ResourceQuota:
-		if s.Quota.SetResourceQuota(obj, exists) {
-			s.changes.Namespaces = append(s.changes.Namespaces, obj.Namespace)
-		}
+		s.setResourceQuota(obj, exists)
 	case *v1.Namespace:
 		s.updateNamespace(obj, exists)
 	case *policyv1.PodDisruptionBudget:
 		s.Budgets.set(obj, exists)
+		s.changes.Budgets = true
 	case *schedulingv1.PriorityClass:
-		s.Workloads.SetPriorityClass(obj, exists)
+		if s.Workloads.SetPriorityClass(obj, exists) && s.Quota.ListsClasses() {
+			s.unresolved.Insert(metav1.NamespaceAll)
+			s.changes.Anything = true
+		}
 	case *v1.Service:
 		s.updateSelector(obj, exists)
 	case *v1.ReplicationController, *appsv1.ReplicaSet, *appsv1.StatefulSet, *batchv1.Job:
 		s.updateSelector(obj, exists)
-		was, _ := before.(metav1.Object)
-		is, _ := after.(metav1.Object)
-		if s.Workloads.SetOwner(was, is) {
-			s.unresolved.Insert(is.GetNamespace())
-		}
+		s.updateOwner(before, after)
+	case *appsv1.Deployment:
+		s.updateOwner(before, after)
 	case *resourcev1.DeviceClass:
 		s.Classes.DeviceClassesChanged()
 		s.changes.Anything = true
 	default:
 		s.changes.Claims = append(s.changes.Claims, ClaimChange{before, after})
+	}
+}
+
+func (s *State) updateOwner(before, after runtime.Object) {
+	was, _ := before.(metav1.Object)
+	is, _ := after.(metav1.Object)
+	if s.Workloads.SetOwner(was, is) {
+		s.unresolved.Insert(is.GetNamespace())
 	}
 }
 
@@ -115,15 +123,26 @@ func (s *State) SetGroup(group *gang.Group) { s.Workloads.SetGroup(group.Key, gr
 func (s *State) DeleteGroup(key gang.Key) { s.Workloads.SetGroup(key, nil) }
 
 // SetQueue adds or updates a Queue.
-func (s *State) SetQueue(q *v1alpha1.Queue) {
-	s.Quota.SetQueue(q.Name, &q.Spec)
-	s.changes.Queues = append(s.changes.Queues, q.Name)
-}
+func (s *State) SetQueue(q *v1alpha1.Queue) { s.setQueue(q.Name, &q.Spec) }
 
 // DeleteQueue removes a Queue. Its pods keep running.
-func (s *State) DeleteQueue(name string) {
-	s.Quota.SetQueue(name, nil)
+func (s *State) DeleteQueue(name string) { s.setQueue(name, nil) }
+
+func (s *State) setQueue(name string, spec *v1alpha1.QueueSpec) {
+	first := !s.Quota.AnyDefined()
+	if s.Quota.SetQueue(name, spec) {
+		s.unresolvedQueues.Insert(name)
+	}
+	if first {
+		s.unresolved.Insert(metav1.NamespaceAll) // Until now nobody could reclaim, so no pod was asked whether it is preemptible.
+	}
 	s.changes.Queues = append(s.changes.Queues, name)
+}
+
+// SetGivesWay sets GivesWay, on which it depends whether other schedulers' pods may be preempted.
+func (s *State) SetGivesWay(givesWay bool) {
+	s.changes.Victims = s.changes.Victims || s.GivesWay && !givesWay
+	s.GivesWay = givesWay
 }
 
 // TurnCame notes that this instance may place pods in a queue that it shares with others.

@@ -79,9 +79,6 @@ func (s *State) restore(r *reservation.Reservation, now time.Time) {
 		r.Progress = now
 	}
 	s.Reserve(r)
-	if queue := s.Quota.Queue(r.Owner.Queue); queue != nil {
-		r.Guaranteed = queue.Guarantees(r.Demand(), s.Charged(r).Times(-1))
-	}
 	if r.Owner.Pod == nil {
 		s.followGang(r.Owner.Gang)
 	} else {

@@ -2,6 +2,7 @@ package state
 
 import (
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,13 @@ func (s *State) Nominate(kind reservation.Kind, p *workload.Pod, node string) {
 	s.Reserve(&reservation.Reservation{
 		Kind: kind, Owner: reservation.OwnerOfPod(p), Since: s.Clock.Now(), Rooms: []*reservation.Room{{Node: node, Pod: p}},
 	})
+}
+
+// Hold keeps a room for another scheduler's pod, until a time.
+func (s *State) Hold(kind reservation.Kind, p *workload.Pod, room *reservation.Room, until time.Time) *reservation.Reservation {
+	r := &reservation.Reservation{Kind: kind, Owner: reservation.OwnerOfPod(p), Ends: until, Rooms: []*reservation.Room{room}}
+	s.Reserve(r)
+	return r
 }
 
 // SetVictims notes where the victims are that a pod's nomination waits for.
@@ -54,6 +62,7 @@ func (s *State) ReleaseNominations(p *workload.Pod) {
 func (s *State) adoptNomination(p *Pod) {
 	obj := p.Object
 	nominated, assigned := obj.Status.NominatedNodeName, obj.Annotations[hami.NodeAnnotation]
+	held, _ := s.Reservations.OfPod(&p.Pod)
 	switch {
 	case p.Scheduler == workload.ThisInstance:
 		if p.State == workload.Waiting && nominated != "" {
@@ -61,13 +70,31 @@ func (s *State) adoptNomination(p *Pod) {
 		}
 	case p.Placed != nil || p.Leaving():
 		s.ReleaseRoomOf(&p.Pod)
-	case assigned != "" && hami.RequestOf(obj) != nil:
-		s.Nominate(reservation.ForeignAssignment, &p.Pod, assigned)
+	case held != nil && held.Kind == reservation.ForeignBinding:
+	case assigned != "" && hami.RequestOf(obj) != nil && s.mayHoldCards(p):
+		if held == nil || held.Kind != reservation.ForeignAssignment || held.Rooms[0].Node != assigned {
+			s.Hold(reservation.ForeignAssignment, &p.Pod, &reservation.Room{Node: assigned, Pod: &p.Pod}, p.since.Add(assignmentTime))
+		}
 	case nominated != "" && !s.lapsed(obj, s.Cluster.Node(nominated)):
 		s.Nominate(reservation.ForeignNomination, &p.Pod, nominated)
 	default:
 		s.ReleaseRoomOf(&p.Pod)
 	}
+}
+
+// HAMi's scheduler binds a pod just after it has written its cards on it, but anyone
+// can write those. So they are held for assignmentTime, once in assignmentPeriod.
+const (
+	assignmentTime   = time.Minute
+	assignmentPeriod = 10 * time.Minute
+)
+
+func (s *State) mayHoldCards(p *Pod) bool {
+	now := s.Clock.Now()
+	if now.Sub(p.since) >= assignmentPeriod {
+		p.since = now
+	}
+	return now.Sub(p.since) < assignmentTime
 }
 
 // lapsed reports whether a pod's nomination is another instance's, on a node that

@@ -37,9 +37,31 @@ type Pod struct {
 	charge quota.Charge
 	// awaited is how long reservations have waited in vain for the pod to end.
 	awaited time.Duration
+	// since is when the pod was placed, or once it is bound, first seen so. Before that, it is when its cards were first held.
+	since time.Time
 }
 
-func (p *Pod) place(placed *cluster.Pod) { p.Placed, placed.Ref = placed, int32(p.ID) }
+func (p *Pod) place(placed *cluster.Pod) {
+	p.Placed, placed.Ref, p.since = placed, int32(p.ID), time.Time{}
+}
+
+// PlacedSince returns when a settled pod was first seen bound, or else was placed.
+func (p *Pod) PlacedSince() time.Time { return p.since }
+
+// RunsSince returns when a settled pod's work started, which for a member is when its gang's did.
+func (p *Pod) RunsSince() time.Time {
+	if p.Gang != nil {
+		return p.Gang.RunsSince
+	}
+	return p.startTime()
+}
+
+func (p *Pod) startTime() time.Time {
+	if started := p.Object.Status.StartTime; started != nil {
+		return started.Time
+	}
+	return p.since
+}
 
 // Assumed reports whether a pod is placed, and not yet seen bound.
 func (p *Pod) Assumed() bool { return p.Placed != nil && p.Object.Spec.NodeName == "" }
@@ -112,6 +134,9 @@ func (s *State) followPlacement(p *Pod) {
 	node := p.Object.Spec.NodeName
 	switch {
 	case p.Placed != nil && (node == "" || node == p.Placed.Node.Name):
+		if p.Placed.Object.Spec.NodeName != node {
+			p.since = time.Time{}
+		}
 		s.Cluster.Update(p.Placed, p.Object)
 	case node != "":
 		s.unplace(p)
@@ -202,6 +227,8 @@ func (p *Pod) stateNow() workload.State {
 		return workload.Succeeded
 	case p.Assumed():
 		return workload.Binding
+	case p.Placed != nil && (phase == v1.PodRunning || p.Object.Status.StartTime != nil):
+		return workload.Running // A kubelet that refuses a pod fails it with its first word on it.
 	case p.Placed != nil:
 		return workload.Bound
 	case p.Scheduler != workload.ThisInstance:
@@ -224,7 +251,10 @@ func (s *State) leaveClass(p *Pod) {
 func (s *State) charge(p *Pod) {
 	var charge quota.Charge
 	if p.Placed != nil {
-		charge = quota.Charge{Queue: p.Queue(), Namespace: p.Object.Namespace, Demand: p.Demand, Priority: p.Priority()}
+		charge = quota.Charge{Queue: p.Queue(), Namespace: p.Object.Namespace, Demand: p.Demand, Priority: p.Priority(), Unpreemptible: p.Unpreemptible}
+		if charge.Queue == "" || p.Scheduler == workload.OtherInstance {
+			_, charge.InOffer = s.offers[p.Placed.Node]
+		}
 		switch {
 		case p.Scheduler == workload.OtherInstance:
 			charge.State = quota.OtherInstance
@@ -232,6 +262,9 @@ func (s *State) charge(p *Pod) {
 			charge.State = quota.Leaving
 		}
 	}
+	// A pod that changes its queue while it runs may be another's to preempt now.
+	moved := p.charge.Demand != nil && charge.Demand != nil && p.charge.Queue != charge.Queue
+	s.changes.Victims = s.changes.Victims || moved && !p.since.IsZero()
 	s.Quota.Replace(p.charge, charge)
 	p.charge = charge
 }
@@ -252,6 +285,7 @@ func (s *State) Unassume(ctx context.Context, p *Pod) string {
 	node := p.Placed.Node.Name
 	s.unplace(p)
 	s.sync(ctx, p)
+	s.Workloads.Resolve(&p.Pod) // It is free to follow its group again.
 	return node
 }
 

@@ -27,6 +27,49 @@ func (s *State) Reserve(r *reservation.Reservation) {
 	}
 	s.Reservations.Add(r)
 	s.noteReservation(r)
+	r.Guaranteed = s.guarantees(r)
+}
+
+// guarantees counts the queue's other starving units too, which are not charged to it.
+func (s *State) guarantees(r *reservation.Reservation) bool {
+	queue := s.Quota.Queue(r.Owner.Queue)
+	if r.Kind.Foreign() || queue == nil || !queue.HasGuarantee() {
+		return false
+	}
+	change := s.Charged(r).Times(-1)
+	if r.Kind == reservation.Starvation {
+		change = s.Reservations.StarvingIn(r.Owner.Queue, func(other *reservation.Reservation) bool { return other != r && other.Guaranteed })
+	}
+	return r.Reclaimed || queue.Secures(r.Demand(), change)
+}
+
+// reviewGuarantees follows changes to the queues. Their use matters only to MinResources: the other kinds are brief, or have attempts that review them.
+func (s *State) reviewGuarantees() {
+	redefined := len(s.changes.Queues) > 0
+	if !redefined && (!s.Quota.Changes().Crossed || !s.Reservations.HasRecorded()) {
+		return
+	}
+	for _, r := range s.Reservations.All() {
+		if redefined || r.Kind == reservation.MinResources {
+			s.reviewGuarantee(r)
+		}
+	}
+}
+
+// reviewGuarantee holds a reservation anew if it now keeps out others than before.
+func (s *State) reviewGuarantee(r *reservation.Reservation) {
+	if r.Active() && r.Guaranteed != s.guarantees(r) {
+		s.renew(r, r.Owner)
+	}
+}
+
+// SetReclaimed notes whether a guarantee is taking a reservation's room back, so that no other takes it first. It also reviews whether one secures it.
+func (s *State) SetReclaimed(r *reservation.Reservation, reclaimed bool) {
+	if r.Reclaimed != reclaimed {
+		r.Reclaimed = reclaimed
+		s.renew(r, r.Owner)
+	}
+	s.reviewGuarantee(r)
 }
 
 // Release ends a reservation, if there is one. The time that it has waited for its blockers counts against them.
@@ -68,7 +111,7 @@ func (s *State) renew(r *reservation.Reservation, owner reservation.Owner) {
 func (s *State) noteReservation(r *reservation.Reservation) {
 	var charge quota.Charge
 	if r.Active() && !r.Kind.Foreign() && r.Kind != reservation.Starvation {
-		charge = quota.Charge{Queue: r.Owner.Queue, Demand: r.Demand(), Priority: r.Owner.Priority, State: quota.Reserved}
+		charge = quota.Charge{Queue: r.Owner.Queue, Demand: r.Demand(), Priority: r.Owner.Priority, Unpreemptible: r.Owner.Unpreemptible, State: quota.Reserved}
 	}
 	s.Quota.Replace(s.charges[r], charge)
 	if charge.Demand == nil {
@@ -138,8 +181,9 @@ func (s *State) shrinkMinResources(p *Pod) {
 		return
 	}
 	s.shrink(r, p.Placed.Request.Demand.Times(1), p.Placed.Node.Name)
-	if r.Active() {
-		r.Progress = s.Clock.Now()
+	// Otherwise a trickle of tiny pods could keep the room idle for good.
+	if now := s.Clock.Now(); r.Active() && now.Sub(r.Since) <= s.Config.ReservationTimeout.Duration {
+		r.Progress = now
 		s.setEnd(r, time.Time{})
 	}
 }
@@ -172,9 +216,15 @@ func (s *State) followOwner(p *workload.Pod) {
 	case r == nil:
 	case r.Kind == reservation.Starvation && (r.Owner.Gang != p.Gang || p.GoesAlone() != (r.Owner.Pod != nil)):
 		s.Release(r) // The pod is now part of another unit.
+	case !r.Kind.Foreign() && !s.mayHoldIn(p.Object.Namespace, p.Queue()):
+		s.Release(r)
 	case r.Owner.Pod != nil && r.Owner != reservation.OwnerOfPod(p):
 		s.renew(r, reservation.OwnerOfPod(p))
 	}
+}
+
+func (s *State) mayHoldIn(namespace, queue string) bool {
+	return s.Quota.Queue(queue).Exists() && s.Workloads.MayUse(namespace, queue)
 }
 
 // followGang ends or trims the reservation of a gang that no longer needs all of it.
@@ -183,7 +233,9 @@ func (s *State) followGang(g *workload.Gang) {
 	if r == nil {
 		return
 	}
-	if g.Group == nil || g.Holding()+g.Count(workload.Waiting) == 0 || r.Kind == reservation.Starvation && g.Need() == 0 {
+	// A group that is made again can name any queue, and must not take the room there with it.
+	strayed := !g.RunsIn(g.Queue) || !s.mayHoldIn(g.Key.Namespace, g.Queue)
+	if g.Group == nil || strayed || g.Holding()+g.Count(workload.Waiting) == 0 || r.Kind == reservation.Starvation && g.Need() == 0 {
 		s.Release(r)
 		return
 	}

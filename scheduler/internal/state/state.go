@@ -54,6 +54,8 @@ type State struct {
 	Budgets      Budgets
 	// Mix is the requests for GPUs that have been seen.
 	Mix *packing.Mix
+	// GivesWay is set while other schedulers' Bindings are not reviewed.
+	GivesWay bool
 
 	pods    map[types.UID]*Pod
 	byID    workload.Table[*Pod]
@@ -63,6 +65,10 @@ type State struct {
 	// charges are what each reservation has been charged to its queue.
 	charges map[*reservation.Reservation]quota.Charge
 
+	// offers has the nodes that take ordinary work.
+	offers map[*cluster.Node]quota.Offer
+	// resourceQuotas are by namespace and name.
+	resourceQuotas map[string]map[string]*v1.ResourceQuota
 	// protections are in the order of their ends.
 	protections []protection
 	// committed is the last Transaction that was. The next one takes its memory.
@@ -73,31 +79,38 @@ type State struct {
 	cursor  cluster.Cursor
 	// unresolved are the namespaces whose pods may belong in another gang or queue. Empty stands for all.
 	unresolved sets.Set[string]
-	records    []*v1alpha1.Reservation
-	hasRecords bool
+	// unresolvedQueues have changed in who may use them.
+	unresolvedQueues sets.Set[string]
+	records          []*v1alpha1.Reservation
+	hasRecords       bool
 }
 
 // New returns a State that knows of nothing yet. Its plugins stop when ctx ends.
 func New(ctx context.Context, opts Options) (*State, error) {
 	nodes := cluster.New()
+	nodes.GPULockOff = !*opts.Config.SharedGPUs
 	plugins, err := upstream.New(ctx, upstream.Options{Profile: opts.Config.Profile, Client: opts.Client, Informers: opts.Informers, Storage: nodes})
 	if err != nil {
 		return nil, err
 	}
+	accounts := quota.NewTree()
 	return &State{
-		Options:      opts,
-		Plugins:      plugins,
-		Cluster:      nodes,
-		Classes:      class.NewRegistry(plugins),
-		Workloads:    workload.NewRegistry(opts.Client != nil),
-		Quota:        quota.NewTree(),
-		Reservations: reservation.NewBook(nodes),
-		Budgets:      Budgets{},
-		Mix:          packing.NewMix(),
-		pods:         map[types.UID]*Pod{},
-		charges:      map[*reservation.Reservation]quota.Charge{},
-		cursor:       nodes.Now(),
-		unresolved:   sets.New[string](),
+		Options:          opts,
+		Plugins:          plugins,
+		Cluster:          nodes,
+		Classes:          class.NewRegistry(plugins),
+		Workloads:        workload.NewRegistry(accounts, opts.Client != nil),
+		Quota:            accounts,
+		offers:           map[*cluster.Node]quota.Offer{},
+		resourceQuotas:   map[string]map[string]*v1.ResourceQuota{},
+		Reservations:     reservation.NewBook(nodes),
+		Budgets:          Budgets{},
+		Mix:              packing.NewMix(),
+		pods:             map[types.UID]*Pod{},
+		charges:          map[*reservation.Reservation]quota.Charge{},
+		cursor:           nodes.Now(),
+		unresolved:       sets.New[string](),
+		unresolvedQueues: sets.New[string](),
 	}, nil
 }
 

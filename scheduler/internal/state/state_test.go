@@ -116,15 +116,16 @@ func TestAReservationEndsOrMovesWithItsOwner(t *testing.T) {
 		change func(*ct.World)
 		want   string
 	}{
-		"nothing":      {func(w *ct.World) { w.Edit("p") }, "default cpu:1,pods:1"},
-		"a new queue":  {func(w *ct.World) { w.Edit("p", ct.InQueue("other")) }, "other cpu:1,pods:1"},
-		"a new size":   {func(w *ct.World) { w.Apply(ct.Pod("p", "cpu=2")) }, "default cpu:2,pods:1"},
-		"joins a gang": {func(w *ct.World) { w.Edit("p", ct.Member("g")) }, ""},
-		"is placed":    {func(w *ct.World) { commit(w, "p", "n0") }, ""},
-		"terminates":   {func(w *ct.World) { w.Edit("p", terminating) }, ""},
-		"is deleted":   {func(w *ct.World) { w.Delete("p") }, ""},
+		"nothing":         {func(w *ct.World) { w.Edit("p") }, "default cpu:1,pods:1"},
+		"a new queue":     {func(w *ct.World) { w.Edit("p", ct.InQueue("other")) }, "other cpu:1,pods:1"},
+		"a missing queue": {func(w *ct.World) { w.Edit("p", ct.InQueue("missing")) }, ""},
+		"a new size":      {func(w *ct.World) { w.Apply(ct.Pod("p", "cpu=2")) }, "default cpu:2,pods:1"},
+		"joins a gang":    {func(w *ct.World) { w.Edit("p", ct.Member("g")) }, ""},
+		"is placed":       {func(w *ct.World) { commit(w, "p", "n0") }, ""},
+		"terminates":      {func(w *ct.World) { w.Edit("p", terminating) }, ""},
+		"is deleted":      {func(w *ct.World) { w.Delete("p") }, ""},
 	} {
-		w := capped(t, ct.Pod("p", "cpu=1"))
+		w := capped(t, ct.Queue("other", "", ""), ct.Pod("p", "cpu=1"))
 		w.Starve("p", "n0")
 		ct.Expect(t, "charged for room that is only draining", cpusCharged(w), 0)
 		w.Settle()

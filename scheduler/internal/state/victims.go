@@ -70,6 +70,9 @@ func (s *State) MarkVictims(ctx context.Context, victims []*cluster.Pod) []*v1.P
 	objects := make([]*v1.Pod, len(victims))
 	for i, placed := range victims {
 		p := s.PodOf(placed)
+		if !p.Leaving() {
+			s.Budgets.spend(p.Object, s.Clock)
+		}
 		p.victim, objects[i] = true, p.Object
 		s.sync(ctx, p)
 	}

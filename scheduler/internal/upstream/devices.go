@@ -56,6 +56,18 @@ func (p *Plugins) BackedByDevices(name v1.ResourceName) bool {
 	return p.devices.manager.DeviceClassResolver().GetDeviceClass(name) != nil
 }
 
+// DeviceResourceNames returns the extended resources that DeviceClasses offer.
+func (p *Plugins) DeviceResourceNames() (names []v1.ResourceName) {
+	classes, _ := p.devices.manager.DeviceClasses().List() // It reads a cache, which does not fail.
+	for _, class := range classes {
+		names = append(names, v1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name))
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			names = append(names, v1.ResourceName(*name))
+		}
+	}
+	return names
+}
+
 // deviceSupply is the devices of the cluster, and which are allocated, at one moment.
 type deviceSupply struct {
 	slices []*resourcev1.ResourceSlice

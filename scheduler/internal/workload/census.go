@@ -10,10 +10,11 @@ import (
 type census struct {
 	byState [states]int
 	held    resources.Amounts
-	// These count the present members, and placedQueues those that take room, even while they leave.
-	queues, placedQueues map[string]int
-	priorities           map[int32]int
-	byOwner              map[types.UID]ownerCount
+	// These count the present members. placedQueues and pinnedQueues count those that take room, even while they leave.
+	queues, placedQueues, pinnedQueues map[string]int
+	unpreemptible                      int
+	priorities                         map[int32]int
+	byOwner                            map[types.UID]ownerCount
 	// succeededBesidePresent counts the succeeded members whose top-level owner has a present one.
 	succeededBesidePresent int
 }
@@ -22,7 +23,7 @@ type ownerCount struct{ present, succeeded int }
 
 func newCensus() census {
 	return census{
-		held: resources.Amounts{}, queues: map[string]int{}, placedQueues: map[string]int{},
+		held: resources.Amounts{}, queues: map[string]int{}, placedQueues: map[string]int{}, pinnedQueues: map[string]int{},
 		priorities: map[int32]int{}, byOwner: map[types.UID]ownerCount{},
 	}
 }
@@ -33,13 +34,18 @@ func (c *census) count(p *Pod, sign int) {
 	if p.State.Holds() {
 		c.held.Add(p.Demand, int64(sign))
 	}
-	if p.Demand != nil {
+	if p.pinned {
+		add(c.pinnedQueues, p.namedQueue, sign)
+	} else if p.Demand != nil {
 		add(c.placedQueues, p.namedQueue, sign)
 	}
 	switch {
 	case p.State.Present():
 		add(c.queues, p.namedQueue, sign)
 		add(c.priorities, p.priority, sign)
+		if p.Unpreemptible {
+			c.unpreemptible += sign
+		}
 		c.countOwner(p.topOwner, ownerCount{present: sign})
 	case p.State == Succeeded:
 		c.countOwner(p.topOwner, ownerCount{succeeded: sign})

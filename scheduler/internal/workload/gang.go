@@ -25,11 +25,17 @@ type Gang struct {
 	Workload *gang.Workload
 
 	// These follow from the group and the members when the Registry settles.
-	Queue         string
-	Priority      int32
-	NeverPreempts bool
-	// Started is set once the minimum was bound, and cleared when no member is left running.
+	Queue string
+	// Turn is the group's priority, or else the highest of the present members'. Priority is the
+	// highest with which enough of them to make the minimum evict, and Lowest the one with which all do.
+	Turn, Priority, Lowest int32
+	NeverPreempts          bool
+	// Started is set once the minimum has passed the kubelets, and cleared when no member is left on a node.
 	Started bool
+	// Interrupted is set if a new leader has found the gang half bound, until it gets another member.
+	Interrupted bool
+	// RunsSince is when the first of its members started. It is zero while none is placed.
+	RunsSince time.Time
 	// HalfBoundSince is since when a gang that has not started has had bound members.
 	HalfBoundSince time.Time
 	// Domain is where the placed members are, if the group has a topology key.
@@ -42,12 +48,29 @@ type Gang struct {
 	members sets.Set[*Pod]
 	census
 	minResources resources.Amounts
-	// queueFixed is set from when a member is placed until none takes room.
-	queueFixed bool
+	class        groupClass
+	// granted is the minimum for which the gang has had its turn. Members that a tenant puts on nodes earn it nothing.
+	granted int
 	// readStatus is set until the group's own record of a start has been taken in.
 	readStatus bool
 	changed    bool
 	settled    shape
+	wasMixed   bool
+	wasHolding int
+}
+
+// groupClass is the priority that a group gives.
+type groupClass struct {
+	value int32
+	// listed is set if the queue lists the class. Anyone can name any in a group, where no ResourceQuota has a say.
+	set, listed bool
+}
+
+func (c groupClass) applyTo(own int32) int32 {
+	if c.listed || c.set && c.value < own {
+		return c.value
+	}
+	return own
 }
 
 // Members yields the members in no order.
@@ -60,7 +83,24 @@ func (g *Gang) Size() int { return len(g.members) }
 func (g *Gang) Count(s State) int { return g.byState[s] }
 
 // Holding is the number of members that hold room and will keep it.
-func (g *Gang) Holding() int { return g.byState[Binding] + g.byState[Bound] }
+func (g *Gang) Holding() int { return g.byState[Binding] + g.OnNodes() }
+
+// OnNodes is the number of those that are seen bound.
+func (g *Gang) OnNodes() int { return g.byState[Bound] + g.byState[Running] }
+
+// Holds returns how much they hold of a resource.
+func (g *Gang) Holds(name resources.Name) int64 { return g.held[name] }
+
+// Unpreemptible reports whether all present members are.
+func (g *Gang) Unpreemptible() bool { return g.unpreemptible > 0 && g.unpreemptible == g.Present() }
+
+// RunsIn reports whether the members that take room, if there are any, include one in a queue.
+func (g *Gang) RunsIn(queue string) bool {
+	return len(g.pinnedQueues) == 0 || g.pinnedQueues[queue] > 0
+}
+
+// Split reports whether members take room in several queues. No queue answers for the whole of such a gang.
+func (g *Gang) Split() bool { return len(g.pinnedQueues) > 1 }
 
 // Present is the number of members that run, or are to run.
 func (g *Gang) Present() int { return g.Holding() + g.byState[Waiting] + g.byState[Gated] }
@@ -113,8 +153,11 @@ func (g *Gang) requiredResources() resources.Amounts {
 	return g.minResources
 }
 
-// Short reports whether the gang has started and now runs below its minimum.
-func (g *Gang) Short() bool { return g.Started && g.Need() > 0 && g.Holding() > 0 }
+// Granted reports whether the gang has had its turn, for a minimum no smaller than it has now.
+func (g *Gang) Granted() bool { return g.Group != nil && g.granted >= g.Group.MinMember }
+
+// Short reports whether the gang has had its turn, and holds room with fewer members than it needs.
+func (g *Gang) Short() bool { return g.Granted() && g.Need() > 0 && g.Holding() > 0 }
 
 // Incomplete says how many members a gang with a group lacks.
 func (g *Gang) Incomplete() string {
@@ -126,12 +169,9 @@ func (g *Gang) Incomplete() string {
 	return message
 }
 
-// ran is how many members were bound and still count toward the minimum.
-func (g *Gang) ran() int { return g.byState[Bound] + g.Completed() }
-
 // noteStart follows every change of a member: by the time the gang settles, it may be short again.
 func (g *Gang) noteStart() {
-	if g.Group != nil && g.ran() >= g.Group.MinMember {
+	if g.Group != nil && g.byState[Running]+g.Completed() >= g.Group.MinMember {
 		g.Started = true
 	}
 }

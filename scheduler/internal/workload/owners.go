@@ -1,9 +1,11 @@
 package workload
 
 import (
+	"fmt"
 	"math"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,8 +32,8 @@ type owners struct {
 type owner struct {
 	workload gang.Workload
 	// group is the workload's, which exists if the owner or its pods are annotated.
-	group     gang.Key
-	annotated bool
+	group                    gang.Key
+	annotated, unpreemptible bool
 	// top is the owner's own controller, or else the owner.
 	top types.UID
 }
@@ -64,12 +66,13 @@ func (r *Registry) SetOwner(before, after metav1.Object) bool {
 	}
 	o := owner{top: uid}
 	o.workload, o.annotated = gang.WorkloadOf(after)
+	o.unpreemptible, _ = gang.Unpreemptible(after)
 	// Each Job of a CronJob is a run of its own.
 	if ref := metav1.GetControllerOfNoCopy(after); ref != nil && ref.Kind != "CronJob" {
 		o.top = ref.UID
 	}
 	old, known := r.known[uid]
-	if known && old.workload == o.workload && old.annotated == o.annotated && old.top == o.top {
+	if known && old.workload == o.workload && old.annotated == o.annotated && old.top == o.top && old.unpreemptible == o.unpreemptible {
 		return false
 	}
 	o.group = o.workload.Key(after.GetNamespace())
@@ -77,7 +80,9 @@ func (r *Registry) SetOwner(before, after metav1.Object) bool {
 	if m := r.missing[uid]; m != nil {
 		r.resolveAll(m.pods)
 	}
-	return known
+	// No pod waits for its Deployment.
+	_, isDeployment := after.(*appsv1.Deployment)
+	return known || isDeployment && o.unpreemptible
 }
 
 // ownerOf returns what is known of a pod's owner, and notes one that should have been seen.
@@ -87,7 +92,7 @@ func (r *Registry) ownerOf(p *Pod) owner {
 		r.dropMissing(p)
 		return owner{}
 	}
-	o, known := r.known[ref.UID]
+	o, known := r.ownerIn(p.Object.Namespace, ref.UID)
 	followed := class.SpreadsByDefault(ref) || ref.Kind == "Job" && ref.APIVersion == "batch/v1"
 	if known || !followed || p.missing != nil && p.missing.ref.UID != ref.UID {
 		r.dropMissing(p)
@@ -104,6 +109,15 @@ func (r *Registry) ownerOf(p *Pod) owner {
 	}
 	r.anyToLookUp = r.anyToLookUp || followed && !p.missing.absent
 	return owner{top: ref.UID}
+}
+
+// ownerIn is empty for another namespace's owner: anyone can name its UID, and would join its gang.
+func (r *Registry) ownerIn(namespace string, uid types.UID) (_ owner, known bool) {
+	o, known := r.known[uid]
+	if o.group.Namespace != namespace {
+		return owner{}, known
+	}
+	return o, known
 }
 
 func (r *Registry) dropMissing(p *Pod) {
@@ -145,6 +159,25 @@ func (r *Registry) OwnerLookedUp(uid types.UID, absent bool) {
 		m.asked, m.absent = false, absent
 		r.resolveAll(m.pods)
 	}
+}
+
+// Describe names the workload of a pod: its own, or else its gang or the pod itself.
+func (r *Registry) Describe(p *Pod) string {
+	kind, name := "Pod", p.Object.Name
+	ref, o := metav1.GetControllerOfNoCopy(p.Object), owner{}
+	if ref != nil {
+		o, _ = r.ownerIn(p.Object.Namespace, ref.UID)
+	}
+	switch {
+	case o.workload.UID != "":
+		kind, name = o.workload.Kind, o.workload.Name
+	case p.Gang != nil:
+		kind, name = "PodGroup", p.Gang.Key.Name
+	case ref != nil:
+		kind, name = ref.Kind, ref.Name
+	}
+	// The API server checks little of an owner reference.
+	return fmt.Sprintf("%.63s %s/%.253s", kind, p.Object.Namespace, name)
 }
 
 // Deadline returns the time by which a placed pod is sure to be told to end, or zero.

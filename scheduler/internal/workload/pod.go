@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -28,8 +29,10 @@ const (
 	Waiting
 	// Binding holds room, and is not yet seen bound.
 	Binding
-	// Bound has a node.
+	// Bound has a node, whose kubelet may yet refuse it.
 	Bound
+	// Running has passed the kubelet.
+	Running
 	// Succeeded has ended by itself. An evicted pod that exits with 0 is Inactive.
 	Succeeded
 	// Failed has ended.
@@ -38,10 +41,10 @@ const (
 )
 
 // Holds reports whether a pod holds room and will keep it.
-func (s State) Holds() bool { return s == Binding || s == Bound }
+func (s State) Holds() bool { return s >= Binding && s <= Running }
 
 // Present reports whether a pod runs, or is to run.
-func (s State) Present() bool { return s >= Gated && s <= Bound }
+func (s State) Present() bool { return s >= Gated && s <= Running }
 
 // Scheduler says whose a pod is.
 type Scheduler uint8
@@ -63,9 +66,19 @@ type Pod struct {
 	Provisioning bool
 	// confirmed marks a member above its gang's minimum that may go ahead alone.
 	confirmed bool
-	priority  int32
+	// pinned is set while the pod takes room. It then keeps the queue that it asked for.
+	pinned   bool
+	priority int32
+	// Unpreemptible is set if the pod, its workload or its group asks that it not be reclaimed.
+	Unpreemptible bool
+	// Critical is set if the pod's priority is a system one that counts in all queues.
+	Critical bool
+	// ClassForbidden is set if the pod's queue does not allow its priority class.
+	ClassForbidden bool
 	// namedQueue is the one that the pod would have by itself, or by its group.
 	namedQueue string
+	// askedQueue is that before the namespace has a say. In it, "default" stands for the namespace's queue.
+	askedQueue string
 
 	ID      ID
 	changed bool
@@ -91,24 +104,49 @@ func (a Age) Older(b Age) bool {
 	return a.created < b.created || a.created == b.created && a.arrival < b.arrival
 }
 
+// Compare puts the older first.
+func (a Age) Compare(b Age) int {
+	return cmp.Or(cmp.Compare(a.created, b.created), cmp.Compare(a.arrival, b.arrival))
+}
+
 // Age never changes.
 func (p *Pod) Age() Age { return p.age }
 
-// Queue returns the pod's queue, which is its gang's. It is empty for another scheduler's pod.
+// Queue returns the pod's queue, which until it is placed is its gang's. It is empty for
+// another scheduler's pod, and for a placed one whose namespace may use no queue.
 func (p *Pod) Queue() string {
-	if p.Gang != nil {
+	if p.Gang != nil && !p.pinned {
 		return p.Gang.Queue
 	}
 	return p.namedQueue
 }
 
-// Priority returns the pod's priority, which is its gang's.
+// ChargedQueue returns the value of the annotation that keeps a placed pod in its queue.
+func (p *Pod) ChargedQueue() string {
+	if p.askedQueue == v1alpha1.DefaultQueue {
+		return v1alpha1.NamespacesQueue
+	}
+	return p.askedQueue
+}
+
+// Priority returns that with which the pod evicts, and resists eviction.
 func (p *Pod) Priority() int32 {
 	if p.Gang != nil {
-		return p.Gang.Priority
+		return p.Gang.class.applyTo(p.priority)
 	}
 	return p.priority
 }
+
+// Turn returns the priority that orders the pod among those that wait in its queue.
+func (p *Pod) Turn() int32 {
+	if p.Gang != nil {
+		return p.Gang.Turn
+	}
+	return p.priority
+}
+
+// OwnPriority returns the priority in the pod's spec, which is all that other schedulers go by.
+func (p *Pod) OwnPriority() int32 { return p.priority }
 
 // Ready reports whether a pod waits, and its owner is known or known not to exist.
 func (p *Pod) Ready() bool { return p.State == Waiting && (p.missing == nil || p.missing.absent) }
@@ -118,5 +156,5 @@ func (p *Pod) GoesAlone() bool { return p.Gang == nil || p.confirmed }
 
 // CompareAge orders pods from the oldest.
 func CompareAge(p, q *Pod) int {
-	return cmp.Or(cmp.Compare(p.age.created, q.age.created), cmp.Compare(p.age.arrival, q.age.arrival))
+	return p.age.Compare(q.age)
 }

@@ -8,13 +8,12 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
@@ -23,8 +22,8 @@ import (
 type Registry struct {
 	gangs           map[gang.Key]*Gang
 	priorityClasses map[string]*schedulingv1.PriorityClass
-	// namespaces have only the label that names a queue.
-	namespaces map[string]map[string]string
+	namespaces      map[string]namespace
+	accounts        *quota.Tree
 	owners
 	arrivals uint64
 	ids      ids
@@ -32,12 +31,15 @@ type Registry struct {
 	changedPods, settledPods []*Pod
 	changedGangs             []*Gang
 	halfBound                sets.Set[*Gang]
+	// inherits is set until the first Settle, and the first of each term. tookOver is set for the latter.
+	inherits, tookOver bool
 }
 
 // NewRegistry returns an empty Registry. Without lookUpOwners, an owner that has not been seen does not exist.
-func NewRegistry(lookUpOwners bool) *Registry {
+func NewRegistry(accounts *quota.Tree, lookUpOwners bool) *Registry {
 	return &Registry{
-		gangs: map[gang.Key]*Gang{}, priorityClasses: map[string]*schedulingv1.PriorityClass{}, namespaces: map[string]map[string]string{},
+		gangs: map[gang.Key]*Gang{}, priorityClasses: map[string]*schedulingv1.PriorityClass{}, namespaces: map[string]namespace{},
+		accounts: accounts, inherits: true,
 		owners: newOwners(lookUpOwners), halfBound: sets.New[*Gang](),
 	}
 }
@@ -58,43 +60,43 @@ func (r *Registry) Add(p *Pod, obj *v1.Pod) {
 // Resolve finds a pod's gang and queue, after any change to its Object or Scheduler.
 func (r *Registry) Resolve(p *Pod) {
 	var (
-		g        *Gang
-		queue    string
-		topOwner types.UID
+		g                     *Gang
+		o                     owner
+		asked, queue          string
+		pinned, unpreemptible bool
 	)
 	switch p.Scheduler {
 	case ThisInstance:
-		g, topOwner = r.gangOf(p)
-		queue = r.queueNamedBy(p.Object, g)
+		g, o = r.gangOf(p)
+		asked, pinned = askedBy(p, g)
+		queue, unpreemptible = r.queueOf(p, asked), r.accounts.AnyDefined() && r.isUnpreemptible(p, o, g)
 	case OtherInstance:
 		key, _ := gang.Named(p.Object)
-		queue = r.queueNamedBy(p.Object, r.gangs[key])
+		asked, pinned = askedBy(p, r.gangs[key])
+		queue = r.queueOf(p, asked)
 	case OtherScheduler:
 	}
 	r.Touch(p)
-	if g == p.Gang && queue == p.namedQueue && topOwner == p.topOwner {
+	p.askedQueue = asked
+	if g == p.Gang && queue == p.namedQueue && o.top == p.topOwner && pinned == p.pinned && unpreemptible == p.Unpreemptible {
 		return
 	}
-	if g != nil && p.State.Holds() && queue != p.namedQueue {
-		g.queueFixed = false // An administrator can still move a namespace.
-	}
 	r.leaveGang(p)
-	p.namedQueue, p.topOwner = queue, topOwner
+	p.namedQueue, p.topOwner, p.pinned, p.Unpreemptible = queue, o.top, pinned, unpreemptible
 	r.joinGang(p, g)
 }
 
-func (r *Registry) queueNamedBy(pod *v1.Pod, g *Gang) string {
-	var group *gang.Group
-	if g != nil {
-		group = g.Group
+func (r *Registry) isUnpreemptible(p *Pod, o owner, g *Gang) bool {
+	if asks, says := gang.Unpreemptible(p.Object); says {
+		return asks
 	}
-	return gang.QueueName(pod, group, r.namespaces[pod.Namespace])
+	return o.unpreemptible || r.known[o.top].unpreemptible || g != nil && g.Group != nil && g.Group.Unpreemptible
 }
 
-func (r *Registry) gangOf(p *Pod) (*Gang, types.UID) {
+func (r *Registry) gangOf(p *Pod) (*Gang, owner) {
 	o := r.ownerOf(p)
 	if key, named := gang.Named(p.Object); named {
-		return r.openGang(key), o.top
+		return r.openGang(key), o
 	}
 	switch {
 	case o.workload.UID != "" && (o.annotated || gang.Annotated(p.Object)):
@@ -102,11 +104,11 @@ func (r *Registry) gangOf(p *Pod) (*Gang, types.UID) {
 		if g.Workload == nil {
 			g.Workload = new(o.workload)
 		}
-		return g, o.top
+		return g, o
 	case p.missing != nil && p.Gang != nil:
-		return p.Gang, p.topOwner // An owner that is deleted first does not set its pods free.
+		return p.Gang, owner{top: p.topOwner, unpreemptible: p.Unpreemptible} // An owner that is deleted first does not set its pods free.
 	default:
-		return nil, o.top
+		return nil, o
 	}
 }
 
@@ -124,6 +126,7 @@ func (r *Registry) joinGang(p *Pod, g *Gang) {
 	p.Gang, p.confirmed = g, false
 	if g != nil {
 		g.members.Insert(p)
+		g.Interrupted = false
 		g.count(p, 1)
 		g.noteStart()
 		r.TouchGang(g)
@@ -146,16 +149,24 @@ func (r *Registry) SetState(p *Pod, state State, demand resources.Demand) {
 	}
 	r.Touch(p)
 	g := p.Gang
-	if g == nil {
-		p.State, p.Demand = state, demand
-		return
+	if g != nil {
+		g.count(p, -1)
 	}
-	g.queueFixed = g.queueFixed || p.State == Waiting && state.Holds() && g.Queue != ""
-	g.count(p, -1)
+	switch {
+	case p.State == Waiting && state == Binding:
+		r.pin(p)
+		if !p.GoesAlone() && g.Group != nil {
+			g.granted = g.Group.MinMember
+		}
+	case demand == nil:
+		p.pinned = false
+	}
 	p.State, p.Demand = state, demand
-	g.count(p, 1)
-	g.noteStart()
-	r.TouchGang(g)
+	if g != nil {
+		g.count(p, 1)
+		g.noteStart()
+		r.TouchGang(g)
+	}
 }
 
 // Remove forgets a pod that is gone.
@@ -163,6 +174,7 @@ func (r *Registry) Remove(p *Pod) {
 	r.dropMissing(p)
 	r.leaveGang(p)
 	r.SetState(p, Inactive, nil)
+	r.Touch(p)
 	r.ids.released = append(r.ids.released, p.ID)
 }
 
@@ -199,7 +211,7 @@ func (r *Registry) SetGroup(key gang.Key, group *gang.Group) {
 	g.readStatus = g.readStatus || another || group.Started && !old.Started
 	g.noteStart()
 	r.TouchGang(g)
-	if another || old.Queue != group.Queue {
+	if another || old.Queue != group.Queue || old.Unpreemptible != group.Unpreemptible {
 		r.resolveAll(g.members)
 	}
 }
@@ -211,27 +223,10 @@ func (r *Registry) resolveAll(pods sets.Set[*Pod]) {
 	}
 }
 
-// SetPriorityClass adds, updates or removes a PriorityClass.
-func (r *Registry) SetPriorityClass(obj *schedulingv1.PriorityClass, exists bool) {
-	if exists {
-		r.priorityClasses[obj.Name] = obj
-	} else {
-		delete(r.priorityClasses, obj.Name)
+// ResolveAgain is Resolve after a change to a namespace or a queue, which may also allow a pod's gang more or less.
+func (r *Registry) ResolveAgain(p *Pod) {
+	r.Resolve(p)
+	if p.Gang != nil {
+		r.TouchGang(p.Gang)
 	}
-	for _, g := range r.gangs {
-		if g.Group != nil && g.Group.PriorityClassName == obj.Name {
-			r.TouchGang(g)
-		}
-	}
-}
-
-// SetNamespace takes a namespace's labels, and reports whether its pods have to be resolved again.
-func (r *Registry) SetNamespace(name string, labels map[string]string) bool {
-	before, queue := r.namespaces[name][v1alpha1.QueueLabel], labels[v1alpha1.QueueLabel]
-	if queue == "" {
-		delete(r.namespaces, name)
-	} else {
-		r.namespaces[name] = map[string]string{v1alpha1.QueueLabel: queue}
-	}
-	return queue != before
 }

@@ -3,14 +3,9 @@ package workload
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"time"
 
-	v1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
-
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -26,13 +21,16 @@ type GangChange struct {
 
 // shape is all that an attempt reads of a gang, beside the members that wait.
 type shape struct {
-	group                  *gang.Group
-	queue                  string
-	priority               int32
-	domain                 Domain
-	need, waiting          int
-	started, neverPreempts bool
-	halfBound, short       bool
+	group                       *gang.Group
+	queue                       string
+	turn, priority              int32
+	class                       groupClass
+	split, granted, interrupted bool
+	unpreemptible               int
+	domain                      Domain
+	need, waiting               int
+	started, neverPreempts      bool
+	halfBound, short            bool
 }
 
 // Locate returns the domain in which most of a gang's placed members are, under its group's topology key.
@@ -45,7 +43,11 @@ func (r *Registry) Settle(now time.Time, locate Locate) (pods []*Pod, gangs []Ga
 		gangs = append(gangs, r.settle(g, now, locate))
 		g.changed = false
 	}
+	r.inherits, r.tookOver = false, false
 	for _, p := range r.changedPods {
+		// A lone pod that came with a node. A gang has pinned its own.
+		p.pinned = p.pinned || p.Demand != nil && p.Scheduler != OtherScheduler
+		r.settleClass(p)
 		p.changed = false
 	}
 	clear(r.settledPods)
@@ -59,7 +61,8 @@ func (r *Registry) settle(g *Gang, now time.Time, locate Locate) GangChange {
 	if len(g.members) == 0 && g.Group == nil {
 		delete(r.gangs, g.Key)
 	}
-	g.settleQueue()
+	r.settleQueue(g)
+	r.pinMembers(g)
 	r.settlePriority(g)
 	r.settleStart(g, now)
 	switch {
@@ -77,22 +80,27 @@ func (r *Registry) settle(g *Gang, now time.Time, locate Locate) GangChange {
 		}
 	}
 	respecified := !sameSpec(was.group, is.group)
-	weakened := g.Holding() > 0 && was.queue != "" && (respecified || is.priority < was.priority || is.queue != was.queue)
+	weakened := g.Holding() > 0 && was.queue != "" && (respecified || is.priority < was.priority || is.class != was.class || is.queue != was.queue || is.split != was.split)
+	// If some members are beyond a preemptor's reach, it depends on them all whether it can have the others.
+	mixed := len(g.priorities) > 1
+	weakened = weakened || (mixed || g.wasMixed) && g.Holding() != g.wasHolding
+	g.wasMixed, g.wasHolding = mixed, g.Holding()
 	was.group = is.group
 	return GangChange{Gang: g, Reshaped: respecified || was != is, Weakened: weakened}
 }
 
 func (g *Gang) shape() shape {
 	return shape{
-		group: g.Group, queue: g.Queue, priority: g.Priority, domain: g.Domain, need: g.Need(), waiting: g.byState[Waiting],
+		group: g.Group, queue: g.Queue, turn: g.Turn, priority: g.Priority, class: g.class, domain: g.Domain, need: g.Need(), waiting: g.byState[Waiting],
 		started: g.Started, neverPreempts: g.NeverPreempts, halfBound: !g.HalfBoundSince.IsZero(), short: g.Short(),
+		split: g.Split(), granted: g.Granted(), interrupted: g.Interrupted, unpreemptible: g.unpreemptible,
 	}
 }
 
 // regroupsMembers reports whether a change of shape can put a member in another pending group or account.
 func (s shape) regroupsMembers(was shape) bool {
 	fellShort := was.need == 0 && s.need > 0
-	return fellShort || s.queue != was.queue || s.priority != was.priority || s.domain != was.domain || s.halfBound != was.halfBound || s.short != was.short
+	return fellShort || s.queue != was.queue || s.turn != was.turn || s.class != was.class || s.domain != was.domain || s.interrupted != was.interrupted || s.short != was.short
 }
 
 // sameSpec ignores a new version of a group that differs only in its status.
@@ -101,49 +109,9 @@ func sameSpec(a, b *gang.Group) bool {
 		a.TopologyKey == b.TopologyKey && resources.Same(a.MinResources, b.MinResources)
 }
 
-// settleQueue keeps a gang in one queue though its members name several, and in
-// the same one whichever member came first. Members that take room fix it.
-func (g *Gang) settleQueue() {
-	named := g.placedQueues
-	if len(named) == 0 {
-		named, g.queueFixed = g.queues, false
-	}
-	if len(named) == 0 && g.Queue == "" {
-		// Members that are all terminating still count in a queue.
-		named = map[string]int{}
-		for p := range g.members {
-			named[p.namedQueue]++
-		}
-	}
-	if g.queueFixed || len(named) == 0 {
-		return
-	}
-	g.Queue = v1alpha1.DefaultQueue
-	for name := range named {
-		if name != v1alpha1.DefaultQueue && (g.Queue == v1alpha1.DefaultQueue || name < g.Queue) {
-			g.Queue = name
-		}
-	}
-}
-
-func (r *Registry) settlePriority(g *Gang) {
-	if len(g.priorities) > 0 {
-		g.Priority = slices.Max(slices.Collect(maps.Keys(g.priorities)))
-	}
-	g.NeverPreempts = false
-	if g.Group == nil {
-		return
-	}
-	if class := r.priorityClasses[g.Group.PriorityClassName]; class != nil {
-		g.Priority, g.NeverPreempts = class.Value, ptr.Deref(class.PreemptionPolicy, "") == v1.PreemptNever
-	}
-	g.Priority = ptr.Deref(g.Group.Priority, g.Priority)
-	g.NeverPreempts = g.NeverPreempts || g.Group.NeverPreempts
-}
-
 func (r *Registry) settleStart(g *Gang, now time.Time) {
 	switch {
-	case g.Group == nil || g.ran()+g.byState[Victim] == 0:
+	case g.Group == nil || g.OnNodes()+g.Completed()+g.byState[Victim] == 0:
 		g.Started = false
 	case g.readStatus:
 		// Where no start is recorded, a gang that is found short may well have run for days.
@@ -151,12 +119,25 @@ func (r *Registry) settleStart(g *Gang, now time.Time) {
 	}
 	g.readStatus = false
 	switch {
-	case g.Started || g.Group == nil || g.byState[Bound] == 0:
+	case g.Started || g.Group == nil || g.OnNodes() == 0:
 		g.HalfBoundSince = time.Time{}
 		r.halfBound.Delete(g)
 	case g.Need() > 0 && g.HalfBoundSince.IsZero():
 		g.HalfBoundSince = now
 		r.halfBound.Insert(g)
+	}
+
+	halfBound := !g.HalfBoundSince.IsZero()
+	g.Interrupted = halfBound && (g.Interrupted || r.tookOver)
+	placed := len(g.pinnedQueues) > 0
+	switch {
+	case r.inherits && g.Started, r.tookOver && placed && g.Group != nil:
+		g.granted = g.Group.MinMember
+	case !placed && !g.Started:
+		g.granted = 0
+	}
+	if !placed {
+		g.RunsSince = time.Time{}
 	}
 }
 
@@ -181,7 +162,7 @@ func (r *Registry) TakeOver() {
 	for _, m := range r.missing {
 		m.asked = false
 	}
-	r.anyToLookUp = true
+	r.anyToLookUp, r.inherits, r.tookOver = true, true, true
 }
 
 // CompareNames orders gangs by their keys.

@@ -21,8 +21,8 @@ type Unit struct {
 	// Gang is set if the unit is what a gang needs of members. A member that goes alone has its own.
 	Gang *Gang
 
-	Queue      string
-	Priority   int32
+	Queue string
+	Standing
 	MayPreempt bool
 	// TopologyKey is a label of which all the nodes must have one value. Domain is set if that is decided.
 	TopologyKey string
@@ -31,6 +31,26 @@ type Unit struct {
 	MinResources resources.Amounts
 
 	group *gang.Group
+}
+
+// Standing is how a unit stands toward other work.
+type Standing struct {
+	// Priority is the highest that enough members have, and Lowest the one that all have.
+	Priority, Lowest int32
+	// OwnPriority is the lowest in the members' specs. It alone counts against other schedulers' pods.
+	OwnPriority int32
+	// Critical is set if all members are, and Unpreemptible if any is.
+	Critical, Unpreemptible bool
+}
+
+// standing relies on the members' order, in which the highest priority comes first.
+func (u *Unit) standing() Standing {
+	last := u.Members[len(u.Members)-1]
+	s := Standing{Priority: u.Members[min(max(u.Need, 1), len(u.Members))-1].Priority(), Lowest: last.Priority(), OwnPriority: last.priority, Critical: true}
+	for _, p := range u.Members {
+		s.Critical, s.Unpreemptible = s.Critical && p.Critical, s.Unpreemptible || p.Unpreemptible
+	}
+	return s
 }
 
 // PodSet is the members of one class, oldest first.
@@ -50,13 +70,14 @@ func UnitOf(members []*Pod) *Unit {
 func (u *Unit) Reset(members []*Pod) {
 	slices.SortFunc(members, CompareAge)
 	first := members[0]
-	*u = Unit{Members: members, Sets: u.Sets[:0], Need: 1, Queue: first.Queue(), Priority: first.Priority(), MayPreempt: true}
+	*u = Unit{Members: members, Sets: u.Sets[:0], Need: 1, Queue: first.Queue(), MayPreempt: true}
 	if g := first.Gang; g != nil {
 		u.Domain, u.TopologyKey, u.MayPreempt, u.group = g.Domain, g.Domain.Key, !g.NeverPreempts, g.Group
 	}
 	if !first.GoesAlone() {
 		u.describeGang(first.Gang)
 	}
+	u.Standing = u.standing()
 	for start, end := 0, 1; start < len(members); end++ {
 		if end == len(members) || members[end].Class != members[start].Class {
 			u.Sets = append(u.Sets, PodSet{members[start].Class, members[start:end]})
@@ -118,7 +139,7 @@ func (u *Unit) Current() bool {
 	if g := first.Gang; g != nil && (g.Domain != u.Domain || !sameSpec(g.Group, u.group) || g.NeverPreempts && u.MayPreempt) {
 		return false
 	}
-	return first.Queue() == u.Queue && first.Priority() == u.Priority && (u.Gang == nil || u.Gang.Need() == u.Need)
+	return first.Queue() == u.Queue && u.standing() == u.Standing && (u.Gang == nil || u.Gang.Need() == u.Need)
 }
 
 // LeastDemand returns, for each resource, the least that any choice of members
@@ -158,4 +179,24 @@ func (u *Unit) LeastOfMembers(demandOf func(*class.Class) resources.Demand) reso
 		}
 	}
 	return least
+}
+
+// UnpreemptiblePart returns as much of the unit's LeastDemand as its members that are not preemptible could make up.
+func (u *Unit) UnpreemptiblePart(least resources.Demand) resources.Demand {
+	sum, all := resources.Amounts{}, true
+	for _, set := range u.Sets {
+		for _, p := range set.Pods {
+			all = all && p.Unpreemptible
+			if p.Unpreemptible {
+				sum.Add(set.Class.Request.Demand, 1)
+			}
+		}
+	}
+	if all {
+		return least
+	}
+	for name := range sum {
+		sum[name] = min(sum[name], least.Of(name))
+	}
+	return sum.Demand()
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -29,7 +30,7 @@ type rig struct {
 }
 
 func newRig(minimum int, options ...func(*gang.Group)) rig {
-	r := rig{workload.NewRegistry(true), map[string]*class.Class{}}
+	r := rig{workload.NewRegistry(quota.NewTree(), true), map[string]*class.Class{}}
 	r.SetGroup(ct.Key("g"), ct.Group("g", minimum, options...))
 	return r
 }
@@ -71,9 +72,10 @@ func TestWhatAGangStillNeeds(t *testing.T) {
 		started bool
 	}{
 		"pods that wait or have failed count for nothing": {[]workload.State{workload.Waiting, workload.Gated, workload.Failed, workload.Inactive}, 2, false},
-		"a bind on its way counts, but is no start":       {[]workload.State{workload.Bound, workload.Binding}, 0, false},
-		"a member that has succeeded counts":              {[]workload.State{workload.Bound, workload.Succeeded}, 0, true},
-		"a surplus is no negative need":                   {[]workload.State{workload.Bound, workload.Bound, workload.Bound}, 0, true},
+		"a bind on its way counts, but is no start":       {[]workload.State{workload.Running, workload.Binding}, 0, false},
+		"nor is a member that its kubelet has not seen":   {[]workload.State{workload.Running, workload.Bound}, 0, false},
+		"a member that has succeeded counts":              {[]workload.State{workload.Running, workload.Succeeded}, 0, true},
+		"a surplus is no negative need":                   {[]workload.State{workload.Running, workload.Running, workload.Running}, 0, true},
 	} {
 		r := newRig(2)
 		for _, state := range c.states {
@@ -101,15 +103,18 @@ func TestAStartIsRememberedUntilNoMemberRuns(t *testing.T) {
 		g := r.gang()
 		ct.Expect(t, what, fmt.Sprintf("started=%t short=%t halfBound=%d", g.Started, g.Short(), len(slices.Collect(r.HalfBound()))), want)
 	}
-	first := r.member(workload.Bound)
-	stands("one of two is bound", "started=false short=false halfBound=1")
-	r.Remove(r.member(workload.Bound))
+	first := r.member(workload.Waiting)
+	r.settle()
+	r.move(first, workload.Binding)
+	r.move(first, workload.Running)
+	stands("one of two is bound", "started=false short=true halfBound=1")
+	r.Remove(r.member(workload.Running))
 	stands("the other came and went between two looks", "started=true short=true halfBound=0")
 	r.Remove(first)
 	stands("none is left", "started=false short=false halfBound=0")
 	r.member(workload.Bound)
 	r.SetGroup(ct.Key("g"), ct.Group("g", 2, func(g *gang.Group) { g.Started = true }))
-	stands("the group's status records a start", "started=true short=true halfBound=0")
+	stands("the group's status records a start", "started=true short=false halfBound=0")
 	r.SetGroup(ct.Key("g"), ct.Group("g", 2, func(g *gang.Group) { g.UID = "another" }))
 	stands("another group has the name", "started=false short=false halfBound=1")
 }
@@ -134,21 +139,21 @@ func TestAGangHasOneQueueWhichPlacedMembersFix(t *testing.T) {
 	}
 }
 
-func TestAGangsPriorityIsItsClassesOrElseItsHighestMembers(t *testing.T) {
+func TestAGroupsClassOrdersItsTurnAndRaisesNoMember(t *testing.T) {
 	r := newRig(2, func(g *gang.Group) { g.PriorityClassName = "polite" })
 	low, high := r.member(workload.Waiting, ct.Priority(1)), r.member(workload.Waiting, ct.Priority(5))
 	stands := func(what, want string) {
 		t.Helper()
 		r.settle()
-		ct.Expect(t, what, fmt.Sprint(low.Priority(), workload.UnitOf([]*workload.Pod{low}).MayPreempt), want)
+		ct.Expect(t, what, fmt.Sprint(low.Turn(), low.Priority(), high.Priority(), workload.UnitOf([]*workload.Pod{low}).MayPreempt), want)
 	}
 	polite := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "polite"}, Value: 3, PreemptionPolicy: new(v1.PreemptNever)}
-	stands("without the class", "5 true")
+	stands("without the class", "5 1 5 true")
 	r.SetPriorityClass(polite, true)
-	stands("with it", "3 false")
+	stands("with it", "3 1 3 false")
 	r.SetPriorityClass(polite, false)
 	r.Remove(high)
-	stands("without it and the higher member", "1 true")
+	stands("without it and the higher member", "1 1 5 true")
 }
 
 func TestSettleSaysOnceHowAGangHasChanged(t *testing.T) {
@@ -225,7 +230,7 @@ func TestAUnitIsCurrentUntilWhatItWasMadeOfChanges(t *testing.T) {
 		"the minimum":             {regroup(1), false},
 		"minResources":            {regroup(2, ct.MinResources("cpu=9")), false},
 		"the queue":               {regroup(2, func(g *gang.Group) { g.Queue = "other" }), false},
-		"the priority":            {regroup(2, func(g *gang.Group) { g.Priority = new(int32(1)) }), false},
+		"the priority":            {regroup(2, func(g *gang.Group) { g.Priority = new(int32(-1)) }), false},
 		"the preemption policy":   {regroup(2, func(g *gang.Group) { g.NeverPreempts = true }), false},
 	} {
 		r := newRig(2)
@@ -273,12 +278,20 @@ func TestAPodThatOvertakesItsOwnerWaitsForIt(t *testing.T) {
 	r.OwnerLookedUp("late", false)
 	ct.Expect(t, "after the answers", fmt.Sprint(orphan.Ready(), early.Ready(), lookUps()), "true false [late]")
 
-	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "late", UID: "late", Annotations: map[string]string{v1alpha1.MinMemberAnnotation: "2"}}}
+	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: early.Object.Namespace, Name: "late", UID: "late", Annotations: map[string]string{v1alpha1.MinMemberAnnotation: "2"}}}
 	r.SetOwner(nil, job)
 	ct.Expect(t, "ready, and in the owner's gang", early.Ready() && early.Gang != nil, true)
 	r.SetOwner(job, nil)
 	r.Resolve(early)
 	ct.Expect(t, "goes alone once the owner is deleted", early.GoesAlone(), false)
+}
+
+func TestAPodCannotJoinTheGangOfAnOwnerInAnotherNamespace(t *testing.T) {
+	r := newRig(1)
+	early := r.add(workload.Waiting, "", ct.OwnedBy("theirs"))
+	r.SetOwner(nil, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: "other", UID: "theirs", Annotations: map[string]string{v1alpha1.MinMemberAnnotation: "2"}}})
+	late := r.add(workload.Waiting, "", ct.OwnedBy("theirs"))
+	ct.Expect(t, "in a gang", early.Gang != nil || late.Gang != nil, false)
 }
 
 func TestAPodsDeadlineIsTheEarlierOfItsOwnAndItsJobs(t *testing.T) {

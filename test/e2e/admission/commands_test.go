@@ -14,12 +14,12 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
 
-// installed lists every admission object and Stencil's Secrets, each with what changes when it is written.
+// installed lists the admission objects and Stencil's Secrets but those of the install, each with what changes when it is written.
 func installed(t *testing.T, sb *harness.Sandbox) string {
 	t.Helper()
 	return sb.Kubectl(t, "get", "-n", v1alpha1.SystemNamespace,
 		"mutatingadmissionpolicies,mutatingadmissionpolicybindings,mutatingwebhookconfigurations,validatingadmissionpolicies,validatingadmissionpolicybindings,secrets",
-		"-o", `jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid} {.metadata.generation}{"\n"}{end}`).Must(t)
+		"-l", "app.kubernetes.io/instance!=stencil", "-o", `jsonpath={range .items[*]}{.kind}/{.metadata.name} {.metadata.uid} {.metadata.generation}{"\n"}{end}`).Must(t)
 }
 
 func TestPodsAreStampedEachTimeThePoliciesAreOn(t *testing.T) {

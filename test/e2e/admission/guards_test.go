@@ -2,6 +2,7 @@ package admission_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -91,4 +92,24 @@ spec:
 		}
 		return nil
 	})
+}
+
+func TestAnEditorCannotRewriteWhatABindingRecorded(t *testing.T) {
+	sb := harness.Shared(t)
+	enable(t, sb)
+	namespace := enabledNamespace(t, sb, nil)
+	kubectl := func(args ...string) harness.Result {
+		return sb.Kubectl(t, append([]string{"-n", namespace}, args...)...)
+	}
+	kubectl("create", "rolebinding", "editor", "--clusterrole=edit", "--user=editor").Must(t)
+	sb.MustApply(t, namespace, `{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {nodeName: absent, containers: [{name: main, image: app}]}}`)
+	harness.Eventually(t, "the editor may annotate the pod", func(context.Context) error {
+		if result := kubectl("--as=editor", "annotate", "pod", "p", "note=hello"); result.ExitCode != 0 {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
+	wantResult(t, kubectl("--as=editor", "annotate", "pod", "p", v1alpha1.ChargedQueueAnnotation+"=other"), 1, "cannot be changed once a pod exists")
+	wantResult(t, kubectl("--as=editor", "annotate", "pod", "p", "hami.io/vgpu-devices-to-allocate=GPU-1,NVIDIA,1,0:;"), 1, "belongs to its scheduler")
+	wantResult(t, kubectl("annotate", "pod", "p", "hami.io/bind-phase=success"), 0)
 }

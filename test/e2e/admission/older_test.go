@@ -44,6 +44,14 @@ func TestTheMainJobOnAnOlderKubernetes(t *testing.T) {
 	})
 	wantResult(t, sb.Stencil(t, "policies", "status"), 0, "Mode: webhook", "Drift: none", "Probe: stamped")
 
+	// Its own binds are not reviewed, and its probes, which reach it, are few.
+	stencil := sb.Process(sandbox.StencilName)
+	harness.AwaitArbitration(t, stencil)
+	if reviews := must(stencil.Metrics(t.Context()))(t).Sum("stencil_binding_reviews_total"); reviews > 20 {
+		t.Errorf("the arbiter got %v reviews", reviews)
+	}
+	checkTheInstallsGuards(t, sb)
+
 	enable(t, sb, "--config=testdata/rules.yaml")
 	wantNoTypeErrors(t, sb)
 	agreesWithCheck(t, sb)(t, sb)

@@ -142,8 +142,15 @@ func (a *auditor) hasStarted(w workload) bool {
 }
 
 func (a *auditor) someGangIsHalfBound(context.Context) error {
-	if !slices.ContainsFunc(a.load.workloads, func(w workload) bool { return w.queue == batchQueue && a.halfBound(w) }) {
+	if !a.load.someBatchGang(a.halfBound) {
 		return errors.New("none is")
+	}
+	return nil
+}
+
+func (a *auditor) guaranteeIsKept() error {
+	if !a.load.someBatchGang(a.hasStarted) {
+		return fmt.Errorf("no gang of queue %s has started, though its guarantee covers either", batchQueue)
 	}
 	return nil
 }
@@ -184,7 +191,7 @@ func (a *auditor) settled(ctx context.Context) error {
 		byApp[pod.Labels["app"]] = append(byApp[pod.Labels["app"]], pod)
 	}
 	used := usageOf(pods)
-	errs := []error{used.overfull()}
+	errs := []error{used.overfull(), a.guaranteeIsKept()}
 	for _, w := range a.load.workloads {
 		errs = append(errs, a.served(w, byApp[w.name], used))
 	}

@@ -3,7 +3,7 @@
 //
 // Each round replaces the whole load (load_test.go) while one fault strikes
 // (faults_test.go), most of them through a proxy in front of the API server
-// (proxy_test.go). Then the cluster (audit_test.go) and the replicas
+// (proxy_test.go), and some while kube-scheduler binds (arbiter_test.go). Then the cluster (audit_test.go) and the replicas
 // (health_test.go) must be as if nothing had happened.
 package chaos
 
@@ -97,6 +97,8 @@ func (r *round) play(fault func(*round), usual goroutines) goroutines {
 	for _, violation := range r.audit.takeViolations(r.unlocked) {
 		r.Error(violation)
 	}
+
+	harness.AwaitArbitration(r, r.fleet.leader(r.T).Process)
 
 	veterans := slices.Clone(r.fleet.replicas)
 	fresh := r.fleet.start(r.T)

@@ -73,6 +73,18 @@ func TestTheAuditorSeesWhatIsNotServed(t *testing.T) {
 	}
 }
 
+func TestTheAuditorSeesAGuaranteeThatIsNotKept(t *testing.T) {
+	a := newAuditor(nil, &load{workloads: []workload{{name: "web"}, {name: "train", queue: batchQueue}, {name: "mpi", queue: batchQueue}}})
+	a.started["web"] = true
+	if a.guaranteeIsKept() == nil {
+		t.Error("another queue's workload counts for the guarantee")
+	}
+	a.started["mpi"] = true
+	if err := a.guaranteeIsKept(); err != nil {
+		t.Errorf("with one gang started: %v", err)
+	}
+}
+
 func TestOneLeakedGoroutineIsSeen(t *testing.T) {
 	count := func() goroutines {
 		var profile strings.Builder

@@ -44,6 +44,10 @@ var faults = map[string]func(*round){
 	"nodes deleted and made again":         recreateNodes,
 	"pods deleted while binding":           deleteBindingPods,
 	"CRDs removed and put back":            removeCRDs,
+	"arbiter killed":                       killArbiter,
+	"arbiter frozen":                       freezeArbiter,
+	"arbiter slow":                         slowArbiter,
+	"failover during reviews":              failOverDuringReviews,
 }
 
 func killMidBurst(r *round) {
@@ -321,5 +325,5 @@ func removeCRDs(r *round) {
 		r.eventually("the leader has noticed", leader.says(logged, "no longer served"))
 	}
 	r.sb.Kubectl(r, "apply", "--server-side", crds).Must(r)
-	r.eventually("the Queue and the PodGroups are back", r.load.apply)
+	r.eventually("the Queues and the PodGroups are back", r.load.apply)
 }

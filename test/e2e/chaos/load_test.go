@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,6 +69,7 @@ func newLoad(t *testing.T, sb *harness.Sandbox, random *rand.Rand) *load {
 	}
 	sb.MustAddNodes(t, l.nodes...)
 	l.namespace = sb.RoutedNamespace(t)
+	sb.ExpectRejections(l.namespace) // The auditor sees each, and knows which a fault excuses.
 	return l
 }
 
@@ -87,6 +89,10 @@ func cardID(node string, index int) string { return fmt.Sprintf("GPU-%s-%d", nod
 func (l *load) oneNodeOfEachPool(d *dice) []*v1.Node {
 	firstGPU := cpuNodes * *scale
 	return []*v1.Node{l.nodes[d.between(0, firstGPU-1)], l.nodes[d.between(firstGPU, len(l.nodes)-1)]}
+}
+
+func (l *load) someBatchGang(is func(workload) bool) bool {
+	return slices.ContainsFunc(l.workloads, func(w workload) bool { return w.queue == batchQueue && is(w) })
 }
 
 // prefix is how the names of the present round's workloads begin.
@@ -119,7 +125,12 @@ func (l *load) replace(t *testing.T) {
 }
 
 func (l *load) apply(ctx context.Context) error {
+	// Without an object, the Deployments' queue would never be reclaimed from.
 	manifests := fmt.Sprintf(`
+apiVersion: stencil.sh/v1alpha1
+kind: Queue
+metadata: {name: default}
+---
 apiVersion: stencil.sh/v1alpha1
 kind: Queue
 metadata: {name: %s}

@@ -11,7 +11,8 @@ import (
 // bindsInFlight is small, so that a few held Bindings stop a leader in its tracks.
 const bindsInFlight = 8
 
-func isBinding(c *call) bool { return c.Subresource == "binding" }
+// isBinding leaves out the arbiter's probes.
+func isBinding(c *call) bool { return c.Subresource == "binding" && !c.r.URL.Query().Has("dryRun") }
 
 // isNoLease spares the Lease, where a fault is not about losing it.
 func isNoLease(c *call) bool { return c.Resource != "leases" }

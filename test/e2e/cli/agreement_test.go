@@ -89,7 +89,8 @@ func (p *pools) addNode(pool, name string) {
 	p.nodes = append(p.nodes, node)
 	if p.oneIn(2) {
 		pod := fixture.Pod(p.namespace, "on-"+name, fixture.On(name), fixture.CPU("2"), fixture.Label("noisy", strconv.FormatBool(p.oneIn(2))))
-		if pod.Spec.SchedulerName = v1.DefaultSchedulerName; p.oneIn(2) {
+		pod.Spec.SchedulerName = late // It has no arbiter, and so would preempt no other scheduler's pod.
+		if p.oneIn(2) {
 			hostPort(pod)
 		}
 		p.running = append(p.running, pod)

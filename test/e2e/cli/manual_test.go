@@ -54,6 +54,7 @@ var standIns = []struct{ command, instead string }{
 	{`^(stencil policies enable .*--webhook-url .*)`, `$1 --dry-run`},
 
 	{`^(stencil policies disable)$`, `$1 && stencil policies enable`},
+	{`^(stencil namespace disable .*--wait).*`, `{ $1 --timeout 1ms || test $$? = 3; } && stencil namespace enable team-a`},
 	{`^(stencil namespace disable .*)`, `$1 && stencil namespace enable team-a`},
 	{`(kubectl apply .*-f deploy/examples/?)$`, `$1 --dry-run=server`},
 	{`(kubectl create namespace \S+)$`, `$1 --dry-run=client`},

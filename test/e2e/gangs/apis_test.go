@@ -176,10 +176,11 @@ func TestANativeGroupThatNeverPreemptsEvictsNobody(t *testing.T) {
 	t.Parallel()
 	team := newTeam(t)
 	team.addNodes(1, 2)
+	class := team.addClass(100, v1.PreemptNever)
+	team.ownQueue(v1alpha1.QueueSpec{PriorityClasses: []string{class}})
 	team.addPods(2, team.template("low", 1))
 	team.awaitRunning("low", 2)
 	// Without its class, only the group's own field says so.
-	class := team.addClass(100, v1.PreemptNever)
 	group := &native.PodGroup{ObjectMeta: team.meta("patient"), Spec: native.PodGroupSpec{PriorityClassName: class, PreemptionPolicy: new(native.PreemptNever)}}
 	group.Spec.SchedulingPolicy.Gang = &native.GangSchedulingPolicy{MinCount: 2}
 	team.create(group)

@@ -250,8 +250,12 @@ func message(group *v1alpha1.PodGroup) string {
 	return meta.FindStatusCondition(group.Status.Conditions, v1alpha1.PodGroupScheduled).Message
 }
 
-// awaitWarning waits for a Warning event on obj.
 func (t *team) awaitWarning(obj client.Object, reason, mention string) {
+	t.Helper()
+	t.awaitEvent(obj, v1.EventTypeWarning, reason, mention)
+}
+
+func (t *team) awaitEvent(obj client.Object, eventType, reason, mention string) {
 	t.Helper()
 	harness.Eventually(t, fmt.Sprintf("%s has a %s event that says %q", obj.GetName(), reason, mention), func(ctx context.Context) error {
 		var events eventsv1.EventList
@@ -260,7 +264,7 @@ func (t *team) awaitWarning(obj client.Object, reason, mention string) {
 		}
 		var others []string
 		for _, e := range events.Items {
-			if e.Type == v1.EventTypeWarning && e.Reason == reason && strings.Contains(e.Note, mention) {
+			if e.Type == eventType && e.Reason == reason && strings.Contains(e.Note, mention) {
 				return nil
 			}
 			others = append(others, e.Reason+": "+e.Note)

@@ -59,8 +59,11 @@ func TestAQueueSaysWhenItsGuaranteeCannotBeMet(t *testing.T) {
 	team.addNodes(1, 8)
 	queue := team.addQueue(v1alpha1.QueueSpec{Guarantee: cpus(12)})
 	feasibility := func(q *v1alpha1.Queue) string { return conditions(q.Status.Conditions) }
-	await(team, queue, "GuaranteeFeasible=False/ClusterTooSmall", feasibility)
+	await(team, queue, "GuaranteeFeasible=False/ClusterTooSmall OpenToAll=True/NoNamespaceSelector", feasibility)
 
 	team.addNodes(1, 8)
-	await(team, queue, "GuaranteeFeasible=True/GuaranteeFits", feasibility)
+	await(team, queue, "GuaranteeFeasible=True/GuaranteeFits OpenToAll=True/NoNamespaceSelector", feasibility)
+
+	team.patch(queue, `{"spec":{"capability":{"cpus":12},"namespaceSelector":{"matchLabels":{"team":"research"}}}}`)
+	await(team, queue, "GuaranteeFeasible=True/GuaranteeFits UnknownResources=True/NotOffered", feasibility)
 }

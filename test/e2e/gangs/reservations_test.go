@@ -122,10 +122,12 @@ func TestAGroupPreemptsForItsMinResourcesAndItsVictimsDoNotComeBack(t *testing.T
 	t.Parallel()
 	team := newTeam(t)
 	team.addNodes(1, 6)
+	class := team.addClass(100, v1.PreemptLowerPriority)
+	team.ownQueue(v1alpha1.QueueSpec{PriorityClasses: []string{class}})
 	team.create(team.deployment(6, team.template("low", 1)))
 	team.awaitRunning("low", 6)
 
-	team.addDriver("query", 4, team.addClass(100, v1.PreemptLowerPriority))
+	team.addDriver("query", 4, class)
 
 	team.awaitRunning("query", 1)
 	team.awaitWaiting("low", 4, v1alpha1.ReasonReserved, "gang "+team.namespace+"/query")

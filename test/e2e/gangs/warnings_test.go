@@ -26,14 +26,14 @@ func TestVolcanosPodAnnotationsAreReportedOnceForAWorkload(t *testing.T) {
 	team := newTeam(t)
 	team.addNodes(1, 4)
 	template := team.template("train", 1)
-	template.Annotations[volcano.PodPreemptable], template.Annotations["volcano.sh/task-spec"] = "false", "worker"
+	template.Annotations[volcano.CooldownTime], template.Annotations["volcano.sh/task-spec"] = "1m", "worker"
 	job := team.job(3, template)
 	team.create(job)
 	team.addPods(1, team.template("web", 1))
 
 	team.awaitRunning("train", 3)
 	team.awaitRunning("web", 1)
-	team.awaitWarning(job, "FieldsNotHonoured", "annotation volcano.sh/preemptable")
+	team.awaitWarning(job, "FieldsNotHonoured", "annotation volcano.sh/cooldown-time")
 	team.wantEvents("FieldsNotHonoured", 1)
 }
 

@@ -104,6 +104,7 @@ func TestAMalformedAnnotationTakesOnlyThatNodesGPUsOutOfUse(tt *testing.T) {
 
 func TestTheDevicePluginFailsAPodThatComesWithoutTheLock(tt *testing.T) {
 	t := newTeam(tt)
+	t.sb.ExpectRejections(t.namespace)
 	t.pod("holder", "", asks("gpu: 1"))
 	node := t.addNode("a", 1, deviceplugin.LockAnnotation, "2026-01-02T15:04:05Z,"+t.namespace+",holder")
 	t.pod("intruder", "", "nodeName: "+node+", "+asks("gpu: 1"))

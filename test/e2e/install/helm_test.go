@@ -25,10 +25,18 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	stencil := runDeployment(t, sb, "installed")
 	checkMainJob(t, sb)
 	sb.Stencil(t, "policies", "status").Must(t)
+	wantRights(t, sb, "nodes", "arbiter", "arbiter-secret")
 	must(t, stencil.Stop(t.Context()))
 
-	run("upgrade", "stencil", chart, "--set", "config.scheduler.profile.percentageOfNodesToScore=10")
+	checkSpared, written := fillCluster(t, sb), writtenByStencil(t, sb)
+	upgradeSlowly(t, sb, func() {
+		run("upgrade", "stencil", chart, "--set", "config.scheduler.profile.percentageOfNodesToScore=10")
+	})
+	if writtenByStencil(t, sb) != written {
+		t.Error("the upgrade has changed the arbiter's path or certificate")
+	}
 	stencil = runDeployment(t, sb, "upgraded")
+	checkSpared()
 	checkMainJob(t, sb)
 	if want := `"field":"scheduler.profile.percentageOfNodesToScore"`; !strings.Contains(stencil.Log(), want) {
 		t.Errorf("the new config has not arrived: no %s in the log", want)
@@ -47,7 +55,14 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 
 	sb.WaitForPods(t, namespace, "", created, harness.Bound)
 	sb.Kubectl(t, "get", "-n", namespace, "podgroups.stencil.sh/mine").Must(t)
+	checkSpared()
 	checkNothingIsLeft(t, sb)
+}
+
+// writtenByStencil returns the fields of the arbiter's objects that applying them again must leave alone.
+func writtenByStencil(t *testing.T, sb *harness.Sandbox) string {
+	return sb.Kubectl(t, "get", "-n", system, "validatingwebhookconfiguration/stencil-arbiter", "secret/stencil-arbiter",
+		"-o", "jsonpath={.items[0].webhooks[0].clientConfig}{.items[1].data}").Must(t)
 }
 
 func checkRemovalOfAFurtherInstance(t *testing.T, sb *harness.Sandbox) {
@@ -58,6 +73,8 @@ func checkRemovalOfAFurtherInstance(t *testing.T, sb *harness.Sandbox) {
 	uninstall(t, sb, "stencil-agents") // No namespace names it yet.
 
 	install()
+	name := v1alpha1.ArbiterName("agents")
+	sb.Kubectl(t, "get", "-n", system, "validatingwebhookconfiguration/"+name, "service/"+name, "secret/"+name).Must(t)
 	ours := sb.RoutedNamespace(t)
 	theirs := sb.Namespace(t, map[string]string{v1alpha1.SchedulingLabel: v1alpha1.SchedulingEnabled, v1alpha1.SchedulerLabel: "agents"})
 	awaitRouting(t, sb, theirs, "agents")
@@ -113,11 +130,11 @@ func TestValuesChooseWhatIsRendered(t *testing.T) {
 		"a new cluster gets the policy": {"--kube-version 1.36.1-eks-1", "kind: MutatingAdmissionPolicy\n", "kind: MutatingWebhookConfiguration"},
 		"an old one gets the webhook":   {"--kube-version 1.34.0", "kind: MutatingWebhookConfiguration", "kind: Certificate"},
 		"cert-manager can issue its certificate": {
-			"--set admission.mode=webhook,webhook.certificates=cert-manager", "kind: Certificate", "kind: MutatingAdmissionPolicy\n",
+			"--set admission.mode=webhook,webhook.certificates=cert-manager", "inject-ca-from: stencil-system/stencil-webhook", "kind: MutatingAdmissionPolicy\n",
 		},
 		"without the webhook no Secret can be read": {"--no-hooks --set webhook.enabled=false", "--components=-webhook", "secrets"},
 		"a second instance brings no second set of rules": {
-			"--set schedulerName=batch,monitoring.alerts.enabled=true", `job="stencil-batch"`, "admissionregistration",
+			"--set schedulerName=batch,monitoring.alerts.enabled=true", `job="stencil-batch"`, "stencil.sh/admission",
 		},
 		"the webhook's port follows its address": {
 			"--set config.admission.webhook.address=:10250", "containerPort: 10250", "containerPort: 9443",
@@ -125,10 +142,13 @@ func TestValuesChooseWhatIsRendered(t *testing.T) {
 		"a replica serves the webhook until it has left the Service": {
 			"--set admission.mode=webhook", "preStop:", "--components=-webhook",
 		},
-		"an adapter can be turned off":        {"--set config.gangs.volcano=false", "volcano: false", "not allowed"},
-		"a misspelt value is refused":         {"--set replica=3", "'replica' not allowed", "kind:"},
-		"rules that would be ignored are too": {"--set config.admission.guards=warn", "set admission.mode=manual", "kind:"},
-		"and so is a cluster that is too old": {"--kube-version 1.33.0", "chart requires kubeVersion", "kind:"},
+		"a lone replica stays until its successor runs": {"--set replicas=1", "maxUnavailable: 0", "maxSurge: 0"},
+		"a class of your own is not guarded":            {"--set priorityClassName=mine", `priorityClassName: "mine"`, "priority-class"},
+		"a shard needs shards":                          {"--set shard.enabled=true,config.shards.enabled=false", "needs config.shards.enabled", "kind:"},
+		"an adapter can be turned off":                  {"--set config.gangs.volcano=false", "volcano: false", "not allowed"},
+		"a misspelt value is refused":                   {"--set replica=3", "'replica' not allowed", "kind:"},
+		"rules that would be ignored are too":           {"--set config.admission.guards=warn", "set admission.mode=manual", "kind:"},
+		"and so is a cluster that is too old":           {"--kube-version 1.33.0", "chart requires kubeVersion", "kind:"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result := harness.Run(t, helm(t, "", append([]string{"template", "stencil", chart}, strings.Fields(tc.args)...)...))

@@ -2,8 +2,6 @@ package install
 
 import (
 	"context"
-	"fmt"
-	"net/netip"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,15 +19,16 @@ func TestTheChartsWebhookRoutesPods(t *testing.T) {
 				must(t, err)
 				t.Cleanup(func() { _ = certManager.Stop(context.Background()) })
 			}
-			address, err := sb.ReserveAddress()
-			must(t, err)
-
 			harness.Run(t, helm(t, sb.Kubeconfig, "install", "stencil", chart, "-n", system, "--create-namespace", "--set",
-				"admission.mode=webhook,webhook.certificates="+certificates+",config.admission.webhook.address="+address.String())).Must(t)
-			pointServiceAt(t, sb, address)
+				"admission.mode=webhook,webhook.certificates="+certificates)).Must(t)
 			stencil := runDeployment(t, sb, certificates)
 
 			checkMainJob(t, sb)
+			if certificates == "built-in" {
+				wantRights(t, sb, "nodes", "arbiter", "arbiter-secret", "mutation", "new-secrets")
+			} else {
+				wantRights(t, sb, "nodes", "arbiter")
+			}
 			metrics, err := stencil.Metrics(t.Context())
 			must(t, err)
 			if metrics.Sum("stencil_admission_reviews_total") == 0 {
@@ -46,23 +45,4 @@ func TestTheChartsWebhookRoutesPods(t *testing.T) {
 			checkNothingIsLeft(t, sb)
 		})
 	}
-}
-
-// pointServiceAt stands in for the cluster's network. The API server still calls
-// the chart's Service by name, and checks the certificate against that name.
-func pointServiceAt(t *testing.T, sb *harness.Sandbox, address netip.AddrPort) {
-	sb.Kubectl(t, "patch", "-n", system, "service", v1alpha1.WebhookName, "--type=merge", "-p",
-		fmt.Sprintf(`{"spec": {"type": "ExternalName", "externalName": %q}}`, address.Addr())).Must(t)
-	api := sb.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	harness.Eventually(t, "the webhook has a port that is free here", func(ctx context.Context) error {
-		configuration, err := api.Get(ctx, v1alpha1.WebhookName, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		for _, webhook := range configuration.Webhooks {
-			*webhook.ClientConfig.Service.Port = int32(address.Port())
-		}
-		_, err = api.Update(ctx, configuration, metav1.UpdateOptions{})
-		return err
-	})
 }

@@ -28,11 +28,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, sandbox.Options{
-		Nodes: 3, Scheduler: sandbox.Kube, SkipInstall: true,
-		// Only so does the API server follow an ExternalName; see pointServiceAt.
-		APIServerArgs: []string{"--enable-aggregator-routing=false"},
-	})
+	harness.Main(m, sandbox.Options{Nodes: 3, Scheduler: sandbox.Kube, SkipInstall: true, ProxyServices: true})
 }
 
 func must(t *testing.T, err error) {
@@ -48,7 +44,8 @@ func helm(t *testing.T, kubeconfig string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// runDeployment waits for the Deployment's pods, and starts what one of them would run.
+// runDeployment waits for the Deployment's pods, starts what one of them would run, and
+// waits until the API server reaches its arbiter, if that is on.
 func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *sandbox.Process {
 	sb.Kubectl(t, "rollout", "status", "-n", system, "deployment/stencil", "--timeout="+harness.Timeout.String()).Must(t)
 	deployment, err := sb.Client.AppsV1().Deployments(system).Get(t.Context(), "stencil", metav1.GetOptions{})
@@ -59,7 +56,12 @@ func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *sandbox.Proc
 	volume := t.TempDir()
 	config, err := sb.Client.CoreV1().ConfigMaps(system).Get(t.Context(), pod.Volumes[0].ConfigMap.Name, metav1.GetOptions{})
 	must(t, err)
+	// The webhooks get a port that is free here.
+	address, err := sb.ReserveAddress()
+	must(t, err)
+	sb.RouteServicesTo(address)
 	for file, text := range config.Data {
+		text += fmt.Sprintf("admission: {webhook: {address: %q}}\n", address)
 		must(t, os.WriteFile(filepath.Join(volume, file), []byte(text), 0o600))
 	}
 	if container.Args[0] != "run" {
@@ -72,7 +74,11 @@ func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *sandbox.Proc
 			args = append(args, strings.Replace(arg, container.VolumeMounts[0].MountPath, volume, 1))
 		}
 	}
-	return sb.RunStencil(t, sandbox.StencilOptions{Name: sandbox.StencilName + "-" + name, Kubeconfig: kubeconfigOf(t, sb, pod), Args: args})
+	stencil := sb.RunStencil(t, sandbox.StencilOptions{Name: sandbox.StencilName + "-" + name, Kubeconfig: kubeconfigOf(t, sb, pod), Args: args})
+	if !strings.Contains(strings.Join(args, " "), "-arbiter") {
+		harness.AwaitArbitration(t, stencil)
+	}
+	return stencil
 }
 
 func kubeconfigOf(t *testing.T, sb *harness.Sandbox, pod v1.PodSpec) string {
@@ -116,7 +122,8 @@ func awaitRouting(t *testing.T, sb *harness.Sandbox, namespace, scheduler string
 func checkNothingIsLeft(t *testing.T, sb *harness.Sandbox) {
 	t.Helper()
 	const kinds = "clusterroles,clusterrolebindings,priorityclasses,mutatingadmissionpolicies,mutatingadmissionpolicybindings," +
-		"validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingwebhookconfigurations,deployments,roles,serviceaccounts"
+		"validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingwebhookconfigurations,validatingwebhookconfigurations," +
+		"deployments,roles,serviceaccounts,services,secrets"
 	if names := sb.Kubectl(t, "get", kinds, "-n", system, "-o", "name").Must(t); strings.Contains(names, "stencil") {
 		t.Errorf("left behind: %v", slices.DeleteFunc(strings.Fields(names), func(name string) bool { return !strings.Contains(name, "stencil") }))
 	}

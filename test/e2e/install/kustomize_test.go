@@ -23,6 +23,11 @@ func TestKustomizeInstalls(t *testing.T) {
 	sb.Stencil(t, "policies", "enable").Must(t)
 	stencil := runDeployment(t, sb, "kustomized")
 	checkMainJob(t, sb)
+	written := writtenByStencil(t, sb)
+	sb.Kubectl(t, "apply", "--server-side", "-k", deployDir).Must(t)
+	if writtenByStencil(t, sb) != written {
+		t.Error("applying again has changed the arbiter's path or certificate")
+	}
 
 	t.Run("the roles are narrow and enough", func(t *testing.T) { checkRoles(t, sb) })
 	t.Run("the alerts and the dashboard name real metrics", func(t *testing.T) { checkMetricNames(t, stencil) })

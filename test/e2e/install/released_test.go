@@ -12,10 +12,15 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
@@ -43,20 +48,26 @@ func TestWhatEachReleaseStoredAndOfferedStillWorks(t *testing.T) {
 	for _, dir := range dirs {
 		r := release{sb, filepath.Join(releases, dir.Name())}
 		t.Run(dir.Name(), func(t *testing.T) {
-			t.Run("its objects are read back unchanged", r.checkObjects)
-			t.Run("its config runs, with its metrics", r.checkConfigAndMetrics)
+			t.Run("its objects and its config are whole and in force, with its metrics", r.checkObjectsAndConfig)
 			t.Run("its snapshot is simulated whole", r.checkSnapshot)
 			t.Run("its commands and flags exist", r.checkCommands)
 		})
 	}
 }
 
-func (r release) checkObjects(t *testing.T) {
-	api, err := client.New(r.Config(), client.Options{FieldValidation: "Strict"})
+// newFields are those that a later CRD fills in by default.
+var newFields = cmp.FilterPath(func(path cmp.Path) bool {
+	released, _ := path.Last().Values()
+	_, isField := path.Last().(cmp.MapIndex)
+	return isField && !released.IsValid()
+}, cmp.Ignore())
+
+// restoreObjects creates the objects for the length of the test, and reads them back.
+func (r release) restoreObjects(t *testing.T, namespace string) {
+	api, err := client.New(r.Config(), client.Options{FieldValidation: "Strict", Log: klog.Background()})
 	must(t, err)
 	var stored unstructured.UnstructuredList
 	must(t, yaml.Unmarshal([]byte(r.read(t, "objects.yaml")), &stored))
-	namespace := r.Namespace(t, nil)
 	for _, want := range stored.Items {
 		// The old metadata is left out: it names owners that the garbage collector would not find.
 		obj := &unstructured.Unstructured{Object: map[string]any{"spec": want.DeepCopy().Object["spec"]}}
@@ -66,29 +77,31 @@ func (r release) checkObjects(t *testing.T) {
 			obj.SetNamespace(namespace)
 		}
 		must(t, api.Create(t.Context(), obj))
+		t.Cleanup(func() { must(t, api.Delete(context.Background(), obj)) })
 		if status := want.DeepCopy().Object["status"]; status != nil {
 			obj.Object["status"] = status
 			must(t, api.Status().Update(t.Context(), obj))
 		}
 		must(t, api.Get(t.Context(), client.ObjectKeyFromObject(obj), obj))
-		must(t, api.Delete(t.Context(), obj))
 
-		obj.Object["metadata"] = want.Object["metadata"]
-		if diff := cmp.Diff(want.Object, obj.Object); diff != "" {
+		got := obj.DeepCopy().Object
+		got["metadata"] = want.Object["metadata"]
+		if diff := cmp.Diff(want.Object, got, newFields); diff != "" {
 			t.Errorf("%s %s (-released +now):\n%s", want.GetKind(), want.GetName(), diff)
 		}
 	}
 }
 
-func (r release) checkConfigAndMetrics(t *testing.T) {
+func (r release) checkObjectsAndConfig(t *testing.T) {
+	namespace := r.Namespace(t, map[string]string{v1alpha1.QueueLabel: "research"})
+	r.restoreObjects(t, namespace)
+
 	rules := r.Stencil(t, "policies", "print", "--config", filepath.Join(r.dir, "config.yaml")).Must(t)
 	must(t, mentions(rules, "example.com/team"))
 	must(t, mentions(rules, "1,000 replicas at most"))
 
 	stencil := r.RunStencil(t, sandbox.StencilOptions{Name: sandbox.StencilName + "-released", Kubeconfig: r.Kubeconfig, Config: r.read(t, "config.yaml")})
-	// Some series exist only once there is a shard.
-	r.MustApply(t, "", "{apiVersion: stencil.sh/v1alpha1, kind: NodeShard, metadata: {name: empty}, spec: {schedulerName: other, nodeSelector: {matchLabels: {pool: none}}}}")
-	t.Cleanup(func() { r.Kubectl(t, "delete", "nodeshards.stencil.sh/empty").Must(t) })
+	r.checkDecisions(t, namespace)
 	harness.Eventually(t, "the metrics are served", func(ctx context.Context) error {
 		metrics, err := stencil.Metrics(ctx)
 		for name := range strings.FieldsSeq(r.read(t, "metrics.txt")) {
@@ -98,6 +111,35 @@ func (r release) checkConfigAndMetrics(t *testing.T) {
 		}
 		return err
 	})
+}
+
+// checkDecisions sees that the restored objects and the config still mean what they did.
+func (r release) checkDecisions(t *testing.T, namespace string) {
+	r.MustApply(t, "", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: train}, value: 10}")
+	r.MustAddNodes(t, fixture.Node("zoned", fixture.NodeLabel("zone", "a"), fixture.Has(v1.ResourceCPU, "64")))
+	create := func(namespace, name string, options ...fixture.PodOption) {
+		pod := fixture.Pod(namespace, name, append(options, fixture.Label("name", name))...)
+		pod.Spec.SchedulerName = "volcano" // The config's alias.
+		_, err := r.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{})
+		must(t, err)
+	}
+	waits := func(namespace, name, reason string, options ...fixture.PodOption) {
+		create(namespace, name, options...)
+		r.WaitForPods(t, namespace, "name="+name, 1, func(pod *v1.Pod) bool { return harness.Waiting(pod) && pod.Status.Conditions[0].Reason == reason })
+	}
+	member := fixture.Label(v1alpha1.PodGroupLabel, "train")
+	waits(namespace, "first", v1alpha1.ReasonGangIncomplete, member, fixture.CPU("2"))
+	create(namespace, "second", member, fixture.CPU("2"))
+	// Only that node has the group's topology key.
+	r.WaitForPods(t, namespace, "", 2, func(pod *v1.Pod) bool { return harness.Running(pod) && pod.Spec.NodeName == "zoned" })
+
+	waits(namespace, "past-the-cap", v1alpha1.ReasonQueueFull, fixture.CPU("37"))
+	others := r.Namespace(t, nil)
+	waits(others, "closed", v1alpha1.ReasonQueueClosed, fixture.Label(v1alpha1.QueueLabel, "old"))
+	waits(others, "foreign", v1alpha1.ReasonQueueForbidden, fixture.Label(v1alpha1.QueueLabel, "research"))
+
+	r.MustAddNodes(t, fixture.Node("agent", fixture.NodeLabel("pool", "agents")))
+	r.Kubectl(t, "wait", "node/agent", "--timeout="+harness.Timeout.String(), `--for=jsonpath={.metadata.labels.stencil\.sh/shard}=agents`).Must(t)
 }
 
 func (r release) checkSnapshot(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
@@ -54,7 +55,10 @@ func TestAPodCostsOneWriteAndAClusterAtRestNone(t *testing.T) {
 	if events := writes["events"]; events == 0 || events > pods/10 {
 		t.Errorf("Stencil wrote %d events for %d pods", events, pods)
 	}
-	if want := map[string]int{"pods/binding": pods, "pods/status": 1, "events": writes["events"]}; !maps.Equal(writes, want) {
+	if writes["arbiter"] > 20 {
+		t.Errorf("starting the arbiter took %d writes", writes["arbiter"])
+	}
+	if want := map[string]int{"pods/binding": pods, "pods/status": 1, "events": writes["events"], "arbiter": writes["arbiter"]}; !maps.Equal(writes, want) {
 		t.Errorf("Stencil wrote %v, want %v", writes, want)
 	}
 	metrics, err := stencil.Metrics(t.Context())
@@ -79,8 +83,11 @@ func auditedWrites(t *testing.T, sb *harness.Sandbox) map[string]int {
 		if err := json.Unmarshal([]byte(line), &event); err != nil {
 			t.Fatal(err)
 		}
-		// Reviews are questions, though they are sent like writes.
-		if object := event.ObjectRef; object.Resource != "leases" && !strings.HasSuffix(object.Resource, "reviews") {
+		switch object := event.ObjectRef; {
+		case object.Resource == "leases" || strings.HasSuffix(object.Resource, "reviews"): // Reviews are questions.
+		case strings.HasPrefix(object.Name, v1alpha1.ArbiterName(v1alpha1.DefaultSchedulerName)):
+			writes["arbiter"]++ // Its certificate, its configuration and its probes.
+		default:
 			writes[path.Join(object.Resource, object.Subresource)]++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
@@ -42,6 +43,88 @@ status: {capacity: {cpu: "3", example.com/widget: "7"}}`)
 	const want = `{"cpu":"3","example.com/widget":"7","pods":"110"}`
 	if got := sb.Kubectl(t, "get", "node", ns, "-o=jsonpath={.status.allocatable}").Must(t); got != want {
 		t.Errorf("allocatable is %s, want %s", got, want)
+	}
+}
+
+func TestAKubeletRejectsWhatARealOneWould(t *testing.T) {
+	sb := harness.Shared(t)
+	ns := sb.Namespace(t, nil)
+	sb.ExpectRejections(ns)
+	hostPort := func(pod *v1.Pod) {
+		pod.Spec.Containers[0].Ports = []v1.ContainerPort{{ContainerPort: 80, HostPort: 80}}
+	}
+	elsewhere := func(pod *v1.Pod) { pod.Spec.NodeSelector = map[string]string{"pool": "other"} }
+	for name, tc := range map[string]struct {
+		maxPods string
+		asks    fixture.PodOption
+		want    string
+	}{
+		"cpu":      {"9", fixture.CPU("1001m"), "OutOfcpu: Pod was rejected: Node didn't have enough resource: cpu, requested: 1001, used: 3000, capacity: 4000"},
+		"pods":     {"1", fixture.CPU("1"), "OutOfpods: "},
+		"port":     {"9", hostPort, "NodePorts: "},
+		"selector": {"9", elsewhere, "NodeAffinity: "},
+	} {
+		node := fixture.Node(ns+"-"+name, fixture.Has(v1.ResourceCPU, "4"), fixture.Has(v1.ResourcePods, tc.maxPods))
+		node.Spec.Unschedulable = true // Which keeps other tests' pods away, and means nothing to a kubelet.
+		sb.MustAddNodes(t, node)
+		create(t, sb, fixture.Pod(ns, name+"-holder", fixture.Label("holds", name), fixture.On(node.Name), fixture.CPU("3"), hostPort))
+		sb.WaitForPods(t, ns, "holds="+name, 1, harness.Running)
+		create(t, sb, fixture.Pod(ns, name, fixture.Label("name", name), fixture.On(node.Name), tc.asks))
+		status := sb.WaitForPods(t, ns, "name="+name, 1, inPhase(v1.PodFailed))[0].Status
+		if got := status.Reason + ": " + status.Message; !strings.HasPrefix(got, tc.want) || status.StartTime == nil {
+			t.Errorf("%s: got %q with the start time %v, want %q and a time", name, got, status.StartTime, tc.want)
+		}
+	}
+}
+
+func TestOfPodsThatArriveAtOnceAKubeletAdmitsAsManyAsFit(t *testing.T) {
+	sb := harness.Shared(t)
+	ns := sb.Namespace(t, nil)
+	sb.ExpectRejections(ns)
+	for i := range 20 {
+		create(t, sb, fixture.Pod(ns, fmt.Sprint("p", i), fixture.On(ns), fixture.CPU("1")))
+	}
+	node := fixture.Node(ns, fixture.Has(v1.ResourceCPU, "4"))
+	node.Spec.Unschedulable = true
+	sb.MustAddNodes(t, node)
+	sb.WaitForPods(t, ns, "", 16, inPhase(v1.PodFailed))
+	ended := sb.WaitForPods(t, ns, "", 4, harness.Running)[0]
+
+	// Neither a rejected pod nor one that has ended holds room.
+	sb.Kubectl(t, "annotate", "-n", ns, "pod", ended.Name, "sandbox.stencil.sh/run-for=0s").Must(t)
+	sb.WaitForPods(t, ns, "", 1, inPhase(v1.PodSucceeded))
+	create(t, sb, fixture.Pod(ns, "next", fixture.On(ns), fixture.CPU("1")))
+	sb.WaitForPods(t, ns, "", 4, harness.Running)
+}
+
+// bystander is a test whose end can be acted out, and which keeps its errors.
+type bystander struct {
+	testing.TB
+	end    func()
+	errors string
+}
+
+func (b *bystander) Cleanup(end func()) { b.end = end }
+func (b *bystander) Error(args ...any)  { b.errors += fmt.Sprint(args...) }
+
+func TestARejectionThatWasNotExpectedFailsTheTest(t *testing.T) {
+	test := &bystander{TB: t}
+	sb := harness.Shared(test)
+	ns := sb.Namespace(t, nil)
+	create(t, sb, fixture.Pod(ns, "vast", fixture.On("node-00000"), fixture.CPU("1000")))
+	harness.Eventually(t, "the harness reports the pod", func(context.Context) error {
+		test.end()
+		if !strings.Contains(test.errors, ns+"/vast") {
+			return fmt.Errorf("it has reported %q", test.errors)
+		}
+		return nil
+	})
+}
+
+func create(t *testing.T, sb *harness.Sandbox, pod *v1.Pod) {
+	t.Helper()
+	if _, err := sb.Client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{}); err != nil {
+		t.Fatal(err)
 	}
 }
 

@@ -3,6 +3,7 @@ package scheduling
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -75,7 +76,8 @@ func TestPreemptionTellsTheVictimAndKeepsTheRoom(t *testing.T) {
 		t.Errorf("the victim's DisruptionTarget condition is %+v", c)
 	}
 	event := p.awaitEvent(victim, "Preempted")
-	if want := fmt.Sprintf("Preempted by pod %s on node %s", urgent.UID, node); event.Note != want || event.Type != v1.EventTypeNormal {
+	want := fmt.Sprintf("Preempted by Pod %s/%s of queue default on node %s, by the rule Priority.", urgent.Namespace, urgent.Name, node)
+	if !strings.HasPrefix(event.Note, want) || event.Type != v1.EventTypeNormal {
 		t.Errorf("the victim's event is %s %q, want Normal %q", event.Type, event.Note, want)
 	}
 	p.awaitNomination(urgent, node)

@@ -18,8 +18,9 @@
 // processes and their metrics.
 //
 // Both programs are built on first use, into bin/test. Under "make test" or -race,
-// stencil has the race detector, and a race in its log fails the test. A failed
-// test prints the ends of the logs.
+// stencil has the race detector, and a race in its log fails the test. So does a
+// pod that a kubelet rejects, unless the test has called ExpectRejections. A
+// failed test prints the ends of the logs.
 package harness
 
 import (
@@ -38,8 +39,9 @@ import (
 type Sandbox struct {
 	*sandbox.Cluster
 
-	mu     sync.Mutex
-	faults map[string]int // By log, how many faults have been reported.
+	mu            sync.Mutex
+	faults        map[string]int // By log, how many faults have been reported.
+	mayBeRejected []string       // Namespaces.
 }
 
 var shared struct {
@@ -178,14 +180,18 @@ func tail(log string, lines int) string {
 	return strings.Join(all[max(0, len(all)-lines):], "\n")
 }
 
-// newFaults returns the races and panics in the logs that it has not returned
-// before. The cache mutation detector reports by panicking.
+// newFaults returns the races, panics and rejected pods in the logs that it has
+// not returned before. The cache mutation detector reports by panicking.
 func (sb *Sandbox) newFaults() []string {
 	sb.mu.Lock()
 	defer sb.mu.Unlock()
 	var faults []string
 	for _, p := range sb.Processes() {
-		all := faultsIn(p.Log())
+		log := p.Log()
+		all := faultsIn(log)
+		if p.Name == sandbox.KubeletsName {
+			all = append(rejectionsIn(log, sb.mayBeRejected), all...)
+		}
 		for _, fault := range all[min(sb.faults[p.LogPath], len(all)):] {
 			faults = append(faults, fmt.Sprintf("in the log of %s: %s", p.Name, fault))
 		}

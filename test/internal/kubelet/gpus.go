@@ -30,29 +30,29 @@ const DefaultAllocationTime = 20 * time.Millisecond
 // stallCheck is how often a stalled plugin looks at the cache.
 const stallCheck = 50 * time.Millisecond
 
-// admissions are the pods that have been put to a device plugin.
-type admissions struct {
+// allocations are the pods that have been put to a device plugin.
+type allocations struct {
 	mu    sync.Mutex
-	byPod map[types.UID]*admission
+	byPod map[types.UID]*allocation
 	// last is the latest on each node. A kubelet admits one pod at a time.
-	last map[string]*admission
+	last map[string]*allocation
 }
 
-type admission struct {
-	done chan struct{}
-	err  error
+type allocation struct {
+	done      chan struct{}
+	rejection *Rejection
 }
 
-// admit reports whether the pod's node has decided on it, and why it refuses.
-// If it has not, the pod is queued again when it has.
-func (k *kubelets) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) (decided bool, refusal error) {
-	all := &k.admissions
+// askPlugin reports whether the node's device plugin has decided on the pod, and
+// why it refuses. If it has not, the pod is queued again when it has.
+func (k *kubelets) askPlugin(ctx context.Context, node *v1.Node, pod *v1.Pod) (decided bool, rejection *Rejection) {
+	all := &k.allocations
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if a := all.byPod[pod.UID]; a != nil {
 		select {
 		case <-a.done:
-			return true, a.err
+			return true, a.rejection
 		default:
 			return false, nil
 		}
@@ -60,20 +60,22 @@ func (k *kubelets) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) (decid
 	if !metav1.HasAnnotation(node.ObjectMeta, deviceplugin.RegisterAnnotation) || !deviceplugin.Awaited(pod) {
 		return true, nil
 	}
-	ahead, a := all.last[node.Name], &admission{done: make(chan struct{})}
+	ahead, a := all.last[node.Name], &allocation{done: make(chan struct{})}
 	all.byPod[pod.UID], all.last[node.Name] = a, a
 	go func() {
 		if ahead != nil {
 			<-ahead.done
 		}
-		a.err = k.allocate(ctx, pod)
+		if err := k.allocate(ctx, pod); err != nil {
+			a.rejection = &Rejection{Reason: "UnexpectedAdmissionError", Message: fmt.Sprintf("Allocate failed due to %v, which is unexpected", err)}
+		}
 		close(a.done)
 		k.podQueue.Add(cache.MetaObjectToName(pod))
 	}()
 	return false, nil
 }
 
-func (all *admissions) forget(uid types.UID) {
+func (all *allocations) forget(uid types.UID) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	delete(all.byPod, uid)
@@ -101,13 +103,4 @@ func (k *kubelets) allocate(ctx context.Context, pod *v1.Pod) error {
 		return fmt.Errorf("pod %s ended before its allocation", klog.KObj(pod))
 	}
 	return deviceplugin.Plugin{Client: k.client.CoreV1(), Node: node.Name}.Admit(ctx, pod)
-}
-
-// reject fails a pod in the words of a real kubelet.
-func (k *kubelets) reject(ctx context.Context, pod *v1.Pod, refusal error) error {
-	pod = pod.DeepCopy()
-	pod.Status.Phase, pod.Status.Reason = v1.PodFailed, "UnexpectedAdmissionError"
-	pod.Status.Message = fmt.Sprintf("Pod was rejected: Allocate failed due to %v, which is unexpected", refusal)
-	_, err := k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
-	return err
 }

@@ -3,8 +3,10 @@
 // it can, so that benchmarks do not end up measuring it:
 //
 //   - A Node with no Ready condition becomes Ready. There are no heartbeats.
-//   - A bound pod becomes Running in one write. After that its status is left
-//     to whoever wants to edit it.
+//   - A bound pod that the kubelet's predicates refuse fails, with a reason such
+//     as OutOfcpu.
+//   - Any other becomes Running in one write. After that its status is left to
+//     whoever wants to edit it.
 //   - A pod with RunForAnnotation succeeds after that long.
 //   - A deleted pod is removed at once.
 //   - A Node with HAMi's register annotation has a device plugin, which a pod
@@ -32,6 +34,9 @@ import (
 // RunForAnnotation holds the duration after which a pod succeeds, such as "30s".
 const RunForAnnotation = "sandbox.stencil.sh/run-for"
 
+// RealLabel marks a Node that has a real kubelet. It and its pods are left alone.
+const RealLabel = "sandbox.stencil.sh/real-kubelet"
+
 const (
 	workers = 16
 	byNode  = "node"
@@ -40,33 +45,40 @@ const (
 type queue = workqueue.TypedRateLimitingInterface[cache.ObjectName]
 
 type kubelets struct {
-	client   kubernetes.Interface
-	clock    clock.WithTicker
-	nodes    corelisters.NodeLister
-	pods     corelisters.PodLister
-	podQueue queue
+	client     kubernetes.Interface
+	clock      clock.WithTicker
+	predicates Predicates
+	nodes      corelisters.NodeLister
+	pods       corelisters.PodLister
+	podIndex   cache.Indexer
+	podQueue   queue
 	// started holds a time.Time by pod UID for pods that will succeed, since
 	// status.startTime is cut to whole seconds.
 	started sync.Map
 
-	admissions admissions
+	allocations allocations
+	verdicts    verdicts
 }
 
 // Run simulates the kubelets until ctx ends.
-func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicker) error {
-	nodes := coreinformers.NewNodeInformer(client, 0, nil)
+func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicker, predicates Predicates) error {
+	nodes := coreinformers.NewFilteredNodeInformer(client, 0, nil,
+		func(opts *metav1.ListOptions) { opts.LabelSelector = "!" + RealLabel })
 	pods := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0,
 		cache.Indexers{byNode: func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Spec.NodeName}, nil }},
 		func(opts *metav1.ListOptions) { opts.FieldSelector = "spec.nodeName!=" })
 	nodeQueue := newQueue(clock)
 	k := &kubelets{
-		client:   client,
-		clock:    clock,
-		nodes:    corelisters.NewNodeLister(nodes.GetIndexer()),
-		pods:     corelisters.NewPodLister(pods.GetIndexer()),
-		podQueue: newQueue(clock),
+		client:     client,
+		clock:      clock,
+		predicates: predicates,
+		nodes:      corelisters.NewNodeLister(nodes.GetIndexer()),
+		pods:       corelisters.NewPodLister(pods.GetIndexer()),
+		podIndex:   pods.GetIndexer(),
+		podQueue:   newQueue(clock),
 
-		admissions: admissions{byPod: map[types.UID]*admission{}, last: map[string]*admission{}},
+		allocations: allocations{byPod: map[types.UID]*allocation{}, last: map[string]*allocation{}},
+		verdicts:    verdicts{byPod: map[types.UID]*Rejection{}},
 	}
 	defer nodeQueue.ShutDown()
 	defer k.podQueue.ShutDown()
@@ -75,16 +87,16 @@ func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicke
 	onNode.AddFunc = func(obj any) {
 		node := obj.(*v1.Node)
 		nodeQueue.Add(cache.MetaObjectToName(node))
-		early, _ := pods.GetIndexer().ByIndex(byNode, node.Name) // The index exists.
-		for _, pod := range early {
-			k.podQueue.Add(cache.MetaObjectToName(pod.(*v1.Pod)))
+		for _, early := range k.podsOn(node.Name) {
+			k.podQueue.Add(cache.MetaObjectToName(early))
 		}
 	}
 	onPod := enqueue(k.podQueue)
 	onPod.DeleteFunc = func(obj any) {
 		if pod, ok := obj.(*v1.Pod); ok {
 			k.started.Delete(pod.UID)
-			k.admissions.forget(pod.UID)
+			k.allocations.forget(pod.UID)
+			k.verdicts.forget(pod.UID)
 		}
 	}
 	for informer, handler := range map[cache.SharedIndexInformer]cache.ResourceEventHandler{nodes: onNode, pods: onPod} {
@@ -96,12 +108,23 @@ func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicke
 		}
 		go informer.RunWithContext(ctx)
 	}
+	// After a restart, a pod must not be judged before its neighbours are known.
+	cache.WaitForCacheSync(ctx.Done(), pods.HasSynced)
 	for range workers {
 		go work(ctx, nodeQueue, k.syncNode)
 		go work(ctx, k.podQueue, k.syncPod)
 	}
 	<-ctx.Done()
 	return nil
+}
+
+func (k *kubelets) podsOn(node string) []*v1.Pod {
+	objects, _ := k.podIndex.ByIndex(byNode, node) // The index exists.
+	pods := make([]*v1.Pod, len(objects))
+	for i, obj := range objects {
+		pods[i] = obj.(*v1.Pod)
+	}
+	return pods
 }
 
 func newQueue(clock clock.WithTicker) queue {

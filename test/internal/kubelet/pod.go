@@ -27,15 +27,28 @@ func (k *kubelets) syncPod(ctx context.Context, name cache.ObjectName) error {
 	case pod.DeletionTimestamp != nil:
 		return k.remove(ctx, pod)
 	case pod.Status.Phase == v1.PodPending:
-		if decided, refusal := k.admit(ctx, node, pod); refusal != nil {
-			return k.reject(ctx, pod, refusal)
-		} else if decided {
-			return k.start(ctx, pod)
-		}
+		return k.syncPending(ctx, node, pod)
 	case pod.Status.Phase == v1.PodRunning:
 		return k.finishIfDue(ctx, pod)
 	}
 	return nil
+}
+
+// syncPending has the real kubelet's order: devices are allocated before the pod's room is checked.
+func (k *kubelets) syncPending(ctx context.Context, node *v1.Node, pod *v1.Pod) (err error) {
+	decided, rejection := k.askPlugin(ctx, node, pod)
+	if !decided {
+		return nil
+	}
+	if rejection == nil {
+		if rejection, err = k.admit(ctx, node, pod); err != nil {
+			return err
+		}
+	}
+	if rejection != nil {
+		return k.reject(ctx, pod, rejection)
+	}
+	return k.start(ctx, pod)
 }
 
 func (k *kubelets) start(ctx context.Context, pod *v1.Pod) error {
@@ -72,8 +85,7 @@ func (k *kubelets) finishIfDue(ctx context.Context, pod *v1.Pod) error {
 func (k *kubelets) remove(ctx context.Context, pod *v1.Pod) error {
 	// The Job controller waits for a final phase. Other finalizers just hold the
 	// pod in Terminating, which is how a test gets a pod that is slow to stop.
-	finished := pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
-	if !finished && slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer) {
+	if !finished(pod) && slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer) {
 		return k.report(ctx, pod, v1.PodFailed, v1.ContainerState{
 			Terminated: &v1.ContainerStateTerminated{Reason: "Error", ExitCode: 143, FinishedAt: metav1.NewTime(k.clock.Now())},
 		})

@@ -16,6 +16,19 @@ func completed(now metav1.Time) v1.ContainerState {
 	return v1.ContainerState{Terminated: &v1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}}
 }
 
+func finished(pod *v1.Pod) bool {
+	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
+}
+
+// setRejected follows the real kubelet, which gives even a rejected pod a start
+// time, and drops the conditions that it owns, PodScheduled among them.
+func setRejected(pod *v1.Pod, rejection *Rejection, now metav1.Time) {
+	status := &pod.Status
+	status.Phase, status.Reason, status.Message = v1.PodFailed, rejection.Reason, Rejected+": "+rejection.Message
+	status.StartTime, status.ObservedGeneration, status.NominatedNodeName = &now, pod.Generation, ""
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c v1.PodCondition) bool { return c.Type == v1.PodScheduled })
+}
+
 // setStatus gives pods no IP address, so that nothing is ever sent to one.
 func setStatus(pod *v1.Pod, phase v1.PodPhase, state v1.ContainerState, now metav1.Time) {
 	status := &pod.Status

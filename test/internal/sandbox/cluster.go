@@ -11,10 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -45,6 +47,7 @@ type Cluster struct {
 	etcdURL string
 	release string // Of the API server, such as "1.37".
 	crashed chan error
+	backend atomic.Pointer[netip.AddrPort]
 
 	mu        sync.Mutex
 	processes []*Process

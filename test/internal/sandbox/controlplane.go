@@ -29,8 +29,12 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 	if err := c.writeCredentials(apiServer); err != nil {
 		return err
 	}
+	networkArgs, err := c.startServiceProxy(ctx)
+	if err != nil {
+		return err
+	}
 	c.etcdURL = "https://" + etcd.String()
-	for _, p := range []*Process{c.etcd(etcd), c.apiServer(apiServer, etcd), c.kubelets()} {
+	for _, p := range []*Process{c.etcd(etcd), c.apiServer(apiServer, etcd, networkArgs), c.kubelets()} {
 		if err := c.launch(ctx, p); err != nil {
 			return err
 		}
@@ -77,8 +81,8 @@ func (c *Cluster) Etcd() (string, *tls.Config, error) {
 	return c.etcdURL, config, err
 }
 
-func (c *Cluster) apiServer(address, etcd netip.AddrPort) *Process {
-	p := c.builtIn(APIServerName, c.servingArgs(address), c.featureGateArgs(), []string{
+func (c *Cluster) apiServer(address, etcd netip.AddrPort, networkArgs []string) *Process {
+	p := c.builtIn(APIServerName, c.servingArgs(address), c.featureGateArgs(), networkArgs, []string{
 		"--advertise-address=" + address.Addr().String(),
 		"--endpoint-reconciler-type=none", // Loopback is no valid endpoint.
 		"--etcd-servers=https://" + etcd.String(),
@@ -91,9 +95,6 @@ func (c *Cluster) apiServer(address, etcd netip.AddrPort) *Process {
 		"--service-account-key-file=" + c.statePath(signingKeyFile),
 		"--service-account-signing-key-file=" + c.statePath(signingKeyFile),
 		"--service-cluster-ip-range=10.96.0.0/16",
-		// Cluster IPs are made up. This way a webhook behind a Service fails for
-		// lack of endpoints, and nothing is sent to whoever has that address.
-		"--enable-aggregator-routing=true",
 		"--allow-privileged=true",
 	}, c.opts.APIServerArgs)
 	if c.opts.APIServerBinary != "" {

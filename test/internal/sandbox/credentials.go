@@ -78,7 +78,7 @@ func (c *Cluster) writeCertificate() ([]byte, error) {
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "stencil-sandbox"},
 		DNSNames:              []string{"localhost"},
-		IPAddresses:           []net.IP{loopback.AsSlice()},
+		IPAddresses:           []net.IP{loopback.AsSlice(), net.IPv4(10, 96, 0, 1)}, // The second is the Service "kubernetes".
 		NotBefore:             time.Now().Add(-time.Hour),
 		NotAfter:              time.Now().Add(validity),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,

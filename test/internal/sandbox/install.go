@@ -32,7 +32,7 @@ func (c *Cluster) install(ctx context.Context) error {
 	// Simulated kubelets would only pretend to run the Deployment. StartStencil
 	// runs the program, under the same ServiceAccount.
 	objects = slices.DeleteFunc(objects, func(obj *unstructured.Unstructured) bool { return obj.GetKind() == "Deployment" })
-	if err := c.pointWebhookAtLoopback(objects); err != nil {
+	if err := errors.Join(c.pointWebhookAtLoopback(objects), c.pointArbiterAtLoopback(objects)); err != nil {
 		return err
 	}
 	if err := c.apply(ctx, v1alpha1.SystemNamespace, objects); err != nil {

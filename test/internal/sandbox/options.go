@@ -56,6 +56,8 @@ type Options struct {
 	SkipPolicies bool
 	// Webhook enables webhook mode even if the API server has mutating policies.
 	Webhook bool
+	// ProxyServices lets the API server reach a webhook behind a Service; see RouteServicesTo.
+	ProxyServices bool
 
 	// FeatureGates, such as "A=true,B=false", go to all Kubernetes components.
 	FeatureGates string

@@ -22,6 +22,8 @@ type StencilOptions struct {
 	// Name is the name of the process and of its log, not of the scheduler.
 	// Default: StencilName.
 	Name string
+	// Binary is a stencil program to run in place of the cluster's.
+	Binary string
 	// Config is the text of the config file, if any.
 	Config string
 	// Kubeconfig defaults to one for the ServiceAccount of deploy/install.yaml.
@@ -62,6 +64,9 @@ func (c *Cluster) StartStencil(ctx context.Context, opts StencilOptions) (*Proce
 		return nil, err
 	}
 	if opts.Kubeconfig == "" {
+		if err := c.bindOptionalRoles(ctx, opts); err != nil {
+			return nil, err
+		}
 		if opts.Kubeconfig, err = c.ServiceAccountKubeconfig(ctx, v1alpha1.SystemNamespace, stencilServiceAccount); err != nil {
 			return nil, err
 		}
@@ -79,7 +84,7 @@ func (c *Cluster) StartStencil(ctx context.Context, opts StencilOptions) (*Proce
 	p := &Process{
 		Name: cmp.Or(opts.Name, StencilName),
 		command: slices.Concat([]string{
-			binary, "run",
+			cmp.Or(opts.Binary, binary), "run",
 			"--kubeconfig=" + opts.Kubeconfig,
 			"--health-address=" + health.String(),
 			"--metrics-address=" + metrics.String(),

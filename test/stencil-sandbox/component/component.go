@@ -6,14 +6,10 @@
 package component
 
 import (
-	"context"
 	"fmt"
 	"os"
 	_ "time/tzdata" // CronJobs name time zones.
 
-	"github.com/spf13/cobra"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/component-base/cli"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // As upstream's main packages do.
 	kubectl "k8s.io/kubectl/pkg/cmd"
@@ -21,9 +17,7 @@ import (
 	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
 	controllermanager "k8s.io/kubernetes/cmd/kube-controller-manager/app"
 	kubescheduler "k8s.io/kubernetes/cmd/kube-scheduler/app"
-	"k8s.io/utils/clock"
 
-	"github.com/stencil-scheduler/stencil/test/internal/kubelet"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
@@ -55,24 +49,4 @@ func runKubectl() int {
 	// CheckErr prints the error as kubectl does, and exits.
 	kubectlutil.CheckErr(cli.RunNoErrOutput(kubectl.NewDefaultKubectlCommand()))
 	return 0
-}
-
-func kubeletsCommand() *cobra.Command {
-	var kubeconfig string
-	cmd := &cobra.Command{
-		Use: sandbox.KubeletsName,
-		RunE: func(*cobra.Command, []string) error {
-			config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-			if err != nil {
-				return err
-			}
-			client, err := kubernetes.NewForConfig(sandbox.Unthrottled(config))
-			if err != nil {
-				return err
-			}
-			return kubelet.Run(context.Background(), client, clock.RealClock{})
-		},
-	}
-	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "path of the kubeconfig")
-	return cmd
 }

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -8,10 +9,10 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/fake"
-	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
@@ -21,20 +22,37 @@ const lifetime = 5 * time.Minute
 // world is a cluster with one replica, on a clock of its own.
 type world struct {
 	*testing.T
-	client  *fake.Clientset
-	issuer  Issuer
-	chooser Chooser
-	now     time.Time
+	client client.Client
+	writes int
+	// createErr fails each creation.
+	createErr error
+	issuer    Issuer
+	chooser   Chooser
+	now       time.Time
 }
 
 func newWorld(t *testing.T) *world {
-	client := fake.NewClientset(&registrationv1.MutatingWebhookConfiguration{
+	w := &world{T: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	w.client = interceptor.NewClient(fake.NewClientBuilder().WithObjects(&registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.WebhookName, Annotations: map[string]string{v1alpha1.CertificateLifetimeAnnotation: lifetime.String()}},
 		Webhooks: []registrationv1.MutatingWebhook{{Name: "a", ClientConfig: registrationv1.WebhookClientConfig{
 			Service: &registrationv1.ServiceReference{Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.WebhookName},
 		}}},
+	}).Build(), interceptor.Funcs{
+		Create: func(ctx context.Context, c client.WithWatch, obj client.Object, _ ...client.CreateOption) error {
+			w.writes++
+			if w.createErr != nil {
+				return w.createErr
+			}
+			return c.Create(ctx, obj)
+		},
+		Update: func(ctx context.Context, c client.WithWatch, obj client.Object, _ ...client.UpdateOption) error {
+			w.writes++
+			return c.Update(ctx, obj)
+		},
 	})
-	return &world{T: t, client: client, issuer: Issuer{Client: client}, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
+	w.issuer.Client = w.client
+	return w
 }
 
 func (w *world) check(err error) {
@@ -45,20 +63,19 @@ func (w *world) check(err error) {
 }
 
 func (w *world) configuration() *registrationv1.MutatingWebhookConfiguration {
-	configuration, err := w.client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(w.Context(), v1alpha1.WebhookName, metav1.GetOptions{})
-	w.check(err)
+	configuration := &registrationv1.MutatingWebhookConfiguration{}
+	w.check(w.client.Get(w.Context(), client.ObjectKey{Name: v1alpha1.WebhookName}, configuration))
 	return configuration
 }
 
 func (w *world) edit(change func(*registrationv1.MutatingWebhookConfiguration)) {
 	configuration := w.configuration()
 	change(configuration)
-	_, err := w.client.AdmissionregistrationV1().MutatingWebhookConfigurations().Update(w.Context(), configuration, metav1.UpdateOptions{})
-	w.check(err)
+	w.check(w.client.Update(w.Context(), configuration))
 }
 
 func (w *world) secret() *corev1.Secret {
-	secret, err := w.issuer.liveSecret(w.Context())
+	secret, err := w.issuer.liveSecret(w.Context(), v1alpha1.WebhookName)
 	w.check(err)
 	return secret
 }
@@ -72,15 +89,6 @@ func (w *world) endpoint() Endpoint {
 func (w *world) cas() int {
 	cas, _ := cert.ParseCertsPEM(w.endpoint().Bundle)
 	return len(cas)
-}
-
-func (w *world) writes() (n int) {
-	for _, action := range w.client.Actions() {
-		if action.GetVerb() != "get" {
-			n++
-		}
-	}
-	return n
 }
 
 // step lets a second pass and has the replica act.
@@ -106,8 +114,8 @@ func TestAnAPIServerThatLagsTrustsEveryCertificate(t *testing.T) {
 		}
 	}
 	// One at the start, and one after each two thirds of a lifetime.
-	if len(served) != 5 || w.writes() != 2*5 || w.cas() != 2 {
-		t.Errorf("served %d certificates, with %d writes, and %d CAs are left", len(served), w.writes(), w.cas())
+	if len(served) != 5 || w.writes != 2*5 || w.cas() != 2 {
+		t.Errorf("served %d certificates, with %d writes, and %d CAs are left", len(served), w.writes, w.cas())
 	}
 }
 
@@ -127,13 +135,12 @@ func TestDamageIsMended(t *testing.T) {
 			w.edit(func(c *configuration) { c.Annotations[v1alpha1.CertificateLifetimeAnnotation] = "1m" })
 		}, true},
 		"a deleted Secret": {func(w *world) {
-			w.check(w.client.CoreV1().Secrets(v1alpha1.SystemNamespace).Delete(w.Context(), v1alpha1.WebhookName, metav1.DeleteOptions{}))
+			w.check(w.client.Delete(w.Context(), w.secret()))
 		}, true},
 		"a spoilt key": {func(w *world) {
 			secret := w.secret()
 			secret.Data[corev1.TLSPrivateKeyKey] = []byte("junk")
-			_, err := w.client.CoreV1().Secrets(v1alpha1.SystemNamespace).Update(w.Context(), secret, metav1.UpdateOptions{})
-			w.check(err)
+			w.check(w.client.Update(w.Context(), secret))
 		}, true},
 		"a long sleep": {func(w *world) { w.now = w.now.Add(10 * lifetime) }, true},
 	} {
@@ -155,9 +162,7 @@ func TestDamageIsMended(t *testing.T) {
 
 func TestFailedWritesDoNotFillTheBundle(t *testing.T) {
 	w := newWorld(t)
-	w.client.PrependReactor("create", "secrets", func(clienttesting.Action) (bool, runtime.Object, error) {
-		return true, nil, errors.New("over quota")
-	})
+	w.createErr = errors.New("over quota")
 	for range 10 {
 		if w.step() == nil {
 			t.Fatal("no error")
@@ -171,9 +176,9 @@ func TestFailedWritesDoNotFillTheBundle(t *testing.T) {
 func TestAStaleCacheCausesNoSecondCertificate(t *testing.T) {
 	w := newWorld(t)
 	w.check(w.step())
-	before := w.writes()
+	before := w.writes
 	_, err := (&Issuer{Client: w.client}).Sync(t.Context(), w.configuration(), nil, w.now)
-	if err != nil || w.writes() != before {
-		t.Errorf("another replica made %d writes: %v", w.writes()-before, err)
+	if err != nil || w.writes != before {
+		t.Errorf("another replica made %d writes: %v", w.writes-before, err)
 	}
 }

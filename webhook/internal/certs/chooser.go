@@ -29,6 +29,9 @@ func (c *Chooser) GetCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error)
 	return nil, errors.New("no serving certificate has been issued yet")
 }
 
+// HasCertificate reports whether there is one to serve.
+func (c *Chooser) HasCertificate() bool { return c.current.Load() != nil }
+
 // Offer considers the Secret's certificate. It returns how soon to offer it
 // again, or 0 if only a change of the Secret or the endpoint matters.
 func (c *Chooser) Offer(secret *corev1.Secret, endpoint Endpoint, now time.Time) time.Duration {

@@ -4,16 +4,15 @@ import (
 	"context"
 	"crypto/x509"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
@@ -25,17 +24,21 @@ const minLifetime = 10 * time.Second
 // Every replica runs one. They need no leader, since each write is conditional
 // and a CA is published before its certificate.
 type Issuer struct {
-	Client kubernetes.Interface
+	// Client must have no cache.
+	Client client.Client
+	// Adopt, if set, marks the Secret as the configuration's before it is saved.
+	Adopt func(secret *corev1.Secret, configuration client.Object)
 
 	// unsaved is a certificate that is not in the Secret yet. A retry uses it
 	// again, so that failures do not fill the bundle with CAs.
 	unsaved *corev1.Secret
 }
 
-// Sync takes the cached configuration and Secret; the Secret may be nil. It
-// returns how soon to call it again, or 0 if only a change of either matters.
-func (i *Issuer) Sync(ctx context.Context, configuration *registrationv1.MutatingWebhookConfiguration, secret *corev1.Secret, now time.Time) (time.Duration, error) {
-	text, asked := configuration.Annotations[v1alpha1.CertificateLifetimeAnnotation]
+// Sync takes a copy of the cached configuration, which it may update, and the cached
+// Secret of that name, or nil. It returns how soon to call it again, or 0 if only a
+// change of either matters.
+func (i *Issuer) Sync(ctx context.Context, configuration client.Object, secret *corev1.Secret, now time.Time) (time.Duration, error) {
+	text, asked := configuration.GetAnnotations()[v1alpha1.CertificateLifetimeAnnotation]
 	if !asked {
 		return 0, nil
 	}
@@ -49,7 +52,7 @@ func (i *Issuer) Sync(ctx context.Context, configuration *registrationv1.Mutatin
 	}
 	if untilRenewal(secret, endpoint.Host, lifetime, now) <= 0 {
 		// The cache may not show yet what another replica, or this one, has issued.
-		if secret, err = i.liveSecret(ctx); err != nil {
+		if secret, err = i.liveSecret(ctx, configuration.GetName()); err != nil {
 			return 0, err
 		}
 	}
@@ -84,8 +87,9 @@ func untilRenewal(secret *corev1.Secret, host string, lifetime time.Duration, no
 	return left - lifetime/3
 }
 
-func (i *Issuer) liveSecret(ctx context.Context) (*corev1.Secret, error) {
-	secret, err := i.Client.CoreV1().Secrets(v1alpha1.SystemNamespace).Get(ctx, v1alpha1.WebhookName, metav1.GetOptions{})
+func (i *Issuer) liveSecret(ctx context.Context, name string) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	err := i.Client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: name}, secret)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -93,15 +97,14 @@ func (i *Issuer) liveSecret(ctx context.Context) (*corev1.Secret, error) {
 }
 
 // publish has the API server trust the CA, besides those that have not expired.
-func (i *Issuer) publish(ctx context.Context, configuration *registrationv1.MutatingWebhookConfiguration, caPEM []byte, now time.Time) error {
+func (i *Issuer) publish(ctx context.Context, configuration client.Object, caPEM []byte, now time.Time) error {
 	cas, err := cert.ParseCertsPEM(caPEM)
 	if err != nil {
 		return err
 	}
-	configuration = configuration.DeepCopy()
 	changed := false
-	for h := range configuration.Webhooks {
-		bundle := &configuration.Webhooks[h].ClientConfig.CABundle
+	for _, config := range clientsOf(configuration) {
+		bundle := &config.CABundle
 		trusted, _ := cert.ParseCertsPEM(*bundle) // A missing or broken bundle trusts nothing.
 		if slices.ContainsFunc(trusted, cas[0].Equal) {
 			continue
@@ -113,27 +116,25 @@ func (i *Issuer) publish(ctx context.Context, configuration *registrationv1.Muta
 		changed = true
 	}
 	if changed {
-		_, err = i.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Update(ctx, configuration, metav1.UpdateOptions{})
+		err = i.Client.Update(ctx, configuration)
 	}
 	return err
 }
 
-// save writes the new certificate over old, which is nil if there is none. The
-// configuration owns the Secret, so however it is removed, the key goes with it.
-func (i *Issuer) save(ctx context.Context, old *corev1.Secret, owner *registrationv1.MutatingWebhookConfiguration) (err error) {
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.WebhookName}, Type: corev1.SecretTypeTLS}
+// save writes the new certificate over old, which is nil if there is none.
+func (i *Issuer) save(ctx context.Context, old *corev1.Secret, configuration client.Object) (err error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: configuration.GetName()}, Type: corev1.SecretTypeTLS}
 	if old != nil {
 		secret = old.DeepCopy()
 	}
-	secret.Data = i.unsaved.Data
-	secret.Labels = labels.Merge(secret.Labels, labels.Set{v1alpha1.AdmissionLabel: "true"})
-	secret.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: registrationv1.SchemeGroupVersion.String(), Kind: "MutatingWebhookConfiguration", Name: owner.Name, UID: owner.UID,
-	}}
-	if secrets := i.Client.CoreV1().Secrets(v1alpha1.SystemNamespace); old == nil {
-		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
+	secret.Data = maps.Clone(i.unsaved.Data)
+	if i.Adopt != nil {
+		i.Adopt(secret, configuration)
+	}
+	if old == nil {
+		err = i.Client.Create(ctx, secret)
 	} else {
-		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+		err = i.Client.Update(ctx, secret)
 	}
 	if err == nil {
 		i.unsaved = nil

@@ -1,4 +1,4 @@
-// Package certs keeps the webhook's serving certificate valid and trusted.
+// Package certs keeps a webhook's serving certificate valid and trusted.
 //
 // The certificate lives in a Secret, and the CAs that the API server trusts in
 // the webhook's configuration. An [Issuer], or cert-manager, writes both. Each
@@ -7,7 +7,6 @@
 package certs
 
 import (
-	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -16,10 +15,8 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"net"
-	"net/url"
 	"time"
 
-	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
@@ -32,44 +29,6 @@ const caKey = "ca.crt"
 
 // backdating lets a certificate be valid for an API server whose clock is behind.
 const backdating = time.Hour
-
-// Endpoint is how the API server calls the webhook.
-type Endpoint struct {
-	// Host is the name that the certificate must bear.
-	Host string
-	// Port is that of a URL, and empty for a Service.
-	Port   string
-	Bundle []byte
-}
-
-// EndpointOf reads a webhook configuration, whose entries all have one endpoint.
-func EndpointOf(configuration *registrationv1.MutatingWebhookConfiguration) (Endpoint, error) {
-	if len(configuration.Webhooks) == 0 {
-		return Endpoint{}, errors.New("the webhook configuration is empty")
-	}
-	client := configuration.Webhooks[0].ClientConfig
-	if client.Service != nil {
-		return Endpoint{Host: client.Service.Name + "." + client.Service.Namespace + ".svc", Bundle: client.CABundle}, nil
-	}
-	address, err := url.Parse(*client.URL)
-	if err != nil {
-		return Endpoint{}, err
-	}
-	return Endpoint{Host: address.Hostname(), Port: cmp.Or(address.Port(), "443"), Bundle: client.CABundle}, nil
-}
-
-// trusts reports whether the API server would accept the certificate.
-func (e Endpoint) trusts(certificate *tls.Certificate, now time.Time) bool {
-	opts := x509.VerifyOptions{DNSName: e.Host, CurrentTime: now, Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
-	opts.Roots.AppendCertsFromPEM(e.Bundle)
-	for _, der := range certificate.Certificate[1:] {
-		if intermediate, err := x509.ParseCertificate(der); err == nil {
-			opts.Intermediates.AddCert(intermediate)
-		}
-	}
-	_, err := certificate.Leaf.Verify(opts)
-	return err == nil
-}
 
 // certificateIn returns nil if the Secret is missing or holds no key pair.
 func certificateIn(secret *corev1.Secret) *tls.Certificate {

@@ -1,9 +1,8 @@
-// Package review answers the API server's admission reviews of new pods.
+// Package review answers the API server's admission reviews of new pods and of Bindings.
 package review
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,10 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,35 +28,26 @@ const (
 	readTimeout = 5 * time.Second
 )
 
-var reviewType = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
+// Type is that of a review and its answer.
+var Type = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"}
 
-// PatchFunc returns the JSON patch for a new pod, or nil.
-type PatchFunc func(context.Context, *admissionv1.AdmissionRequest) ([]byte, error)
-
-// Handler admits every pod, with a patch where one can be computed. It differs
-// from controller-runtime's in giving a bad review an HTTP error, and in
-// bounding the memory that reviews take.
+// Handler answers the reviews of one webhook. It differs from controller-runtime's
+// in giving a bad review an HTTP error, and in bounding the memory that reviews take.
 type Handler struct {
-	patch    PatchFunc
-	log      logr.Logger
-	logRate  rate.Sometimes
+	// known, if set, reports whether a caller may send reviews.
+	known func(*http.Request) bool
+	// respond also returns the result to count. Its error says how the review is malformed.
+	respond  func(*http.Request, *admissionv1.AdmissionRequest) (*admissionv1.AdmissionResponse, string, error)
 	inFlight *semaphore.Weighted
 	results  *prometheus.CounterVec
 }
 
-// NewHandler returns a handler that logs the errors of patch.
-func NewHandler(patch PatchFunc, log logr.Logger) *Handler {
+func newHandler(metric, help string, results ...string) *Handler {
 	h := &Handler{
-		patch:    patch,
-		log:      log,
-		logRate:  rate.Sometimes{Interval: 10 * time.Second},
 		inFlight: semaphore.NewWeighted(maxInFlight),
-		results: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: "stencil_admission_reviews_total",
-			Help: "Reviews sent to the webhook, by result: patched, unchanged, failed (admitted without its patch) or invalid.",
-		}, []string{"result"}),
+		results:  prometheus.NewCounterVec(prometheus.CounterOpts{Name: metric, Help: help}, []string{"result"}),
 	}
-	for _, result := range []string{"patched", "unchanged", "failed", "invalid"} {
+	for _, result := range append(results, "invalid") {
 		h.results.WithLabelValues(result) // a rate needs a zero to start from
 	}
 	return h
@@ -88,6 +76,8 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *httpError {
 		size = maxBody
 	}
 	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); {
+	case h.known != nil && !h.known(r):
+		return &httpError{errors.New("no webhook has this path"), http.StatusNotFound}
 	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", http.MethodPost)
 		return &httpError{errors.New("the method must be POST"), http.StatusMethodNotAllowed}
@@ -104,9 +94,15 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request) *httpError {
 	if failure != nil {
 		return failure
 	}
+	response, result, err := h.respond(r, req)
+	if err != nil {
+		return malformed(err)
+	}
+	response.UID = req.UID
+	h.results.WithLabelValues(result).Inc()
 	w.Header().Set("Content-Type", "application/json")
-	// If this fails the API server has given up, and admits the pod as it is.
-	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: reviewType, Response: h.respond(r.Context(), req)})
+	// If this fails the API server has given up, and goes on without an answer.
+	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: Type, Response: response})
 	return nil
 }
 
@@ -123,37 +119,21 @@ func read(w http.ResponseWriter, r *http.Request) (*admissionv1.AdmissionRequest
 	err := utiljson.Unmarshal(body.Bytes(), &review)
 	switch {
 	case err != nil:
-	case review.TypeMeta != reviewType:
-		err = fmt.Errorf("want kind %s of %s", reviewType.Kind, reviewType.APIVersion)
+	case review.TypeMeta != Type:
+		err = fmt.Errorf("want kind %s of %s", Type.Kind, Type.APIVersion)
 	case review.Request == nil || review.Request.UID == "":
 		err = errors.New("request.uid is missing")
-	case createsPod(review.Request) && !bytes.HasPrefix(review.Request.Object.Raw, []byte("{")):
-		err = errors.New("request.object is not an object")
 	default:
 		return review.Request, nil
 	}
-	return nil, &httpError{fmt.Errorf("malformed review: %w", err), http.StatusBadRequest}
+	return nil, malformed(err)
 }
 
-func createsPod(r *admissionv1.AdmissionRequest) bool {
-	return r.Operation == admissionv1.Create && r.SubResource == "" &&
-		r.Resource == metav1.GroupVersionResource(corev1.SchemeGroupVersion.WithResource("pods"))
+func malformed(err error) *httpError {
+	return &httpError{fmt.Errorf("malformed review: %w", err), http.StatusBadRequest}
 }
 
-func (h *Handler) respond(ctx context.Context, req *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
-	response := &admissionv1.AdmissionResponse{UID: req.UID, Allowed: true}
-	var err error
-	if createsPod(req) {
-		response.Patch, err = h.patch(ctx, req)
-	}
-	result := "unchanged"
-	switch {
-	case err != nil:
-		result, response.Patch = "failed", nil
-		h.logRate.Do(func() { h.log.Error(err, "Admitted a pod without routing or stamping it", "namespace", req.Namespace) })
-	case response.Patch != nil:
-		result, response.PatchType = "patched", new(admissionv1.PatchTypeJSONPatch)
-	}
-	h.results.WithLabelValues(result).Inc()
-	return response
+func creates(r *admissionv1.AdmissionRequest, resource, subresource string) bool {
+	return r.Operation == admissionv1.Create && r.SubResource == subresource &&
+		r.Resource == metav1.GroupVersionResource(corev1.SchemeGroupVersion.WithResource(resource))
 }

@@ -45,7 +45,7 @@ func catalogueHandler(t testing.TB, mutations ...configv1alpha1.Mutation) *Handl
 		t.Fatal(err)
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "1", Labels: map[string]string{"stencil.sh/scheduling": "enabled"}}}
-	return NewHandler(func(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
+	return NewPodHandler(func(ctx context.Context, request *admissionv1.AdmissionRequest) ([]byte, error) {
 		return mutator.Patch(ctx, request, namespace)
 	}, logr.Discard())
 }
@@ -67,7 +67,7 @@ func admitted(t *testing.T, w *httptest.ResponseRecorder) string {
 	t.Helper()
 	var answer admissionv1.AdmissionReview
 	err := json.Unmarshal(w.Body.Bytes(), &answer)
-	if r := answer.Response; err != nil || answer.TypeMeta != reviewType || r == nil || !r.Allowed || r.UID == "" || (r.Patch == nil) != (r.PatchType == nil) {
+	if r := answer.Response; err != nil || answer.TypeMeta != Type || r == nil || !r.Allowed || r.UID == "" || (r.Patch == nil) != (r.PatchType == nil) {
 		t.Fatalf("got %d %s", w.Code, w.Body)
 	}
 	return string(answer.Response.Patch)
@@ -85,7 +85,7 @@ func TestTheAnswerHoldsOnlyTheIntendedPatch(t *testing.T) {
 		"another scheduler's pod gets no patch":       {catalogueHandler(t), strings.Replace(goodReview, "default-scheduler", "volcano", 1), ""},
 		"an update gets no patch":                     {catalogueHandler(t), strings.Replace(goodReview, "CREATE", "UPDATE", 1), ""},
 		"a pod that the rules cannot read goes in":    {catalogueHandler(t), strings.Replace(goodReview, `"spec"`, `"other"`, 1), ""},
-		"a failure sends no half of a patch": {NewHandler(func(context.Context, *admissionv1.AdmissionRequest) ([]byte, error) {
+		"a failure sends no half of a patch": {NewPodHandler(func(context.Context, *admissionv1.AdmissionRequest) ([]byte, error) {
 			return []byte("["), errors.New("broken")
 		}, logr.Discard()), goodReview, ""},
 	} {

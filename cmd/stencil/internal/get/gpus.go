@@ -74,13 +74,12 @@ func listGPUs(ctx context.Context, v *view) (items []gpu, _ error) {
 		return nil, err
 	}
 	held := sim.Holdings().Nodes
-	loads, unreadable := model.CardLoads(cardHolders(v))
-	inDoubt := map[string]bool{}
-	for pod, err := range unreadable {
-		inDoubt[pod.Spec.NodeName] = true
-		v.warnf("the cards of pod %s/%s on %s are not counted: %v", pod.Namespace, pod.Name, pod.Spec.NodeName, err)
+	nodes := snapshot.All[*v1.Node](v.objects)
+	loads, unlisted := model.CardLoads(nodes, cardHolders(v))
+	for pod, err := range unlisted {
+		v.warnf("pod %s/%s holds room on %s that no card shows here: %v", pod.Namespace, pod.Name, pod.Spec.NodeName, err)
 	}
-	for _, node := range snapshot.All[*v1.Node](v.objects) {
+	for _, node := range nodes {
 		if !v.wants(node.Name, node.Labels) {
 			continue
 		}
@@ -92,7 +91,7 @@ func listGPUs(ctx context.Context, v *view) (items []gpu, _ error) {
 		} else if cards == nil && total.Sign() > 0 {
 			items = append(items, gpu{Node: node.Name, Type: node.Labels[productLabel], State: "Whole", Slots: usage{used.Value(), total.Value()}})
 		}
-		state := nodeState(v, node, inDoubt[node.Name])
+		state := nodeState(v, node)
 		for _, c := range cards {
 			load := loads[model.Card{Node: node.Name, ID: c.ID}]
 			items = append(items, gpu{
@@ -117,16 +116,14 @@ func cardHolders(v *view) []*v1.Pod {
 }
 
 // nodeState is the state of a node's cards that have no flaw of their own.
-func nodeState(v *view, node *v1.Node, inDoubt bool) string {
+func nodeState(v *view, node *v1.Node) string {
 	if lock, held := node.Annotations[hami.LockAnnotation]; held {
 		if _, err := hami.ParseLock(lock); err != nil {
 			v.warnf("node %s: %v", node.Name, err)
-			inDoubt = true
+			return "Malformed"
 		}
 	}
 	switch slots := node.Status.Allocatable[hami.ResourceCount]; {
-	case inDoubt:
-		return "Malformed"
 	case slots.IsZero():
 		return "Offline"
 	case v.scheduler.LockStalled(node, time.Now()):

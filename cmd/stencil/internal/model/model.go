@@ -18,6 +18,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/shard"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
@@ -91,9 +92,12 @@ func (s Scheduler) usable(shards []*v1alpha1.NodeShard) func(*v1.Node) bool {
 	return shard.NewScope(s.Name, schedulers).Usable
 }
 
-// Brief drops the end of a pod's message that only says, node by node, that no preemption helps.
+// Brief drops the part of a pod's message that only says, node by node, that no preemption helps.
 func Brief(message string) string {
 	brief, _, _ := strings.Cut(message, " preemption: 0/")
+	if _, note, noted := strings.Cut(message[len(brief):], verdict.NoEviction); noted {
+		return brief + verdict.NoEviction + note
+	}
 	return brief
 }
 

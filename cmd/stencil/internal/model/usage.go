@@ -29,21 +29,26 @@ func Names(list v1.ResourceList) []v1.ResourceName {
 // Card names one GPU.
 type Card struct{ Node, ID string }
 
-// CardLoads returns what the pods hold of each shared GPU, and the pods whose cards cannot be read.
-func CardLoads(pods []*v1.Pod) (loads map[Card]hami.Load, unreadable map[*v1.Pod]error) {
-	loads, unreadable = map[Card]hami.Load{}, map[*v1.Pod]error{}
+// CardLoads returns what the pods hold of each shared GPU, and the pods whose cards are not known.
+func CardLoads(nodes []*v1.Node, pods []*v1.Pod) (loads map[Card]hami.Load, unlisted map[*v1.Pod]error) {
+	loads, unlisted = map[Card]hami.Load{}, map[*v1.Pod]error{}
+	cardsOn := map[string][]hami.Card{}
+	for _, node := range nodes {
+		cardsOn[node.Name], _ = hami.CardsOf(node) // With a malformed annotation it has none.
+	}
 	for _, pod := range pods {
-		if pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) {
+		request, cards := hami.RequestOf(pod), cardsOn[pod.Spec.NodeName]
+		if request == nil || len(cards) == 0 || podutil.IsPodTerminal(pod) {
 			continue
 		}
-		charges, err := hami.Charges(pod)
+		charges, err := request.ChargesOf(pod, cards)
 		if err != nil {
-			unreadable[pod] = err
+			unlisted[pod] = err
 		}
 		for _, c := range charges {
 			card := Card{pod.Spec.NodeName, c.Card}
 			loads[card] = loads[card].Plus(c.Load, 1)
 		}
 	}
-	return loads, unreadable
+	return loads, unlisted
 }

@@ -2,11 +2,10 @@ package namespace
 
 import (
 	"context"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
@@ -15,11 +14,15 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
 
-// maxPodsNamed bounds the waiting pods that are named for one namespace.
-const maxPodsNamed = 20
+type disableOptions struct {
+	targets
+
+	wait    bool
+	timeout time.Duration
+}
 
 func newDisableCommand(env *cli.Env) *cobra.Command {
-	var t targets
+	var o disableOptions
 	cmd := &cobra.Command{
 		Use:   "disable (NAME... | -l SELECTOR)",
 		Short: "Give the new pods of namespaces back to the default scheduler",
@@ -27,25 +30,38 @@ func newDisableCommand(env *cli.Env) *cobra.Command {
 as they are.
 
 A pod's scheduler cannot be changed, so the command names the pods that still
-wait for Stencil. Delete one, and its replacement goes to the default scheduler.`,
+wait for Stencil. With --wait it returns once Stencil has placed them all, or
+with exit code 3 when the time is up. Waiting fails no Job; deleting pods can.`,
 		Example: `  # One namespace
   stencil namespace disable team-a
 
-  # All that are enabled
-  stencil namespace disable -l stencil.sh/scheduling`,
-		RunE: func(cmd *cobra.Command, names []string) error { return disable(cmd.Context(), env, &t, names) },
+  # All that are enabled, before you remove Stencil
+  stencil namespace disable -l stencil.sh/scheduling --wait`,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			switch {
+			case o.wait && o.dryRun:
+				return cli.Usagef("--wait cannot go with --dry-run, which lets new pods keep coming")
+			case cmd.Flags().Changed("timeout") && !o.wait:
+				return cli.Usagef("--timeout needs --wait")
+			case o.timeout <= 0:
+				return cli.Usagef("--timeout must be positive, not %s", o.timeout)
+			}
+			return o.run(cmd.Context(), env, names)
+		},
 	}
-	t.addTo(cmd, env)
-	cmd.Flags().BoolVar(&t.ignoreNotFound, "ignore-not-found", false, "Succeed even if a name or the selector finds no namespace")
+	o.addTo(cmd, env)
+	cmd.Flags().BoolVar(&o.ignoreNotFound, "ignore-not-found", false, "Succeed even if a name or the selector finds no namespace")
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "Return only once no pod of the namespaces waits for Stencil")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", time.Hour, "How long --wait waits")
 	return cmd
 }
 
-func disable(ctx context.Context, env *cli.Env, t *targets, names []string) error {
+func (o *disableOptions) run(ctx context.Context, env *cli.Env, names []string) error {
 	conn, err := env.Cluster.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	found, err := t.find(ctx, conn, names)
+	found, err := o.find(ctx, conn, names)
 	if err != nil || len(found) == 0 {
 		return err
 	}
@@ -53,57 +69,42 @@ func disable(ctx context.Context, env *cli.Env, t *targets, names []string) erro
 		outcome := "already disabled"
 		if _, ok := ns.Labels[v1alpha1.SchedulingLabel]; ok {
 			outcome = "disabled"
-			if _, err := t.relabel(ctx, conn, ns.Name, map[string]*string{v1alpha1.SchedulingLabel: nil}); err != nil {
+			if _, err := o.relabel(ctx, conn, ns.Name, map[string]*string{v1alpha1.SchedulingLabel: nil}); err != nil {
 				return err
 			}
 		}
-		t.report(env, ns, outcome)
+		o.report(env, ns, outcome)
 	}
 	// The pods are listed once no more can join them.
-	if installer, err := install.New(conn); err == nil && !t.dryRun {
+	if installer, err := install.New(conn); err == nil && !o.dryRun {
 		awaitRouting(ctx, installer, found[len(found)-1].Name, false)
 	}
-	reportWaiting(ctx, env, conn, found)
-	return nil
+	return o.seeToWaitingPods(ctx, env, conn, found)
 }
 
-func reportWaiting(ctx context.Context, env *cli.Env, conn *kube.Connection, found []*v1.Namespace) {
-	anyWait := false
+func (o *disableOptions) seeToWaitingPods(ctx context.Context, env *cli.Env, conn *kube.Connection, found []*v1.Namespace) error {
+	waiting := backlog{}
 	for _, ns := range found {
-		pods, err := waitingPods(ctx, conn, ns)
-		if err != nil {
-			env.Warnf("cannot tell whether pods in %s still wait for Stencil: %v", ns.Name, err)
-		}
-		if len(pods) == 0 {
-			continue
-		}
-		anyWait = true
-		env.Printf("Still waiting for Stencil in %s:", ns.Name)
-		for _, pod := range pods[:min(len(pods), maxPodsNamed)] {
-			env.Printf("  %s", pod)
-		}
-		if len(pods) > maxPodsNamed {
-			env.Printf("  and %s more", term.Number(len(pods)-maxPodsNamed))
+		if err := waiting.refresh(ctx, conn, ns); err != nil && o.wait {
+			return err
+		} else if err != nil {
+			env.Warnf("%v", err)
 		}
 	}
-	if anyWait {
-		env.Printf("A pod's scheduler cannot be changed: keep Stencil running, or recreate them.")
-	}
-}
-
-// waitingPods names the namespace's pods that no one but a Stencil will place.
-func waitingPods(ctx context.Context, conn *kube.Connection, ns *v1.Namespace) ([]string, error) {
-	pods, err := conn.Client.CoreV1().Pods(ns.Name).List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=,status.phase=Pending"})
-	if err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, pod := range pods.Items {
-		stamped := pod.Labels[v1alpha1.TemplateUIDLabel] != "" && pod.Spec.SchedulerName != v1.DefaultSchedulerName
-		ours := stamped || slices.Contains([]string{v1alpha1.DefaultSchedulerName, schedulerOf(ns)}, pod.Spec.SchedulerName)
-		if ours && pod.DeletionTimestamp == nil {
-			names = append(names, pod.Name)
+	if o.wait && len(waiting) > 0 {
+		if err := waiting.await(ctx, env, conn, o.timeout); err != nil {
+			return err
 		}
 	}
-	return names, nil
+	if len(waiting) > 0 {
+		waiting.print(env)
+	}
+	switch {
+	case !o.wait:
+	case len(waiting) > 0:
+		return cli.Nof("Stencil has yet to place %s after %s; '%s why -A' says why", term.Count(waiting.size(), "pod"), o.timeout, env.Program)
+	default:
+		env.Printf("No pod of these namespaces waits for Stencil.")
+	}
+	return nil
 }

@@ -14,10 +14,15 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/peers"
 	"github.com/stencil-scheduler/stencil/internal/served"
 	"github.com/stencil-scheduler/stencil/internal/shard"
+	"github.com/stencil-scheduler/stencil/scheduler"
+	"github.com/stencil-scheduler/stencil/webhook"
 )
 
 // addComponents sets up what the components share, and then each of them.
-func addComponents(ctx context.Context, mgr manager.Manager, p process, chosen []component) error {
+func addComponents(ctx context.Context, mgr manager.Manager, p process, chosen []component) (err error) {
+	if p.webhooks, err = webhook.NewServer(mgr, webhook.Options{Address: p.config.Admission.Webhook.Address, Metrics: p.metrics}); err != nil {
+		return err
+	}
 	if p.elector != nil {
 		client, err := kubernetes.NewForConfigAndClient(kube.Protobuf(mgr.GetConfig()), mgr.GetHTTPClient())
 		if err != nil {
@@ -32,7 +37,7 @@ func addComponents(ctx context.Context, mgr manager.Manager, p process, chosen [
 		if err := errors.Join(mgr.Add(p.peers), mgr.Add(p.elector), mgr.AddHealthzCheck("lease", p.elector.Healthy)); err != nil {
 			return err
 		}
-		p.shards, p.gangs = shard.NewSource(p.apis), newGangs(mgr, p, chosen)
+		p.shards, p.gangs, p.arbiter = shard.NewSource(p.apis), newGangs(mgr, p, chosen), &scheduler.Arbiter{}
 	}
 	for _, c := range chosen {
 		host := mgr

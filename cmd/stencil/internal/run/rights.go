@@ -9,16 +9,21 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/deploy"
 )
 
 // checkRights compares the user's rights with the roles that the install
 // grants. Without it, a missing right would show as a cache that never syncs.
-func checkRights(ctx context.Context, conn *kube.Connection, chosen []component, o options) error {
+func checkRights(ctx context.Context, conn *kube.Connection, chosen []component, o options, config configv1alpha1.Configuration) error {
 	var roles []string
 	for _, c := range chosen {
-		roles = append(roles, c.roles...)
+		for _, role := range c.roles {
+			if !optionalRoles[role].isOff(config) && !slices.Contains(roles, role) {
+				roles = append(roles, role)
+			}
+		}
 	}
 	if anyLeads(chosen) {
 		roles = append(roles, "stencil:leader-election")

@@ -19,11 +19,14 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	if err != nil {
 		return err
 	}
+	if chosen, err = wantedBy(file.Configuration, chosen); err != nil {
+		return err
+	}
 	conn, err := env.Cluster.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	if err := checkRights(ctx, conn, chosen, o); err != nil {
+	if err := checkRights(ctx, conn, chosen, o, file.Configuration); err != nil {
 		return err
 	}
 

@@ -89,7 +89,7 @@ func (v *pageView) addMap(result *run) {
 	for _, o := range result.outcomes {
 		pods = append(pods, o.pod)
 	}
-	loads, _ := model.CardLoads(pods) // The scheduler keeps off a node whose cards are in doubt.
+	loads, _ := model.CardLoads(result.nodes, pods) // A pod whose cards are not known shows in its node's figures.
 	zones := map[string]*zone{}
 	for _, node := range result.nodes {
 		name := node.Labels[v1.LabelTopologyZone]

@@ -42,7 +42,7 @@ func (o *options) print(env *cli.Env, r *report) error {
 	})
 	section(page, "Preempted", r.Preempted, limit, func(shown []victim) {
 		for _, v := range shown {
-			page.Text(1, "%s/%s on %s, for %s", v.Namespace, v.Name, v.Node, v.For)
+			page.Text(1, "%s/%s on %s, for %s (%s)", v.Namespace, v.Name, v.Node, v.For, cmp.Or(v.Rule, "leaving anyway"))
 		}
 	})
 	section(page, "Requested", r.usage(), limit, func(shown []usage) {

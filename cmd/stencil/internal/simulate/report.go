@@ -14,6 +14,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
 // report is "-o json".
@@ -73,6 +74,7 @@ type victim struct {
 	Name      string       `json:"name"`
 	Node      string       `json:"node"`
 	For       podowner.Ref `json:"for"`
+	Rule      verdict.Rule `json:"rule,omitempty"`
 }
 
 func newReport(p *plan, result *run) *report {
@@ -103,7 +105,7 @@ func newReport(p *plan, result *run) *report {
 	}
 	r.Fits = r.Waiting == 0 && len(r.Refused) == 0
 	for _, e := range result.preemptions {
-		r.Preempted = append(r.Preempted, victim{e.victim.Namespace, e.victim.Name, e.victim.Spec.NodeName, podowner.Of(e.by)})
+		r.Preempted = append(r.Preempted, victim{e.victim.Namespace, e.victim.Name, e.victim.Spec.NodeName, podowner.Of(e.by), e.rule})
 	}
 	for _, node := range result.nodes {
 		model.Add(r.Requested, result.holdings.Nodes[node.Name])
@@ -147,6 +149,11 @@ func (r *run) warnings() (warnings []string) {
 	}
 	if slices.Sort(lost); len(lost) > 0 {
 		warnings = append(warnings, "leaving out the pods whose node is not in the input: "+term.List(lost, 5))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.queues)) {
+		for _, u := range r.queues[name].Unoffered {
+			warnings = append(warnings, "queue "+name+": "+u.Message)
+		}
 	}
 	labelled := slices.ContainsFunc(r.nodes, func(n *v1.Node) bool { return n.Labels[v1alpha1.ShardLabel] != "" })
 	if !labelled && len(snapshot.All[*v1alpha1.NodeShard](r.plan.objects)) > 0 {

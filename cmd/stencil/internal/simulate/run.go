@@ -43,6 +43,7 @@ type run struct {
 	// adopted counts the pods that are placed though they name the default scheduler.
 	adopted  int
 	holdings verdict.Holdings
+	queues   map[string]verdict.Queue
 }
 
 // outcome is how one pod stands.
@@ -55,7 +56,10 @@ type outcome struct {
 	rebirths int
 }
 
-type eviction struct{ victim, by *v1.Pod }
+type eviction struct {
+	victim, by *v1.Pod
+	rule       verdict.Rule
+}
 
 // run places the plan's pods, on its nodes and some more.
 func (p *plan) run(ctx context.Context, more []*v1.Node, newProgress func(pods int) term.Progress) (_ *run, err error) {
@@ -90,7 +94,7 @@ func (p *plan) run(ctx context.Context, more []*v1.Node, newProgress func(pods i
 			return nil, err
 		}
 	}
-	r.holdings, r.sim = r.sim.Holdings(), nil
+	r.holdings, r.queues, r.sim = r.sim.Holdings(), r.sim.Queues(), nil
 	return r, nil
 }
 
@@ -145,8 +149,8 @@ func (r *run) act(d scheduler.Decision) error {
 	if o := r.byUID[d.Pod.UID]; o != nil {
 		o.reason, o.message = d.Reason, model.Brief(d.Message)
 	}
-	for _, victim := range d.Victims {
-		if err := r.evict(victim, d.Pod); err != nil {
+	for i, victim := range d.Victims {
+		if err := r.evict(victim, d.Pod, d.Rules[i]); err != nil {
 			return err
 		}
 	}
@@ -163,8 +167,8 @@ func (r *run) bind(o *outcome, node string, annotations map[string]string) error
 }
 
 // evict deletes a victim, and has its controller make it again.
-func (r *run) evict(victim, by *v1.Pod) error {
-	r.preemptions = append(r.preemptions, eviction{victim, by})
+func (r *run) evict(victim, by *v1.Pod, rule verdict.Rule) error {
+	r.preemptions = append(r.preemptions, eviction{victim, by, rule})
 	delete(r.settled, victim.UID)
 	if err := r.sim.Delete(victim); err != nil {
 		return err

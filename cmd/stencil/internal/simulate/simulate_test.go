@@ -214,6 +214,9 @@ func TestOutcomes(t *testing.T) {
 
 func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 	const place = "standard input: document 2: "
+	queue := func(spec string) string {
+		return "{apiVersion: stencil.sh/v1alpha1, kind: Queue, metadata: {name: q}, spec: {" + spec + "}}"
+	}
 	for input, want := range map[string]string{
 		deployment("web", 2_000_001, spec("1")):                place + "spec.replicas: Invalid value: 2000001: must be from 0 to the limit of 2,000,000",
 		deployment("web", -1, spec("1")):                       place + "spec.replicas: Invalid value: -1",
@@ -222,6 +225,11 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		pod("p", spec("lots")):                                 place + "spec.containers[0].resources.requests.cpu: must be a quantity",
 		pod("p", spec("1, memroy: 1Gi")):                       place + `spec.containers[0].resources.requests: Invalid value: "memroy"`,
 		pod("p", spec("1", "nodeSelectr: {}")):                 place + `unknown field "spec.nodeSelectr"`,
+		queue("reclaimPolicy: fairshare"):                      place + `spec.reclaimPolicy: Unsupported value: "fairshare"`,
+		queue("guarantee: {cpu: 2}, capability: {cpu: 1}"):     place + "spec.guarantee: Invalid value",
+		queue("minRuntime: -5m"):                               place + "spec.minRuntime: Invalid value",
+		queue("priorityClasses: [very high]"):                  place + "spec.priorityClasses[0]: Invalid value",
+		queue("namespaceSelector: {matchLabels: {a b: c}}"):    place + "spec.namespaceSelector.matchLabels: Invalid value",
 		pod("p", "{}"):                                         place + "spec.containers: Required value",
 		"{apiVersion: stencil.sh/v1alpha1, kind: Qeue}":        place + `stencil.sh/v1alpha1 has no kind "Qeue"`,
 		"{apiVersion: snapshot.stencil.sh/v2, kind: Snapshot}": place + "this release reads a Snapshot of snapshot.stencil.sh/v1",
@@ -263,8 +271,8 @@ func TestWhatHasNoEffectIsWarnedOf(t *testing.T) {
 	}
 	want := []string{
 		`standard input: document 1: status.allocatable: "memroy" ` + noResource,
-		`standard input: document 2: spec.capability: "gpu" ` + noResource,
 		"standard input: document 3: any pods of this Rollout.argoproj.io are left out, since its kind is not simulated",
+		"queue q: spec.capability names gpu, which no node or DeviceClass offers, so it caps nothing that can run now",
 	}
 	if diff := cmp.Diff(want, r.Warnings); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
@@ -307,5 +315,22 @@ func TestTextStaysText(t *testing.T) {
 	}
 	if strings.ContainsAny(stdout+string(html), "\x1b\u202e") || strings.Contains(string(html), "<script") {
 		t.Errorf("the text can act in\n%q\n%q", stdout, html)
+	}
+}
+
+func TestAQueueAmountThatNothingOffersIsInTheReportAndOnThePage(t *testing.T) {
+	const (
+		queue = "{apiVersion: stencil.sh/v1alpha1, kind: Queue, metadata: {name: q}, spec: {capability: {nvidia.com/gpus: 1, nvidia.com/gpumem: 9000}}}"
+		want  = "queue q: spec.capability names nvidia.com/gpus, which no node or DeviceClass offers, so it caps nothing that can run now (did you mean nvidia.com/gpu?)"
+	)
+	file := filepath.Join(t.TempDir(), "page.html")
+	out, err := simulate(t, "-o json --html "+file, gpuNode, queue)
+	page, readErr := os.ReadFile(file)
+	var r report
+	if err := errors.Join(err, readErr, json.Unmarshal([]byte(out), &r)); err != nil {
+		t.Fatal(err)
+	}
+	if !slices.Equal(r.Warnings, []string{want}) || !strings.Contains(string(page), want) {
+		t.Errorf("got the warnings %q, want %q in them and on the page", r.Warnings, want)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
@@ -97,5 +99,35 @@ func TestTheSchedulerTakesEveryKindThatIsReadForIt(t *testing.T) {
 	s.Config.SetDefaults()
 	if _, err := s.Load(t.Context(), objects); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestASnapshotKeepsWhatDecidesAnEviction(t *testing.T) {
+	const meta = `{name: x, labels: {stencil.sh/preemptible: "false", volcano.sh/preemptable: "false"},
+  annotations: {stencil.sh/charged-queue: q, volcano.sh/preemptable: "false"}}`
+	_, files, err := snapshot.ReadFiles([]string{"-"}, strings.NewReader(strings.Join([]string{
+		"{apiVersion: v1, kind: Pod, metadata: " + meta + `, spec: {nodeName: a, priorityClassName: high}, status: {startTime: "2026-01-02T03:04:05Z"}}`,
+		"{apiVersion: apps/v1, kind: Deployment, metadata: " + meta + ", spec: {template: {metadata: " + meta + "}}}",
+		"{apiVersion: batch/v1, kind: Job, metadata: " + meta + "}",
+		"{apiVersion: stencil.sh/v1alpha1, kind: PodGroup, metadata: " + meta + "}",
+		"{apiVersion: scheduling.volcano.sh/v1beta1, kind: PodGroup, metadata: " + meta + "}",
+	}, "\n---\n")))
+	if err != nil || len(files.Objects) != 5 {
+		t.Fatalf("got %+v, %v", files, err)
+	}
+	facts := func(obj client.Object) []map[string]string {
+		all := []map[string]string{obj.GetLabels(), obj.GetAnnotations()}
+		if template := snapshot.TemplateOf(obj); template != nil {
+			all = append(all, template.Labels, template.Annotations)
+		}
+		if pod, ok := obj.(*v1.Pod); ok {
+			all = append(all, map[string]string{pod.Spec.PriorityClassName: pod.Status.StartTime.String()})
+		}
+		return all
+	}
+	for _, obj := range files.Objects {
+		if diff := cmp.Diff(facts(obj.Object), facts(snapshot.Strip(obj.Object))); diff != "" {
+			t.Errorf("(-read +kept):\n%s", diff)
+		}
 	}
 }

@@ -47,6 +47,8 @@ var (
 	StatefulSets = inNamespace(appsv1.SchemeGroupVersion, "StatefulSet", "statefulsets")
 	Jobs         = inNamespace(batchv1.SchemeGroupVersion, "Job", "jobs")
 	Shards       = inCluster(v1alpha1.GroupVersion, "NodeShard", "nodeshards")
+	// DeviceClasses may offer extended resources.
+	DeviceClasses = inCluster(resourcev1.SchemeGroupVersion, "DeviceClass", "deviceclasses")
 	// Reservations are the scheduler's own record.
 	Reservations = inCluster(v1alpha1.GroupVersion, "Reservation", "reservations")
 )
@@ -67,7 +69,7 @@ var (
 
 	// ForScheduling is what the scheduler reads.
 	ForScheduling = slices.Concat([]Kind{
-		Namespaces, Nodes, Shards,
+		Namespaces, Nodes, Shards, Deployments,
 		inCluster(schedulingv1.SchemeGroupVersion, "PriorityClass", "priorityclasses"),
 		inNamespace(policyv1.SchemeGroupVersion, "PodDisruptionBudget", "poddisruptionbudgets"),
 		inNamespace(v1.SchemeGroupVersion, "ResourceQuota", "resourcequotas"),
@@ -80,7 +82,7 @@ var (
 		inCluster(storagev1.SchemeGroupVersion, "CSIDriver", "csidrivers"),
 		inNamespace(storagev1.SchemeGroupVersion, "CSIStorageCapacity", "csistoragecapacities"),
 		inCluster(storagev1.SchemeGroupVersion, "VolumeAttachment", "volumeattachments"),
-		inCluster(resourcev1.SchemeGroupVersion, "DeviceClass", "deviceclasses"),
+		DeviceClasses,
 		inCluster(resourcev1.SchemeGroupVersion, "DeviceTaintRule", "devicetaintrules"),
 		inCluster(resourcev1.SchemeGroupVersion, "ResourceSlice", "resourceslices"),
 		inNamespace(resourcev1.SchemeGroupVersion, "ResourceClaim", "resourceclaims"),
@@ -88,7 +90,6 @@ var (
 
 	// ForCreating is what else decides which pods come to be.
 	ForCreating = []Kind{
-		Deployments,
 		inNamespace(appsv1.SchemeGroupVersion, "DaemonSet", "daemonsets"),
 		inNamespace(batchv1.SchemeGroupVersion, "CronJob", "cronjobs"),
 		inNamespace(v1.SchemeGroupVersion, "LimitRange", "limitranges"),

@@ -54,8 +54,10 @@ const (
 	reasonNotRouted  = "NotRouted"
 	reasonNotRunning = "SchedulerNotRunning"
 	reasonPosition   = "QueuePosition"
+	reasonQuota      = "ResourceQuota"
 	reasonShard      = "OutsideShard"
 	reasonPreempting = "Preempting"
+	reasonNoEviction = "NoEviction"
 	// reasonStatus is the pod's own condition, where nothing newer can be worked out.
 	reasonStatus = "Status"
 )

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
@@ -17,6 +18,8 @@ import (
 const (
 	// maxFates bounds the explanations of one workload.
 	maxFates = 5
+	// maxGuessed bounds the trials of schedulers that are not running, since each loads the whole cluster.
+	maxGuessed = 3
 	// listed is how many nodes an explanation lists, and listedWide how many with -o wide.
 	listed, listedWide = 3, 10
 )
@@ -98,7 +101,9 @@ func fateOf(pod *v1.Pod, t *trial) fate {
 // instanceOf returns the name of the pod's scheduler, if there is a sign that it is a Stencil.
 func (q *inquiry) instanceOf(pod *v1.Pod) string {
 	name := pod.Spec.SchedulerName
-	stamped := pod.Labels[v1alpha1.TemplateUIDLabel] != "" && name != v1.DefaultSchedulerName
+	// A pod's author can forge the stamp, and so make up any number of schedulers, with any names.
+	stamped := pod.Labels[v1alpha1.TemplateUIDLabel] != "" && name != v1.DefaultSchedulerName &&
+		cli.CheckSchedulerName(name) == nil && (q.trials[name] != nil || len(q.trials) < len(q.running)+maxGuessed)
 	if slices.Contains(q.running, name) || stamped || name == q.namespace(pod).GetLabels()[v1alpha1.SchedulerLabel] {
 		return name
 	}

@@ -69,25 +69,29 @@ func (t *trial) scores(ctx context.Context, objects []client.Object, pod *v1.Pod
 }
 
 var advice = map[string]string{
-	v1alpha1.ReasonPodGroupNotFound: "Create the PodGroup. For an annotated workload Stencil does, or says why not in an event on the workload.",
-	v1alpha1.ReasonPodGroupInvalid:  "Correct that field of the PodGroup.",
-	v1alpha1.ReasonGangIncomplete:   "Create the missing members, or lower the gang's minimum.",
-	v1alpha1.ReasonQueueNotFound:    "Create the Queue, or name another.",
-	v1alpha1.ReasonQueueClosed:      "Open the Queue, or name another.",
-	v1alpha1.ReasonQueueForbidden:   "Give the namespace the labels that the Queue selects, or name another.",
-	v1alpha1.ReasonGPUQuotaExceeded: "Wait for the namespace's pods to end, ask for less, or raise its ResourceQuota.",
-	v1alpha1.ReasonQueueFull:        "Wait for the queue's pods to end, ask for less, or raise its capability.",
-	v1alpha1.ReasonReserved:         "Wait for the reservation to be used or to end, or add nodes. \"stencil get reservations\" lists them.",
+	v1alpha1.ReasonPodGroupNotFound:      "Create the PodGroup. For an annotated workload Stencil does, or says why not in an event on the workload.",
+	v1alpha1.ReasonPodGroupInvalid:       "Correct that field of the PodGroup.",
+	v1alpha1.ReasonGangIncomplete:        "Create the missing members, or lower the gang's minimum.",
+	v1alpha1.ReasonQueueNotFound:         "Create the Queue, or name another.",
+	v1alpha1.ReasonQueueClosed:           "Open the Queue, or name another.",
+	v1alpha1.ReasonQueueForbidden:        "Ask for the Queue to select the namespace and list the priority class, or name another.",
+	v1alpha1.ReasonResourceQuotaExceeded: "Wait for the namespace's pods to end, lower the group's minResources, or raise the ResourceQuota.",
+	v1alpha1.ReasonGPUQuotaExceeded:      "Wait for the namespace's pods to end, ask for less, or raise its ResourceQuota.",
+	v1alpha1.ReasonQueueFull:             "Wait for the queue's pods to end, ask for less, or raise its capability.",
+	v1alpha1.ReasonReserved:              "Wait for the reservation to be used or to end, or add nodes. \"stencil get reservations\" lists them.",
 }
 
 // causes returns those that come before any node: the gang, the queue, the pod's place in it.
 func (t *trial) causes(pod *v1.Pod) (causes []cause) {
 	d, resolved := t.outcomes[pod.UID], t.sim.Resolve(pod)
 	if d.Reason != "" && d.Reason != v1.PodReasonUnschedulable {
-		if incomplete := t.incomplete(resolved.Gang); incomplete != "" && d.Reason != v1alpha1.ReasonGangIncomplete {
-			causes = append(causes, cause{v1alpha1.ReasonGangIncomplete, incomplete, advice[v1alpha1.ReasonGangIncomplete]})
+		causes = t.incomplete(d, resolved.Gang)
+		if d.Reason != v1alpha1.ReasonGangIncomplete {
+			causes = append(causes, cause{d.Reason, d.Message, advice[d.Reason]})
 		}
-		causes = append(causes, cause{d.Reason, d.Message, advice[d.Reason]})
+	}
+	if _, note, noted := strings.Cut(d.Message, verdict.NoEviction); noted {
+		causes = append(causes, cause{Reason: reasonNoEviction, Message: note})
 	}
 	if position := t.position(pod, resolved); position != "" {
 		causes = append(causes, cause{Reason: reasonPosition, Message: position})
@@ -98,9 +102,24 @@ func (t *trial) causes(pod *v1.Pod) (causes []cause) {
 	return causes
 }
 
-// incomplete is for a gang that its queue bars, which the scheduler tells first.
-func (t *trial) incomplete(key gang.Key) string {
-	minimum, members := 0, 0
+// incomplete says that a gang lacks members, and why if it can. It does so also for a gang that its queue bars, which the scheduler tells first.
+func (t *trial) incomplete(d outcome, key gang.Key) []cause {
+	members, minimum := t.size(key)
+	c := cause{v1alpha1.ReasonGangIncomplete, d.Message, advice[v1alpha1.ReasonGangIncomplete]}
+	if d.Reason != v1alpha1.ReasonGangIncomplete {
+		if members >= minimum {
+			return nil
+		}
+		c.Message = fmt.Sprintf("the gang has %d of the %d pods that it needs", members, minimum)
+	}
+	if quota, ok := t.quotaCause(d.Pod, key, members, minimum); ok {
+		c.Advice = ""
+		return []cause{c, quota}
+	}
+	return []cause{c}
+}
+
+func (t *trial) size(key gang.Key) (members, minimum int) {
 	for _, obj := range t.objects {
 		if obj.GetNamespace() != key.Namespace {
 			continue
@@ -114,10 +133,7 @@ func (t *trial) incomplete(key gang.Key) string {
 			}
 		}
 	}
-	if members >= minimum {
-		return ""
-	}
-	return fmt.Sprintf("the gang has %d of the %d pods that it needs", members, minimum)
+	return members, minimum
 }
 
 // position is empty for a pod that nobody is ahead of.

@@ -74,6 +74,13 @@ func TestExplanations(t *testing.T) {
 		enabled = "{apiVersion: v1, kind: Namespace, metadata: {name: ns, labels: {stencil.sh/scheduling: enabled}}}"
 	)
 	plain := node("a", "4", "host: a", "")
+	twoGangs := []string{
+		plain, own("PodGroup", "namespace: ns, name: g", "minMember: 2"), pod("p", member, "cpu: 2"),
+		own("PodGroup", "namespace: ns, name: h", "minMember: 2"), pod("rival", "stencil.sh/pod-group: h", "cpu: 2"),
+	}
+	quota := func(hard, used, spec string) string {
+		return fmt.Sprintf("{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: ns, name: team}, spec: {%s}, status: {hard: {%s}, used: {%s}}}", spec, hard, used)
+	}
 	for name, tc := range map[string]struct {
 		cluster []string
 		// want must all be there, in this order.
@@ -82,6 +89,10 @@ func TestExplanations(t *testing.T) {
 		"it fits, behind others": {
 			[]string{plain, pod("first", "", "cpu: 1"), pod("p", "", "cpu: 1")},
 			[]string{"fits now: a can take it", "QueuePosition: the scheduler has 1 pod to place before it"},
+		},
+		"its guarantee is held where it cannot be reclaimed": {
+			[]string{plain, own("Queue", "name: q", "guarantee: {cpu: 4}"), pod("early", "", "cpu: 4", "nodeName: a"), pod("p", "stencil.sh/queue: q", "cpu: 1")},
+			[]string{"1. NoEviction: The pods of queue default are never reclaimed", "create one named default"},
 		},
 		"the policies are off": {
 			[]string{enabled, plain, pod("p", "", "", "schedulerName: default-scheduler", "schedulingGates: [{name: quota}]")},
@@ -93,6 +104,20 @@ func TestExplanations(t *testing.T) {
 		"the gang comes before the queue, and the nodes last": {
 			[]string{plain, own("PodGroup", "namespace: ns, name: g", "minMember: 2, queue: q"), own("Queue", "name: q", "closed: true"), pod("p", member, "cpu: 5")},
 			[]string{"1. GangIncomplete: the gang has 1 of the 2", "2. QueueClosed", "Nodes: 0 of 1", "1 cpu short"},
+		},
+		"another gang holds the quota that its members need": {
+			append(twoGangs, quota("requests.cpu: 4", "requests.cpu: 4", "")),
+			[]string{
+				"1. GangIncomplete", "2. ResourceQuota: its missing members cannot be created: they need 2 more of requests.cpu, and ResourceQuota team has 4 of 4 in use",
+				"hold part of it: pod/rival (1 pod)", "Either raise the quota's requests.cpu to 6, or suspend",
+			},
+		},
+		"the gang is larger than the quota": {append(twoGangs, quota("pods: 1", "pods: 2", "")), []string{"The gang alone is larger", "pods to 3"}},
+		"a quota of another scope is not blamed": {
+			append(twoGangs, quota("pods: 2", "pods: 2", "scopes: [BestEffort]")), []string{"1. GangIncomplete", "Create the missing members"},
+		},
+		"a forged stamp makes no scheduler of any text": {
+			[]string{plain, pod("p", "stencil.sh/template-uid: u", "", "schedulerName: a/b")}, []string{"NotRouted: the pod's scheduler is a/b"},
 		},
 		"the queue is full": {
 			[]string{plain, own("Queue", "name: q", "capability: {cpu: 1}"), pod("p", "stencil.sh/queue: q", "cpu: 2")},
@@ -183,5 +208,19 @@ func TestExplanations(t *testing.T) {
 				t.Errorf("node c is scored in\n%s", got)
 			}
 		})
+	}
+}
+
+func TestForgedStampsCostABoundedNumberOfTrials(t *testing.T) {
+	q := &inquiry{scheduler: "stencil", trials: map[string]*trial{}, configOf: func(name string) (model.Scheduler, error) { return model.Scheduler{Name: name}, nil }}
+	for i := range 100 {
+		pod := &v1.Pod{Spec: v1.PodSpec{SchedulerName: fmt.Sprint("made-up-", i)}}
+		pod.Labels = map[string]string{"stencil.sh/template-uid": "forged"}
+		if _, err := q.nearestTrial(pod); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(q.trials) != maxGuessed {
+		t.Errorf("got %d trials, want %d", len(q.trials), maxGuessed)
 	}
 }

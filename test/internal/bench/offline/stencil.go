@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/clock"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
@@ -137,8 +138,9 @@ func (s *simulated) carryOut(decision scheduler.Decision) error {
 		s.reused++
 	}
 	bound := synthetic.Bound(decision.Pod, decision.Node)
-	if decision.Annotations != nil {
-		bound.Annotations, s.outcome.Annotations[bound.Name] = decision.Annotations, decision.Annotations
+	bound.Annotations = decision.Annotations
+	if _, hasCards := decision.Annotations[hami.AllocatedAnnotation]; hasCards {
+		s.outcome.Annotations[bound.Name] = decision.Annotations
 	}
 	if err := s.Apply(bound); err != nil || !s.churn || s.placed%PodsPerNodeChange != 0 {
 		return err

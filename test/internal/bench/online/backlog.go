@@ -1,6 +1,7 @@
 package online
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,7 +35,11 @@ type Backlog struct {
 func (b Backlog) Contender(name string, scheduler Scheduler) bench.Contender {
 	return inFreshLab(name, false, func(ctx context.Context, l *lab, profiles bench.Profiles) (results.Sample, error) {
 		w := scheduler.generate(b.Spec)
-		if err := l.seed(ctx, w, w.Owners, slices.Concat(w.Placed, w.Waiting, w.Pending, []*v1.Pod{synthetic.Probe()})); err != nil {
+		pods := slices.Concat(w.Placed, w.Waiting, w.Pending, []*v1.Pod{synthetic.Probe()})
+		for _, pod := range pods {
+			pod.Spec.SchedulerName = cmp.Or(scheduler.name, pod.Spec.SchedulerName)
+		}
+		if err := l.seed(ctx, w, w.Owners, pods); err != nil {
 			return nil, err
 		}
 		if err := l.createGroups(ctx, w); err != nil {
@@ -90,7 +95,7 @@ func (b Backlog) review(ctx context.Context, s *session, w *synthetic.Workload, 
 		}
 		sample.Set(RestWrites, writes)
 	}
-	if err := s.scrape(ctx, sample); err != nil {
+	if err := cmp.Or(s.scrape(ctx, sample), s.lab.countArbiterCalls(ctx, sample)); err != nil {
 		return err
 	}
 	evicted, err := s.lab.check(ctx, w, s.window > 0)

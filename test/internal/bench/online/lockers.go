@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/deviceplugin"
 	"github.com/stencil-scheduler/stencil/test/internal/kubelet"
 )
@@ -118,5 +119,5 @@ func (c *lockClient) lockAndBind(ctx context.Context, pod *v1.Pod, nodeVersion s
 	return c.api.Pods(pod.Namespace).Bind(ctx, &v1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID, Annotations: deviceplugin.BindAnnotations(node, cards, now)},
 		Target:     v1.ObjectReference{Kind: "Node", Name: node},
-	}, metav1.CreateOptions{})
+	}, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
 }

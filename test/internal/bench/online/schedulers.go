@@ -23,6 +23,8 @@ import (
 type Scheduler struct {
 	// process names it in the sandbox. It is empty for a mere client.
 	process string
+	// name, if set, is what a backlog's pods must call it.
+	name string
 	// start may return before or after the binding is done. If the scheduler is
 	// to be profiled, it serves pprof at the given address.
 	start func(ctx context.Context, l *lab, w *synthetic.Workload, pprof string) error
@@ -57,6 +59,10 @@ func Kube(setup kubescheduler.Setup, window time.Duration) Scheduler {
 	return Scheduler{
 		process: sandbox.KubeSchedulerName,
 		start: func(ctx context.Context, l *lab, _ *synthetic.Workload, _ string) error {
+			// On its own it must not pay for calls to a Stencil that is not there.
+			if err := l.RemoveArbiter(ctx); err != nil {
+				return err
+			}
 			_, err := l.StartKubeScheduler(ctx, sandbox.KubeSchedulerOptions{Config: setup.Config()})
 			return err
 		},
@@ -82,7 +88,7 @@ func BindOnly() Scheduler {
 			return client.CoreV1().Pods(pod.Namespace).Bind(ctx, &v1.Binding{
 				ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 				Target:     v1.ObjectReference{Kind: "Node", Name: node.Name},
-			}, metav1.CreateOptions{})
+			}, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
 		}
 		nodes := w.Solve()
 		if err := bind(synthetic.Probe(), w.Nodes[0]); err != nil {

@@ -32,20 +32,25 @@ type observer struct {
 	err       error
 }
 
-// observe watches from now until ctx ends.
-func (l *lab) observe(ctx context.Context) (*observer, error) {
+// watchPods watches those that match a field selector, from now until ctx ends.
+func (l *lab) watchPods(ctx context.Context, selector string) (watch.Interface, error) {
 	api := l.Client.CoreV1().Pods(synthetic.Namespace)
 	now, err := api.List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return nil, err
 	}
 	silent := klog.NewContext(ctx, logr.Discard()) // It would log its own end as a failure.
-	watcher, err := watchtools.NewRetryWatcherWithContext(silent, now.ResourceVersion, &cache.ListWatch{
+	return watchtools.NewRetryWatcherWithContext(silent, now.ResourceVersion, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			opts.FieldSelector = "spec.nodeName="
+			opts.FieldSelector = selector
 			return api.Watch(ctx, opts)
 		},
 	})
+}
+
+// observe watches from now until ctx ends.
+func (l *lab) observe(ctx context.Context) (*observer, error) {
+	watcher, err := l.watchPods(ctx, "spec.nodeName=")
 	if err != nil {
 		return nil, err
 	}

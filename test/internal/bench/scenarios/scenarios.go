@@ -24,6 +24,7 @@ func All(s bench.Settings) []bench.Scenario {
 		gangs(s),
 		traces(s),
 		gpuLock(),
+		sharing(s),
 		shards(s),
 		admission(s),
 		commands(s),

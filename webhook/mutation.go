@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +11,17 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/policies"
+	"github.com/stencil-scheduler/stencil/webhook/internal/certs"
+	"github.com/stencil-scheduler/stencil/webhook/internal/https"
+	"github.com/stencil-scheduler/stencil/webhook/internal/review"
 )
 
 // cacheLag is how long a review waits for the cache to show its namespace. It is
@@ -23,11 +30,41 @@ const cacheLag = time.Second
 
 // patcher runs the installed mutation. It reads from memory only.
 type patcher struct {
+	// address is Options.Address.
+	address    string
 	namespaces client.Reader
 	mutator    atomic.Pointer[policies.Mutator]
 	// source is what mutator was compiled from. Only load uses it.
 	source string
 }
+
+// AddMutation has every replica serve the mutation while it is installed. It
+// reads namespaces from mgr's cache.
+func (s *Server) AddMutation(mgr manager.Manager) error {
+	p := &patcher{address: s.opts.Address, namespaces: mgr.GetCache()}
+	return s.add(mgr, "webhook", &supervisor{
+		name: v1alpha1.WebhookName, resource: "mutatingwebhookconfigurations", example: &registrationv1.MutatingWebhookConfiguration{},
+		hook: p, wake: newSignal(), issuer: certs.Issuer{Adopt: adopt},
+	}, review.NewPodHandler(p.patch, mgr.GetLogger().WithName("webhook")))
+}
+
+// adopt has the configuration own the Secret, so however it is removed, the key goes with it.
+func adopt(secret *corev1.Secret, owner client.Object) {
+	secret.Labels = labels.Merge(secret.Labels, labels.Set{v1alpha1.AdmissionLabel: "true"})
+	secret.OwnerReferences = []metav1.OwnerReference{{
+		APIVersion: registrationv1.SchemeGroupVersion.String(), Kind: "MutatingWebhookConfiguration", Name: owner.GetName(), UID: owner.GetUID(),
+	}}
+}
+
+func (p *patcher) serve(ctx context.Context, configuration client.Object, endpoint certs.Endpoint, site *https.Site) (bool, error) {
+	err := p.load(ctx, configuration.(*registrationv1.MutatingWebhookConfiguration))
+	if p.mutator.Load() == nil {
+		return false, err
+	}
+	return true, cmp.Or(err, site.Listen(ctx, endpoint.Host, cmp.Or(p.address, listenAddress(endpoint))))
+}
+
+func (*patcher) withdraw() {}
 
 // load compiles the configuration's mutation. After an error the last good one stays.
 func (p *patcher) load(ctx context.Context, configuration *registrationv1.MutatingWebhookConfiguration) error {
