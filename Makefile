@@ -28,7 +28,7 @@ TEST_FLAGS ?= -p 4
 # anything. Any other package runs under it. "make test SEQUENTIAL=" spares none.
 SEQUENTIAL ?= test/oracle test/gangs test/gpus policies% deploy% internal/hami internal/quantity internal/shard/assign \
 	$(addprefix cmd/stencil/internal/,config get manifest policies% root term version why) \
-	$(addprefix scheduler/internal/,class cluster decision inspect pending placement preemption publish quota ranking refusal) \
+	$(addprefix scheduler/internal/,arbiter class cluster decision inspect pending placement preemption publish quota ranking refusal) \
 	$(addprefix scheduler/internal/,reservation resources state workload) \
 	$(addprefix test/internal/,bench bench/kubescheduler bench/results bench/synthetic trace)
 
@@ -78,10 +78,35 @@ $(CURDIR)/bin/tools/kubernetes-1.34/bin/kube-apiserver:
 test-1.34: $(APISERVER_1_34) ## Run the main job on Kubernetes 1.34 from conda-forge, in webhook mode
 	$(GO_TEST) -count=1 -timeout 30m ./test/e2e/admission -v -run OlderKubernetes -apiserver $<
 
+# The last release: its source, from the history, and its program.
+RELEASED := $(CURDIR)/bin/released/d81b5f6
+
+$(RELEASED)/bin/stencil:
+	mkdir -p $(RELEASED)
+	git archive $(notdir $(RELEASED)) | tar -x -C $(RELEASED)
+	cd $(RELEASED) && GOWORK=off $(GO_BUILD) -buildvcs=false -o bin/ ./cmd/stencil
+
+.PHONY: test-upgrade
+test-upgrade: $(RELEASED)/bin/stencil ## Have the last release hand over to this tree's scheduler under load
+	$(GO_TEST) -count=1 -timeout 30m ./test/e2e/install -v -run HandsOver -released $(RELEASED)
+
+# A folder with kubelet and kube-proxy, at most three releases older than the sandbox.
+NODE_PROGRAMS ?= $(CURDIR)/bin/tools/node-1.34/bin
+
+$(CURDIR)/bin/tools/node-1.34/bin/kubelet:
+	@command -v micromamba >/dev/null || { echo "Install micromamba, or set NODE_PROGRAMS to the full path of a folder with kubelet and kube-proxy." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(abspath $(@D)/..) --channel conda-forge kubernetes-node=1.34
+
+.PHONY: test-node
+test-node: $(NODE_PROGRAMS)/kubelet $(RELEASED)/bin/stencil ## Run the chart and its work under a real kubelet and containerd; needs root
+	@type containerd runc ip iptables /bin/busybox /usr/lib/cni/bridge >/dev/null || { \
+		echo "On Debian: apt-get install containerd runc containernetworking-plugins iproute2 iptables busybox-static" >&2; exit 1; }
+	$(GO_TEST) -count=1 -timeout 40m -exec $(CURDIR)/test/e2e/node/contain ./test/e2e/node -v -node-programs $(NODE_PROGRAMS) -released $(RELEASED)
+
 .PHONY: soak
 soak: ## Check a million decisions against kube-scheduler's plugins, 20,000 histories of gangs, and odd objects
 	$(GO_TEST) -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
-	$(GO_TEST) -timeout 0 ./test/gangs -run Random -seeds 20000
+	$(GO_TEST) -timeout 0 ./test/gangs -run 'Random|Hostile' -seeds 20000 -hostile-seeds 10000
 	$(GO_TEST) -timeout 60m ./scheduler -run OddObjects -odd-clusters 2000
 
 .PHONY: chaos
