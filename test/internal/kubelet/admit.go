@@ -58,7 +58,7 @@ func (k *kubelets) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) (*Reje
 	if rejection, judged := k.verdicts.byPod[pod.UID]; judged || k.verdicts.admitted(pod) {
 		return rejection, nil
 	}
-	rejection := k.predicates(ctx, node, pod, k.verdicts.active(k.podsOn(node.Name)))
+	rejection := k.predicates(ctx, k.own(node), pod, k.verdicts.active(k.podsOn(node.Name)))
 	if rejection != nil {
 		// The caches may be behind what the scheduler knew: nodes come by another
 		// watch than pods, and a relist delivers changes in any order.
@@ -66,7 +66,7 @@ func (k *kubelets) admit(ctx context.Context, node *v1.Node, pod *v1.Pod) (*Reje
 		if err != nil {
 			return nil, err
 		}
-		rejection = k.predicates(ctx, node, pod, k.verdicts.active(pods))
+		rejection = k.predicates(ctx, k.own(node), pod, k.verdicts.active(pods))
 	}
 	k.verdicts.byPod[pod.UID] = rejection
 	return rejection, nil

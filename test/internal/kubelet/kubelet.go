@@ -64,8 +64,7 @@ type kubelets struct {
 func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicker, predicates Predicates) error {
 	nodes := coreinformers.NewFilteredNodeInformer(client, 0, nil,
 		func(opts *metav1.ListOptions) { opts.LabelSelector = "!" + RealLabel })
-	pods := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0,
-		cache.Indexers{byNode: func(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Spec.NodeName}, nil }},
+	pods := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{byNode: nodeOf},
 		func(opts *metav1.ListOptions) { opts.FieldSelector = "spec.nodeName!=" })
 	nodeQueue := newQueue(clock)
 	k := &kubelets{
@@ -117,6 +116,8 @@ func Run(ctx context.Context, client kubernetes.Interface, clock clock.WithTicke
 	<-ctx.Done()
 	return nil
 }
+
+func nodeOf(obj any) ([]string, error) { return []string{obj.(*v1.Pod).Spec.NodeName}, nil }
 
 func (k *kubelets) podsOn(node string) []*v1.Pod {
 	objects, _ := k.podIndex.ByIndex(byNode, node) // The index exists.

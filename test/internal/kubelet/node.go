@@ -20,17 +20,26 @@ func (k *kubelets) syncNode(ctx context.Context, name cache.ObjectName) error {
 	if err != nil {
 		return err
 	}
+	if own := k.own(node); own != node {
+		_, err = k.client.CoreV1().Nodes().UpdateStatus(ctx, own, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+// own returns a Node as its kubelet knows it, which is ahead of what it has
+// reported. That is the same object if there is nothing left to report.
+func (k *kubelets) own(node *v1.Node) *v1.Node {
 	known := slices.ContainsFunc(node.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == v1.NodeReady })
 	if known && !metav1.HasAnnotation(node.ObjectMeta, deviceplugin.RegisterAnnotation) {
-		return nil
+		return node
 	}
-	if node = node.DeepCopy(); !known {
-		Register(node, metav1.NewTime(k.clock.Now()))
-	} else if !deviceplugin.Advertise(node) {
-		return nil
+	own := node.DeepCopy()
+	if !known {
+		Register(own, metav1.NewTime(k.clock.Now()))
+	} else if !deviceplugin.Advertise(own) {
+		return node
 	}
-	_, err = k.client.CoreV1().Nodes().UpdateStatus(ctx, node, metav1.UpdateOptions{})
-	return err
+	return own
 }
 
 // Register adds to a new Node what its kubelet would: the Ready condition and,
