@@ -35,6 +35,27 @@ spec:
   dnsNames: [{{ $name }}.stencil-system.svc]
   usages: [digital signature, server auth]
   secretName: {{ $name }}
+  {{- /* With these, an upgrade to built-in certificates may take the Secret over. */}}
+  secretTemplate:
+    labels: {app.kubernetes.io/managed-by: Helm}
+    annotations:
+      meta.helm.sh/release-name: {{ .Release.Name | quote }}
+      meta.helm.sh/release-namespace: {{ .Release.Namespace | quote }}
   issuerRef: {name: {{ $name }}-ca}
   privateKey: {algorithm: ECDSA, rotationPolicy: Always}
+{{- /*
+Helm deletes a release's Secrets before its Certificates, and cert-manager would issue
+them again in between. These hooks remove cert-manager's Secrets after both.
+*/}}
+{{- range list $name (printf "%s-ca" $name) }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: stencil-system
+  name: {{ . }}
+  annotations:
+    helm.sh/hook: post-delete
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
 {{- end }}

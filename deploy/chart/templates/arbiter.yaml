@@ -12,13 +12,13 @@ metadata:
   {{- include "stencil.metadata" (list . "-arbiter") | nindent 2 }}
 spec:
   {{- include "stencil.webhookService" . | nindent 2 }}
-{{- /* The Secrets come empty, so Stencil needs no right to create one, and they go with the release. */}}
-{{- range $builtIn | ternary (list "-arbiter") (list "-arbiter" "-arbiter-ca") }}
+{{- /* The Secret comes empty, so Stencil needs no right to create one, and it goes with the release. */}}
+{{- if $builtIn }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
-  {{- include "stencil.metadata" (list $ .) | nindent 2 }}
+  {{- include "stencil.metadata" (list . "-arbiter") | nindent 2 }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

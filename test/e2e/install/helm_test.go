@@ -132,6 +132,7 @@ func TestValuesChooseWhatIsRendered(t *testing.T) {
 		"cert-manager can issue its certificate": {
 			"--set admission.mode=webhook,webhook.certificates=cert-manager", "inject-ca-from: stencil-system/stencil-webhook", "kind: MutatingAdmissionPolicy\n",
 		},
+		"whose Secrets outlast their Certificates":  {"--no-hooks --set webhook.certificates=cert-manager", "kind: Certificate", "kind: Secret"},
 		"without the webhook no Secret can be read": {"--no-hooks --set webhook.enabled=false", "--components=-webhook", "secrets"},
 		"a second instance brings no second set of rules": {
 			"--set schedulerName=batch,monitoring.alerts.enabled=true", `job="stencil-batch"`, "stencil.sh/admission",

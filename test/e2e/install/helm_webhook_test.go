@@ -28,6 +28,8 @@ func TestTheChartsWebhookRoutesPods(t *testing.T) {
 				wantRights(t, sb, "nodes", "arbiter", "arbiter-secret", "mutation", "new-secrets")
 			} else {
 				wantRights(t, sb, "nodes", "arbiter")
+				// Helm refuses an upgrade that would take over a Secret which is not marked as its own.
+				harness.Run(t, helm(t, sb.Kubeconfig, "upgrade", "stencil", chart, "-n", system, "--dry-run=server", "--set", "admission.mode=webhook")).Must(t)
 			}
 			metrics, err := stencil.Metrics(t.Context())
 			must(t, err)
