@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/peers"
 	"github.com/stencil-scheduler/stencil/internal/served"
 	"github.com/stencil-scheduler/stencil/internal/shard"
@@ -135,7 +136,7 @@ func (c *controller) serve(ctx context.Context) error {
 		return errors.New("the caches did not sync")
 	}
 	for ctx.Err() == nil {
-		next := earliest(t.syncIfDue(), t.advance(ctx), t.report(ctx))
+		next := instant.Earliest(t.syncIfDue(), t.advance(ctx), t.report(ctx))
 		if next.IsZero() && len(t.planner.objects) == 0 {
 			break
 		}

@@ -3,6 +3,8 @@ package nodeshard
 import (
 	"slices"
 	"time"
+
+	"github.com/stencil-scheduler/stencil/internal/instant"
 )
 
 // debounce gathers events until they pause, or the first has waited long enough.
@@ -35,7 +37,7 @@ func (d *debounce) due() time.Time {
 	if d.first.IsZero() {
 		return time.Time{}
 	}
-	return earliest(d.last.Add(d.pause), d.first.Add(d.patience))
+	return instant.Earliest(d.last.Add(d.pause), d.first.Add(d.patience))
 }
 
 func (d *debounce) reset() { d.first = time.Time{} }
@@ -56,14 +58,4 @@ func (b *budget) spend(now time.Time, moves int) {
 }
 
 // refill is when there will be more left, or zero.
-func (b *budget) refill() time.Time { return earliest(b.returns...) }
-
-// earliest reads the zero time as never.
-func earliest(times ...time.Time) (first time.Time) {
-	for _, t := range times {
-		if first.IsZero() || !t.IsZero() && t.Before(first) {
-			first = t
-		}
-	}
-	return first
-}
+func (b *budget) refill() time.Time { return instant.Earliest(b.returns...) }

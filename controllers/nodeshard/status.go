@@ -15,6 +15,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/shard"
 )
 
@@ -71,8 +72,8 @@ func (t *tracker) report(ctx context.Context) (again time.Time) {
 	}
 
 	if r.moving > 0 {
-		if r.dueAt = earliest(r.dueAt, now.Add(statusDelay)); now.Before(r.dueAt) {
-			return earliest(again, r.dueAt)
+		if r.dueAt = instant.Earliest(r.dueAt, now.Add(statusDelay)); now.Before(r.dueAt) {
+			return instant.Earliest(again, r.dueAt)
 		}
 	}
 	r.dueAt = time.Time{}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/internal/shard/assign"
 )
@@ -50,7 +51,7 @@ func (t *tracker) syncIfDue() time.Time {
 }
 
 func (t *tracker) syncDue() time.Time {
-	return earliest(t.books.edits.due(), t.books.load.due(), t.planner.reviewAt)
+	return instant.Earliest(t.books.edits.due(), t.books.load.due(), t.planner.reviewAt)
 }
 
 // readShards reports whether any spec has changed since it was last called.
@@ -99,7 +100,7 @@ func (t *tracker) sync(now time.Time) {
 	p.budget.spend(now, plan.Spent)
 	p.short, p.reviewAt = plan.Short, plan.Review
 	if plan.Capped {
-		p.reviewAt = earliest(p.reviewAt, p.budget.refill())
+		p.reviewAt = instant.Earliest(p.reviewAt, p.budget.refill())
 	}
 	if soonest := now.Add(reviewGap); !p.reviewAt.IsZero() && p.reviewAt.Before(soonest) {
 		p.reviewAt = soonest

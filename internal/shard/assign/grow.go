@@ -1,6 +1,10 @@
 package assign
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/internal/instant"
+)
 
 // grow has a shard take the nodes in its range, and reports whether it got any.
 //
@@ -99,9 +103,7 @@ func (p *planner) mayLeave(l *lot, asker *party) bool {
 	if l.cause != "" || !p.Now.Before(end) || asker.Changed.After(l.Since) || l.owner.Changed.After(l.Since) {
 		return true
 	}
-	if p.plan.Review.IsZero() || end.Before(p.plan.Review) {
-		p.plan.Review = end
-	}
+	p.plan.Review = instant.Earliest(p.plan.Review, end)
 	return false
 }
 

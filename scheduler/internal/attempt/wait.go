@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -65,7 +66,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	case couldFit && f.starvingSince().IsZero():
 		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
 	}
-	refused.WakeBy(f.hopeless.ChangesAt)
+	refused.WakeAt = instant.Earliest(refused.WakeAt, f.hopeless.ChangesAt)
 	if wantsToReserve {
 		refused.WantsToReserve()
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/attempt"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
@@ -189,11 +190,11 @@ func keyOfGang(g *workload.Gang) pending.Key {
 // Deadline returns when to look for a turn though nothing has changed, or zero.
 func (b *Backlog) Deadline() time.Time {
 	deadline := b.pending.Deadline()
-	if b.shares.moved && b.pending.Subscribed(refusal.Shares) != 0 && (deadline.IsZero() || b.shares.due().Before(deadline)) {
-		deadline = b.shares.due()
+	if b.shares.moved && b.pending.Subscribed(refusal.Shares) != 0 {
+		deadline = instant.Earliest(deadline, b.shares.due())
 	}
-	if b.rations.moved && (deadline.IsZero() || b.rations.due().Before(deadline)) {
-		return b.rations.due()
+	if b.rations.moved {
+		deadline = instant.Earliest(deadline, b.rations.due())
 	}
 	return deadline
 }

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/arbiter"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/attempt"
@@ -152,21 +153,11 @@ func (c *Cycle) dropIdle(now time.Time) {
 
 // Deadline returns the time at which to call Next though no event has come, or zero.
 func (c *Cycle) Deadline() time.Time {
-	idle := earliest(c.Placer.Rankings.IdleSince(), c.State.Classes.IdleSince())
+	idle := instant.Earliest(c.Placer.Rankings.IdleSince(), c.State.Classes.IdleSince())
 	if !idle.IsZero() {
 		idle = idle.Add(c.State.Config.RankingIdleTime.Duration)
 	}
-	return earliest(idle, c.State.Deadline(), c.backlog.Deadline(), c.publisher.Deadline(), preemption.NextRestart(c.State))
-}
-
-// earliest reads the zero time as never.
-func earliest(times ...time.Time) (first time.Time) {
-	for _, t := range times {
-		if first.IsZero() || !t.IsZero() && t.Before(first) {
-			first = t
-		}
-	}
-	return first
+	return instant.Earliest(idle, c.State.Deadline(), c.backlog.Deadline(), c.publisher.Deadline(), preemption.NextRestart(c.State))
 }
 
 // Sizes returns the number of classes and of rankings.

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -95,8 +96,8 @@ func (e *evicting) goesWithGang(c *candidate) bool {
 }
 
 func (e *evicting) noteChangeAt(t time.Time) {
-	if e.now.Before(t) && (e.changesAt.IsZero() || t.Before(e.changesAt)) {
-		e.changesAt = t
+	if e.now.Before(t) {
+		e.changesAt = instant.Earliest(e.changesAt, t)
 	}
 }
 

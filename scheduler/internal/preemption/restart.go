@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -15,9 +16,7 @@ import (
 // NextRestart returns when the first half-bound gang runs out of time, or zero.
 func NextRestart(s *state.State) (next time.Time) {
 	for g := range s.Workloads.HalfBound() {
-		if due := g.HalfBoundSince.Add(s.Config.GangTimeout.Duration); next.IsZero() || due.Before(next) {
-			next = due
-		}
+		next = instant.Earliest(next, g.HalfBoundSince.Add(s.Config.GangTimeout.Duration))
 	}
 	return next
 }

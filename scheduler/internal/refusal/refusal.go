@@ -124,13 +124,6 @@ func Of(s *placement.Search, o *placement.Obstacles, reason, message string) *Re
 	return r
 }
 
-// WakeBy brings WakeAt forward to a time, unless that is zero.
-func (r *Refusal) WakeBy(t time.Time) {
-	if !t.IsZero() && (r.WakeAt.IsZero() || t.Before(r.WakeAt)) {
-		r.WakeAt = t
-	}
-}
-
 // Outsized narrows the refusal of a unit that lacks that many pods of a class even on empty nodes.
 func (r *Refusal) Outsized(lead *class.Class, shortfall int) {
 	r.Topics = r.Topics&^(Room|Rules|Shares|Victims) | Nodes

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -230,10 +231,7 @@ func (b *Book) shrinkRoom(r *Reservation, i int, by resources.Amounts) resources
 
 // SetEnd moves a reservation's end.
 func (b *Book) SetEnd(r *Reservation, ends time.Time) {
-	r.Ends = ends
-	if !ends.IsZero() && (b.nextEnd.IsZero() || ends.Before(b.nextEnd)) {
-		b.nextEnd = ends
-	}
+	r.Ends, b.nextEnd = ends, instant.Earliest(b.nextEnd, ends)
 }
 
 // NextEnd returns when to call Ended, or zero.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
@@ -89,8 +90,8 @@ func (s *State) settlePlaced(p *Pod, now time.Time) {
 	if p.since.IsZero() {
 		p.since = now
 	}
-	if g := p.Gang; g != nil && (g.RunsSince.IsZero() || p.startTime().Before(g.RunsSince)) {
-		g.RunsSince = p.startTime()
+	if g := p.Gang; g != nil {
+		g.RunsSince = instant.Earliest(g.RunsSince, p.startTime())
 	}
 	s.charge(p)
 }
@@ -98,8 +99,8 @@ func (s *State) settlePlaced(p *Pod, now time.Time) {
 // Deadline returns when to call Settle though no event has come, or zero.
 func (s *State) Deadline() time.Time {
 	deadline := s.Reservations.NextEnd()
-	if len(s.protections) > 0 && (deadline.IsZero() || s.protections[0].ends.Before(deadline)) {
-		return s.protections[0].ends
+	if len(s.protections) > 0 {
+		return instant.Earliest(deadline, s.protections[0].ends)
 	}
 	return deadline
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 )
 
@@ -186,9 +187,7 @@ func (r *Registry) Deadline(pod *v1.Pod) (deadline time.Time) {
 		deadline = r.deadlines[ref.UID]
 	}
 	if seconds, started := pod.Spec.ActiveDeadlineSeconds, pod.Status.StartTime; seconds != nil && started != nil {
-		if own := secondsAfter(started.Time, *seconds); deadline.IsZero() || own.Before(deadline) {
-			return own
-		}
+		return instant.Earliest(deadline, secondsAfter(started.Time, *seconds))
 	}
 	return deadline
 }
