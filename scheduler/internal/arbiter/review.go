@@ -54,7 +54,7 @@ func (a *Arbiter) Review(ctx context.Context, req Request, now time.Time) (v Ver
 		return v
 	}
 	var forPreemptor bool
-	if n != nil && n.Exists() {
+	if n != nil {
 		v, forPreemptor = a.judge(ctx, r, n, now)
 	}
 	switch {

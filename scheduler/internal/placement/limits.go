@@ -58,11 +58,7 @@ func (s *Search) Entitlement(demand resources.Demand) *quota.Entitlement {
 // Shortage returns how much a node lacks for a demand, beside the reservations that the unit heeds.
 // Shared GPUs may be free in sum and yet on no one card, so all that is asked of them counts as lacking.
 func (s *Search) Shortage(n *cluster.Node, demand resources.Demand) resources.Amounts {
-	var usage cluster.Usage
-	usage.CopyFrom(&n.Usage)
-	for _, p := range s.view.Claimant.Heeds(nil, n) {
-		usage.AddNominee(p.Request)
-	}
+	usage := s.heededUsage(n)
 	short := resources.Amounts{}
 	for _, wanted := range demand {
 		// A node that does not list a resource may have it as DRA devices, for which nobody is evicted.
@@ -74,6 +70,15 @@ func (s *Search) Shortage(n *cluster.Node, demand resources.Demand) resources.Am
 		short[resources.GPUs], short[resources.GPUMemory], short[resources.GPUCores] = math.MaxInt64, math.MaxInt64, math.MaxInt64
 	}
 	return short
+}
+
+// heededUsage returns a copy of a node's usage, with the reservations that the unit heeds.
+func (s *Search) heededUsage(n *cluster.Node) (usage cluster.Usage) {
+	usage.CopyFrom(&n.Usage)
+	for _, p := range s.view.Claimant.Heeds(nil, n) {
+		usage.AddNominee(p.Request)
+	}
+	return usage
 }
 
 // QueueChange is what the try in hand would change in the unit's queue, if that has a limit.

@@ -29,12 +29,8 @@ type pieceTrial struct {
 }
 
 func (r *remainder) try(n *cluster.Node) *pieceTrial {
-	t := &pieceTrial{held: resources.Amounts{}}
+	t := &pieceTrial{usage: r.heededUsage(n), held: resources.Amounts{}}
 	maps.Copy(t.held, r.held[n])
-	t.usage.CopyFrom(&n.Usage)
-	for _, p := range r.view.Claimant.Heeds(nil, n) {
-		t.usage.AddNominee(p.Request)
-	}
 	return t
 }
 

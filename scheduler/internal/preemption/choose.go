@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -22,9 +21,8 @@ type choice struct {
 	trial trial
 	// beside are the victims that are already taken.
 	beside *toll
-	// want and node are set if the trial is of one node.
-	want placement.Want
-	node *cluster.Node
+	// shortages is needed only if a candidate may be reclaimed.
+	shortages func() shortages
 	// exhausted reports whether to give up the search for an allowed set. It is called at each step, and by default allows stepsPerNode.
 	exhausted func() bool
 }
@@ -96,13 +94,6 @@ func (c choice) fewest(candidates []candidate) ([]candidate, bool) {
 		}
 	}
 	return nil, false
-}
-
-func (c choice) shortages() shortages {
-	if whole, ok := c.trial.(*unitTrial); ok {
-		return whole.shortages()
-	}
-	return shortages{c.node: c.search.Shortage(c.node, c.want.Demand(c.node))}
 }
 
 func contains(list []candidate, c candidate) bool {

@@ -171,7 +171,8 @@ func (e *evictor) optionOn(want placement.Want, n *cluster.Node) (option, *fwk.S
 		e.search.Checkpoint()
 		return e.optionOn(want, n)
 	}
-	victims, helps := choice{evictor: e, trial: trial, beside: taken, want: want, node: n}.choose(e.scratch)
+	short := func() shortages { return shortages{n: e.search.Shortage(n, want.Demand(n))} }
+	victims, helps := choice{evictor: e, trial: trial, beside: taken, shortages: short}.choose(e.scratch)
 	switch {
 	case !helps && e.whyNoVictims(n) == noVictims:
 		return option{}, trial.Refusal()

@@ -252,7 +252,7 @@ func (p planner) thorough() *draft {
 	trial := &unitTrial{planner: p}
 	pauses := s.Pauses()
 	exhausted := func() bool { return s.OutOfWork() || p.lostAny(candidates, pauses) }
-	victims, _ := choice{evictor: p.evictor, trial: trial, beside: &toll{}, exhausted: exhausted}.choose(slices.Clone(candidates))
+	victims, _ := choice{evictor: p.evictor, trial: trial, beside: &toll{}, shortages: trial.shortages, exhausted: exhausted}.choose(slices.Clone(candidates))
 	if victims == nil {
 		return nil
 	}

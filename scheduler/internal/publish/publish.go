@@ -97,7 +97,7 @@ func verdictOn(g *workload.Gang) (verdict.Gang, bool) {
 		return scheduled, true
 	case g.Need() == 0:
 		return verdict.Gang{Phase: v1alpha1.PodGroupPending, Reason: v1alpha1.ReasonGangStarting, Message: "the gang's minimum has nodes, whose kubelets have yet to accept it"}, true
-	case g.Count(workload.Waiting) == 0 && g.Need() > 0:
+	case g.Count(workload.Waiting) == 0:
 		return verdict.Gang{Phase: v1alpha1.PodGroupPending, Reason: v1alpha1.ReasonGangIncomplete, Message: g.Incomplete()}, true
 	default:
 		return verdict.Gang{}, false

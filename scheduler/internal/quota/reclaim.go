@@ -80,7 +80,7 @@ func (a *Account) Entitlement(demand resources.Demand, change resources.Amounts)
 }
 
 func (a *Account) entitlement(demand resources.Demand, change resources.Amounts) *Entitlement {
-	if !a.defined || a.policy == v1alpha1.ReclaimNever || a.wouldBorrow(demand, change) {
+	if !a.defined || !a.Reclaims() || a.wouldBorrow(demand, change) {
 		return nil
 	}
 	e := &Entitlement{queue: a, demand: demand, guaranteed: a.guaranteed(demand, change), share: math.Inf(1)}

@@ -35,7 +35,7 @@ func (a *Account) verdict(guaranteed resources.Amounts, offered sets.Set[v1.Reso
 	allocated := maps.Clone(a.held)
 	allocated.Add(a.otherInstances.Demand(), 1)
 	v := verdict.Queue{Allocated: allocated.List(), Headroom: headroom.List(), Unoffered: a.unoffered(offered)}
-	if len(a.guarantee.Demand()) > 0 && a.namespaces.Empty() {
+	if a.HasGuarantee() && a.namespaces.Empty() {
 		v.OpenGuarantee = "every namespace may use the guarantee, and evict other queues' pods with it; set spec.namespaceSelector to say whose it is"
 	}
 	for _, s := range a.guarantee.Demand() {
