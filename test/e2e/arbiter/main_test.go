@@ -65,9 +65,7 @@ func slowToStop(pod *v1.Pod) { pod.Finalizers = []string{"example.com/slow-to-st
 func (s *stage) add(name, cpu string, options ...fixture.PodOption) *v1.Pod {
 	s.t.Helper()
 	pod := fixture.Pod(s.name, name, append(options, fixture.CPU(cpu), fixture.Label("app", name), fixture.Selects(v1.LabelHostname, s.name))...)
-	pod, err := s.Client.CoreV1().Pods(s.name).Create(s.t.Context(), pod, metav1.CreateOptions{})
-	must(s.t, err)
-	return pod
+	return s.MustCreatePod(s.t, pod)
 }
 
 // addWorkload applies a Deployment of one pod, or a DaemonSet, for kube-scheduler.

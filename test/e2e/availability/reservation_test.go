@@ -42,8 +42,7 @@ func (p *pair) addPod(t *testing.T, name string, options ...fixture.PodOption) {
 	pod := fixture.Pod(p.namespace, name, append(options, fixture.Label("name", name), fixture.Selects("pool", p.name))...)
 	pod.Spec.SchedulerName = p.name
 	pod.Spec.Tolerations = []v1.Toleration{{Key: p.name, Operator: v1.TolerationOpExists}}
-	_, err := p.Client.CoreV1().Pods(p.namespace).Create(t.Context(), pod, metav1.CreateOptions{})
-	must(t, err)
+	p.MustCreatePod(t, pod)
 }
 
 // wait is why a pod has no node.

@@ -6,7 +6,6 @@ import (
 	"syscall"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
@@ -36,8 +35,7 @@ func (g *guests) arrive() {
 		g.count++
 		pod := fixture.Pod(g.namespace, fmt.Sprint("guest-", g.count), fixture.Requests(v1.ResourceMemory, "1Gi"))
 		pod.Spec.SchedulerName = v1.DefaultSchedulerName
-		_, err := g.sb.Client.CoreV1().Pods(g.namespace).Create(g.Context(), pod, metav1.CreateOptions{})
-		must(g.T, err)
+		g.sb.MustCreatePod(g, pod)
 	}
 }
 

@@ -98,8 +98,7 @@ func startStandingGangs(t *testing.T, sb *harness.Sandbox, namespace string) {
 		sb.MustApply(t, namespace, fmt.Sprintf("{apiVersion: stencil.sh/v1alpha1, kind: PodGroup, metadata: {name: %s}, spec: {minMember: %d}}", name, size))
 		for i := range size {
 			pod := fixture.Pod(namespace, fmt.Sprint(name, "-", i), fixture.CPU("2"), fixture.Label(v1alpha1.PodGroupLabel, name), fixture.Label(v1alpha1.QueueLabel, "batch"))
-			_, err := sb.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{})
-			must(t, err)
+			sb.MustCreatePod(t, pod)
 		}
 	}
 	sb.Kubectl(t, "wait", "-n", namespace, "podgroups.stencil.sh/short", "--for=jsonpath={.status.phase}=Running", "--timeout="+harness.Timeout.String()).Must(t)

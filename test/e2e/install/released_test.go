@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -120,8 +119,7 @@ func (r release) checkDecisions(t *testing.T, namespace string) {
 	create := func(namespace, name string, options ...fixture.PodOption) {
 		pod := fixture.Pod(namespace, name, append(options, fixture.Label("name", name))...)
 		pod.Spec.SchedulerName = "volcano" // The config's alias.
-		_, err := r.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{})
-		must(t, err)
+		r.MustCreatePod(t, pod)
 	}
 	waits := func(namespace, name, reason string, options ...fixture.PodOption) {
 		create(namespace, name, options...)

@@ -61,8 +61,7 @@ func TestRightsFollowTheFeatures(t *testing.T) {
 
 	namespace := sb.Namespace(t, nil)
 	sb.MustAddNodes(t, fixture.Node("with-cards", fixture.Shares(fixture.Card(1000))))
-	_, err := sb.Client.CoreV1().Pods(namespace).Create(t.Context(), fixture.Pod(namespace, "gpu", fixture.Requests("nvidia.com/gpu", "1")), metav1.CreateOptions{})
-	must(t, err)
+	sb.MustCreatePod(t, fixture.Pod(namespace, "gpu", fixture.Requests("nvidia.com/gpu", "1")))
 	harness.Eventually(t, "a pod is told why it gets no card", func(context.Context) error {
 		return mentions(sb.Kubectl(t, "get", "pod/gpu", "-n", namespace, "-o", "jsonpath={.status.conditions}").Must(t), "scheduler.sharedGPUs")
 	})

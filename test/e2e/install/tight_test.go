@@ -28,8 +28,7 @@ func fillCluster(t *testing.T, sb *harness.Sandbox) (checkSpared func()) {
 			}
 		}
 		filler := fixture.Pod(namespace, node.Name, fixture.On(node.Name), fixture.CPU(fmt.Sprint(free, "m")))
-		_, err := sb.Client.CoreV1().Pods(namespace).Create(t.Context(), filler, metav1.CreateOptions{})
-		must(t, err)
+		sb.MustCreatePod(t, filler)
 	}
 	checkSpared = func() {
 		t.Helper()

@@ -50,7 +50,7 @@ func (c cluster) compareRejections(t *testing.T) {
 	twin := fixture.Node("simulated", fixture.Has(v1.ResourceCPU, c.node(t).Status.Allocatable.Cpu().String()))
 	c.MustAddNodes(t, twin)
 	rejected := func(node string) v1.PodStatus {
-		c.create(t, idlePod(ns, node, fixture.CPU("10000"), func(pod *v1.Pod) { pod.Spec.SchedulerName = "none" }))
+		c.MustCreatePod(t, idlePod(ns, node, fixture.CPU("10000"), func(pod *v1.Pod) { pod.Spec.SchedulerName = "none" }))
 		// Only a Binding gives a pod the condition PodScheduled.
 		binding := &v1.Binding{ObjectMeta: metav1.ObjectMeta{Name: node}, Target: v1.ObjectReference{Name: node}}
 		must(t, c.Client.CoreV1().Pods(ns).Bind(t.Context(), binding, metav1.CreateOptions{}))
@@ -65,13 +65,13 @@ func (c cluster) compareRejections(t *testing.T) {
 func (c cluster) upgradeTheRelease(t *testing.T) {
 	c.helm(t, "install", "stencil", filepath.Join(*released, "deploy", "chart"), "--create-namespace", image(releasedTag))
 	ns := c.routedNamespace(t)
-	c.create(t, idlePod(ns, "before"))
+	c.MustCreatePod(t, idlePod(ns, "before"))
 	c.WaitForPods(t, ns, "", 1, harness.Running)
 
 	c.Kubectl(t, "apply", "--server-side", "--force-conflicts", "-f", deployDir+"/crds").Must(t)
 	c.helm(t, "upgrade", "stencil", deployDir+"/chart", image(currentTag))
 	c.awaitReplicas(t)
-	c.create(t, idlePod(ns, "after"))
+	c.MustCreatePod(t, idlePod(ns, "after"))
 	c.WaitForPods(t, ns, "", 2, runsByStencil)
 	c.uninstall(t)
 }
@@ -91,7 +91,7 @@ func (c cluster) runDeployment(t *testing.T) {
 func (c cluster) runGang(t *testing.T) {
 	ns := c.routedNamespace(t)
 	third := resource.NewMilliQuantity(c.freeCPU(t).MilliValue()/3, resource.DecimalSI).String()
-	c.create(t, idlePod(ns, "holder", fixture.CPU(third)))
+	c.MustCreatePod(t, idlePod(ns, "holder", fixture.CPU(third)))
 	c.WaitForPods(t, ns, "", 1, harness.Running)
 	c.MustApply(t, ns, fmt.Sprintf(`
 apiVersion: batch/v1
@@ -116,14 +116,14 @@ func (c cluster) contestSlots(t *testing.T) {
 	const rounds = 20
 	ours, theirs := c.routedNamespace(t), c.Namespace(t, nil)
 	slot, contender := fixture.CPU(c.freeCPU(t).String()), fixture.Label("contender", "true")
-	c.create(t, idlePod(theirs, "first", slot, contender))
+	c.MustCreatePod(t, idlePod(theirs, "first", slot, contender))
 	holder := c.WaitForPods(t, theirs, "", 1, harness.Running)[0]
 
 	won := map[string]int{}
 	lacking := []string{ours, theirs}
 	for round := range rounds {
 		for _, ns := range lacking {
-			c.create(t, idlePod(ns, fmt.Sprint("pod-", round), slot, contender))
+			c.MustCreatePod(t, idlePod(ns, fmt.Sprint("pod-", round), slot, contender))
 		}
 		c.WaitForPods(t, "", "contender", 2, func(pod *v1.Pod) bool { return unrejected(t, pod) && harness.Waiting(pod) })
 		c.Kubectl(t, "delete", "-n", holder.Namespace, "pod", holder.Name).Must(t)
@@ -139,12 +139,12 @@ func (c cluster) contestSlots(t *testing.T) {
 
 func (c cluster) upgradeWhenFull(t *testing.T) {
 	ns := c.routedNamespace(t)
-	c.create(t, idlePod(ns, "filler", fixture.CPU(c.freeCPU(t).String())))
+	c.MustCreatePod(t, idlePod(ns, "filler", fixture.CPU(c.freeCPU(t).String())))
 	c.WaitForPods(t, ns, "", 1, harness.Running)
 
 	c.helm(t, "upgrade", "stencil", deployDir+"/chart", image(currentTag), "--set=config.scheduler.gangTimeout=4m")
 	c.awaitReplicas(t)
-	c.create(t, idlePod(ns, "after"))
+	c.MustCreatePod(t, idlePod(ns, "after"))
 	c.WaitForPods(t, ns, "", 2, func(pod *v1.Pod) bool { return runsByStencil(pod) && pod.DeletionTimestamp == nil })
 }
 
@@ -152,7 +152,7 @@ func (c cluster) uninstall(t *testing.T) {
 	ns := c.routedNamespace(t)
 	c.helm(t, "uninstall", "stencil")
 	c.WaitForPods(t, system, "", 0, exists)
-	c.create(t, idlePod(ns, "after"))
+	c.MustCreatePod(t, idlePod(ns, "after"))
 	c.WaitForPods(t, ns, "", 1, harness.Running)
 }
 
@@ -204,12 +204,6 @@ func (c cluster) freeCPU(t *testing.T) *resource.Quantity {
 func idlePod(namespace, name string, options ...fixture.PodOption) *v1.Pod {
 	idle := func(pod *v1.Pod) { pod.Spec.SchedulerName, pod.Spec.Containers[0].Image = "", idleImage }
 	return fixture.Pod(namespace, name, append([]fixture.PodOption{idle, fixture.Label("name", name)}, options...)...)
-}
-
-func (c cluster) create(t *testing.T, pod *v1.Pod) {
-	t.Helper()
-	_, err := c.Client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
-	must(t, err)
 }
 
 func exists(*v1.Pod) bool { return true }

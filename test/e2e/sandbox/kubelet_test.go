@@ -67,9 +67,9 @@ func TestAKubeletRejectsWhatARealOneWould(t *testing.T) {
 		node := fixture.Node(ns+"-"+name, fixture.Has(v1.ResourceCPU, "4"), fixture.Has(v1.ResourcePods, tc.maxPods))
 		node.Spec.Unschedulable = true // Which keeps other tests' pods away, and means nothing to a kubelet.
 		sb.MustAddNodes(t, node)
-		create(t, sb, fixture.Pod(ns, name+"-holder", fixture.Label("holds", name), fixture.On(node.Name), fixture.CPU("3"), hostPort))
+		sb.MustCreatePod(t, fixture.Pod(ns, name+"-holder", fixture.Label("holds", name), fixture.On(node.Name), fixture.CPU("3"), hostPort))
 		sb.WaitForPods(t, ns, "holds="+name, 1, harness.Running)
-		create(t, sb, fixture.Pod(ns, name, fixture.Label("name", name), fixture.On(node.Name), tc.asks))
+		sb.MustCreatePod(t, fixture.Pod(ns, name, fixture.Label("name", name), fixture.On(node.Name), tc.asks))
 		status := sb.WaitForPods(t, ns, "name="+name, 1, inPhase(v1.PodFailed))[0].Status
 		if got := status.Reason + ": " + status.Message; !strings.HasPrefix(got, tc.want) || status.StartTime == nil {
 			t.Errorf("%s: got %q with the start time %v, want %q and a time", name, got, status.StartTime, tc.want)
@@ -82,7 +82,7 @@ func TestOfPodsThatArriveAtOnceAKubeletAdmitsAsManyAsFit(t *testing.T) {
 	ns := sb.Namespace(t, nil)
 	sb.ExpectRejections(ns)
 	for i := range 20 {
-		create(t, sb, fixture.Pod(ns, fmt.Sprint("p", i), fixture.On(ns), fixture.CPU("1")))
+		sb.MustCreatePod(t, fixture.Pod(ns, fmt.Sprint("p", i), fixture.On(ns), fixture.CPU("1")))
 	}
 	node := fixture.Node(ns, fixture.Has(v1.ResourceCPU, "4"))
 	node.Spec.Unschedulable = true
@@ -93,7 +93,7 @@ func TestOfPodsThatArriveAtOnceAKubeletAdmitsAsManyAsFit(t *testing.T) {
 	// Neither a rejected pod nor one that has ended holds room.
 	sb.Kubectl(t, "annotate", "-n", ns, "pod", ended.Name, "sandbox.stencil.sh/run-for=0s").Must(t)
 	sb.WaitForPods(t, ns, "", 1, inPhase(v1.PodSucceeded))
-	create(t, sb, fixture.Pod(ns, "next", fixture.On(ns), fixture.CPU("1")))
+	sb.MustCreatePod(t, fixture.Pod(ns, "next", fixture.On(ns), fixture.CPU("1")))
 	sb.WaitForPods(t, ns, "", 4, harness.Running)
 }
 
@@ -111,7 +111,7 @@ func TestARejectionThatWasNotExpectedFailsTheTest(t *testing.T) {
 	test := &bystander{TB: t}
 	sb := harness.Shared(test)
 	ns := sb.Namespace(t, nil)
-	create(t, sb, fixture.Pod(ns, "vast", fixture.On("node-00000"), fixture.CPU("1000")))
+	sb.MustCreatePod(t, fixture.Pod(ns, "vast", fixture.On("node-00000"), fixture.CPU("1000")))
 	harness.Eventually(t, "the harness reports the pod", func(context.Context) error {
 		test.end()
 		if !strings.Contains(test.errors, ns+"/vast") {
@@ -119,13 +119,6 @@ func TestARejectionThatWasNotExpectedFailsTheTest(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-func create(t *testing.T, sb *harness.Sandbox, pod *v1.Pod) {
-	t.Helper()
-	if _, err := sb.Client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{}); err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestAPodCostsOneStatusWriteAndIsThenLeftAlone(t *testing.T) {

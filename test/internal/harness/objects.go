@@ -50,6 +50,16 @@ func (sb *Sandbox) MustAddNodes(t testing.TB, nodes ...*v1.Node) {
 	}
 }
 
+// MustCreatePod creates a pod in its own namespace, and returns it as it was stored.
+func (sb *Sandbox) MustCreatePod(t testing.TB, pod *v1.Pod) *v1.Pod {
+	t.Helper()
+	stored, err := sb.Client.CoreV1().Pods(pod.Namespace).Create(t.Context(), pod, metav1.CreateOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return stored
+}
+
 func deleted(t testing.TB, err error) {
 	if err != nil && !apierrors.IsNotFound(err) {
 		t.Logf("cleaning up: %v", err)
