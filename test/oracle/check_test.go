@@ -78,16 +78,17 @@ func (c *cluster) checkPlacement(p *podRecord, d scheduler.Decision) error {
 		return reject(errNomination, p, "it went to %s though its nominated node %s has room", d.Node, p.nominated)
 	case p.nominated != "":
 		c.tally["placed with a nomination"]++
-	case len(p.Spec.ResourceClaims) > 0:
-		c.tally["placed with devices"]++
-	case c.upstream.hasClaims(p.Pod):
-		c.tally["placed with volumes"]++
 	case len(v.feasible) > 1:
 		if err := c.checkScore(p, d.Node, v); err != nil {
 			return err
 		}
 	}
 	c.tally["placed by "+d.Path]++
+	if len(p.Spec.ResourceClaims) > 0 {
+		c.tally["placed with devices"]++
+	} else if c.upstream.hasClaims(p.Pod) {
+		c.tally["placed with volumes"]++
+	}
 	if p.reason != "" {
 		c.tally["placed after waiting"]++
 	}

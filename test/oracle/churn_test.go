@@ -87,7 +87,7 @@ func (w *world) changeBudget() {
 func (w *world) changeStorage() {
 	if len(w.claimKinds) > 0 {
 		node := w.randomNodeName()
-		pick(w.dice, w.addLocalVolume, w.toggleExtendedClass, func() { w.publishAttachLimit(node) }, func() { w.publishDevices(node) })()
+		pick(w.dice, w.addLocalVolume, w.publishCapacity, w.toggleExtendedClass, func() { w.publishAttachLimit(node) }, func() { w.publishDevices(node) })()
 	}
 }
 

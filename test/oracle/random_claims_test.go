@@ -8,6 +8,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
@@ -18,17 +19,22 @@ import (
 const (
 	localClass       = "local"       // has a stock of volumes
 	provisionedClass = "provisioned" // makes them on demand, in two zones
+	meteredClass     = "metered"     // makes them where its driver reports capacity
+	meteredDriver    = "metered.example.com"
 	deviceClass      = "accelerator"
 )
+
+var deviceModels = []string{"fast", "fast", "plain", "slow"}
 
 // claimKinds each give a pod a claim and create the two.
 var claimKinds = []func(*world, *v1.Pod){
 	func(w *world, pod *v1.Pod) { w.mountShared(pod, v1.ReadWriteOnce) },
 	func(w *world, pod *v1.Pod) { w.mountShared(pod, v1.ReadWriteOncePod) },
-	(*world).mountUnbound,
+	func(w *world, pod *v1.Pod) { w.mountOwn(pod, pick(w.dice, localClass, localClass, provisionedClass)) },
 	(*world).mountEphemeral,
+	func(w *world, pod *v1.Pod) { w.mountOwn(pod, meteredClass) },
 	(*world).useDevices,
-	(*world).useDevices,
+	(*world).usePreferredDevices,
 }
 
 func (w *world) addClasses() {
@@ -37,16 +43,39 @@ func (w *world) addClasses() {
 		MatchLabelExpressions: []v1.TopologySelectorLabelRequirement{{Key: v1.LabelTopologyZone, Values: zones[:2]}},
 	}}
 	w.apply(provisioned, fixture.StorageClass(localClass, volume.NotSupportedProvisioner), fixture.DeviceClass(deviceClass, fixture.DeviceDriver))
-	for range 10 {
+	w.apply(fixture.StorageClass(meteredClass, meteredDriver),
+		&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: meteredDriver}, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)}})
+	for range max(10, w.size/2) {
 		w.addLocalVolume()
+		w.publishCapacity()
 	}
 }
 
 // addLocalVolume gives each volume a size of its own, so that a claim has one best match.
 func (w *world) addLocalVolume() {
 	name := w.newName("local-")
-	w.put(fixture.Volume(name, localClass, fmt.Sprint(1024+w.serial, "Mi"), v1.LabelHostname, w.randomNodeName()))
+	key, value := w.randomPlace()
+	w.put(fixture.Volume(name, localClass, fmt.Sprint(pick(w.dice, 1, 1, 2, 8)<<20+w.serial, "Ki"), key, value))
 	w.stock = append(w.stock, name)
+}
+
+// randomPlace is mostly one node, and at times a rack.
+func (w *world) randomPlace() (key, value string) {
+	if w.chance(15) {
+		return rackLabel, w.randomRack()
+	}
+	return v1.LabelHostname, w.randomNodeName()
+}
+
+// publishCapacity gives each place one capacity. Of two that reach a node, upstream scores by whichever it lists first.
+func (w *world) publishCapacity() {
+	node := w.randomNodeName()
+	pick(w.dice, w.put, w.put, w.toggle)(&storagev1.CSIStorageCapacity{
+		ObjectMeta:       metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: node},
+		StorageClassName: meteredClass,
+		NodeTopology:     fixture.Selector(v1.LabelHostname, node),
+		Capacity:         new(resource.MustParse(pick(w.dice, "500Mi", "2Gi", "5Gi", "100Gi"))),
+	})
 }
 
 func (w *world) publishAttachLimit(node string) {
@@ -65,9 +94,16 @@ func attachLimit(node string, volumes int32) *storagev1.CSINode {
 }
 
 func (w *world) publishDevices(node string) {
-	if len(w.claimKinds) > 0 {
-		w.put(fixture.Devices(node, w.IntN(5)))
+	if len(w.claimKinds) == 0 {
+		return
 	}
+	slice := fixture.Devices(node, w.IntN(5), fixture.Model(pick(w.dice, deviceModels...)))
+	if w.chance(5) { // devices on the network, which a whole rack reaches
+		slice.Spec.NodeName, slice.Spec.NodeSelector = nil, &v1.NodeSelector{
+			NodeSelectorTerms: []v1.NodeSelectorTerm{fixture.NodeTerm(rackLabel, v1.NodeSelectorOpIn, w.randomRack())},
+		}
+	}
+	w.put(slice)
 }
 
 // toggleExtendedClass hands the GPU resource to DRA, or takes it back. No
@@ -96,8 +132,8 @@ func (w *world) mountShared(pod *v1.Pod, mode v1.PersistentVolumeAccessMode) {
 	w.create(pod)
 }
 
-func (w *world) mountUnbound(pod *v1.Pod) {
-	claim := fixture.Claim(pod.Namespace, w.newName("own-"), pick(w.dice, localClass, provisionedClass))
+func (w *world) mountOwn(pod *v1.Pod, class string) {
+	claim := fixture.Claim(pod.Namespace, w.newName("own-"), class)
 	fixture.Mounts(claim.Name)(pod)
 	w.create(pod)
 	w.own(pod, claim)
@@ -112,7 +148,14 @@ func (w *world) mountEphemeral(pod *v1.Pod) {
 }
 
 func (w *world) useDevices(pod *v1.Pod) {
-	claim := fixture.DeviceClaim(pod.Namespace, w.newName("devices-"), deviceClass, pick[int64](w.dice, 1, 1, 2))
+	w.use(pod, fixture.DeviceClaim(pod.Namespace, w.newName("devices-"), deviceClass, pick[int64](w.dice, 1, 1, 2)))
+}
+
+func (w *world) usePreferredDevices(pod *v1.Pod) {
+	w.use(pod, fixture.PreferredDeviceClaim(pod.Namespace, w.newName("devices-"), deviceClass, pick(w.dice, []string{"fast", "slow"}, []string{"slow", "plain", "fast"})...))
+}
+
+func (w *world) use(pod *v1.Pod, claim *resourcev1.ResourceClaim) {
 	fixture.Uses(claim.Name)(pod)
 	w.create(pod)
 	w.own(pod, claim)
@@ -154,7 +197,7 @@ func (w *world) bindClaims(p *podRecord) {
 	for _, obj := range w.owned[p.UID] {
 		switch claim := obj.(type) {
 		case *v1.PersistentVolumeClaim:
-			pv := fixture.Volume(w.newName("disk-"), provisionedClass, "1Gi", v1.LabelHostname, p.node)
+			pv := fixture.Volume(w.newName("disk-"), *claim.Spec.StorageClassName, "1Gi", v1.LabelHostname, p.node)
 			if name, ok := w.matched[p.UID]; ok {
 				pv, _ = latest(w, &v1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}})
 				w.stock = slices.DeleteFunc(w.stock, func(other string) bool { return other == name })

@@ -71,7 +71,7 @@ func (w *world) drawSize(node *v1.Node) {
 func (w *world) drawTopology(node *v1.Node) {
 	node.Labels[v1.LabelHostname] = node.Name
 	node.Labels[v1.LabelTopologyZone] = pick(w.dice, w.zones...)
-	node.Labels[rackLabel] = fmt.Sprint("r", w.IntN(6))
+	node.Labels[rackLabel] = w.randomRack()
 	for _, key := range some(w.dice, w.oddness, v1.LabelHostname, v1.LabelTopologyZone, rackLabel) {
 		switch {
 		case w.chance(70):
@@ -95,6 +95,8 @@ func (w *world) drawLabels(node *v1.Node) {
 func (w *world) drawTaints(node *v1.Node) {
 	node.Spec.Taints = some(w.dice, 2*w.oddness, taints...)
 }
+
+func (w *world) randomRack() string { return fmt.Sprint("r", w.IntN(w.racks)) }
 
 // randomNodeName may name a node that does not exist now.
 func (w *world) randomNodeName() string { return fmt.Sprint("n", w.IntN(w.size+2)) }

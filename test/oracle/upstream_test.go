@@ -146,6 +146,10 @@ func (u *upstream) store(obj runtime.Object) cache.Store {
 		return storage.StorageClasses().Informer().GetStore()
 	case *storagev1.CSINode:
 		return storage.CSINodes().Informer().GetStore()
+	case *storagev1.CSIDriver:
+		return storage.CSIDrivers().Informer().GetStore()
+	case *storagev1.CSIStorageCapacity:
+		return storage.CSIStorageCapacities().Informer().GetStore()
 	case *policyv1.PodDisruptionBudget:
 		return u.informers.Policy().V1().PodDisruptionBudgets().Informer().GetStore()
 	case *resourcev1.DeviceClass:

@@ -28,6 +28,7 @@ type world struct {
 	appetite   int64 // multiplies requests
 	oddness    int   // chance of a cordon or a missing topology key
 	uniform    bool  // nodes have one size, so that scores tie
+	racks      int
 	zones      []string
 	priorities []int32
 	podTraits  []func(*world, *v1.Pod)
@@ -53,6 +54,7 @@ func newWorld(c *cluster, d dice) *world {
 		appetite:   pick[int64](d, 1, 2, 4, 6),
 		oddness:    pick(d, 0, 5, 12),
 		uniform:    d.chance(30),
+		racks:      6,
 		zones:      zones[:d.between(3, 4)],
 		priorities: pick(d, []int32{0}, []int32{0, 0, 0, 100}, []int32{-5, 0, 0, 10, 100, 1000}),
 		podTraits:  some(d, pick(d, 20, 40, 70), podTraits...),
@@ -62,8 +64,12 @@ func newWorld(c *cluster, d dice) *world {
 		owned:      map[types.UID][]object{},
 		matched:    map[types.UID]string{},
 	}
-	if d.chance(2) {
-		w.size, w.density = 140, 2 // past the 64 bits of a word and the 100 nodes from which upstream samples
+	templates := d.between(3, 6)
+	if d.chance(12) {
+		// Past the 64 bits of a word, and at times past the 100 nodes from which upstream
+		// samples. Only with this many are alike nodes left unscored, for the index to search.
+		w.size, w.density, w.racks = pick(d, 70, 90, 140), 2, pick(d, 6, 40)
+		templates = pick(d, templates, 60)
 	}
 	if d.chance(35) {
 		w.claimKinds = claimKinds
@@ -75,7 +81,7 @@ func newWorld(c *cluster, d dice) *world {
 	for i := range w.size {
 		w.addNode(fmt.Sprint("n", i))
 	}
-	w.templates = several(d, 3, 6, w.newTemplate)
+	w.templates = several(d, templates, templates, w.newTemplate)
 	for range 3 {
 		w.changeService()
 		w.changeBudget()

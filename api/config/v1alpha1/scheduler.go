@@ -45,7 +45,7 @@ type Scheduler struct {
 	MaxBindsInFlight *int32 `json:"maxBindsInFlight,omitempty"`
 
 	// MaxRankings bounds the classes of pods that keep a ranking of the nodes.
-	// Pods of further classes are placed by a scan. Default: 128.
+	// Each pod of a further class builds its own. Default: 512.
 	MaxRankings *int32 `json:"maxRankings,omitempty"`
 
 	// RankingIdleTime is how long a ranking is kept after its last use.
@@ -73,7 +73,7 @@ func (s *Scheduler) SetDefaults() {
 	setDefault(&s.SharedGPUs, true)
 	setDefault(&s.GPULockTimeout, metav1.Duration{Duration: 10 * time.Second})
 	setDefault(&s.MaxBindsInFlight, 64)
-	setDefault(&s.MaxRankings, 128)
+	setDefault(&s.MaxRankings, 512)
 	setDefault(&s.RankingIdleTime, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&s.PodEventsPerSecond, 20)
 	setDefault(&s.StatusWritesPerSecond, 50)

@@ -51,9 +51,6 @@ func (f *failure) wait(ctx context.Context) Outcome {
 
 	f.releaseOwnBut(sets.New(held))
 	f.releaseDevices(ctx)
-	for _, set := range f.Unit.Sets {
-		f.Rankings.Shelve(set.Class)
-	}
 	s.Refresh()
 	refused := refusal.Of(s, &obstacles, reason, message)
 	switch {

@@ -29,8 +29,7 @@ type Class struct {
 	Request    *cluster.Request
 	Terms      *cluster.Terms
 	Plugins    *upstream.Prepared
-	// NodeKey is the same for classes with the same node selectors, tolerations and required features.
-	NodeKey string
+	Family     *Family
 	// Refusal is set if the pods can go nowhere, whatever the cluster holds.
 	Refusal *fwk.Status
 
@@ -57,18 +56,18 @@ type Class struct {
 	idleSince time.Time
 }
 
-func newClass(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t template) (c *Class) {
+func (r *Registry) newClass(ctx context.Context, pod *v1.Pod, t template) (c *Class) {
 	if err := checkLimits(t.pod); err != nil {
-		return refusing(ctx, plugins, t, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error()))
+		return r.refusing(ctx, t, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error()))
 	}
-	if err := fault.Catch(ctx, func() { c = build(ctx, plugins, pod, t) }); err != nil {
-		return refusing(ctx, plugins, t, fwk.AsStatus(err))
+	if err := fault.Catch(ctx, func() { c = r.build(ctx, pod, t) }); err != nil {
+		return r.refusing(ctx, t, fwk.AsStatus(err))
 	}
 	return c
 }
 
-func build(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t template) *Class {
-	policy := ptr.Deref(pod.Spec.PreemptionPolicy, v1.PreemptLowerPriority)
+func (r *Registry) build(ctx context.Context, pod *v1.Pod, t template) *Class {
+	plugins, policy := r.plugins, ptr.Deref(pod.Spec.PreemptionPolicy, v1.PreemptLowerPriority)
 	request := cluster.RequestOf(t.pod)
 	if request.GPUs != nil {
 		pod = hami.WithoutSlices(pod)
@@ -80,7 +79,6 @@ func build(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t templa
 		Request:    request,
 		Terms:      cluster.TermsOf(t.pod),
 		Plugins:    plugins.Prepare(ctx, pod, t.pod),
-		NodeKey:    t.nodeKey(),
 		template:   t,
 	}
 	if plugins.Profile.Filters.PodAffinity {
@@ -96,33 +94,41 @@ func build(ctx context.Context, plugins *upstream.Plugins, pod *v1.Pod, t templa
 	case c.Terms.Err != nil:
 		c.Refusal = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "parsing pod: "+c.Terms.Err.Error())
 	}
+	c.Family = r.families.join(&t)
 	return c
 }
 
 // refusing returns a class that refuses every node. It is built from an empty pod, since the real one cannot be judged.
-func refusing(ctx context.Context, plugins *upstream.Plugins, t template, refusal *fwk.Status) *Class {
+func (r *Registry) refusing(ctx context.Context, t template, refusal *fwk.Status) *Class {
 	empty := &v1.Pod{ObjectMeta: t.pod.ObjectMeta, Spec: v1.PodSpec{Priority: t.pod.Spec.Priority}}
-	c := build(ctx, plugins, empty, template{pod: empty})
+	c := r.build(ctx, empty, template{pod: empty})
 	c.template, c.Refusal = t, refusal
 	return c
 }
 
-// refresh works out the fields that depend on other objects.
-func (c *Class) refresh(plugins *upstream.Plugins, selectors *selectors) {
-	fit := newFit(plugins, c.Request)
-	if c.Revision == 0 || !slices.Equal(fit.scalars, c.Fit.scalars) {
+// Refresh brings a class up to date with Services, owners and device classes.
+func (r *Registry) Refresh(c *Class) {
+	if c.refreshed == r.generation {
+		return
+	}
+	c.refreshed = r.generation
+	if fit := newFit(r.plugins, c.Request); c.Revision == 0 || !slices.Equal(fit.scalars, c.Fit.scalars) {
 		c.Fit = fit
 		c.Revision++
 	}
 	c.HasClaims = c.template.hasClaims || slices.ContainsFunc(c.Request.Scalars, func(s resources.Scalar) bool {
-		return plugins.BackedByDevices(s.Name.Value())
+		return r.plugins.BackedByDevices(s.Name.Value())
 	})
 	if len(c.Pod.Spec.TopologySpreadConstraints) > 0 {
 		return
 	}
-	if selector := selectors.defaultFor(c.Pod); selector.String() != c.defaultSelector {
-		c.defaultSelector = selector.String()
-		c.Spread = defaultSpread(plugins.Profile, selector)
+	f := c.Family
+	if f.refreshed != r.generation {
+		selector := r.selectors.defaultFor(c.Pod)
+		f.refreshed, f.defaultSelector, f.defaultSpread = r.generation, selector.String(), defaultSpread(r.plugins.Profile, selector)
+	}
+	if c.defaultSelector != f.defaultSelector {
+		c.defaultSelector, c.Spread = f.defaultSelector, f.defaultSpread
 		c.Revision++
 	}
 }

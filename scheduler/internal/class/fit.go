@@ -1,6 +1,7 @@
 package class
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -66,6 +67,38 @@ func ignored(profile *upstream.Profile, name v1.ResourceName) bool {
 	return v1helper.IsExtendedResourceName(name) &&
 		(slices.Contains(profile.Fit.IgnoredResources, string(name)) || slices.Contains(profile.Fit.IgnoredResourceGroups, group))
 }
+
+// Wants yields each resource that is checked, and whether a node that does not list it passes.
+func (f *Fit) Wants() iter.Seq2[resources.Scalar, bool] {
+	return func(yield func(resources.Scalar, bool) bool) {
+		for _, s := range [...]resources.Scalar{
+			{Name: resources.Pods, Amount: f.pods}, {Name: resources.CPU, Amount: f.cpu},
+			{Name: resources.Memory, Amount: f.memory}, {Name: resources.Storage, Amount: f.storage},
+		} {
+			if s.Amount > 0 && !yield(s, false) {
+				return
+			}
+		}
+		for _, s := range f.scalars {
+			if !yield(s.Scalar, s.backedByDevices) {
+				return
+			}
+		}
+	}
+}
+
+// Wanted returns how much of a resource is checked.
+func (f *Fit) Wanted(name resources.Name) int64 {
+	for want := range f.Wants() {
+		if want.Name == name {
+			return want.Amount
+		}
+	}
+	return 0
+}
+
+// Ports returns the host ports that are checked.
+func (f *Fit) Ports() []cluster.Port { return f.ports }
 
 // On reports whether a pod of the class has room.
 func (f *Fit) On(u *cluster.Usage) bool {

@@ -26,9 +26,10 @@ type Registry struct {
 	// generation changes with anything that a class's refresh reads.
 	generation uint64
 
-	byKey   map[string]*Class
-	byStamp map[string]*Class
-	idle    list.List // of *Class, longest idle first
+	byKey    map[string]*Class
+	byStamp  map[string]*Class
+	families families
+	idle     list.List // of *Class, longest idle first
 }
 
 // NewRegistry returns an empty Registry.
@@ -40,6 +41,7 @@ func NewRegistry(plugins *upstream.Plugins) *Registry {
 		generation: 1,
 		byKey:      map[string]*Class{},
 		byStamp:    map[string]*Class{},
+		families:   families{},
 	}
 }
 
@@ -76,7 +78,7 @@ func (r *Registry) byContent(ctx context.Context, pod *v1.Pod) *Class {
 	key := t.key()
 	c := r.byKey[key]
 	if c == nil {
-		c = newClass(ctx, r.plugins, pod, t)
+		c = r.newClass(ctx, pod, t)
 		c.empty = &r.empty
 		c.key, r.byKey[key] = key, c
 	}
@@ -127,14 +129,7 @@ func (r *Registry) drop(c *Class) {
 	r.idle.Remove(c.idle)
 	r.forgetStamp(c)
 	delete(r.byKey, c.key)
-}
-
-// Refresh brings a class up to date with Services, owners and device classes.
-func (r *Registry) Refresh(c *Class) {
-	if c.refreshed != r.generation {
-		c.refreshed = r.generation
-		c.refresh(r.plugins, r.selectors)
-	}
+	r.families.leave(c.Family)
 }
 
 // Watch notes the label keys that a live pod's terms and constraints read.

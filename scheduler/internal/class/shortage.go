@@ -5,8 +5,6 @@ import (
 	"slices"
 	"unique"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
@@ -22,7 +20,7 @@ func (c *Class) AddShortages(v *verdict.Node, u *cluster.Usage) {
 	for _, resource := range f.lacking(lacks) {
 		name := unique.Make(resource)
 		have := u.Of(name)
-		v.Shortages = append(v.Shortages, newShortage(name, f.wants(name), have.Allocatable-have.Requested, have.Allocatable))
+		v.Shortages = append(v.Shortages, newShortage(name, f.Wanted(name), have.Allocatable-have.Requested, have.Allocatable))
 	}
 	if f.Cards == nil || f.Cards.Fits(&u.Cards) {
 		return
@@ -104,23 +102,4 @@ func newShortage(name resources.Name, wanted, free, allocatable int64) verdict.S
 		Free:        *resources.Scalar{Name: name, Amount: max(0, free)}.Quantity(),
 		Allocatable: *resources.Scalar{Name: name, Amount: allocatable}.Quantity(),
 	}
-}
-
-func (f *Fit) wants(name resources.Name) int64 {
-	switch name.Value() {
-	case v1.ResourcePods:
-		return f.pods
-	case v1.ResourceCPU:
-		return f.cpu
-	case v1.ResourceMemory:
-		return f.memory
-	case v1.ResourceEphemeralStorage:
-		return f.storage
-	}
-	for _, s := range f.scalars {
-		if s.Name == name {
-			return s.Amount
-		}
-	}
-	return 0
 }

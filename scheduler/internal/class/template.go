@@ -86,6 +86,19 @@ func (t *template) key() string {
 	return fmt.Sprintf("%t,%q,%s", t.hasClaims, t.features, encode(t.pod))
 }
 
+// familyKey is the same for two templates only if they are equal but for their requests.
+func (t *template) familyKey() string {
+	pod := *t.pod
+	pod.Spec.Overhead, pod.Spec.Resources = nil, nil
+	for _, containers := range []*[]v1.Container{&pod.Spec.InitContainers, &pod.Spec.Containers} {
+		*containers = slices.Clone(*containers)
+		for i := range *containers {
+			(*containers)[i].Resources.Requests = nil
+		}
+	}
+	return t.features + "," + string(encode(&pod))
+}
+
 // nodeKey is the same for two templates that judge all node objects alike.
 func (t *template) nodeKey() string {
 	spec := v1.PodSpec{NodeSelector: t.pod.Spec.NodeSelector, Tolerations: t.pod.Spec.Tolerations}

@@ -1,6 +1,9 @@
 package cluster
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // ChangeKind says what a Change is about.
 type ChangeKind uint8
@@ -109,10 +112,16 @@ func (c *Cluster) Since(cursor Cursor) ([]Change, bool) {
 	return c.log.scratch, true
 }
 
-// Reaches reports whether a reader at a cursor could still catch up with Since.
-func (c *Cluster) Reaches(cursor Cursor) bool {
-	_, _, _, ok := c.partsSince(cursor)
-	return ok
+// OutOfReach is how far behind a cursor is for which Since reports false.
+const OutOfReach = math.MaxInt
+
+// Behind returns how many changes Since would.
+func (c *Cluster) Behind(cursor Cursor) int {
+	undone, logged, supposed, ok := c.partsSince(cursor)
+	if !ok {
+		return OutOfReach
+	}
+	return len(undone) + len(logged) + len(supposed)
 }
 
 // partsSince returns what a cursor has seen of a what-if that was undone, what was

@@ -35,8 +35,8 @@ func countPods(c *Cluster) map[string]int {
 
 func (r *reader) catchUp(t *testing.T, c *Cluster) {
 	changes, ok := c.Since(r.cursor)
-	if ok != c.Reaches(r.cursor) {
-		t.Fatal("Since and Reaches disagree")
+	if ok != (c.Behind(r.cursor) != OutOfReach) {
+		t.Fatal("Since and Behind disagree")
 	}
 	if !ok {
 		r.pods = countPods(c)

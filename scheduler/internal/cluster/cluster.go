@@ -13,6 +13,8 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 )
 
 // Cluster holds the nodes and the pods on them.
@@ -24,7 +26,7 @@ type Cluster struct {
 	byName  map[string]*Node
 	freeIDs []NodeID
 	size    int
-	outside int
+	outside nodeset.List
 	version uint32
 
 	// nominated are the nodes that have nominees.
@@ -36,6 +38,9 @@ type Cluster struct {
 	resourceNames map[v1.ResourceName]int
 
 	labelGroups labelGroups
+	kinds       nodeset.Partition[string]
+	ports       map[int32]nodeset.List
+	withCards   nodeset.Set
 	images      map[string]*Image
 	topologies  map[string]*Topology
 	namespaces  map[string]labels.Set
@@ -54,6 +59,7 @@ func New() *Cluster {
 		labelKeys:    map[string]int{},
 		byName:       map[string]*Node{},
 		labelGroups:  newLabelGroups(),
+		ports:        map[int32]nodeset.List{},
 		images:       map[string]*Image{},
 		topologies:   map[string]*Topology{},
 		namespaces:   map[string]labels.Set{},
@@ -71,7 +77,13 @@ func (c *Cluster) Size() int { return c.size }
 func (c *Cluster) NodeVersion() uint32 { return c.version }
 
 // Sharded reports whether any node belongs to another shard.
-func (c *Cluster) Sharded() bool { return c.outside > 0 }
+func (c *Cluster) Sharded() bool { return len(c.outside) > 0 }
+
+// Outside returns the nodes of other shards.
+func (c *Cluster) Outside() nodeset.List { return c.outside }
+
+// Existing returns the nodes that exist.
+func (c *Cluster) Existing() nodeset.Set { return c.kinds.All() }
 
 // Slots returns the Node of every ID. Those of missing or deleted nodes are among them.
 func (c *Cluster) Slots() []*Node { return c.nodes }
@@ -99,6 +111,9 @@ func (c *Cluster) Node(name string) *Node {
 func (c *Cluster) ResourceNames() []v1.ResourceName {
 	return slices.Collect(maps.Keys(c.resourceNames))
 }
+
+// HasResource reports whether any node lists a resource.
+func (c *Cluster) HasResource(name v1.ResourceName) bool { return c.resourceNames[name] > 0 }
 
 func (c *Cluster) countResourceNames(node *v1.Node, delta int) {
 	if node != nil {

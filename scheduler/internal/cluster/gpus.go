@@ -8,11 +8,15 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // SharesGPUs reports whether any node has shared GPUs.
 func (c *Cluster) SharesGPUs() bool { return len(c.largestCards) > 0 }
+
+// WithCards returns the nodes that have shared GPUs.
+func (c *Cluster) WithCards() nodeset.Set { return c.withCards }
 
 // LargestCard returns the most memory that any card has.
 func (c *Cluster) LargestCard() (memory int64) {
@@ -32,6 +36,7 @@ func (c *Cluster) readCards(n *Node) {
 	if n.Exists() {
 		gpuState.Reset(cards.LayoutOf(n.Object))
 	}
+	c.withCards.Put(n.ID, gpuState.Layout != nil)
 	if gpuState.Layout != nil {
 		count(c.largestCards, gpuState.Layout.Largest, 1)
 	}

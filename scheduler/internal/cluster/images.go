@@ -1,22 +1,21 @@
 package cluster
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+)
 
 // Image is a container image that some nodes hold.
 type Image struct {
 	name string
 	// Size is as the first node to hold the image reported it.
 	Size    int64
-	Holders int
+	Holders nodeset.List
 }
 
 // Image returns the image of that name, or nil if no node holds it.
 func (c *Cluster) Image(name string) *Image { return c.images[name] }
-
-// Holds reports whether the node holds the image.
-func (n *Node) Holds(image *Image) bool {
-	return image != nil && slices.Contains(n.images, image)
-}
 
 func (c *Cluster) indexImages(n *Node) {
 	old := n.images
@@ -29,8 +28,8 @@ func (c *Cluster) indexImages(n *Node) {
 		}
 	}
 	for _, image := range old {
-		image.Holders--
-		if image.Holders == 0 {
+		image.Holders.Put(n.ID, slices.Contains(n.images, image))
+		if len(image.Holders) == 0 {
 			delete(c.images, image.name)
 		}
 	}
@@ -42,8 +41,6 @@ func (c *Cluster) addImage(n *Node, name string, size int64) {
 		image = &Image{name: name, Size: size}
 		c.images[name] = image
 	}
-	if !n.Holds(image) {
-		image.Holders++
-		n.images = append(n.images, image)
-	}
+	image.Holders.Put(n.ID, true)
+	n.images = append(n.images, image)
 }

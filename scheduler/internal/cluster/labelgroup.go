@@ -2,13 +2,13 @@ package cluster
 
 import (
 	"hash/maphash"
-	"iter"
 	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/labelindex"
 )
 
 // LabelGroup is the placed pods that no spread constraint or affinity term can tell
@@ -24,8 +24,10 @@ type LabelGroup struct {
 	// pairs are the Labels again, from the second pod on: a slice is quicker to walk than a map.
 	pairs [][2]string
 	hash  uint64
-	marks Marks
-	index int
+	// byLabels and byTerms are its entries in the two indexes.
+	byLabels, byTerms labelindex.Entry[*LabelGroup]
+	// found is the number of the last lookup that found it.
+	found uint64
 }
 
 func newLabelGroup(pod *v1.Pod, terms *Terms) *LabelGroup {
@@ -47,51 +49,30 @@ func (c *LabelGroup) hasLabels(set map[string]string) bool {
 	})
 }
 
-// Marks is a small Bloom filter of labels, which rules out most label groups without
-// matching a selector. One with affinity terms has every mark, since those may select any pod.
-type Marks uint64
-
-// AllMarks finds the label groups that have affinity terms.
-const AllMarks = ^Marks(0)
-
-// MarksOf returns marks that every label group has if the selector matches it.
-func (c *Cluster) MarksOf(selector labels.Selector) (marks Marks) {
-	requirements, _ := selector.Requirements()
-	for i := range requirements {
-		r := &requirements[i]
-		switch values := r.ValuesUnsorted(); r.Operator() {
-		case selection.Equals, selection.DoubleEquals, selection.In:
-			if len(values) == 1 {
-				marks |= markOf(c.labelGroups.hashLabel(r.Key(), values[0]))
-			}
-		default:
+// AppendRelated appends, once each, the label groups that any of the selections may
+// match, and those with a term that may match a pod.
+func (c *Cluster) AppendRelated(related []*LabelGroup, pod *v1.Pod, selections []labelindex.Selection) []*LabelGroup {
+	cs := &c.labelGroups
+	cs.lookups++
+	add := func(g *LabelGroup) bool {
+		if g.found != cs.lookups {
+			g.found, related = cs.lookups, append(related, g)
 		}
+		return true
 	}
-	return marks
-}
-
-// Has reports whether the label group has all of the marks. That of a nominee has none.
-func (c *LabelGroup) Has(marks Marks) bool { return c.marks&marks == marks }
-
-func markOf(hash uint64) Marks { return 1<<(hash>>58) | 1<<(hash>>52&63) }
-
-// LabelGroups yields the label groups that have pods and all of the marks.
-func (c *Cluster) LabelGroups(marks Marks) iter.Seq[*LabelGroup] {
-	return func(yield func(*LabelGroup) bool) {
-		for i, has := range c.labelGroups.marks {
-			if has&marks == marks && !yield(c.labelGroups.all[i]) {
-				return
-			}
-		}
+	for _, s := range selections {
+		cs.byLabels.MaybeIn(s)(add)
 	}
+	cs.byTerms.MaybeOf(pod.Namespace, pod.Labels)(add)
+	return related
 }
 
 type labelGroups struct {
-	seed   maphash.Seed
-	byHash map[uint64][]*LabelGroup
-	all    []*LabelGroup
-	// marks[i] is that of all[i]. In a slice of their own, they are searched without a cache miss for each label group.
-	marks []Marks
+	seed     maphash.Seed
+	byHash   map[uint64][]*LabelGroup
+	byLabels labelindex.Objects[*LabelGroup]
+	byTerms  labelindex.Selectors[*LabelGroup]
+	lookups  uint64
 }
 
 func newLabelGroups() labelGroups {
@@ -113,15 +94,14 @@ func (cs *labelGroups) join(p *Pod, terms *Terms) {
 }
 
 func (cs *labelGroups) find(pod *v1.Pod, terms *Terms) *LabelGroup {
-	hash, marks := cs.hash(pod, terms)
+	hash := cs.hash(pod, terms)
 	alike := cs.byHash[hash]
 	if i := slices.IndexFunc(alike, func(c *LabelGroup) bool { return c.describes(pod, terms) }); i >= 0 {
 		return alike[i]
 	}
 	c := newLabelGroup(pod, terms)
-	c.hash, c.marks, c.index = hash, marks, len(cs.all)
+	c.hash, c.byLabels, c.byTerms = hash, cs.byLabels.Add(c, c.Namespace, c.Labels), cs.byTerms.Add(c, terms.Selections...)
 	cs.byHash[hash] = append(alike, c)
-	cs.all, cs.marks = append(cs.all, c), append(cs.marks, marks)
 	return c
 }
 
@@ -132,8 +112,9 @@ func (cs *labelGroups) leave(p *Pod) {
 	if len(c.Pods) > 0 {
 		return
 	}
-	cs.all[len(cs.all)-1].index = c.index
-	cs.all, cs.marks = swapOut(cs.all, c.index), swapOut(cs.marks, c.index)
+	cs.byLabels.Remove(c.byLabels)
+	cs.byTerms.Remove(c.byTerms)
+	c.byLabels, c.byTerms = nil, nil // or the log would keep their neighbours in memory
 	if alike := without(cs.byHash[c.hash], c); len(alike) > 0 {
 		cs.byHash[c.hash] = alike
 	} else {
@@ -142,18 +123,10 @@ func (cs *labelGroups) leave(p *Pod) {
 }
 
 // hash sums over the labels, so that it needs no sorting.
-func (cs *labelGroups) hash(pod *v1.Pod, terms *Terms) (sum uint64, marks Marks) {
-	sum = maphash.String(cs.seed, pod.Namespace) + maphash.String(cs.seed, terms.key)
+func (cs *labelGroups) hash(pod *v1.Pod, terms *Terms) uint64 {
+	sum := maphash.String(cs.seed, pod.Namespace) + maphash.String(cs.seed, terms.key)
 	for key, value := range pod.Labels {
-		label := cs.hashLabel(key, value)
-		sum, marks = sum+label, marks|markOf(label)
+		sum += (maphash.String(cs.seed, key) | 1) * maphash.String(cs.seed, value)
 	}
-	if !terms.Empty() {
-		marks = AllMarks
-	}
-	return sum, marks
-}
-
-func (cs *labelGroups) hashLabel(key, value string) uint64 {
-	return (maphash.String(cs.seed, key) | 1) * maphash.String(cs.seed, value)
+	return sum
 }

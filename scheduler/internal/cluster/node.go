@@ -9,12 +9,13 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // NodeID is a small number that indexes arrays. It is used again once its node
 // and that node's pods are gone.
-type NodeID int32
+type NodeID = nodeset.ID
 
 // Node is a node name and what is placed under it. Watches are not ordered, so
 // pods may arrive before their node and outlive it.
@@ -75,11 +76,7 @@ func (c *Cluster) SetOutside(n *Node, outside bool) {
 		return
 	}
 	n.Outside = outside
-	if outside {
-		c.outside++
-	} else {
-		c.outside--
-	}
+	c.outside.Put(n.ID, outside)
 	c.record(Change{Kind: AccessChanged, Node: n.ID, Frees: true})
 }
 
@@ -106,6 +103,7 @@ func (c *Cluster) replaceObject(n *Node, obj *v1.Node) {
 	n.Object, n.Version = obj, c.version
 	c.countResourceNames(old, -1)
 	c.countResourceNames(obj, 1)
+	c.indexKind(n)
 	c.indexImages(n)
 	c.readCards(n)
 	c.relabel(n, old)

@@ -89,6 +89,7 @@ func (c *Cluster) attach(p *Pod, terms *Terms) {
 	}
 	n.Pods = append(n.Pods, p)
 	n.Usage.Add(p.Request)
+	c.indexPorts(n, p.Request)
 	n.Info.AddPodInfo(p)
 	c.countClaims(p, 1)
 	c.record(Change{Kind: PodAdded, Node: n.ID, LabelGroup: p.LabelGroup})
@@ -99,6 +100,7 @@ func (c *Cluster) detach(p *Pod, frees bool) {
 	c.labelGroups.leave(p)
 	n.Pods = without(n.Pods, p)
 	n.Usage.Remove(p.Request)
+	c.indexPorts(n, p.Request)
 	// This fails only for a pod that attach did not add.
 	_ = n.Info.RemovePod(klog.Background(), p.Object)
 	c.countClaims(p, -1)

@@ -6,6 +6,9 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/labelindex"
 )
 
 func podWith(generation int64, node, cpu, app string) *v1.Pod {
@@ -39,7 +42,7 @@ func TestAWrongOrStaleGuessAtTheLabelGroupIsNotTaken(t *testing.T) {
 	db := place("db", place("web", web.LabelGroup).LabelGroup)
 
 	found := map[string]int{}
-	for labelGroup := range c.LabelGroups(0) {
+	for _, labelGroup := range c.AppendRelated(nil, db.Object, []labelindex.Selection{{Selector: labels.Everything()}}) {
 		found[labelGroup.Labels["app"]] += len(labelGroup.Pods)
 	}
 	if found["web"] != 1 || found["db"] != 1 || db.LabelGroup.Labels["app"] != "db" {

@@ -108,9 +108,13 @@ func (p Port) conflicts(o Port) bool {
 		(p.IP == o.IP || p.IP == fwk.DefaultBindAllHostIP || o.IP == fwk.DefaultBindAllHostIP)
 }
 
+func (r *Request) findPort(number int32) (int, bool) {
+	return slices.BinarySearchFunc(r.Ports, number, func(p Port, number int32) int { return cmp.Compare(p.Number, number) })
+}
+
 // usesPort reports whether the request has a port that conflicts with another.
 func (r *Request) usesPort(other Port) bool {
-	i, _ := slices.BinarySearchFunc(r.Ports, other.Number, func(p Port, number int32) int { return cmp.Compare(p.Number, number) })
+	i, _ := r.findPort(other.Number)
 	for ; i < len(r.Ports) && r.Ports[i].Number == other.Number; i++ {
 		if r.Ports[i].conflicts(other) {
 			return true

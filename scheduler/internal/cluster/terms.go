@@ -4,8 +4,11 @@ import (
 	"iter"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/labelindex"
 )
 
 // Terms are a pod's parsed affinity to other pods. They are never changed.
@@ -16,11 +19,16 @@ type Terms struct {
 	Err error
 	// ReadsNamespaces is set if a term depends on the labels of namespaces.
 	ReadsNamespaces bool
+	// Selections cover all pods that any term matches.
+	Selections []labelindex.Selection
 
 	key string // equal for equal terms in one namespace
 }
 
 var noTerms = &Terms{}
+
+// maxIndexedNamespaces is the most that a term is filed under. One that names more is filed under any.
+const maxIndexedNamespaces = 4
 
 // TermsOf parses a pod's terms.
 func TermsOf(pod *v1.Pod) *Terms {
@@ -40,8 +48,15 @@ func TermsOf(pod *v1.Pod) *Terms {
 		key:                   string(key),
 	}
 	for term := range t.all() {
-		requirements, _ := term.NamespaceSelector.Requirements()
+		requirements, selectsNamespaces := term.NamespaceSelector.Requirements()
 		t.ReadsNamespaces = t.ReadsNamespaces || len(requirements) > 0
+		namespaces := []string{labelindex.AnyNamespace}
+		if !selectsNamespaces && len(term.Namespaces) <= maxIndexedNamespaces {
+			namespaces = sets.List(term.Namespaces)
+		}
+		for _, namespace := range namespaces {
+			t.Selections = append(t.Selections, labelindex.Selection{Namespace: namespace, Selector: term.Selector})
+		}
 	}
 	return t
 }

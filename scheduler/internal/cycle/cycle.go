@@ -129,6 +129,7 @@ func (c *Cycle) CatchUp(ctx context.Context, now time.Time) {
 		c.publisher.Apply(changes)
 		unsettled = c.arbiter.Apply(changes, now)
 	}
+	c.Placer.Rankings.IndexNodes()
 }
 
 func (c *Cycle) lookUpOwners(ctx context.Context) {

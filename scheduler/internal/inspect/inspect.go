@@ -77,9 +77,11 @@ func (in Inspector) fit(ctx context.Context, pod *v1.Pod, view ranking.View) ver
 	for n := range in.State.Cluster.Nodes() {
 		v := r.Try(n).Verdict()
 		if len(v.Reasons) == 0 && claims != nil {
-			status := claims.TryVolumes(n.InfoAgainst(view.Claimant)).Filter(ctx)
-			if status == nil {
-				status = claims.FilterDevices(ctx, n.Info)
+			status := claims.TryAttaching(n.InfoAgainst(view.Claimant)).Filter(ctx)
+			for q := range claims.Inquiries {
+				if status == nil {
+					status = q.Ask(ctx, n).Refusal
+				}
 			}
 			if status != nil {
 				v.Reasons = status.Reasons()
@@ -135,7 +137,7 @@ func (in Inspector) Scores(ctx context.Context, uid types.UID) ([]verdict.Score,
 	}
 	c, leave := in.State.Visit(ctx, &pod)
 	defer leave()
-	// The exemplar has no claims, whose scores Stencil does not use.
+	// The exemplar has no claims. Once they are bound, they give every node the same score.
 	q := upstream.Question{Pod: c.Pod, Cluster: in.State.Cluster.Snapshot(view.Claimant), Selectors: in.State.Classes.Selectors(pod.Namespace)}
 	return in.State.Plugins.Scores(ctx, q, candidates)
 }

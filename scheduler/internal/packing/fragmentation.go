@@ -1,6 +1,7 @@
 package packing
 
 import (
+	"hash/maphash"
 	"math/bits"
 	"slices"
 
@@ -57,6 +58,8 @@ type appraisal struct {
 	accepted []uint64
 	openings []opening
 	usable   float64
+	// digest covers all of the node that its usable GPU depends on.
+	digest uint64
 }
 
 // opening is the cards of a node that have room for a shape.
@@ -82,7 +85,7 @@ func (e *Epoch) appraise(n *cluster.Node) *appraisal {
 		return a
 	}
 	a.version, a.free, a.used = n.Version, free, append(a.used[:0], gpuState.Used...)
-	a.openings, a.usable = a.openings[:0], 0
+	a.openings, a.usable, a.digest = a.openings[:0], 0, a.digestWith(gpuState.Layout)
 	for i, accepted := range a.accepted {
 		o := e.shapes[i].opening(gpuState, accepted)
 		if usable := o.usable(free); usable > 0 {
@@ -90,6 +93,23 @@ func (e *Epoch) appraise(n *cluster.Node) *appraisal {
 		}
 	}
 	return a
+}
+
+var seed = maphash.MakeSeed()
+
+func (a *appraisal) digestWith(layout *cards.Layout) uint64 {
+	var h maphash.Hash
+	h.SetSeed(seed)
+	maphash.WriteComparable(&h, a.free)
+	for _, accepted := range a.accepted {
+		maphash.WriteComparable(&h, accepted)
+	}
+	for i := range layout.Cards {
+		card := &layout.Cards[i]
+		maphash.WriteComparable(&h, [...]hami.Load{{Slots: card.Slots, Memory: card.Memory, Cores: card.Cores}, a.used[i]})
+		_, _ = h.WriteString(card.Type) // It never fails.
+	}
+	return h.Sum64()
 }
 
 func (e *Epoch) accepted(byShape []uint64, n *cluster.Node) []uint64 {

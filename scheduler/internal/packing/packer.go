@@ -20,6 +20,15 @@ type Packer struct {
 	picker *cards.Picker
 
 	changes []change // scratch
+	// recent spares the work for a node that is just like an earlier one, as idle nodes are.
+	recent [16]outcome
+}
+
+// outcome is bestCard's answer for the nodes with one digest, and with one set of cards to choose from.
+type outcome struct {
+	digest, options uint64
+	card            int
+	usable          float64
 }
 
 // NewPacker returns a Packer. The picker is nil for pods without GPUs.
@@ -62,8 +71,12 @@ func (p *Packer) fragmentation(n *cluster.Node) (favourite int, score float64) {
 	switch {
 	case p.picker == nil:
 	case p.picker.TakesOneCard() && len(p.gpus.CardPolicy) == 0:
-		favourite, usable := p.bestCard(a, gpuState, free)
-		return favourite, a.usable - usable
+		o, options := &p.recent[a.digest%uint64(len(p.recent))], p.picker.Options(gpuState)
+		if o.digest != a.digest || o.options != options {
+			o.digest, o.options = a.digest, options
+			o.card, o.usable = p.bestCard(a, gpuState, options, free)
+		}
+		return o.card, a.usable - o.usable
 	case p.picker.Pick(gpuState, cards.AnyCard, cards.Unlimited):
 		for chosen := p.picker.Chosen(); chosen != 0; chosen &= chosen - 1 {
 			card := bits.TrailingZeros64(chosen)
@@ -74,11 +87,11 @@ func (p *Packer) fragmentation(n *cluster.Node) (favourite int, score float64) {
 }
 
 // bestCard returns the card that leaves the most usable GPU, and in a tie the fuller one. Of identical cards it tries only one.
-func (p *Packer) bestCard(a *appraisal, gpuState *cards.State, free host) (best int, usable float64) {
+func (p *Packer) bestCard(a *appraisal, gpuState *cards.State, options uint64, free host) (best int, usable float64) {
 	const tie = 1.0 / ranksPerCard
 	best = cards.AnyCard
 	var bestFree float64
-	for options := p.picker.Options(gpuState); options != 0; options &= options - 1 {
+	for ; options != 0; options &= options - 1 {
 		i := bits.TrailingZeros64(options)
 		card := &gpuState.Layout.Cards[i]
 		if p.hasTried(card, gpuState.Used[i], gpuState) {

@@ -218,10 +218,11 @@ func (t *tree) tightestFirst(c *class.Class) []*cluster.Node {
 		node     *cluster.Node
 		capacity int
 	}
+	t.widen()
 	r := t.ranking(c)
 	t.Obstacles.Rules = t.Obstacles.Rules || r.RuleRefused()
 	var options []option
-	for n := range r.InOrder() {
+	for n := range r.Feasible() {
 		options = append(options, option{n, c.Fit.Count(&n.Usage)})
 	}
 	t.Spend(len(options))
@@ -237,13 +238,14 @@ func (t *tree) tightestFirst(c *class.Class) []*cluster.Node {
 
 // mayFit reports false if the domain has too little room by count or by sum, which no arrangement can mend.
 func (s *Search) mayFit() bool {
+	s.widen()
 	room, usable := 0, sets.New[*cluster.Node]()
 	for _, set := range s.Unit.Sets {
 		if set.Class.Refusal != nil {
 			continue
 		}
 		capacity := 0
-		for n := range s.Nodes(0) {
+		for n := range s.NodesOf(s.ranking(set.Class).WithRoom()) {
 			if r := s.ranking(set.Class); n.Exists() && r.Try(n).Capacity() > 0 {
 				capacity += r.Try(n).Capacity()
 				usable.Insert(n)

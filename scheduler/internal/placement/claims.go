@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
@@ -21,13 +21,9 @@ const deviceSearchOnLoop = 10 * time.Millisecond
 
 // memberClaims is how a member's volumes and devices stand.
 type memberClaims struct {
-	// claims is nil for a pod without any. Its volumes were looked up in volumesEpoch.
-	claims       *upstream.Claims
-	volumesEpoch int
-	// devices has the verdict of each node that has been searched since the try at the member began.
-	devices map[*cluster.Node]*fwk.Status
-	// noDevices has the refusals that were given while no other member held any. They stand for the whole attempt.
-	noDevices map[*cluster.Node]*fwk.Status
+	// claims is nil for a pod without any. Its attachments were looked up in attachEpoch.
+	claims      *upstream.Claims
+	attachEpoch int
 	// slowDevices is set once a search has had to leave the loop.
 	slowDevices bool
 	// holders are the pods whose devices count as free, because they will end.
@@ -43,7 +39,7 @@ type memberClaims struct {
 // is left out, since upstream's plugins would refuse the pod until it exists.
 func (s *Search) beginClaims(m *member) (refusal *fwk.Status) {
 	pod := m.pod.Object
-	m.devices, m.unwritten, m.shared, m.beside = map[*cluster.Node]*fwk.Status{}, upstream.Unwritten{}, upstream.Unwritten{}, nil
+	m.unwritten, m.shared, m.beside = upstream.Unwritten{}, upstream.Unwritten{}, nil
 	for i, earlier := range s.placed {
 		if earlier.unwritten.Empty() {
 			continue
@@ -58,13 +54,19 @@ func (s *Search) beginClaims(m *member) (refusal *fwk.Status) {
 	} else {
 		m.claims, m.holders, refusal = s.State.Plugins.BeginClaimsOnceEnded(s.ctx, pod, s.approach.Ends)
 	}
-	m.volumesEpoch = s.epoch
+	m.attachEpoch = s.epoch
 	s.Spend(workPerClaims)
+	s.rankAgain()
+	for kind, q := range [...]*upstream.Inquiry{ranking.Volumes: m.claims.Volumes, ranking.Devices: m.claims.Devices} {
+		if q != nil {
+			s.view.Supply[kind] = q.Table
+		}
+	}
 	return refusal
 }
 
 func (s *Search) reserveClaims(m *member, n *cluster.Node) error {
-	if status := m.claims.Reserve(s.ctx, n.Name); status != nil {
+	if status := m.claims.Reserve(s.ctx, n); status != nil {
 		return status.AsError()
 	}
 	if s.sharesClaims {
@@ -86,10 +88,13 @@ func (s *Search) claimsRefusal(m *member, n *cluster.Node) *fwk.Status {
 	case s.heedsForecasts && !m.shared.LikelyReach(n.Object):
 		s.refusedByForecast = true
 		return outOfReach
-	case m.claims.HasDevices() && slices.ContainsFunc(s.view.Claimant.Heeds(nil, n), s.starvesForDevices):
+	case m.claims.Devices != nil && slices.ContainsFunc(s.view.Claimant.Heeds(nil, n), s.starvesForDevices):
 		return devicesReserved
+	case m.claims.Devices != nil:
+		refusal, _ := m.claims.Devices.Refusal(n)
+		return refusal
 	default:
-		return cmp.Or(m.noDevices[n], m.devices[n])
+		return nil
 	}
 }
 
@@ -126,74 +131,113 @@ func (f *holdersFilter) Refusal() *fwk.Status {
 	return nil
 }
 
-// searchDevices finds a node's verdict on a member's devices, and reports whether it had to.
+// searchDevices finds a node's answer on a member's devices, and reports whether it had to. It may pause.
 func (s *Search) searchDevices(m *member, n *cluster.Node) bool {
-	if m.claims == nil || !m.claims.HasDevices() {
+	if m.claims == nil || m.claims.Devices == nil {
 		return false
 	}
-	if _, searched := m.devices[n]; searched {
-		return false
+	_, known := m.claims.Devices.Refusal(n)
+	if !known {
+		s.ask(m, m.claims.Devices, n)
 	}
-	if m.noDevices[n] != nil {
-		m.claims.RefusedBy.Insert(m.noDevices[n].Plugin())
-		return false
-	}
-	s.Spend(workPerClaims)
-	alone := len(s.placed) == 0
-	status := s.filterDevices(m, n)
-	m.devices[n] = status
-	if alone && status.IsRejected() {
-		if m.noDevices == nil {
-			m.noDevices = map[*cluster.Node]*fwk.Status{}
+	return !known
+}
+
+// secureOffers asks again wherever a node's answer was given for another pod, or no longer stands. It may pause.
+func (s *Search) secureOffers(m *member, n *cluster.Node) {
+	// The search for devices goes first, since the volumes may change while it pauses.
+	for _, q := range []*upstream.Inquiry{m.claims.Devices, m.claims.Volumes} {
+		if q == nil || !n.Exists() {
+			continue
 		}
-		m.noDevices[n] = status
+		if o := q.Offer(n); o == nil || !o.Stands() {
+			s.ask(m, q, n)
+		}
+	}
+}
+
+// hasOffers reports whether what a node has offered a member is still there.
+func hasOffers(m *member, n *cluster.Node) bool {
+	for q := range m.claims.Inquiries {
+		if o := q.Offer(n); o == nil || !o.Stands() {
+			return false
+		}
 	}
 	return true
 }
 
-func (s *Search) filterDevices(m *member, n *cluster.Node) (status *fwk.Status) {
+func (s *Search) ask(m *member, q *upstream.Inquiry, n *cluster.Node) *fwk.Status {
+	s.asked++
+	o := q.Prepare(s.ctx, n)
+	if q == m.claims.Devices {
+		s.Spend(workPerClaims)
+		s.judgeDevices(m, o, n)
+	} else {
+		o.Judge(s.ctx, n.Info)
+	}
+	if o.Nowhere {
+		m.refusal = o.Refusal
+	}
+	if o.Conclude() {
+		s.rankAgain()
+	}
+	return o.Refusal
+}
+
+func (s *Search) judgeDevices(m *member, o *upstream.Offer, n *cluster.Node) {
 	if !s.pace.CanOffload() {
-		return m.claims.FilterDevices(s.ctx, n.Info)
+		o.Judge(s.ctx, n.Info)
+		return
 	}
 	if !m.slowDevices {
 		ctx, cancel := context.WithTimeout(s.ctx, deviceSearchOnLoop)
 		defer cancel()
-		status = m.claims.FilterDevices(ctx, n.Info)
-		if status == nil || ctx.Err() == nil {
-			return status
+		if o.Judge(ctx, n.Info); o.Refusal == nil || ctx.Err() == nil {
+			return
 		}
 		m.slowDevices = true
 	}
-	claims, info := m.claims, n.Info.Snapshot()
-	s.pause(func(ctx context.Context) { status = claims.FilterDevices(ctx, info) })
-	return status
+	info := n.Info.Snapshot()
+	s.pause(func(ctx context.Context) { o.Judge(ctx, info) })
 }
 
 // volumeFilter judges a node with the nominees that the unit heeds and, if there
 // are any, without them: a volume that it shares with one may never be attached otherwise.
 func (s *Search) volumeFilter(m *member, n *cluster.Node) Filter {
-	if m.volumesEpoch != s.epoch {
-		m.volumesEpoch, m.refusal = s.epoch, m.claims.RefreshVolumes(s.ctx)
+	if m.attachEpoch != s.epoch && m.refusal == nil {
+		m.attachEpoch, m.refusal = s.epoch, m.claims.RefreshAttachments(s.ctx)
 	}
 	if m.refusal != nil {
 		return fixed{m.refusal}
 	}
-	withNominees := volumeTrial{s.ctx, m.claims.TryVolumes(n.Info)}
+	withNominees := attachTrial{s.ctx, m.claims.TryAttaching(n.Info)}
+	filters := allOf{withNominees, deferred(func() *fwk.Status { return s.volumeRefusal(m, n) })}
 	nominees := s.view.Claimant.Heeds(nil, n)
 	if len(nominees) == 0 {
-		return withNominees
+		return filters
 	}
 	for _, p := range nominees {
 		withNominees.Add(p)
 	}
-	return allOf{withNominees, volumeTrial{s.ctx, m.claims.TryVolumes(n.Info)}}
+	return append(filters, attachTrial{s.ctx, m.claims.TryAttaching(n.Info)})
 }
 
-type volumeTrial struct {
+func (s *Search) volumeRefusal(m *member, n *cluster.Node) *fwk.Status {
+	q := m.claims.Volumes
+	if q == nil {
+		return nil
+	}
+	if refusal, known := q.Refusal(n); known {
+		return refusal
+	}
+	return s.ask(m, q, n)
+}
+
+type attachTrial struct {
 	ctx   context.Context //nolint:containedctx // A trial ends within the call that began it.
-	trial *upstream.VolumeTrial
+	trial *upstream.AttachTrial
 }
 
-func (t volumeTrial) Remove(p *cluster.Pod) { t.trial.Remove(t.ctx, p) }
-func (t volumeTrial) Add(p *cluster.Pod)    { t.trial.Add(t.ctx, p) }
-func (t volumeTrial) Refusal() *fwk.Status  { return t.trial.Filter(t.ctx) }
+func (t attachTrial) Remove(p *cluster.Pod) { t.trial.Remove(t.ctx, p) }
+func (t attachTrial) Add(p *cluster.Pod)    { t.trial.Add(t.ctx, p) }
+func (t attachTrial) Refusal() *fwk.Status  { return t.trial.Filter(t.ctx) }

@@ -8,33 +8,27 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 )
 
 // nodesPerCheckpoint is how many nodes a walk looks at between two looks at the clock.
 const nodesPerCheckpoint = 16
 
-// Nodes yields the nodes of the domain in hand, beginning at one that start chooses. It may pause between two.
-func (s *Search) Nodes(start int) iter.Seq[*cluster.Node] { return s.nodesIn(s.view.Scope, start) }
+// Step counts a look at one node. It may pause.
+func (s *Search) Step() {
+	if s.steps++; s.steps%nodesPerCheckpoint == 0 {
+		s.Spend(nodesPerCheckpoint)
+		s.Checkpoint()
+	}
+}
 
-func (s *Search) nodesIn(scope ranking.Scope, start int) iter.Seq[*cluster.Node] {
+// NodesOf yields the nodes of a set that still exist. It may pause between two.
+func (s *Search) NodesOf(nodes nodeset.Set) iter.Seq[*cluster.Node] {
 	return func(yield func(*cluster.Node) bool) {
-		nodes, count := s.State.Cluster, len(s.State.Cluster.Slots())
-		var ids []cluster.NodeID
-		if scope.Key != "" {
-			ids = slices.Clone(nodes.NodesWith(scope.Key, scope.Value))
-			count = len(ids)
-		}
-		for i := range count {
-			if i%nodesPerCheckpoint == nodesPerCheckpoint-1 {
-				s.Spend(nodesPerCheckpoint)
-				s.Checkpoint()
-			}
-			id := cluster.NodeID((start + i) % count)
-			if ids != nil {
-				id = ids[id]
-			}
-			if n := nodes.Slots()[id]; n.Exists() && !yield(n) {
+		for id := range nodes.All() {
+			s.Step()
+			if n := s.State.Cluster.Slots()[id]; n.Exists() && !yield(n) {
 				return
 			}
 		}
@@ -120,13 +114,30 @@ func (s *Search) domainOf(n *cluster.Node) (ranking.Scope, bool) {
 	return ranking.Scope{Key: key, Value: value}, ok
 }
 
+// worthCounting returns the nodes that may add to the room for a class, and one of each other domain.
+func (s *Search) worthCounting(lead *class.Class) nodeset.Set {
+	r := s.ranking(lead)
+	nodes := r.WithRoom()
+	if s.approach.Evictor != nil {
+		nodes = r.LargeEnough()
+	}
+	if key := s.Unit.TopologyKey; key != s.Unit.Domain.Key {
+		for _, domain := range s.State.Cluster.Topology(key).Parts() {
+			nodes.Put(domain.First(), true)
+		}
+	} else if id, ok := s.view.Scope.Nodes(s.State.Cluster).Next(0); ok {
+		nodes.Put(id, true)
+	}
+	return nodes
+}
+
 // roomByDomain stops once it has found enough, if there is only one domain to choose from.
 func (s *Search) roomByDomain(lead *class.Class, enough int) (rooms []*domainRoom) {
 	s.open(ranking.Scope(s.Unit.Domain))
 	defer s.Close()
 	byScope := map[ranking.Scope]*domainRoom{}
 	var candidates []*cluster.Pod
-	for n := range s.Nodes(0) {
+	for n := range s.NodesOf(s.worthCounting(lead)) {
 		r := s.ranking(lead)
 		if !n.Exists() {
 			continue
@@ -170,7 +181,7 @@ func (s *Search) Outsized() (lead *class.Class, shortfall int) {
 	s.open(ranking.Scope(s.Unit.Domain))
 	defer s.Close()
 	most, room := 0, map[ranking.Scope]int{}
-	for n := range s.Nodes(0) {
+	for n := range s.NodesOf(s.ranking(lead).LargeEnough()) {
 		r := s.ranking(lead)
 		if !n.Exists() || !r.Considers(n) {
 			continue

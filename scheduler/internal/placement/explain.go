@@ -11,6 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -112,12 +113,33 @@ func (s *Search) explainNodes(m *member) (message string, resolvable int) {
 		return noneAvailable(nodes, why), 0
 	}
 	var refusals Histogram
-	for n := range s.nodesIn(ranking.Scope{}, 0) {
-		if r := s.ranking(m.class); n.Exists() {
-			refusals.Add(cmp.Or(r.Try(n).Refusal(), m.refusedOn[n]), 1)
-		}
+	for _, alike := range s.ranking(m.class).Alike() {
+		s.Step()
+		s.addRefusals(&refusals, m, alike)
 	}
 	return refusals.Message(nodes), refusals.resolvable()
+}
+
+func (s *Search) addRefusals(refusals *Histogram, m *member, alike nodeset.List) {
+	nodes := s.State.Cluster.Slots()
+	r, n := s.ranking(m.class), nodes[alike.First()]
+	if !n.Exists() {
+		return
+	}
+	status := r.Try(n).Refusal()
+	if status == nil && !s.view.Supply.Opens(n.ID) {
+		if status = s.volumeRefusal(m, n); status == nil && m.claims.Devices != nil {
+			s.searchDevices(m, n)
+			status, _ = m.claims.Devices.Refusal(n)
+		}
+	}
+	if status != nil {
+		refusals.Add(status, alike.Len())
+		return
+	}
+	for id := range alike.All() {
+		refusals.Add(m.refusedOn[nodes[id]], 1)
+	}
 }
 
 // explainSize says so if no card could ever hold a pod, or is empty.

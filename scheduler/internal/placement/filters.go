@@ -5,7 +5,9 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -38,6 +40,10 @@ type Filter interface {
 type Want interface {
 	// Only returns the one node that may be used, or nil if any may.
 	Only() *cluster.Node
+	// Nodes returns those that evictions might open. The set is the caller's. It may pause first.
+	Nodes() nodeset.Set
+	// Class is the same for wants whose victims are much alike. It is nil for minResources.
+	Class() *class.Class
 	// Demand is what has to fit on a node.
 	Demand(*cluster.Node) resources.Demand
 	// Try starts a trial. It may pause first.
@@ -54,6 +60,9 @@ type memberWant struct {
 
 func (w memberWant) Try(n *cluster.Node) Trial    { return w.trial(w.member, n) }
 func (w memberWant) Prepare(n *cluster.Node) bool { return w.searchDevices(w.member, n) }
+
+func (w memberWant) Nodes() nodeset.Set  { return w.ranking(w.member.class).Considered() }
+func (w memberWant) Class() *class.Class { return w.member.class }
 
 func (w memberWant) Demand(*cluster.Node) resources.Demand { return w.member.class.Request.Demand }
 
@@ -119,6 +128,13 @@ type fixed struct{ status *fwk.Status }
 func (fixed) Remove(*cluster.Pod)    {}
 func (fixed) Add(*cluster.Pod)       {}
 func (f fixed) Refusal() *fwk.Status { return f.status }
+
+// deferred is a fixed verdict that is worked out only if it is asked for.
+type deferred func() *fwk.Status
+
+func (deferred) Remove(*cluster.Pod)    {}
+func (deferred) Add(*cluster.Pod)       {}
+func (f deferred) Refusal() *fwk.Status { return f() }
 
 // budgetFilter refuses a node whose cards would take the pod past its namespace's quota or its queue's cap.
 type budgetFilter struct {

@@ -1,15 +1,12 @@
 package placement
 
 import (
-	"cmp"
-	"iter"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
@@ -40,6 +37,8 @@ type verdict struct {
 	overQueue, overNamespace resources.Demand
 	// refusedOn has the nodes with room that a filter refused.
 	refusedOn map[*cluster.Node]*fwk.Status
+	// vetted are the witnesses that no filter has refused.
+	vetted nodeset.Set
 }
 
 func (v *verdict) overLimit() bool { return v.overQueue != nil || v.overNamespace != nil }
@@ -80,7 +79,8 @@ func (s *Search) place(m *member) bool {
 
 // begin does the checks that need no node.
 func (s *Search) begin(m *member) {
-	s.current, m.verdict, m.claims = m, verdict{}, nil
+	m.verdict, m.claims = verdict{}, nil
+	s.widen()
 	switch demand := m.class.Request.Demand; {
 	case !s.namespace().Allows(demand, s.namespaceChange):
 		m.overNamespace = demand
@@ -109,109 +109,14 @@ func (s *Search) evictFor(m *member) (emptied *cluster.Node, evicted bool) {
 	}
 }
 
-// choose returns a node that will take a member: one that it has cause to prefer, or else the best.
-func (s *Search) choose(m *member, emptied *cluster.Node) *cluster.Node {
-	if m.barred() {
-		return nil
-	}
-	s.Obstacles.NodesJudged = true
-	for _, n := range []*cluster.Node{emptied, m.reserved, m.beside} {
-		if n != nil && (n == m.reserved || !s.approach.Pinned) && s.accepts(m, n) {
-			return n
-		}
-	}
-	if s.approach.Pinned {
-		return nil
-	}
-	best, scoreErr := s.ranking(m.class).Best(), m.class.Plugins.ScoreErr
-	if best == nil || scoreErr == nil && (m.claims == nil && !s.isBudgeted(m) || s.accepts(m, best)) {
-		return best
-	}
-	return s.firstAccepted(m, scoreErr)
-}
-
-// firstAccepted walks the ranked nodes. As in kube-scheduler, a pod that cannot be scored fails only if it has a choice.
-func (s *Search) firstAccepted(m *member, scoreErr error) (first *cluster.Node) {
-	for n := range s.inOrder(m.class) {
-		switch {
-		case m.err != nil || m.refusal != nil:
-			return nil
-		case m.refusedOn[n] != nil || !s.accepts(m, n):
-		case scoreErr == nil:
-			return n
-		case first != nil:
-			m.err = scoreErr
-			return nil
-		default:
-			first = n
-		}
-	}
-	if first != nil && s.accepts(m, first) {
-		return first
-	}
-	var tooDear *cluster.Node
-	for n, status := range m.refusedOn {
-		if status == overBudget && (tooDear == nil || n.ID < tooDear.ID) {
-			tooDear = n
-		}
-	}
-	if tooDear != nil {
-		s.blameBudget(m, tooDear)
-	}
-	return nil
-}
-
-// inOrder yields each node that has room once, the best first. It goes on where it was after a pause.
-func (s *Search) inOrder(c *class.Class) iter.Seq[*cluster.Node] {
-	return func(yield func(*cluster.Node) bool) {
-		seen := sets.New[*cluster.Node]()
-		for stale := true; stale; {
-			stale = false
-			r := s.ranking(c)
-			epoch := s.epoch
-			for n := range r.InOrder() {
-				if seen.Has(n) {
-					continue
-				}
-				seen.Insert(n)
-				if !yield(n) {
-					return
-				}
-				s.Checkpoint()
-				if s.epoch != epoch {
-					stale = true
-					break
-				}
-			}
-		}
-	}
-}
-
-// accepts reports whether a node will take a member. It may pause, and the answer holds for the time of its return.
-func (s *Search) accepts(m *member, n *cluster.Node) bool {
-	if r := s.ranking(m.class); !n.Exists() || !r.Try(n).Fits() {
-		return false
-	}
-	s.searchDevices(m, n)
-	status := s.trial(m, n).Refusal()
-	if status != nil {
-		m.err = cmp.Or(m.err, errorOf(status))
-		if m.refusedOn == nil {
-			m.refusedOn = map[*cluster.Node]*fwk.Status{}
-		}
-		m.refusedOn[n] = status
-	}
-	return status == nil
-}
-
 // assume puts a member on a node that has just accepted it. If it reports false
 // and the member has no error, a pause has changed things and another try may work.
 func (s *Search) assume(m *member, n *cluster.Node) bool {
-	if m.claims != nil && !m.claims.DevicesUnchanged(n.Name) || !s.queueAllows(m.class.Request.Demand) || !s.namespace().Allows(m.class.Request.Demand, s.namespaceChange) {
+	if m.claims != nil && !hasOffers(m, n) || !s.queueAllows(m.class.Request.Demand) || !s.namespace().Allows(m.class.Request.Demand, s.namespaceChange) {
 		return false
 	}
 	prefetch.Node(n)
-	r := s.ranked.Ranking
+	r := s.ranking(m.class)
 	if status := s.approve(m, r, n); status != nil {
 		if n, m.err = s.fullPass(m, n, status); m.err != nil {
 			return false

@@ -2,13 +2,14 @@ package placement
 
 import (
 	"cmp"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -56,7 +57,7 @@ type Obstacles struct {
 	// Claims names the volume and device plugins that refused.
 	Claims sets.Set[string]
 	// Useless are nodes that lack the members' volumes or devices, however much room they have.
-	Useless sets.Set[*cluster.Node]
+	Useless nodeset.Set
 	// Stale are claims whose devices may tie a member to nodes on which it cannot run.
 	Stale map[*workload.Pod]*upstream.Claims
 
@@ -129,7 +130,7 @@ func withChange(demand resources.Demand, change resources.Amounts) resources.Dem
 
 func (s *Search) noteClaims(m *member) {
 	o := &s.Obstacles
-	o.Claims = o.Claims.Union(m.claims.RefusedBy)
+	o.Claims = o.Claims.Union(m.claims.RefusedBy())
 	if m.claims.MayRelease() && o.Stale[m.pod] == nil {
 		if o.Stale == nil {
 			o.Stale = map[*workload.Pod]*upstream.Claims{}
@@ -140,10 +141,15 @@ func (s *Search) noteClaims(m *member) {
 	if len(s.Unit.Sets) > 1 || o.Useless != nil {
 		return
 	}
-	o.Useless = sets.New[*cluster.Node]()
+	o.Useless = nodeset.Set{}
+	for q := range m.claims.Inquiries {
+		closed := slices.Clone(s.State.Cluster.Existing())
+		closed.Drop(q.Table.Open())
+		o.Useless.Add(closed)
+	}
 	for n, status := range m.refusedOn {
 		if status.Code() == fwk.UnschedulableAndUnresolvable {
-			o.Useless.Insert(n)
+			o.Useless.Put(n.ID, true)
 		}
 	}
 }

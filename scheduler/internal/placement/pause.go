@@ -39,9 +39,6 @@ func (s *Search) Pauses() int { return s.pauses }
 // pause takes the try in hand out of the cluster, so that no other unit sees it,
 // and afterwards puts back what still holds.
 func (s *Search) pause(task func(context.Context)) {
-	if m := s.current; m != nil && m.claims != nil && !m.placed {
-		m.claims.NoteSupply()
-	}
 	was := s.try
 	was.placed = slices.Clone(was.placed)
 	was.tx.Suspend()

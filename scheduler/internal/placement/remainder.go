@@ -11,6 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -78,7 +79,7 @@ func (s *Search) newRemainder() *remainder {
 		if c.Refusal != nil {
 			continue
 		}
-		if len(r.classes) < maxNodeKeys && !slices.ContainsFunc(r.classes, func(other *class.Class) bool { return other.NodeKey == c.NodeKey }) {
+		if len(r.classes) < maxNodeKeys && !slices.ContainsFunc(r.classes, func(other *class.Class) bool { return other.Family.NodeKey == c.Family.NodeKey }) {
 			r.classes = append(r.classes, c)
 		}
 		for _, want := range c.Request.Demand {
@@ -126,7 +127,7 @@ func (r *remainder) candidates(yield func(*cluster.Node) bool) {
 			}
 		}
 	}
-	r.Nodes(0)(yield)
+	r.NodesOf(r.Nodes())(yield)
 }
 
 func (r *remainder) usable(n *cluster.Node) bool {
@@ -210,7 +211,7 @@ func (r *remainder) evict(losses int) bool {
 func (r *remainder) evictionsCouldDo() bool {
 	lacking := maps.Clone(r.lacking)
 	var candidates []*cluster.Pod
-	for n := range r.Nodes(0) {
+	for n := range r.NodesOf(r.Nodes()) {
 		if !r.usable(n) {
 			continue
 		}
@@ -246,6 +247,12 @@ func (s *Search) dropRemainder() {
 
 // Only implements Want.
 func (r *remainder) Only() *cluster.Node { return r.only }
+
+// Nodes implements Want.
+func (r *remainder) Nodes() nodeset.Set { return r.view.Scope.Nodes(r.State.Cluster) }
+
+// Class implements Want.
+func (*remainder) Class() *class.Class { return nil }
 
 // Demand implements Want, for the next piece.
 func (r *remainder) Demand(n *cluster.Node) resources.Demand {

@@ -65,15 +65,16 @@ type Search struct {
 	membersFitted, backtracking bool
 	// heedsForecasts keeps members to where a new volume that they share is likely to be.
 	heedsForecasts, refusedByForecast bool
-	// current is the member that was begun last.
-	current *member
 	try
 
 	// epoch rises whenever the cluster may have changed, pauses whenever other work
 	// has had a turn, and losses whenever that has taken something from the try.
-	epoch, pauses, losses int
-	scans, work           int
-	ranked                rankedClass
+	epoch, pauses, losses     int
+	tries, scans, steps, work int
+	// asked counts the questions to the plugins for claims, and lessons the changes to the view. Each of those leaves ranked stale.
+	asked, lessons int
+	ranked         rankedClass
+	stale          bool
 
 	// one is the memory that a unit of one needs.
 	one struct {
@@ -284,11 +285,6 @@ func (s *Search) setApproach(a Approach) {
 		s.lastClaimant = claimant
 	}
 	s.approach, s.view.Claimant, s.membersFitted = a, s.lastClaimant, false
-	if a.Ends != nil {
-		for _, m := range s.members {
-			m.noDevices = nil
-		}
-	}
 }
 
 // strategy places the members that the unit needs in the open transaction, and reports whether it could.
@@ -335,6 +331,8 @@ func (s *Search) tryIn(domain ranking.Scope, place strategy) *Plan {
 
 // open begins a try.
 func (s *Search) open(domain ranking.Scope) {
+	s.tries++
+	s.widen()
 	s.view.Scope = domain
 	s.reopen(s.approach.Without)
 }
@@ -364,6 +362,9 @@ func (s *Search) Remove(p *cluster.Pod) {
 
 // Removed returns the pods that the try in hand supposes gone. The list only grows while Try is the same.
 func (s *Search) Removed() []*cluster.Pod { return s.tx.Removed }
+
+// Tries counts those that have been begun. One goes on after a pause, in another transaction.
+func (s *Search) Tries() int { return s.tries }
 
 // Try identifies the try in hand. A pause begins another.
 func (s *Search) Try() *state.Transaction { return s.tx }
@@ -397,17 +398,20 @@ func (s *Search) ranking(c *class.Class) *ranking.Ranking {
 	return r
 }
 
-// rankingNow returns nil if that would take a scan past the end of the slice.
+// rankingNow returns nil if that would take it past the end of the slice.
 func (s *Search) rankingNow(c *class.Class) *ranking.Ranking {
-	if s.ranked.class == c && s.ranked.epoch == s.epoch {
+	if s.ranked.class == c && s.ranked.epoch == s.epoch && !s.stale {
 		return s.ranked.Ranking
+	}
+	for _, table := range s.view.Supply {
+		table.CatchUp()
 	}
 	r, reused := s.Rankings.For(s.ctx, c, s.view, s.began, s.pace.Due)
 	if !reused {
 		s.scans++
-		s.Spend(s.State.Cluster.Size())
+		s.Spend(workPerPlacement)
 	}
-	s.ranked = rankedClass{}
+	s.ranked, s.stale = rankedClass{}, false
 	if r != nil {
 		s.ranked = rankedClass{r, c, s.epoch}
 	}

@@ -106,7 +106,7 @@ func costOf(victims []candidate) cost {
 	return c
 }
 
-func (c cost) less(d cost) bool {
+func (c cost) compare(d cost) int {
 	return cmp.Or(
 		cmp.Compare(c.protected, d.protected),
 		cmp.Compare(c.lastResorts, d.lastResorts),
@@ -116,5 +116,5 @@ func (c cost) less(d cost) bool {
 		cmp.Compare(c.victims, d.victims),
 		cmp.Compare(d.surplus, c.surplus),
 		cmp.Compare(d.started, c.started),
-	) < 0
+	)
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
@@ -27,9 +27,6 @@ var (
 // stepsPerNode bounds the search for an allowed set of victims on one node, beyond one pass over its pods.
 const stepsPerNode = 256
 
-// defaultWidth is kube-scheduler's, for a profile that has preemption off.
-var defaultWidth = &config.DefaultPreemptionArgs{MinCandidateNodesPercentage: 10, MinCandidateNodesAbsolute: 100}
-
 // evictor takes victims out of a search's transaction, one member's at a time.
 type evictor struct {
 	search *placement.Search
@@ -39,16 +36,22 @@ type evictor struct {
 	evicting *evicting
 	// grounds are those for which each reclaimed victim was chosen.
 	grounds map[*cluster.Pod]quota.Grounds
-	// refusals says why each node will not do, in the latest search of the nodes.
+	// refusals says why evictions would not help on the nodes that have candidates, in the latest search of them.
 	refusals placement.Histogram
+	// shortlists are those of the try with the number listedIn.
+	shortlists map[*class.Class]*shortlist
+	listedIn   int
 
 	// toll is that of try.
 	try  *state.Transaction
 	toll toll
 	// These hold while the search has had as many pauses as this.
-	pauses   int
-	members  map[*workload.Gang][]candidate
-	ownQueue []candidate
+	pauses  int
+	members map[*workload.Gang][]candidate
+	budgets map[*cluster.LabelGroup][]*state.Budget
+	// ownQueue lacks the victims that the try with the number ownQueueIn had taken.
+	ownQueue   []candidate
+	ownQueueIn int
 
 	scratch, victims []candidate
 }
@@ -56,7 +59,10 @@ type evictor struct {
 var _ placement.Evictor = (*evictor)(nil)
 
 func newEvictor(s *placement.Search, p policy) *evictor {
-	e := &evictor{search: s, state: s.State, policy: p, pauses: s.Pauses(), members: map[*workload.Gang][]candidate{}, grounds: map[*cluster.Pod]quota.Grounds{}}
+	e := &evictor{
+		search: s, state: s.State, policy: p, pauses: s.Pauses(), grounds: map[*cluster.Pod]quota.Grounds{}, shortlists: map[*class.Class]*shortlist{},
+		members: map[*workload.Gang][]candidate{}, budgets: map[*cluster.LabelGroup][]*state.Budget{},
+	}
 	e.evicting, _ = p.(*evicting)
 	return e
 }
@@ -65,6 +71,7 @@ func (e *evictor) forgetIfPaused() {
 	if pauses := e.search.Pauses(); pauses != e.pauses {
 		e.pauses, e.ownQueue = pauses, nil
 		clear(e.members)
+		clear(e.budgets)
 	}
 }
 
@@ -111,49 +118,21 @@ type option struct {
 	node    *cluster.Node
 	victims []candidate
 	cost    cost
-	pauses  int
 }
 
-// MakeRoom implements placement.Evictor. It takes the cheapest victims among as many nodes as kube-scheduler compares.
+// MakeRoom implements placement.Evictor. It takes the cheapest victims on a shortlist of nodes.
 func (e *evictor) MakeRoom(want placement.Want) *cluster.Node {
-	best := e.bestOption(want)
-	if best.node != nil && best.pauses != e.search.Pauses() {
-		if best, _ = e.optionOn(want, best.node); best.node == nil {
-			e.search.Obstacles.Disturbed = true
-		}
+	var best option
+	if n := want.Only(); n != nil {
+		best, _ = e.optionOn(want, n)
+	} else {
+		best = e.bestOption(want)
 	}
 	e.keepGrounds(best.victims)
 	for _, v := range best.victims {
 		e.search.Remove(v.placed)
 	}
 	return best.node
-}
-
-func (e *evictor) bestOption(want placement.Want) (best option) {
-	if n := want.Only(); n != nil {
-		best, _ = e.optionOn(want, n)
-		return best
-	}
-	nodes, width := e.state.Cluster, cmp.Or(e.state.Plugins.Profile.Preemption, defaultWidth)
-	wanted := max(int(width.MinCandidateNodesAbsolute), nodes.Size()*int(width.MinCandidateNodesPercentage)/100)
-	e.refusals = placement.Histogram{}
-	// A random start spreads the harm in a cluster that is too large to search whole.
-	for n := range e.search.Nodes(e.search.Random.IntN(max(1, len(nodes.Slots())))) {
-		o, refusal := e.optionOn(want, n)
-		if o.node == nil {
-			e.refusals.Add(refusal, 1)
-			continue
-		}
-		if best.node == nil || o.cost.less(best.cost) {
-			best = o
-			best.victims = slices.Clone(o.victims)
-		}
-		wanted--
-		if wanted <= 0 && best.cost.protected == 0 {
-			break
-		}
-	}
-	return best
 }
 
 // optionOn returns victims that are valid until its next call.
@@ -179,7 +158,7 @@ func (e *evictor) optionOn(want placement.Want, n *cluster.Node) (option, *fwk.S
 	case victims == nil:
 		return option{}, e.whyNoVictims(n)
 	default:
-		return option{n, victims, costOf(victims), e.search.Pauses()}, nil
+		return option{n, victims, costOf(victims)}, nil
 	}
 }
 
@@ -208,7 +187,7 @@ func (e *evictor) MakeQuota(demand resources.Demand) bool {
 	// The queue may have a great many pods, so only the cheapest that suffice are ranked against each other.
 	var candidates []candidate
 	for _, protectedToo := range []bool{false, true} {
-		spent := maps.Clone(taken.budgets)
+		spent := taken.budgets.further()
 		for _, c := range cheapestFirst {
 			if trial.Fits() {
 				break
@@ -244,14 +223,14 @@ func (e *evictor) gangCanLose(beside *toll, others []candidate, c candidate) boo
 // inOwnQueue returns the candidates in the unit's queue: those that are leaving anyway, and then the least important.
 func (e *evictor) inOwnQueue() []candidate {
 	e.forgetIfPaused()
-	if e.ownQueue != nil {
+	if e.ownQueue != nil && e.ownQueueIn == e.search.Tries() {
 		return e.ownQueue
 	}
 	own := []candidate{}
-	for p := range e.state.Pods() {
-		if p.Placed == nil || p.Scheduler != workload.ThisInstance || p.Queue() != e.search.Unit.Queue {
-			continue
-		}
+	isOwn := func(t state.Tier) bool {
+		return t.Scheduler == workload.ThisInstance && t.Queue == e.search.Unit.Queue && e.evicting.outranks(t)
+	}
+	for p := range e.state.PodsIn(isOwn) {
 		c, ok := e.policy.candidate(p)
 		if ok && len(broken(&toll{}, []candidate{c})) > 0 {
 			c.role = essential
@@ -264,7 +243,7 @@ func (e *evictor) inOwnQueue() []candidate {
 	slices.SortFunc(own, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(rank(!a.pod.Leaving()), rank(!b.pod.Leaving())), moreImportant(b, a), workload.CompareAge(&b.pod.Pod, &a.pod.Pod))
 	})
-	e.ownQueue = own
+	e.ownQueue, e.ownQueueIn = own, e.search.Tries()
 	return own
 }
 

@@ -1,11 +1,14 @@
 package preemption
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stencil-scheduler/stencil/internal/instant"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -15,6 +18,8 @@ import (
 type policy interface {
 	// candidate reports whether a pod might be taken, and how it ranks.
 	candidate(*state.Pod) (candidate, bool)
+	// holders returns the nodes that may have a candidate, and a priority that no candidate is below. The set is the caller's.
+	holders() (_ nodeset.Set, lowest int32)
 }
 
 // evicting is the policy for preemption and reclaim. Priority counts within the unit's own
@@ -44,27 +49,43 @@ func (e *evicting) candidate(p *state.Pod) (candidate, bool) {
 	if g := p.Gang; g != nil && g.Group != nil && p.State.Holds() && !g.Split() {
 		c.role = surplus
 	}
-	if e.outranks(p) {
+	if e.outranks(p.Tier()) {
 		return c, true
 	}
 	return c, e.entitlement != nil && e.mayReclaim(&c)
 }
 
-// outranks reports whether priority alone lets a pod be evicted.
-func (e *evicting) outranks(p *state.Pod) bool {
-	switch queue := p.Queue(); {
-	case queue == "":
-		return p.Priority() < e.unit.OwnPriority && (p.Scheduler != workload.OtherScheduler || !e.state.GivesWay)
-	case p.Scheduler == workload.OtherInstance:
-		return p.Priority() < e.unit.OwnPriority && (queue == e.unit.Queue || e.unit.Critical)
+func (e *evicting) holders() (nodeset.Set, int32) {
+	lowest := int32(math.MaxInt32)
+	nodes := e.state.Holders(func(t state.Tier) bool {
+		mayGo := e.outranks(t) || e.entitlement != nil && e.isOfAnotherQueue(t) && (t.Leaving || e.entitlement.MayTakeFrom(t.Queue))
+		if mayGo {
+			lowest = min(lowest, t.Priority)
+		}
+		return mayGo
+	})
+	return nodes, lowest
+}
+
+// outranks reports whether priority alone lets a tier be evicted.
+func (e *evicting) outranks(t state.Tier) bool {
+	switch {
+	case t.Queue == "":
+		return t.Priority < e.unit.OwnPriority && (t.Scheduler != workload.OtherScheduler || !e.state.GivesWay)
+	case t.Scheduler == workload.OtherInstance:
+		return t.Priority < e.unit.OwnPriority && (t.Queue == e.unit.Queue || e.unit.Critical)
 	default:
-		return p.Priority() < e.priority && (queue == e.unit.Queue || e.unit.Critical)
+		return t.Priority < e.priority && (t.Queue == e.unit.Queue || e.unit.Critical)
 	}
+}
+
+func (e *evicting) isOfAnotherQueue(t state.Tier) bool {
+	return t.Scheduler == workload.ThisInstance && t.Queue != "" && t.Queue != e.unit.Queue
 }
 
 func (e *evicting) mayReclaim(c *candidate) bool {
 	p := c.pod
-	if p.Scheduler != workload.ThisInstance || p.Queue() == "" || p.Queue() == e.unit.Queue || p.Critical {
+	if !e.isOfAnotherQueue(p.Tier()) || p.Critical {
 		return false
 	}
 	if p.Leaving() {
@@ -123,6 +144,10 @@ func (d draining) willBeReclaimed(p *state.Pod) bool {
 func (d draining) candidate(p *state.Pod) (candidate, bool) {
 	// The oldest are taken first, as the likeliest to end soon.
 	return candidate{placed: p.Placed, pod: p, started: -p.Placed.Started}, (p.Gang == nil || p.Gang != d.gang) && (d.state.Drains(p) || d.willBeReclaimed(p))
+}
+
+func (d draining) holders() (nodeset.Set, int32) {
+	return slices.Clone(d.state.Cluster.Existing()), math.MinInt32
 }
 
 func (d draining) ends(uid types.UID) bool {

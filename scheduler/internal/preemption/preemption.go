@@ -5,12 +5,12 @@
 package preemption
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
@@ -44,9 +44,7 @@ type Failure struct {
 
 // Message ends kube-scheduler's message for one pod. resolvable counts the nodes whose refusal evictions might lift.
 func (f Failure) Message(nodes, resolvable int) string {
-	if f.refusals.Total == 0 {
-		f.refusals.Add(noVictims, resolvable)
-	}
+	f.refusals.Add(noVictims, resolvable-f.refusals.Total)
 	f.refusals.Add(notHelpful, nodes-f.refusals.Total)
 	return f.refusals.Message(nodes)
 }
@@ -67,7 +65,7 @@ func Preempt(s *placement.Search, now time.Time) (plan *Plan, failure Failure) {
 			if plan, failure = preempt(s, entitlement, priority, now); plan != nil {
 				return plan, failure
 			}
-			failure.ChangesAt, failure.TooYoung = cmp.Or(earlier.ChangesAt, failure.ChangesAt), earlier.TooYoung || failure.TooYoung
+			failure.ChangesAt, failure.TooYoung = instant.Earliest(earlier.ChangesAt, failure.ChangesAt), earlier.TooYoung || failure.TooYoung
 		}
 	}
 	return nil, failure
@@ -244,8 +242,10 @@ func (p planner) thorough() *draft {
 		return nil // Too few would fit even if all candidates went.
 	}
 	var candidates []candidate
-	for n := range p.state.Cluster.Nodes() {
-		if candidates = p.candidatesOn(candidates, n, &toll{}); len(candidates) > MaxThoroughCandidates {
+	holders, _ := p.policy.holders()
+	holders.Keep(p.state.Cluster.Existing())
+	for id := range holders.All() {
+		if candidates = p.candidatesOn(candidates, p.state.Cluster.Slots()[id], &toll{}); len(candidates) > MaxThoroughCandidates {
 			return nil
 		}
 	}

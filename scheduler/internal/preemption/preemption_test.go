@@ -154,3 +154,18 @@ func TestAHalfBoundGangRestartsAtItsTimeoutWithTheMembersThatWillComeBack(t *tes
 	got := ct.Names(preemption.Restarts(w.State, due), func(r preemption.Restart) string { return names(r.Members) + ": " + r.Message })
 	ct.Expect(t, "restarts", got, "owned: only 2 of the gang's 3 pods could be bound in 2m0s, so it starts over")
 }
+
+func TestAGangsMembersShareOneSearchOfTheNodesThatHaveVictims(t *testing.T) {
+	const nodes, withVictims, members = 2000, 400, 40
+	w := ct.New(t, ct.Nodes(nodes, "cpu=4"), ct.Gang("u", members, "cpu=4", ct.Priority(5)))
+	for i := range nodes {
+		w.Apply(running(fmt.Sprint("p", i), fmt.Sprint("n", i), 4, map[bool]int32{true: 1, false: 9}[i%(nodes/withVictims) == 0]))
+	}
+	w.Settle()
+	// The search pauses after each 16 nodes. One for each member would pause 500 times.
+	pauses := 0
+	plan, _ := preempt(w, func() { pauses++ })
+	if plan == nil || len(plan.Victims) != members || pauses > 150 {
+		t.Errorf("after %d pauses the victims are %s, want %d of them after at most 150", pauses, victims(plan), members)
+	}
+}

@@ -1,7 +1,6 @@
 package preemption
 
 import (
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -101,7 +100,7 @@ func (e *evictor) rules(beside *toll, victims []candidate) []verdict.Rule {
 	rules, leaders := make([]verdict.Rule, len(victims)), leaders(beside, victims)
 	for i, v := range victims {
 		switch _, led := leaders[v.gang()]; {
-		case !v.reclaimed && e.evicting.outranks(v.pod):
+		case !v.reclaimed && e.evicting.outranks(v.pod.Tier()):
 			rules[i] = verdict.ByPriority
 		case !v.reclaimed && !e.evicting.entitlement.Recalls(v.pod.Queue(), v.pod.Demand):
 		case !v.reclaimed || v.grounds != 0 || led:
@@ -158,8 +157,11 @@ func (e *evictor) allows(beside *toll, victims []candidate) bool {
 		return false
 	}
 	// A share never goes through a budget, so the other victims spend it first.
-	rules, spent := e.rules(beside, victims), spending{}
-	maps.Copy(spent, beside.budgets)
+	rules := e.rules(beside, victims)
+	if !slices.Contains(rules, verdict.ByFairShare) {
+		return true
+	}
+	spent := beside.budgets.further()
 	for i, v := range victims {
 		if rules[i] != verdict.ByFairShare && !v.pod.Leaving() {
 			e.spend(spent, v)

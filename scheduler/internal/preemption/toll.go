@@ -26,8 +26,21 @@ type gangLoss struct {
 	amounts resources.Amounts
 }
 
-// spending is how many disruptions have been taken from each budget.
-type spending map[*state.Budget]int32
+// spending is how many disruptions have been taken from each budget, on top of an earlier spending.
+type spending struct {
+	earlier, own map[*state.Budget]int32
+}
+
+// further returns a spending on top of this one, which must be on top of no other.
+func (s spending) further() *spending { return &spending{earlier: s.own} }
+
+func (s *spending) add(budget *state.Budget) (total int32) {
+	if s.own == nil {
+		s.own = map[*state.Budget]int32{}
+	}
+	s.own[budget]++
+	return s.earlier[budget] + s.own[budget]
+}
 
 // taken returns the toll of the pods that the try in hand has removed.
 func (e *evictor) taken() *toll {
@@ -46,7 +59,7 @@ func (e *evictor) taken() *toll {
 	}
 	for _, c := range victims {
 		e.toll.victims.Insert(c.placed)
-		e.spend(e.toll.budgets, c)
+		e.spend(&e.toll.budgets, c)
 		addToGang(e.toll.gangs, nil, c)
 	}
 	return &e.toll
@@ -152,31 +165,43 @@ func (e *evictor) membersOf(g *workload.Gang) ([]candidate, bool) {
 
 // protect marks the candidates that their budgets would not cover, if all were to go in order beside those in a toll.
 func (e *evictor) protect(beside *toll, candidates []candidate) {
-	if len(e.state.Budgets) == 0 || e.evicting == nil {
+	if e.state.Budgets.Empty() || e.evicting == nil {
 		return
 	}
-	spent := spending{}
-	maps.Copy(spent, beside.budgets)
+	spent := beside.budgets.further()
 	for i := range candidates {
 		candidates[i].protected = e.spend(spent, candidates[i])
 	}
 }
 
+// budgetsOf remembers its answers until a pause.
+func (e *evictor) budgetsOf(p *cluster.Pod) []*state.Budget {
+	if e.state.Budgets.Empty() {
+		return nil
+	}
+	e.forgetIfPaused()
+	budgets, known := e.budgets[p.LabelGroup]
+	if !known {
+		budgets = e.state.Budgets.Selecting(p.Object)
+		e.budgets[p.LabelGroup] = budgets
+	}
+	return budgets
+}
+
 // spend charges a pod's eviction, and reports whether that overdraws a budget.
-func (e *evictor) spend(spent spending, c candidate) (overdrawn bool) {
+func (e *evictor) spend(spent *spending, c candidate) (overdrawn bool) {
 	pod := c.placed.Object
-	for _, budget := range e.state.Budgets[pod.Namespace] {
+	for _, budget := range e.budgetsOf(c.placed) {
 		allowed := budget.Status.DisruptionsAllowed
 		switch {
-		case !budget.Covers(pod):
+		case budget.Charged(pod):
 			continue
 		case c.reclaimed:
 			allowed = budget.Allowed(e.evicting.now)
 		case overdrawn || budget.Selector.Empty() || len(pod.Labels) == 0:
 			continue // Priority goes by kube-scheduler's reading of a budget.
 		}
-		spent[budget]++
-		if spent[budget] > allowed {
+		if spent.add(budget) > allowed {
 			overdrawn = true
 			if c.reclaimed {
 				e.evicting.noteChangeAt(budget.DoubtedUntil)

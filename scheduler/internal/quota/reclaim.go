@@ -111,6 +111,13 @@ func (e *Entitlement) lender(queue string) *Account {
 	return nil
 }
 
+// MayTakeFrom reports false if no pod of a queue could be reclaimed.
+func (e *Entitlement) MayTakeFrom(queue string) bool {
+	from := e.lender(queue)
+	return from != nil && (e.share < from.standingNow().share ||
+		e.guaranteed&e.queue.groundsWhere(func(name resources.Name) bool { return from.excess(math.MinInt64, name) > 0 }) != 0)
+}
+
 func (e *Entitlement) covers(name resources.Name) bool {
 	i := slices.Index(e.queue.named, name)
 	return i >= 0 && e.guaranteed&(1<<i) != 0

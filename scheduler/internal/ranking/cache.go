@@ -10,156 +10,170 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fullness"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/packing"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
 // maxFilterCaches bounds the filter caches that are kept beyond those that rankings hold.
-const maxFilterCaches = 64
+const maxFilterCaches = 256
 
-// nodesPerCheck is how many nodes a scan looks at before it asks again whether to give way.
+// nodesPerCheck is how many nodes are judged between two questions whether to give way.
 const nodesPerCheck = 32
 
-// Due reports whether a scan should give way to other work.
+// Due reports whether a build should give way to other work.
 type Due func() bool
 
 // Cache keeps the rankings that are likely to be used again.
 type Cache struct {
-	cluster *cluster.Cluster
-	profile *upstream.Profile
-	mix     *packing.Mix
-	random  *rand.Rand
-	limit   int
+	shared
+	mix    *packing.Mix
+	random *rand.Rand
+	limit  int
 
-	byClass map[*class.Class]*kept
+	byOwner map[owner]*kept
 	byUse   list.List // of *kept, least recently used first
 	filters *lru.Cache
-	// scratch serves the classes that keep no ranking.
-	scratch *Ranking
+	// spare serves the classes that keep no ranking.
+	spare   *Ranking
+	indexed uint32
+}
+
+// owner is a class, or the family of classes that have had one pod each.
+type owner struct {
+	class  *class.Class
+	family *class.Family
+}
+
+func ownerOf(cl *class.Class) owner {
+	if cl.Pods < 2 {
+		return owner{family: cl.Family}
+	}
+	return owner{class: cl}
 }
 
 type kept struct {
 	*Ranking
 
+	owner   owner
 	used    time.Time
 	element *list.Element
-	// shelved is set if the ranking is not expected to be used soon. A use clears it.
-	shelved bool
 }
 
 // NewCache returns a Cache for up to limit rankings. The random source breaks ties between nodes.
 func NewCache(c *cluster.Cluster, profile *upstream.Profile, mix *packing.Mix, limit int, random *rand.Rand) *Cache {
-	cache := &Cache{cluster: c, profile: profile, mix: mix, random: random, limit: limit, byClass: map[*class.Class]*kept{}, filters: lru.New(maxFilterCaches)}
-	cache.scratch = cache.newRanking()
+	cache := &Cache{mix: mix, random: random, limit: limit, byOwner: map[owner]*kept{}, filters: lru.New(maxFilterCaches)}
+	cache.shared = shared{cluster: c, profile: profile, index: fullness.New(c, profile)}
+	cache.spare = cache.newRanking()
 	return cache
 }
 
-// Len is the number of rankings kept.
-func (c *Cache) Len() int { return len(c.byClass) }
+// IndexNodes brings the index up to date if many nodes have changed, so that no pod has to wait for that.
+func (c *Cache) IndexNodes() {
+	if version := c.cluster.NodeVersion(); version-c.indexed > nodesPerCheck {
+		c.indexed = version
+		c.index.CatchUp()
+	}
+}
 
-// For returns a current ranking for a class, and whether it was reused or had
-// to be built by a scan of the nodes. It returns nil if the scan gave way, and
-// the next call goes on with it.
+// Len is the number of rankings kept.
+func (c *Cache) Len() int { return len(c.byOwner) }
+
+// For returns a current ranking for a class, and whether it was reused or had to
+// be built. It returns nil if that gave way, and the next call goes on with it.
 func (c *Cache) For(ctx context.Context, cl *class.Class, view View, now time.Time, due Due) (r *Ranking, reused bool) {
 	r = c.choose(cl, now)
 	var current basis
 	if c.cluster.SharesGPUs() {
 		current = basis{packs: true, mix: c.mix.Epoch()}
 	}
-	if r.class != cl {
+	changed := r.class != cl
+	if changed && r.class != nil && r.revision == r.class.Revision && cl.CountsLike(r.class) {
+		r.class = cl
+		r.prepare(current)
+	} else if changed {
 		r.class, r.filters, r.cursor, r.rules.uncounted = cl, c.filtersFor(cl), cluster.Cursor{}, nil
 	}
-	if !r.rules.countRest(due) {
+	if !r.filters.update(ctx, c.cluster, due) || !r.rules.countRest(due) {
 		return c.keepUnfinished(r, now), false
 	}
-	// Catching up cannot give way. So if many nodes have changed, their filters run first, where the work can be interrupted.
-	if c.cluster.NodeVersion()-r.filters.version > nodesPerCheck && !r.filters.fill(ctx, c.cluster, due) {
+	if reused = r.basis == current && r.catchUp(); !reused {
+		r.prepare(current)
+		r.build(due)
+	}
+	if changed || !reused {
+		reused, r.start = false, cluster.NodeID(c.random.IntN(max(1, len(c.cluster.Slots()))))
+	}
+	r.setView(view)
+	if r.rules.uncounted != nil || !r.regroupPending(due) {
 		return c.keepUnfinished(r, now), false
 	}
-	reused = r.basis == current && r.catchUp(ctx)
-	if reused {
-		r.setView(view)
-	} else {
-		r.filters.fill(ctx, c.cluster, func() bool { return false })
-		r.basis, r.view = current, view
-		r.build(cl, c.random.IntN(max(1, len(c.cluster.Slots()))), due)
+	if len(c.byOwner) > c.limit && r != c.spare {
+		c.drop(c.byOwner[ownerOf(cl)])
+		c.spare = r
 	}
-	if r.rules.uncounted != nil || !r.scan(due) {
-		return c.keepUnfinished(r, now), false
-	}
-	if len(c.byClass) > c.limit && r != c.scratch {
-		c.drop(c.byClass[cl])
-		c.scratch = r
-	}
+	r.ruleRefused, r.unfinished = false, false
 	r.weigh()
 	return r, reused
 }
 
-// keepUnfinished keeps an interrupted scan, even beyond the limit, or the next user
-// of the scratch ranking would overwrite it. It returns nil.
+// keepUnfinished keeps a ranking that gave way, even beyond the limit, or the next user
+// of the spare one would overwrite it. It returns nil.
 func (c *Cache) keepUnfinished(r *Ranking, now time.Time) *Ranking {
-	if r == c.scratch {
-		c.keep(r.class).used = now
+	if r.unfinished = true; r == c.spare {
+		c.keep(r.class, c.newRanking()).used = now
 	}
 	return nil
 }
 
-// keep starts to keep a ranking for a class, with whatever the scratch ranking knows of it.
-func (c *Cache) keep(cl *class.Class) *kept {
-	k := &kept{Ranking: c.newRanking()}
-	if c.scratch.class == cl {
-		k.Ranking, c.scratch = c.scratch, k.Ranking
+// keep starts to keep a ranking for a class: the spare one if that knows the class, or else one that is free.
+func (c *Cache) keep(cl *class.Class, free *Ranking) *kept {
+	k := &kept{Ranking: free, owner: ownerOf(cl)}
+	if c.spare.class == cl {
+		k.Ranking, c.spare = c.spare, free
 	}
-	k.element, c.byClass[cl] = c.byUse.PushBack(k), k
+	k.element, c.byOwner[k.owner] = c.byUse.PushBack(k), k
 	return k
 }
 
-// Discard forgets a class's ranking, and the verdicts that it was built on.
+// Discard forgets a class's ranking, and all that it was built on.
 func (c *Cache) Discard(cl *class.Class) {
-	if k := c.byClass[cl]; k != nil {
+	if k := c.byOwner[ownerOf(cl)]; k != nil {
 		c.drop(k)
 	}
-	c.scratch = c.newRanking()
-	c.filters.Remove(cl.NodeKey)
-}
-
-// Shelve makes a class's ranking the first to be dropped when another class needs the space.
-func (c *Cache) Shelve(cl *class.Class) {
-	if k := c.byClass[cl]; k != nil {
-		k.shelved = true
-		c.byUse.MoveToFront(k.element)
-	}
+	c.spare, c.index = c.newRanking(), fullness.New(c.cluster, c.profile)
+	c.filters.Remove(cl.Family.NodeKey)
 }
 
 func (c *Cache) choose(cl *class.Class, now time.Time) *Ranking {
-	k := c.byClass[cl]
+	k := c.byOwner[ownerOf(cl)]
 	if k == nil {
-		// Keeping a ranking pays only from a class's second pod.
-		if cl.Pods < 2 || !c.makeRoom() {
-			return c.scratch
+		free := c.makeRoom(cl)
+		if free == nil {
+			return c.spare
 		}
-		k = c.keep(cl)
+		k = c.keep(cl, free)
 	}
-	k.used, k.shelved = now, false
+	k.used = now
 	c.byUse.MoveToBack(k.element)
 	return k.Ranking
 }
 
-// makeRoom gives up only a ranking that is shelved, or too old to catch up.
-// Otherwise more classes than the limit, taking turns, would each evict the next one needed.
-func (c *Cache) makeRoom() bool {
-	if len(c.byClass) < c.limit {
-		return true
+// makeRoom returns a ranking that is free, or nil if a class is to have none. It gives up only one that is too
+// old to catch up. Otherwise more classes than the limit, taking turns, would each evict the next one needed.
+func (c *Cache) makeRoom(cl *class.Class) *Ranking {
+	switch oldest := c.oldest(); {
+	case cl.Pods < 2 && cl.Family.Classes < 2: // Keeping a ranking pays only from a second pod.
+		return nil
+	case oldest != nil && oldest.isBehind():
+		c.drop(oldest)
+		oldest.class = nil
+		return oldest.Ranking
+	case len(c.byOwner) < c.limit:
+		return c.newRanking()
+	default:
+		return nil
 	}
-	oldest := c.oldest()
-	if oldest == nil {
-		return false
-	}
-	if c.cluster.Reaches(oldest.cursor) && !oldest.shelved {
-		return false
-	}
-	c.drop(oldest)
-	return true
 }
 
 // DropIdle drops the rankings that have not been used since before a time.
@@ -186,17 +200,17 @@ func (c *Cache) oldest() (k *kept) {
 
 func (c *Cache) drop(k *kept) {
 	c.byUse.Remove(k.element)
-	delete(c.byClass, k.class)
+	delete(c.byOwner, k.owner)
 }
 
-func (c *Cache) newRanking() *Ranking { return &Ranking{cluster: c.cluster, profile: c.profile} }
+func (c *Cache) newRanking() *Ranking { return &Ranking{shared: &c.shared} }
 
 func (c *Cache) filtersFor(cl *class.Class) *filterCache {
-	cached, _ := c.filters.Get(cl.NodeKey)
+	cached, _ := c.filters.Get(cl.Family.NodeKey)
 	s, ok := cached.(*filterCache)
 	if !ok {
-		s = newFilterCache(cl)
-		c.filters.Add(cl.NodeKey, s)
+		s = newFilterCache(cl, c.profile)
+		c.filters.Add(cl.Family.NodeKey, s)
 	}
 	return s
 }

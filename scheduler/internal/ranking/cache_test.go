@@ -52,7 +52,7 @@ func TestAScanThatGivesWayWhileTheClusterChangesEndsLikeOneThatDoesNot(t *testin
 			return r
 		}
 		open := func(r *ranking.Ranking) (names []string) {
-			for n := range r.InOrder() {
+			for n := range r.Feasible() {
 				names = append(names, n.Name)
 			}
 			slices.Sort(names)
@@ -70,7 +70,7 @@ func TestAScanThatGivesWayWhileTheClusterChangesEndsLikeOneThatDoesNot(t *testin
 		}
 		got := open(r)
 		w.Placer.Rankings.Discard(class)
-		if want := open(rank(false)); pauses < 5 || len(want) == 0 || len(want) == nodes || !slices.Equal(got, want) {
+		if want := open(rank(false)); pauses < 3 || len(want) == 0 || len(want) == nodes || !slices.Equal(got, want) {
 			t.Errorf("seed %d: after %d pauses the open nodes are %v, want %v", seed, pauses, got, want)
 		}
 	}

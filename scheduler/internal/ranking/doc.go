@@ -1,14 +1,17 @@
-// Package ranking keeps, for a class of pods, the nodes in the order of
-// kube-scheduler's total score.
+// Package ranking finds, for a class of pods, the node with kube-scheduler's highest total score.
 //
 // One ordered list cannot do that. Several scores are scaled by the extremes
 // among the feasible nodes, and one placement shifts the spread score of a whole
 // zone. So the nodes are put in groups that agree on every input to those scores
 // and to the filters that count pods in a domain. Within a group only the scores
-// of the node's own resources differ, and the group is kept in their order.
+// of the node's own resources and images differ.
 //
-// A decision first reads the cluster's log from where the ranking left off, and
+// A new ranking makes its groups by splitting sets of nodes, and scores only the
+// exceptions, such as the nodes that hold the class's pods. The others lie in
+// pools, whose best node the cluster's fullness index finds. Once those searches
+// have cost as much as scoring a pool would, it is scored and kept in order.
+//
+// A later decision reads the cluster's log from where the ranking left off, and
 // moves the nodes that changed. Then it judges one node of each group, scales
-// the scores, and compares the groups' first nodes. Neither step depends on how
-// many nodes or pods the cluster has.
+// the scores, and compares the groups' first nodes.
 package ranking

@@ -1,9 +1,20 @@
 package ranking
 
 import (
+	"cmp"
 	"encoding/binary"
+	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+)
+
+type domain = nodeset.Part
+
+const (
+	noDomain = nodeset.NoPart
+	// unlocated is that of a node on which no pod has been counted since it last changed.
+	unlocated = noDomain - 1
 )
 
 // domainCounts is one rule's count for each domain of a topology.
@@ -11,15 +22,27 @@ type domainCounts struct {
 	topology *cluster.Topology
 	index    int
 	grain    grain
-	// countsIn returns the domain in which a node's pods count, if any.
-	countsIn func(*cluster.Node) cluster.DomainID
+	// eligible, if set, says on which nodes pods count. Otherwise they do on all that have the label.
+	eligible func(*nodeset.Set)
+	counting nodeset.Set
 
-	// at caches countsIn. It changes in the order of the log, so a pod is always
-	// subtracted from the domain that it was added to.
-	at       []cluster.DomainID // by node
-	byDomain []int32            // by domain
+	// at is the domain in which a node's pods have been counted, less unlocated. It changes in
+	// the order of the log, so a pod is always subtracted from the domain that it was added to.
+	at       nodeset.Array[cluster.NodeID, domain]
+	byDomain nodeset.Array[domain, int32]
+	nonZero  nodeset.Set // of domains
 	total    int
 	floor    *floor // for hard spread only
+	// byCount is as of the last sortNodes.
+	byCount []countedNodes
+}
+
+// maxCounts is the most different counts by which nodes are split.
+const maxCounts = 12
+
+type countedNodes struct {
+	count int32
+	nodes nodeset.Set
 }
 
 // grain says what the nodes of one group must have in common under one rule: their domain, or only its count.
@@ -37,10 +60,10 @@ const (
 )
 
 // domainOf returns the domain whose count applies to a node.
-func (t *domainCounts) domainOf(id cluster.NodeID) cluster.DomainID {
+func (t *domainCounts) domainOf(id cluster.NodeID) domain {
 	d := t.topology.Of(id)
-	if t.grain == sameCountOnNode && d != cluster.NoDomain {
-		return cluster.DomainID(id)
+	if t.grain == sameCountOnNode && d != noDomain {
+		return domain(id)
 	}
 	return d
 }
@@ -48,42 +71,100 @@ func (t *domainCounts) domainOf(id cluster.NodeID) cluster.DomainID {
 // read returns the count that applies to a node, and whether the node has the label.
 func (t *domainCounts) read(id cluster.NodeID) (int32, bool) {
 	d := t.domainOf(id)
-	if d == cluster.NoDomain {
+	if d == noDomain {
 		return 0, false
 	}
-	return t.byDomain[d], true
+	return t.byDomain.At(d), true
 }
 
-func (t *domainCounts) grow(nodes int) {
-	domains := t.topology.Len()
-	if t.grain == sameCountOnNode {
-		domains = nodes
+// countsIn returns the domain in which a node's pods count, if any.
+func (t *domainCounts) countsIn(id cluster.NodeID) domain {
+	switch {
+	case t.eligible == nil:
+		return t.domainOf(id)
+	case t.counting.Has(id):
+		return orEmpty(t.topology.Of(id))
+	default:
+		return noDomain
 	}
-	t.at = grown(t.at, nodes, cluster.NoDomain)
-	t.byDomain = grown(t.byDomain, domains, 0)
 }
 
-// locate notes the domain in which a node's pods count. None of them may be counted at the time.
-func (t *domainCounts) locate(n *cluster.Node) {
-	from, to := t.at[n.ID], cluster.NoDomain
-	if n.Exists() {
-		to = t.countsIn(n)
+// orEmpty reads a missing label as an empty one, as the built-in defaults do.
+func orEmpty(d domain) domain { return max(d, nodeset.ZeroPart) }
+
+// followNodes must be called at first, and whenever a node has changed.
+func (t *domainCounts) followNodes() {
+	if t.eligible != nil {
+		t.eligible(&t.counting)
 	}
-	t.at[n.ID] = to
-	if t.floor != nil && from != to {
-		t.floor.moveNode(from, to)
+	if t.floor != nil {
+		t.floor.setDomains(int32(t.topology.CountIn(t.counting)))
+	}
+}
+
+// sortNodes fills byCount, and adds the nodes that it leaves out to the exceptions.
+func (t *domainCounts) sortNodes(exceptions *nodeset.Set) {
+	t.byCount = t.byCount[:0]
+	if t.grain == sameDomain {
+		return
+	}
+	few := t.nonZero.Len() < minPool
+	for id := range t.nonZero.All() {
+		nodes := exceptions
+		if !few {
+			nodes = cmp.Or(t.nodesWith(t.byDomain.At(domain(id))), exceptions)
+		}
+		if t.grain == sameCountOnNode {
+			nodes.Put(id, true)
+		} else {
+			nodes.AddList(t.topology.Nodes(domain(id)))
+		}
+	}
+}
+
+// nodesWith returns nil if there are too many counts already.
+func (t *domainCounts) nodesWith(count int32) *nodeset.Set {
+	for i := range t.byCount {
+		if t.byCount[i].count == count {
+			return &t.byCount[i].nodes
+		}
+	}
+	if len(t.byCount) == maxCounts {
+		return nil
+	}
+	t.byCount = slices.Grow(t.byCount, 1)[:len(t.byCount)+1]
+	added := &t.byCount[len(t.byCount)-1]
+	added.count = count
+	added.nodes.Clear()
+	return &added.nodes
+}
+
+// split parts the nodes that sign tells apart, but for those that sortNodes has made exceptions.
+func (t *domainCounts) split(s *nodeset.Splitter) {
+	if t.grain == sameDomain {
+		t.topology.Split(s)
+		return
+	}
+	s.BySet(t.topology.All())
+	for _, c := range t.byCount {
+		s.BySet(c.nodes)
 	}
 }
 
 // add changes the count for a node's pods, and appends the nodes whose signature that changes.
 func (t *domainCounts) add(id cluster.NodeID, amount int32, moved []cluster.NodeID) []cluster.NodeID {
-	d := t.at[id]
-	if d == cluster.NoDomain {
+	at := t.at.Ref(id)
+	if *at == 0 {
+		*at = t.countsIn(id) - unlocated
+	}
+	d := *at + unlocated
+	if d == noDomain {
 		return moved
 	}
-	before := t.byDomain[d]
-	after := before + amount
-	t.byDomain[d] = after
+	count := t.byDomain.Ref(d)
+	before, after := *count, *count+amount
+	*count = after
+	t.nonZero.Put(nodeset.ID(d), after != 0)
 	t.total += int(amount)
 	if t.floor != nil {
 		t.floor.recount(before, after)
@@ -92,7 +173,7 @@ func (t *domainCounts) add(id cluster.NodeID, amount int32, moved []cluster.Node
 	case t.grain == sameCountOnNode:
 		return append(moved, id)
 	case t.grain == sameCount, t.grain == sameEmptiness && (before == 0 || after == 0):
-		return append(moved, t.topology.Nodes(d)...)
+		return slices.AppendSeq(moved, t.topology.Nodes(d).All())
 	default:
 		return moved
 	}
@@ -111,35 +192,20 @@ func (t *domainCounts) sign(signature []byte, id cluster.NodeID) []byte {
 
 // floor knows the lowest count among the domains that have an eligible node.
 type floor struct {
-	nodes     []int32 // eligible nodes by domain
 	domains   int32
 	histogram []int32 // domains by count
 	low       int32   // no domain has less
 }
 
-// moveNode relies on a domain without eligible nodes having a count of zero.
-func (f *floor) moveNode(from, to cluster.DomainID) {
-	f.histogram = grown(f.histogram, 1, 0)
-	if from != cluster.NoDomain {
-		f.nodes[from]--
-		if f.nodes[from] == 0 {
-			f.domains--
-			f.histogram[0]--
-		}
-	}
-	if to != cluster.NoDomain {
-		f.nodes = grown(f.nodes, int(to)+1, 0)
-		f.nodes[to]++
-		if f.nodes[to] == 1 {
-			f.domains++
-			f.histogram[0]++
-			f.low = 0
-		}
-	}
+// setDomains relies on a domain without eligible nodes having a count of zero, once all changes are in.
+func (f *floor) setDomains(domains int32) {
+	f.histogram = grown(f.histogram, 1)
+	f.histogram[0] += domains - f.domains
+	f.domains, f.low = domains, 0
 }
 
 func (f *floor) recount(before, after int32) {
-	f.histogram = grown(f.histogram, int(after)+1, 0)
+	f.histogram = grown(f.histogram, int(after)+1)
 	f.histogram[before]--
 	f.histogram[after]++
 	f.low = min(f.low, after)
@@ -163,4 +229,12 @@ func (f *floor) lowestWith(count, delta int32) int32 {
 		lowest++
 	}
 	return lowest
+}
+
+// grown returns s with at least n elements, the new ones zero.
+func grown[T bool | int32](s []T, n int) []T {
+	if len(s) >= n {
+		return s
+	}
+	return append(s, make([]T, n-len(s))...)
 }

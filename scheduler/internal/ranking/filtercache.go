@@ -2,6 +2,7 @@ package ranking
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -15,105 +16,141 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
-// filterCache remembers what upstream's plugins say of each node object. Classes
-// with the same selectors and tolerations share one.
+// filterCache remembers what upstream's plugins say of each node object. They are asked
+// about one of the nodes that they cannot tell apart. Classes with the same selectors and tolerations share a cache.
 type filterCache struct {
 	plugins     *upstream.Prepared
 	affinity    nodeaffinity.RequiredNodeAffinity
 	tolerations []v1.Toleration
+	// terms have every requirement that the plugins read.
+	terms []v1.NodeSelectorTerm
 
-	// version is the cluster's NodeVersion at which all verdicts were last up to date.
+	// unjudged are lists of nodes that were alike at the cursor, and have no verdict yet.
+	unjudged []nodeset.List
+	cursor   cluster.Cursor
 	version  uint32
-	verdicts []verdict     // by node
-	refusals []*fwk.Status // the first is nil
+
+	verdicts nodeset.Partition[verdict]
+	refusals []*fwk.Status
+	// passing are the nodes without a refusal. The other two are for the inclusion policies of spread constraints.
+	passing, matchingAffinity, tolerated nodeset.Set
 }
 
 type verdict struct {
-	version          uint32
 	taints, affinity int32 // raw scores
-	refusal          uint16
-	// These two are for the inclusion policies of spread constraints.
-	matchesAffinity, toleratesTaints bool
+	refusal          *fwk.Status
 }
 
-func newFilterCache(c *class.Class) *filterCache {
-	return &filterCache{
-		plugins:     c.Plugins,
-		affinity:    nodeaffinity.GetRequiredNodeAffinity(c.Pod),
-		tolerations: c.Pod.Spec.Tolerations,
-		refusals:    []*fwk.Status{nil},
+func newFilterCache(c *class.Class, profile *upstream.Profile) *filterCache {
+	spec := &c.Pod.Spec
+	s := &filterCache{plugins: c.Plugins, affinity: nodeaffinity.GetRequiredNodeAffinity(c.Pod), tolerations: spec.Tolerations}
+	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
+		is := v1.NodeSelectorRequirement{Key: key, Operator: v1.NodeSelectorOpIn, Values: []string{spec.NodeSelector[key]}}
+		s.terms = append(s.terms, v1.NodeSelectorTerm{MatchExpressions: []v1.NodeSelectorRequirement{is}})
+	}
+	if spec.Affinity != nil {
+		s.addTerms(spec.Affinity.NodeAffinity)
+	}
+	s.addTerms(profile.AddedAffinity)
+	return s
+}
+
+func (s *filterCache) addTerms(a *v1.NodeAffinity) {
+	if a == nil {
+		return
+	}
+	if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		s.terms = append(s.terms, required.NodeSelectorTerms...)
+	}
+	for _, preferred := range a.PreferredDuringSchedulingIgnoredDuringExecution {
+		s.terms = append(s.terms, preferred.Preference)
 	}
 }
 
-// fill brings every node's verdict up to date, and reports false if it had to give way first.
-func (s *filterCache) fill(ctx context.Context, c *cluster.Cluster, due Due) bool {
-	if s.version == c.NodeVersion() {
-		return true
-	}
-	evaluated := 0
-	for n := range c.Nodes() {
-		if !s.update(ctx, n) {
+// update brings every node's verdict up to date, and reports false if it had to give way first.
+func (s *filterCache) update(ctx context.Context, c *cluster.Cluster, due Due) bool {
+	for judged := 1; len(s.unjudged) > 0 || s.version != c.NodeVersion(); judged++ {
+		if len(s.unjudged) == 0 {
+			s.findUnjudged(c)
 			continue
 		}
-		evaluated++
-		if evaluated%nodesPerCheck == 0 && due() {
+		s.judge(ctx, c, s.unjudged[0])
+		if s.unjudged = s.unjudged[1:]; judged%nodesPerCheck == 0 && due() {
 			return false
 		}
 	}
-	s.version = c.NodeVersion()
+	s.unjudged, s.cursor = nil, c.Now()
 	return true
 }
 
-// update must be called for a node that exists before its verdict is read. It reports whether the verdict was stale.
-func (s *filterCache) update(ctx context.Context, n *cluster.Node) bool {
-	s.verdicts = grown(s.verdicts, int(n.ID)+1, verdict{})
-	stale := s.verdicts[n.ID].version != n.Version
-	if stale {
-		s.verdicts[n.ID] = s.evaluate(ctx, n)
+// findUnjudged forgets the verdicts on the nodes that have changed.
+func (s *filterCache) findUnjudged(c *cluster.Cluster) {
+	var nodes nodeset.Set
+	changes, ok := c.Since(s.cursor)
+	if !ok {
+		s.verdicts = nodeset.Partition[verdict]{}
+		nodes.CopyFrom(c.Existing())
+		s.passing, s.matchingAffinity, s.tolerated = nil, nil, nil
 	}
-	return stale
+	for _, change := range changes {
+		if change.Kind == cluster.NodeChanged {
+			nodes.Put(change.Node, true)
+			s.verdicts.Delete(change.Node)
+		}
+	}
+	s.passing.Drop(nodes)
+	s.matchingAffinity.Drop(nodes)
+	s.tolerated.Drop(nodes)
+	nodes.Keep(c.Existing())
+
+	var splitter nodeset.Splitter
+	splitter.Start(nodes)
+	if nodes.Len() < minPool {
+		splitter.Singly()
+	} else {
+		c.SplitByKind(&splitter)
+		c.SplitByTerms(&splitter, s.terms)
+	}
+	s.unjudged, s.cursor, s.version = splitter.Lists(), c.Now(), c.NodeVersion()
 }
 
-func (s *filterCache) evaluate(ctx context.Context, n *cluster.Node) verdict {
-	taints, affinity := s.plugins.ScoreNode(ctx, n.Info)
-	matches, _ := s.affinity.Match(n.Object) // a term that does not parse matches nothing
-	_, untolerated := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(ctx), n.Object.Spec.Taints, s.tolerations,
-		helper.DoNotScheduleTaintsFilterFunc(), utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators))
-	return verdict{
-		version:         n.Version,
-		taints:          int32(taints),
-		affinity:        int32(affinity),
-		refusal:         s.intern(s.plugins.FilterNode(ctx, n.Info)),
-		matchesAffinity: matches,
-		toleratesTaints: !untolerated,
+// judge asks about a node that has not changed since the list was made. The log leads to the others again.
+func (s *filterCache) judge(ctx context.Context, c *cluster.Cluster, alike nodeset.List) {
+	for id := range alike.All() {
+		n := c.Slots()[id]
+		if !n.Exists() || n.Version > s.version {
+			continue
+		}
+		taints, affinity := s.plugins.ScoreNode(ctx, n.Info)
+		refusal := s.intern(s.plugins.FilterNode(ctx, n.Info))
+		s.verdicts.PutList(alike, verdict{int32(taints), int32(affinity), refusal})
+		if refusal == nil {
+			s.passing.AddList(alike)
+		}
+		if matches, _ := s.affinity.Match(n.Object); matches { // A term that does not parse matches nothing.
+			s.matchingAffinity.AddList(alike)
+		}
+		if _, untolerated := corev1helpers.FindMatchingUntoleratedTaint(klog.FromContext(ctx), n.Object.Spec.Taints, s.tolerations,
+			helper.DoNotScheduleTaintsFilterFunc(), utilfeature.DefaultFeatureGate.Enabled(features.TaintTolerationComparisonOperators)); !untolerated {
+			s.tolerated.AddList(alike)
+		}
+		return
 	}
 }
 
-func (s *filterCache) intern(status *fwk.Status) uint16 {
-	i := slices.IndexFunc(s.refusals, func(known *fwk.Status) bool { return known.Message() == status.Message() })
-	if i < 0 {
-		i = len(s.refusals)
-		s.refusals = append(s.refusals, status)
+func (s *filterCache) intern(status *fwk.Status) *fwk.Status {
+	if status == nil {
+		return nil
 	}
-	return uint16(i)
+	if i := slices.IndexFunc(s.refusals, func(known *fwk.Status) bool { return known.Message() == status.Message() }); i >= 0 {
+		return s.refusals[i]
+	}
+	s.refusals = append(s.refusals, status)
+	return status
 }
 
-func (s *filterCache) refusal(id cluster.NodeID) *fwk.Status {
-	return s.refusals[s.verdicts[id].refusal]
-}
-
-// grown returns s with at least n elements, the new ones set to fill.
-func grown[T any](s []T, n int, fill T) []T {
-	if len(s) >= n {
-		return s
-	}
-	old := len(s)
-	s = slices.Grow(s, n-old)[:n]
-	for i := old; i < n; i++ {
-		s[i] = fill
-	}
-	return s
-}
+func (s *filterCache) refusal(id cluster.NodeID) *fwk.Status { return s.verdicts.KeyOf(id).refusal }

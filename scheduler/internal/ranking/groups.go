@@ -1,32 +1,43 @@
 package ranking
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 )
 
-// groups holds the nodes that have room, by signature and then by score.
+// groups holds the nodes that have room, by signature. Each is in a level of its group, or in a pool.
 type groups struct {
-	links []link // by node
 	all   []*group
 	byKey map[string]*group
 	last  *group // the one that named returned last
+
+	links  nodeset.Array[cluster.NodeID, link]
+	linked int
+	pools  []*pool
+	// members are the nodes of all groups, and pooled those in a pool.
+	members, pooled nodeset.Set
 }
 
 // group is the nodes with one signature, which encodes all inputs to the rules and the scaled scores.
 type group struct {
+	// These hold for one decision. The sample is any of its nodes.
+	sample cluster.NodeID
+	open   bool
+	raw    rawScores
+	bonus  int64
+
+	levels []*level // by rising score
+	scores []int64  // those of the levels, to search without a cache miss for each
+	pools  []*pool
+	size   int
+
 	signature string
-	levels    []*level // by rising score
-	scores    []int64  // those of the levels, to search without a cache miss for each
-	size      int
 	index     int
 	// follower is the group that was looked up after this one last time, and is the guess for next time.
 	follower *group
-
-	// These hold for one decision.
-	raw   rawScores
-	bonus int64
 }
 
 // level is the nodes of a group with one score, in a ring. A node that changes
@@ -38,28 +49,91 @@ type level struct {
 }
 
 type link struct {
-	level      *level // nil for a node that has no room
+	level      *level // nil for a node that is in no level
 	prev, next cluster.NodeID
 }
 
-func (g *group) top() *level { return g.levels[len(g.levels)-1] }
+// pool is nodes of a group that have not been scored. One that changes leaves it.
+type pool struct {
+	group *group
+	// nodes also has those that have left.
+	nodes  nodeset.List
+	size   int
+	sample cluster.NodeID
+	// ceiling is at least the score of each.
+	ceiling int64
+}
+
+// top is nil if all nodes of the group are in pools.
+func (g *group) top() *level {
+	if len(g.levels) == 0 {
+		return nil
+	}
+	return g.levels[len(g.levels)-1]
+}
 
 func (gs *groups) reset() {
-	clear(gs.links)
-	gs.all, gs.byKey, gs.last = nil, map[string]*group{}, nil
+	gs.links.Clear()
+	gs.members.Clear()
+	gs.pooled.Clear()
+	gs.all, gs.byKey, gs.last, gs.pools, gs.linked = nil, map[string]*group{}, nil, nil, 0
 }
 
 // of returns a node's group, or nil.
 func (gs *groups) of(id cluster.NodeID) *group {
-	if l := gs.links[id].level; l != nil {
+	if l := gs.links.At(id).level; l != nil {
 		return l.group
+	}
+	if p := gs.poolOf(id); p != nil {
+		return p.group
 	}
 	return nil
 }
 
+func (gs *groups) poolOf(id cluster.NodeID) *pool {
+	if !gs.pooled.Has(id) {
+		return nil
+	}
+	return gs.pools[slices.IndexFunc(gs.pools, func(p *pool) bool { return p.nodes.Has(id) })]
+}
+
+// sampleOf returns a node of a group: its best one, unless that is in a pool.
+func (gs *groups) sampleOf(g *group) cluster.NodeID {
+	if l := g.top(); l != nil {
+		return l.first
+	}
+	p := g.pools[0]
+	if !gs.pooled.Has(p.sample) {
+		for p.sample = range p.nodes.Within(gs.pooled, p.sample) {
+			break
+		}
+	}
+	return p.sample
+}
+
+func (gs *groups) nodesOf(g *group) iter.Seq[cluster.NodeID] {
+	return func(yield func(cluster.NodeID) bool) {
+		for _, l := range g.levels {
+			for id, more := l.first, true; more; more = id != l.first {
+				if !yield(id) {
+					return
+				}
+				id = gs.links.At(id).next
+			}
+		}
+		for _, p := range g.pools {
+			for id := range p.nodes.Within(gs.pooled, 0) {
+				if !yield(id) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // named returns the group for a signature. A node must be put in it at once.
 func (gs *groups) named(signature []byte) *group {
-	// Neighbours in a scan tend to repeat a pattern of groups, and a guess is cheaper than a hash.
+	// Nodes tend to come in a pattern of groups that repeats, and a guess is cheaper than a hash.
 	if last := gs.last; last != nil && last.follower != nil && last.follower.size > 0 && last.follower.signature == string(signature) {
 		gs.last = last.follower
 		return gs.last
@@ -77,40 +151,64 @@ func (gs *groups) named(signature []byte) *group {
 	return g
 }
 
+// addPool gives a group nodes that are in none yet.
+func (gs *groups) addPool(p *pool) {
+	g := p.group
+	g.size, g.pools, gs.pools = g.size+p.size, append(g.pools, p), append(gs.pools, p)
+	gs.members.AddList(p.nodes)
+	gs.pooled.AddList(p.nodes)
+}
+
+// dissolve moves a pool's nodes to their levels, beginning at start.
+func (gs *groups) dissolve(p *pool, start cluster.NodeID, score func(cluster.NodeID) int64) {
+	for id := range p.nodes.Within(gs.pooled, start) {
+		gs.link(id, p.group, score(id))
+	}
+	gs.pooled.DropList(p.nodes)
+	gs.dropPool(p)
+}
+
+func (gs *groups) dropPool(p *pool) {
+	is := func(other *pool) bool { return other == p }
+	gs.pools, p.group.pools = slices.DeleteFunc(gs.pools, is), slices.DeleteFunc(p.group.pools, is)
+}
+
 // put moves a node to the back of a level, wherever it was.
 func (gs *groups) put(id cluster.NodeID, g *group, score int64) {
 	g.size++ // first, so that the group outlives the node's removal from it
 	gs.remove(id)
+	gs.members.Put(id, true)
+	gs.link(id, g, score)
+}
 
+func (gs *groups) link(id cluster.NodeID, g *group, score int64) {
+	gs.linked++
 	i, found := slices.BinarySearch(g.scores, score)
 	if !found {
 		g.levels = slices.Insert(g.levels, i, &level{group: g, score: score, first: id})
 		g.scores = slices.Insert(g.scores, i, score)
-		gs.links[id] = link{level: g.levels[i], prev: id, next: id}
+		*gs.links.Ref(id) = link{level: g.levels[i], prev: id, next: id}
 		return
 	}
 	l := g.levels[i]
-	last := gs.links[l.first].prev
-	gs.links[id] = link{level: l, prev: last, next: l.first}
-	gs.links[last].next = id
-	gs.links[l.first].prev = id
+	first := gs.links.Ref(l.first)
+	*gs.links.Ref(id) = link{level: l, prev: first.prev, next: l.first}
+	gs.links.Ref(first.prev).next, first.prev = id, id
 }
 
 // remove takes a node out of its group, if it is in one.
 func (gs *groups) remove(id cluster.NodeID) {
-	at := gs.links[id]
-	if at.level == nil {
+	if !gs.members.Has(id) {
 		return
 	}
-	gs.links[id].level = nil
-	g := at.level.group
-	if at.next == id {
-		i, _ := slices.BinarySearch(g.scores, at.level.score)
-		g.levels, g.scores = slices.Delete(g.levels, i, i+1), slices.Delete(g.scores, i, i+1)
+	gs.members.Put(id, false)
+	var g *group
+	if p := gs.poolOf(id); p == nil {
+		g = gs.unlink(id)
 	} else {
-		gs.links[at.prev].next, gs.links[at.next].prev = at.next, at.prev
-		if at.level.first == id {
-			at.level.first = at.next
+		gs.pooled.Put(id, false)
+		if g, p.size = p.group, p.size-1; p.size == 0 {
+			gs.dropPool(p)
 		}
 	}
 	g.size--
@@ -121,4 +219,21 @@ func (gs *groups) remove(id cluster.NodeID) {
 		delete(gs.byKey, g.signature)
 		g.follower = nil // or removed groups could keep one another in memory
 	}
+}
+
+func (gs *groups) unlink(id cluster.NodeID) *group {
+	gs.linked--
+	at := gs.links.Ref(id)
+	l, g := at.level, at.level.group
+	at.level = nil
+	if at.next == id {
+		i, _ := slices.BinarySearch(g.scores, l.score)
+		g.levels, g.scores = slices.Delete(g.levels, i, i+1), slices.Delete(g.scores, i, i+1)
+		return g
+	}
+	gs.links.Ref(at.prev).next, gs.links.Ref(at.next).prev = at.next, at.prev
+	if l.first == id {
+		l.first = at.next
+	}
+	return g
 }

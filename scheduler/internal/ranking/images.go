@@ -7,6 +7,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 )
 
 // ImageLocality gives 0 up to smallImages in all, and 100 from largeImage for each of the pod's images.
@@ -15,24 +16,35 @@ const (
 	largeImage  = 1000 << 20
 )
 
-// images are a class's images. Their score changes with the number of nodes and of
-// those that hold each image, so a ranking keeps only which node holds which.
+// maxCompared is the most images of which every subset is compared, to see whether a score has changed.
+const maxCompared = 6
+
+// images are a class's images. Each weighs its size, times the share of the nodes that hold it.
 type images struct {
-	names []string
-	held  []*cluster.Image // nil where no node holds the image
+	scoreWeight int64
+	names       []string
+	// weights is in the order of names, and held has only the images that can add to a score.
+	weights, earlier []int64
+	held             []heldImage
 }
 
-func newImages(pod *v1.Pod) images {
-	var names []string
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		names = append(names, withTag(c.Image))
-	}
-	for _, v := range pod.Spec.Volumes {
-		if v.Image != nil {
-			names = append(names, withTag(v.Image.Reference))
+type heldImage struct {
+	weight           int64
+	holders, scratch nodeset.Set
+}
+
+func (im *images) reset(pod *v1.Pod, scoreWeight int64) {
+	im.scoreWeight, im.names, im.weights = scoreWeight, im.names[:0], im.weights[:0]
+	for _, containers := range [][]v1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			im.names = append(im.names, withTag(containers[i].Image))
 		}
 	}
-	return images{names: names, held: make([]*cluster.Image, len(names))}
+	for i := range pod.Spec.Volumes {
+		if image := pod.Spec.Volumes[i].Image; image != nil {
+			im.names = append(im.names, withTag(image.Reference))
+		}
+	}
 }
 
 func withTag(image string) string {
@@ -42,36 +54,61 @@ func withTag(image string) string {
 	return image + ":latest"
 }
 
-func (im *images) resolve(c *cluster.Cluster) {
-	for i, name := range im.names {
-		im.held[i] = c.Image(name)
-	}
-}
-
-func (im *images) sign(signature []byte, n *cluster.Node) []byte {
-	for _, image := range im.held {
-		signature = append(signature, bit(n.Holds(image)))
-	}
-	return signature
-}
-
-func (im *images) score(n *cluster.Node, nodes int) int64 {
-	var sum int64
-	for _, image := range im.held {
-		if n.Holds(image) {
-			sum += int64(float64(image.Size) * (float64(image.Holders) / float64(nodes)))
+// resolve reads which nodes hold the images. It reports whether any node's score may have changed though its images have not.
+func (im *images) resolve(c *cluster.Cluster) (changed bool) {
+	im.earlier, im.weights, im.held = im.weights, im.earlier[:0], im.held[:0]
+	for _, name := range im.names {
+		var weight int64
+		image := c.Image(name)
+		if image != nil {
+			weight = int64(float64(image.Size) * (float64(image.Holders.Len()) / float64(c.Size())))
+		}
+		if im.weights = append(im.weights, weight); weight > 0 {
+			im.held = slices.Grow(im.held, 1)[:len(im.held)+1]
+			held := &im.held[len(im.held)-1]
+			held.weight = weight
+			held.holders.Clear()
+			held.holders.AddList(image.Holders)
 		}
 	}
+	if im.most() == 0 {
+		im.held = im.held[:0]
+	}
+	return !slices.Equal(im.weights, im.earlier) && (len(im.earlier) != len(im.weights) || len(im.weights) > maxCompared || im.differ(0, 0, 0))
+}
+
+// differ reports whether the images from one on can bring two sums of weights to different scores.
+func (im *images) differ(next int, was, now int64) bool {
+	if next == len(im.weights) {
+		return im.scoreOf(was) != im.scoreOf(now)
+	}
+	return im.differ(next+1, was, now) || im.differ(next+1, was+im.earlier[next], now+im.weights[next])
+}
+
+func (im *images) weightFrom(next int) (sum int64) {
+	for i := next; i < len(im.held); i++ {
+		sum += im.held[i].weight
+	}
+	return sum
+}
+
+// most is the score of a node that holds all.
+func (im *images) most() int64 { return im.scoreOf(im.weightFrom(0)) }
+
+func (im *images) score(id cluster.NodeID) int64 {
+	var sum int64
+	for i := range im.held {
+		if image := &im.held[i]; image.holders.Has(id) {
+			sum += image.weight
+		}
+	}
+	return im.scoreOf(sum)
+}
+
+func (im *images) scoreOf(sum int64) int64 {
 	if sum <= smallImages {
 		return 0
 	}
-	large := largeImage * int64(len(im.held))
-	return maxScore * (min(sum, large) - smallImages) / (large - smallImages)
-}
-
-func bit(b bool) byte {
-	if b {
-		return 1
-	}
-	return 0
+	large := largeImage * int64(len(im.names))
+	return im.scoreWeight * (maxScore * (min(sum, large) - smallImages) / (large - smallImages))
 }

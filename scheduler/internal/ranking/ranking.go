@@ -1,20 +1,23 @@
 package ranking
 
 import (
-	"context"
 	"encoding/binary"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/fullness"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/packing"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
+// changesPerBuild is how many changes cost as much to catch up on as a ranking without exceptions does to build.
+const changesPerBuild = 32
+
 // Ranking is one class's view of the nodes. It is current from the time a Cache
 // returns it until the cluster next changes.
 type Ranking struct {
-	cluster *cluster.Cluster
-	profile *upstream.Profile
+	*shared
 	class   *class.Class
 	filters *filterCache
 	view    View
@@ -22,23 +25,47 @@ type Ranking struct {
 
 	revision int
 	cursor   cluster.Cursor
+	// supplied are the positions in the logs of the view's supply.
+	supplied [supplyKinds]int
 	// builtFor is the number of nodes for which the domain counts chose their grains.
 	builtFor int
 
-	scorer resourceScorer
+	scorer fullness.Scorer
 	packer packing.Packer
 	images images
 	rules  rules
 	groups groups
-	// A scan begins at the node ID start, and has so far put scanned of its nodes in groups.
-	start, scanned, nodes int
+	// splitter holds the lists of the pools.
+	splitter nodeset.Splitter
+	// ceiling is at least the resource score of each node in a pool, and credit is the steps that searches in them may still take.
+	ceiling int64
+	credit  int
+	// start is the node from which ties are taken in the order of their IDs.
+	start cluster.NodeID
+	// pending are exceptions, which from pendingFrom on have yet to be put in their groups.
+	pending     []cluster.NodeID
+	pendingFrom int
+	// unfinished is set while the ranking has given way.
+	unfinished bool
 	// open are the groups that spread and affinity allow now.
 	open        []*group
 	ruleRefused bool
 
-	trial     Trial // these three are scratch
-	moved     []cluster.NodeID
-	signature []byte
+	trial Trial
+}
+
+// shared is the same for all rankings of a Cache.
+type shared struct {
+	cluster *cluster.Cluster
+	profile *upstream.Profile
+	index   *fullness.Index
+	scratch struct {
+		nodes, exceptions nodeset.Set
+		tier              []*pool
+		moved             []cluster.NodeID
+		signature         []byte
+		related           []*cluster.LabelGroup
+	}
 }
 
 // basis is what the fragmentation scores depend on besides the node. It is zero in a cluster without shared GPUs.
@@ -47,130 +74,61 @@ type basis struct {
 	mix   *packing.Epoch
 }
 
-// build counts the placed pods for a class whose filter cache is up to date. A scan must follow.
-// Ties are taken in the order of node IDs from start.
-func (r *Ranking) build(c *class.Class, start int, due Due) {
-	r.class, r.revision, r.start = c, c.Revision, start
-	r.cursor, r.builtFor = r.cluster.Now(), r.cluster.Size()
-	r.scorer = newResourceScorer(r.profile, c.Pod)
+// prepare takes in what the class requests. The groups have to be made anew.
+func (r *Ranking) prepare(b basis) {
+	c := r.class
+	r.revision, r.basis, r.rules.outgrown = c.Revision, b, true
+	r.index.Prepare(&r.scorer, c)
 	r.packer = packing.NewPacker(r.mix, c.Request, c.Fit.Cards)
-	r.images = newImages(c.Pod)
+}
+
+// build counts the placed pods for a class whose filter cache is up to date. regroupPending must follow.
+func (r *Ranking) build(due Due) {
+	c := r.class
+	r.cursor, r.builtFor = r.cluster.Now(), r.cluster.Size()
+	r.images.reset(c.Pod, r.profile.Weights.Images)
 	r.images.resolve(r.cluster)
-	r.rules = rules{cluster: r.cluster, profile: r.profile, class: c, filters: r.filters, spent: r.rules.counts}
+	r.rules = rules{shared: r.shared, class: c, filters: r.filters, spent: r.rules.counts, outgrown: true}
 	r.rules.init(due)
-	r.groups.links = grown(r.groups.links, len(r.cluster.Slots()), link{})
-	r.startOver()
 }
 
-// startOver empties the groups, for a scan to fill.
-func (r *Ranking) startOver() {
-	r.rules.outgrown = false
-	r.groups.reset()
-	r.scanned, r.nodes = 0, len(r.cluster.Slots())
-}
-
-// scan puts the remaining nodes in groups, and reports false if it had to give way first.
-func (r *Ranking) scan(due Due) bool {
-	nodes := r.cluster.Slots()
-	for r.rules.outgrown || r.scanned < r.nodes {
-		if r.rules.outgrown {
-			r.startOver()
-		}
-		for end := min(r.scanned+nodesPerCheck, r.nodes); r.scanned < end; r.scanned++ {
-			id := r.start + r.scanned
-			if id >= r.nodes {
-				id -= r.nodes
-			}
-			r.regroup(nodes[id])
-		}
-		if r.scanned < r.nodes && due() {
-			return false
-		}
+// isBehind reports whether building the ranking again is cheaper than catching up. One that has given way must go on.
+func (r *Ranking) isBehind() bool {
+	behind := r.cluster.Behind(r.cursor)
+	if r.unfinished {
+		return behind == cluster.OutOfReach
 	}
-	return true
+	return behind > changesPerBuild+r.groups.linked+r.rules.counted
 }
 
 // catchUp applies the changes since the last decision. It reports false if the
 // ranking has to be built again instead.
-func (r *Ranking) catchUp(ctx context.Context) bool {
-	changes, ok := r.cluster.Since(r.cursor)
-	if !ok || r.revision != r.class.Revision || !r.rules.followKeys() || r.cluster.Size() > 2*r.builtFor+16 {
+func (r *Ranking) catchUp() bool {
+	if r.isBehind() || r.revision != r.class.Revision || r.cluster.Size() > 2*r.builtFor+16 {
 		return false
 	}
+	changes, _ := r.cluster.Since(r.cursor)
 	r.cursor = r.cluster.Now()
-	nodes := r.cluster.Slots()
-	r.groups.links = grown(r.groups.links, len(nodes), link{})
-	for _, t := range r.rules.counts {
-		t.grow(len(nodes))
+	if r.rules.nodeVersion != r.cluster.NodeVersion() {
+		if !r.rules.followNodes() {
+			return false
+		}
+		r.rules.outgrown = r.images.resolve(r.cluster) || r.rules.outgrown
 	}
-	r.images.resolve(r.cluster)
-
 	// Counts go first, since a node's group depends on the pods of other nodes.
-	if !r.updateFilters(ctx, changes) {
-		return false
+	moved, ok := r.rules.recount(changes, r.scratch.moved[:0])
+	r.scratch.moved = moved
+	if !ok || r.rules.outgrown {
+		return ok
 	}
-	r.recount(changes)
 	for i, change := range changes {
 		// Packing sends pod after pod to one node. Such a run needs only one new score.
 		if change.LabelGroup != nil && (i == 0 || changes[i-1].Node != change.Node || changes[i-1].LabelGroup == nil) {
-			r.rescore(nodes[change.Node])
+			r.rescore(r.cluster.Slots()[change.Node])
 		}
 	}
-	r.regroupEach(r.moved)
+	r.regroupEach(moved)
 	return true
-}
-
-func (r *Ranking) regroupEach(ids []cluster.NodeID) {
-	for _, id := range ids {
-		r.regroup(r.cluster.Slots()[id])
-	}
-}
-
-// updateFilters runs the filters on the nodes that have changed. It reports false if a
-// namespace has changed and the counts depend on namespaces' labels.
-func (r *Ranking) updateFilters(ctx context.Context, changes []cluster.Change) bool {
-	for _, change := range changes {
-		if change.Kind == cluster.NamespaceChanged && r.rules.readsNamespaces {
-			return false
-		}
-		if change.Kind == cluster.NodeChanged {
-			if n := r.cluster.Slots()[change.Node]; n.Exists() {
-				r.filters.update(ctx, n)
-			}
-		}
-	}
-	r.filters.version = r.cluster.NodeVersion()
-	return true
-}
-
-// recount updates the domain counts, and notes the nodes whose signature may have changed.
-func (r *Ranking) recount(changes []cluster.Change) {
-	r.moved = r.moved[:0]
-	for _, change := range changes {
-		switch change.Kind {
-		case cluster.PodAdded:
-			r.count(change, 1)
-		case cluster.PodRemoved:
-			r.count(change, -1)
-		case cluster.NodeChanged:
-			for _, t := range r.rules.counts {
-				t.locate(r.cluster.Slots()[change.Node])
-			}
-			r.moved = append(r.moved, change.Node)
-		case cluster.NomineesChanged, cluster.AccessChanged:
-			r.moved = append(r.moved, change.Node)
-		case cluster.NamespaceChanged:
-		}
-	}
-}
-
-func (r *Ranking) count(change cluster.Change, sign int32) {
-	if !change.LabelGroup.Has(r.rules.marks) {
-		return
-	}
-	for _, e := range r.rules.effectsOf(change.LabelGroup) {
-		r.moved = e.domainCounts.add(change.Node, sign*e.amount, r.moved)
-	}
 }
 
 // rescore is a cheaper regroup, for a node whose usage alone has changed.
@@ -187,7 +145,7 @@ func (r *Ranking) rescore(n *cluster.Node) {
 
 // regroup puts a node where it now belongs.
 func (r *Ranking) regroup(n *cluster.Node) {
-	if !n.Exists() || !r.Considers(n) {
+	if !n.Exists() || !r.Considers(n) || !r.view.Supply.Opens(n.ID) || r.view.Passed.Has(n.ID) {
 		r.groups.remove(n.ID)
 		return
 	}
@@ -201,25 +159,34 @@ func (r *Ranking) regroup(n *cluster.Node) {
 		r.groups.remove(n.ID)
 		return
 	}
-	v := &r.filters.verdicts[n.ID]
-	signature := binary.LittleEndian.AppendUint32(r.signature[:0], uint32(v.taints))
-	signature = binary.LittleEndian.AppendUint32(signature, uint32(v.affinity))
-	signature = r.images.sign(signature, n)
-	r.signature = r.rules.sign(signature, n.ID, nominees)
-	r.groups.put(n.ID, r.groups.named(r.signature), r.score(n))
+	r.groups.put(n.ID, r.groupOf(n.ID, nominees), r.score(n))
 }
 
-// score is the part of the total that depends on the node alone. Packing comes
-// first, and upstream's scores only break its ties.
+// groupOf returns the group with a node's signature. The node must be put in it at once.
+func (r *Ranking) groupOf(id cluster.NodeID, nominees deltas) *group {
+	signature, fixed := r.scratch.signature[:0], r.fixedScores(id)
+	for _, raw := range fixed {
+		signature = binary.LittleEndian.AppendUint32(signature, uint32(raw))
+	}
+	r.scratch.signature = r.rules.sign(signature, id, nominees)
+	g := r.groups.named(r.scratch.signature)
+	g.raw.fixed = fixed
+	return g
+}
+
+// score is the part of the total that depends on the node alone.
 func (r *Ranking) score(n *cluster.Node) int64 {
-	score := r.scorer.score(&n.Usage)
+	score := r.scorer.Score(&n.Usage) + r.images.score(n.ID)
 	if r.packs {
-		score += r.packer.Rank(n) << 32
+		score += r.packing(n)
 	}
 	return score
 }
 
+// packing comes first, and upstream's scores only break its ties.
+func (r *Ranking) packing(n *cluster.Node) int64 { return r.packer.Rank(n) << 32 }
+
 // Considers reports whether the class could use a node that exists, were it empty and large enough.
 func (r *Ranking) Considers(n *cluster.Node) bool {
-	return r.filters.refusal(n.ID) == nil && !n.Outside && r.view.Scope.Has(n)
+	return r.filters.passing.Has(n.ID) && !n.Outside && r.view.Scope.Has(n)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/labelindex"
 )
 
 // maxRemembered bounds the label groups whose effects a ranking remembers.
@@ -21,8 +21,7 @@ const labelGroupsPerCheck = 256
 // rules are the filters and scores that depend on the pods of other nodes:
 // topology spread, and affinity between pods.
 type rules struct {
-	cluster *cluster.Cluster
-	profile *upstream.Profile
+	*shared
 	class   *class.Class
 	filters *filterCache
 
@@ -32,18 +31,19 @@ type rules struct {
 	spread      spreadRules
 	podAffinity podAffinityRules
 
-	// marks are common to all label groups that have an effect on the class, so one without them can be skipped.
-	marks      cluster.Marks
+	// counted is how many times a pod counts, which is what it would cost to count them again.
+	counted    int
 	remembered map[*cluster.LabelGroup][]effect
 	// uncounted is what a count that has given way has yet to take in, as it was when the count began.
 	uncounted []placedGroup
-	// outgrown is set when domain counts are added. The signatures lack them, so all nodes must be regrouped.
+	// outgrown is set if the groups have to be made anew, as when domain counts are added that the signatures lack.
 	outgrown bool
 	// readsNamespaces is set once a count depends on the labels of a namespace.
 	readsNamespaces bool
 	// keys are the cluster's when the topologies were last known to be current. lacksKey is set once a rule has named a key that no node had.
-	keys     cluster.KeyChanges
-	lacksKey bool
+	keys        cluster.KeyChanges
+	lacksKey    bool
+	nodeVersion uint32
 }
 
 type placedGroup struct {
@@ -70,31 +70,72 @@ func (d deltas) of(t *domainCounts) int32 {
 // init makes the class's own domain counts and counts the placed pods. The filter cache must be up to date.
 // If it has to give way, countRest must follow, before any change is applied.
 func (r *rules) init(due Due) {
-	r.remembered = map[*cluster.LabelGroup][]effect{}
-	r.readsNamespaces, r.keys = r.class.Terms.ReadsNamespaces, r.cluster.KeyChanges()
+	r.readsNamespaces, r.keys, r.nodeVersion = r.class.Terms.ReadsNamespaces, r.cluster.KeyChanges(), r.cluster.NodeVersion()
 	r.initSpread()
 	r.initPodAffinity()
-	r.marks = r.commonMarks()
+	r.scratch.related = r.cluster.AppendRelated(r.scratch.related[:0], r.class.Pod, r.selections())
 	var (
 		effects []effect
-		moved   []cluster.NodeID
-		groups  int
 		late    bool
 	)
-	for labelGroup := range r.cluster.LabelGroups(r.marks) {
-		groups++
-		late = late || groups%labelGroupsPerCheck == 0 && due()
-		if late {
+	for i, labelGroup := range r.scratch.related {
+		if late = late || (i+1)%labelGroupsPerCheck == 0 && due(); late {
 			r.putOff(labelGroup)
 			continue
 		}
 		effects = r.appendEffects(effects[:0], labelGroup)
-		for _, e := range effects {
-			for _, p := range labelGroup.Pods {
-				moved = e.domainCounts.add(p.Node.ID, e.amount, moved[:0])
+		for _, p := range labelGroup.Pods {
+			r.scratch.moved = r.count(p.Node.ID, effects, 1, r.scratch.moved[:0])
+		}
+	}
+	clear(r.scratch.related)
+}
+
+// selections cover all pods that the class's own constraints and terms count.
+func (r *rules) selections() []labelindex.Selection {
+	selections := slices.Clip(r.class.Terms.Selections)
+	for _, rules := range [][]spreadRule{r.spread.hard, r.spread.soft} {
+		for i := range rules {
+			if selector := rules[i].Selector; !selector.Empty() {
+				selections = append(selections, labelindex.Selection{Namespace: r.class.Pod.Namespace, Selector: selector})
 			}
 		}
 	}
+	return selections
+}
+
+// count adds (+1) or removes (-1) a pod, and appends the nodes whose signature that changes.
+func (r *rules) count(id cluster.NodeID, effects []effect, sign int32, moved []cluster.NodeID) []cluster.NodeID {
+	r.counted += int(sign) * len(effects)
+	for _, e := range effects {
+		moved = e.domainCounts.add(id, sign*e.amount, moved)
+	}
+	return moved
+}
+
+// recount applies changes, and appends the nodes whose signature may have changed. It reports
+// false if a namespace has changed and the counts depend on namespaces' labels.
+func (r *rules) recount(changes []cluster.Change, moved []cluster.NodeID) ([]cluster.NodeID, bool) {
+	for _, change := range changes {
+		switch change.Kind {
+		case cluster.PodAdded:
+			moved = r.count(change.Node, r.effectsOf(change.LabelGroup), 1, moved)
+		case cluster.PodRemoved:
+			moved = r.count(change.Node, r.effectsOf(change.LabelGroup), -1, moved)
+		case cluster.NodeChanged:
+			for _, t := range r.counts {
+				*t.at.Ref(change.Node) = 0
+			}
+			moved = append(moved, change.Node)
+		case cluster.NomineesChanged, cluster.AccessChanged:
+			moved = append(moved, change.Node)
+		case cluster.NamespaceChanged:
+			if r.readsNamespaces {
+				return moved, false
+			}
+		}
+	}
+	return moved, true
 }
 
 func (r *rules) hasKey(key string) bool {
@@ -108,10 +149,13 @@ func (r *rules) topology(key string) *cluster.Topology {
 	return r.cluster.Topology(key)
 }
 
-// followKeys reports false if a label key that the rules name may have come or gone.
-func (r *rules) followKeys() bool {
+// followNodes reports false if a label key that the rules name may have come or gone.
+func (r *rules) followNodes() bool {
 	was := r.keys
-	r.keys = r.cluster.KeyChanges()
+	r.keys, r.nodeVersion = r.cluster.KeyChanges(), r.cluster.NodeVersion()
+	for _, t := range r.counts {
+		t.followNodes()
+	}
 	return r.keys.Unindexed == was.Unindexed && (r.keys.Added == was.Added || !r.lacksKey)
 }
 
@@ -125,45 +169,29 @@ func (r *rules) putOff(labelGroup *cluster.LabelGroup) {
 
 // countRest reports false if it has to give way again.
 func (r *rules) countRest(due Due) bool {
-	var moved []cluster.NodeID
 	for i, placed := range r.uncounted {
 		if i > 0 && i%labelGroupsPerCheck == 0 && due() {
 			r.uncounted = r.uncounted[i:]
 			return false
 		}
-		for _, e := range r.appendEffects(nil, placed.LabelGroup) {
-			for _, id := range placed.nodes {
-				moved = e.domainCounts.add(id, e.amount, moved[:0])
-			}
+		effects := r.appendEffects(nil, placed.LabelGroup)
+		for _, id := range placed.nodes {
+			r.scratch.moved = r.count(id, effects, 1, r.scratch.moved[:0])
 		}
 	}
 	r.uncounted = nil
 	return true
 }
 
-func (r *rules) commonMarks() cluster.Marks {
-	if !r.class.Terms.Empty() {
-		return 0
-	}
-	marks := cluster.AllMarks
-	for _, rule := range slices.Concat(r.spread.hard, r.spread.soft) {
-		marks &= r.cluster.MarksOf(rule.Selector)
-	}
-	return marks
-}
-
-// addCounts adds domain counts that start at zero. Unless countsIn is set, the pods of every node with the label count.
+// addCounts adds domain counts that start at zero.
 func (r *rules) addCounts(t *domainCounts) *domainCounts {
-	if t.countsIn == nil {
-		t.countsIn = func(n *cluster.Node) cluster.DomainID { return t.domainOf(n.ID) }
-	}
 	if t.index = len(r.counts); t.index < len(r.spent) {
-		t.at, t.byDomain = r.spent[t.index].at[:0], r.spent[t.index].byDomain[:0]
+		old := r.spent[t.index]
+		t.at, t.byDomain, t.counting, t.nonZero, t.byCount = old.at, old.byDomain, old.counting, old.nonZero[:0], old.byCount
+		t.at.Clear()
+		t.byDomain.Clear()
 	}
-	t.grow(len(r.cluster.Slots()))
-	for _, n := range r.cluster.Slots() {
-		t.locate(n)
-	}
+	t.followNodes()
 	r.counts = append(r.counts, t)
 	r.outgrown = true
 	return t
@@ -179,13 +207,13 @@ func (r *rules) grainFor(topology *cluster.Topology, fine grain) grain {
 }
 
 func (r *rules) effectsOf(labelGroup *cluster.LabelGroup) []effect {
-	if len(r.counts) == 0 && labelGroup.Terms.Empty() && r.class.Terms.Empty() {
+	if labelGroup.Terms.Empty() && r.class.Terms.Empty() && (len(r.counts) == 0 || labelGroup.Namespace != r.class.Pod.Namespace) {
 		return nil
 	}
 	effects, ok := r.remembered[labelGroup]
 	if !ok {
-		if len(r.remembered) >= maxRemembered {
-			clear(r.remembered)
+		if r.remembered == nil || len(r.remembered) >= maxRemembered {
+			r.remembered = map[*cluster.LabelGroup][]effect{}
 		}
 		effects = r.appendEffects(nil, labelGroup)
 		r.remembered[labelGroup] = effects
@@ -201,8 +229,8 @@ func (r *rules) appendEffects(effects []effect, labelGroup *cluster.LabelGroup) 
 // suppose adds to d what adding a pod to a node (+1), or removing it (-1), would change.
 func (r *rules) suppose(d deltas, id cluster.NodeID, effects []effect, sign int32) deltas {
 	for _, e := range effects {
-		if e.domainCounts.at[id] != cluster.NoDomain {
-			d = grown(d, e.domainCounts.index+1, 0)
+		if e.domainCounts.countsIn(id) != noDomain {
+			d = grown(d, e.domainCounts.index+1)
 			d[e.domainCounts.index] += sign * e.amount
 		}
 	}

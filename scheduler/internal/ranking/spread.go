@@ -10,6 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 )
 
 var (
@@ -24,7 +25,9 @@ const unscored = -1
 type spreadRules struct {
 	hard, soft []spreadRule
 	lenient    bool
-	seen       []bool // scratch, by domain
+	// weighsPods is set if the last score had any pod to count, and countsGroups if one of their weights went by the number of groups.
+	weighsPods, countsGroups bool
+	seen                     []bool // scratch, by domain
 }
 
 type spreadRule struct {
@@ -45,7 +48,7 @@ func (r *rules) initSpread() {
 		c := &spread.Hard[i]
 		t := &domainCounts{topology: r.topology(c.Key), floor: &floor{}}
 		t.grain = r.grainFor(t.topology, sameCount)
-		t.countsIn = r.eligibleDomain(c, t.topology, required)
+		t.eligible = r.eligibleFor(c, required)
 		self := bit(c.Selector.Matches(labels.Set(r.class.Pod.Labels)))
 		r.spread.hard = append(r.spread.hard, spreadRule{Constraint: c, domainCounts: r.addCounts(t), self: int32(self)})
 	}
@@ -55,11 +58,10 @@ func (r *rules) initSpread() {
 	}
 	for i := range spread.Soft {
 		c := &spread.Soft[i]
-		// The score needs the number of domains with a feasible node, so nodes are grouped
-		// by domain. Hostnames are the exception: each node is a domain of its own.
+		// For hostnames, the score takes each node as a domain of its own.
 		t := &domainCounts{topology: r.topology(c.Key), grain: sameCountOnNode}
 		if c.Key != v1.LabelHostname {
-			t.grain, t.countsIn = sameDomain, r.eligibleDomain(c, t.topology, required)
+			t.grain, t.eligible = r.grainFor(t.topology, sameCount), r.eligibleFor(c, required)
 		}
 		r.spread.soft = append(r.spread.soft, spreadRule{Constraint: c, domainCounts: r.addCounts(t)})
 	}
@@ -73,25 +75,21 @@ func (r *rules) topologiesOf(constraints []class.Constraint) []*cluster.Topology
 	return topologies
 }
 
-// eligibleDomain counts the pods of nodes that pass the constraint's inclusion
-// policies and have the keys of all the required topologies.
-func (r *rules) eligibleDomain(c *class.Constraint, topology *cluster.Topology, required []*cluster.Topology) func(*cluster.Node) cluster.DomainID {
-	return func(n *cluster.Node) cluster.DomainID {
-		v := &r.filters.verdicts[n.ID]
-		if c.HonorAffinity && !v.matchesAffinity || c.HonorTaints && !v.toleratesTaints {
-			return cluster.NoDomain
+// eligibleFor finds the nodes that pass a constraint's inclusion policies and have the keys of all the required topologies.
+func (r *rules) eligibleFor(c *class.Constraint, required []*cluster.Topology) func(*nodeset.Set) {
+	return func(nodes *nodeset.Set) {
+		nodes.CopyFrom(r.cluster.Existing())
+		if c.HonorAffinity {
+			nodes.Keep(r.filters.matchingAffinity)
+		}
+		if c.HonorTaints {
+			nodes.Keep(r.filters.tolerated)
 		}
 		for _, key := range required {
-			if key.Of(n.ID) == cluster.NoDomain {
-				return cluster.NoDomain
-			}
+			nodes.Keep(key.All())
 		}
-		return orEmpty(topology.Of(n.ID))
 	}
 }
-
-// orEmpty reads a missing label as an empty one, as the built-in defaults do.
-func orEmpty(d cluster.DomainID) cluster.DomainID { return max(d, cluster.EmptyDomain) }
 
 func (r *rules) appendSpreadEffects(effects []effect, labelGroup *cluster.LabelGroup) []effect {
 	for _, rules := range [][]spreadRule{r.spread.hard, r.spread.soft} {
@@ -133,27 +131,35 @@ func (s *spreadRules) refusal(id cluster.NodeID, d deltas) *fwk.Status {
 	return nil
 }
 
-// score sets the raw spread score of each feasible group.
-func (s *spreadRules) score(open []*group) {
-	for _, g := range open {
+// scoreSpread sets the raw spread score of each open group.
+func (r *Ranking) scoreSpread() {
+	s := &r.rules.spread
+	if len(s.soft) == 0 {
+		return
+	}
+	for _, g := range r.open {
 		g.raw.spread = 0
-		for i := range s.soft {
-			if !s.lenient && s.soft[i].topology.Of(g.top().first) == cluster.NoDomain {
+		for i := 0; i < len(s.soft) && !s.lenient; i++ {
+			if s.soft[i].topology.Of(g.sample) == noDomain {
 				g.raw.spread = unscored
 			}
 		}
 	}
+	s.weighsPods, s.countsGroups = false, false
 	for i := range s.soft {
-		s.soft[i].weight = math.Log(float64(s.domainsAmong(open, s.soft[i].domainCounts) + 2))
+		if rule := &s.soft[i]; rule.total > 0 {
+			rule.weight = math.Log(float64(r.scoredDomains(rule.domainCounts) + 2))
+			s.weighsPods, s.countsGroups = true, s.countsGroups || rule.grain == sameDomain
+		}
 	}
-	for _, g := range open {
+	for _, g := range r.open {
 		if g.raw.spread == unscored {
 			continue
 		}
 		var sum float64
 		for i := range s.soft {
 			rule := &s.soft[i]
-			if count, labelled := rule.read(g.top().first); labelled {
+			if count, labelled := rule.read(g.sample); labelled {
 				sum += float64(count)*rule.weight + float64(rule.MaxSkew-1)
 			}
 		}
@@ -161,21 +167,40 @@ func (s *spreadRules) score(open []*group) {
 	}
 }
 
-// domainsAmong counts the domains that hold a node which is scored.
-func (s *spreadRules) domainsAmong(open []*group, t *domainCounts) int {
-	if t.grain == sameDomain {
-		s.seen = grown(s.seen[:0], t.topology.Len(), false)
+func (g *group) isScored() bool { return g.open && g.raw.spread != unscored }
+
+// scoredDomains counts the domains that hold a node which is scored.
+func (r *Ranking) scoredDomains(t *domainCounts) (domains int) {
+	if t.grain == sameCount {
+		return r.scoredSmallDomains(t.topology)
 	}
-	domains := 0
-	for _, g := range open {
-		switch d := orEmpty(t.topology.Of(g.top().first)); {
-		case g.raw.spread == unscored:
+	s := &r.rules.spread
+	clear(s.seen)
+	for _, g := range r.open {
+		switch {
+		case !g.isScored():
 		case t.grain == sameCountOnNode:
 			domains += g.size
-		case !s.seen[d]:
+		default:
+			d := orEmpty(t.topology.Of(g.sample))
+			s.seen = grown(s.seen, int(d)+1)
+			domains += int(bit(!s.seen[d]))
 			s.seen[d] = true
-			domains++
 		}
 	}
 	return domains
+}
+
+func (r *Ranking) scoredSmallDomains(topology *cluster.Topology) int {
+	nodes := &r.scratch.nodes
+	nodes.CopyFrom(r.groups.members)
+	for _, g := range r.groups.all {
+		if !g.isScored() {
+			for id := range r.groups.nodesOf(g) {
+				nodes.Put(id, false)
+			}
+		}
+	}
+	missingAlone := !topology.All().Covers(*nodes) && !topology.With("").Meets(*nodes)
+	return topology.CountIn(*nodes) + int(bit(missingAlone))
 }

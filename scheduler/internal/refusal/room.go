@@ -5,10 +5,9 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
@@ -27,7 +26,7 @@ type room struct {
 	whenEmpty, preempts bool
 	claimant            reservation.Claimant
 	unit                *workload.Unit
-	useless             sets.Set[*cluster.Node]
+	useless             nodeset.Set
 
 	domains map[string]*freedDomain
 }
@@ -56,7 +55,7 @@ func newRoom(s *placement.Search, o *placement.Obstacles) room {
 func (r *room) grows(ctx context.Context, s *state.State, news *News, nodes []*cluster.Node) (enough bool) {
 	for _, n := range nodes {
 		if slices.Contains(news.changed, n) {
-			r.useless.Delete(n)
+			r.useless.Put(n.ID, false)
 		}
 		pods := r.on(ctx, s, news, n)
 		if pods == 0 {
@@ -107,7 +106,7 @@ func (r *room) on(ctx context.Context, s *state.State, news *News, n *cluster.No
 	}
 	for _, c := range r.classes {
 		count := c.CapacityWhenEmpty(n)
-		if count == 0 || r.useless.Has(n) || !ranking.Scope(r.unit.Domain).Has(n) {
+		if count == 0 || r.useless.Has(n.ID) || !ranking.Scope(r.unit.Domain).Has(n) {
 			continue
 		}
 		if !r.whenEmpty {

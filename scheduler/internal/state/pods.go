@@ -35,6 +35,7 @@ type Pod struct {
 
 	workload.Pod
 	charge quota.Charge
+	seat   seat
 	// awaited is how long reservations have waited in vain for the pod to end.
 	awaited time.Duration
 	// since is when the pod was placed, or once it is bound, first seen so. Before that, it is when its cards were first held.
@@ -204,7 +205,7 @@ func (s *State) sync(ctx context.Context, p *Pod) {
 		s.waiting.Set(p.ID, true)
 		s.Workloads.Touch(&p.Pod)
 		if p.Class.Refusal == nil {
-			s.observe(p, p.Class.Request, p.Class.NodeKey)
+			s.observe(p, p.Class.Request, p.Class.Family.NodeKey)
 		}
 	}
 	var demand resources.Demand
@@ -267,6 +268,7 @@ func (s *State) charge(p *Pod) {
 	s.changes.Victims = s.changes.Victims || moved && !p.since.IsZero()
 	s.Quota.Replace(p.charge, charge)
 	p.charge = charge
+	s.tiers.reseat(p)
 }
 
 func (s *State) observe(p *Pod, request *cluster.Request, nodeKey string) {

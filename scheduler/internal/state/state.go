@@ -52,6 +52,7 @@ type State struct {
 	Quota        *quota.Tree
 	Reservations *reservation.Book
 	Budgets      Budgets
+	tiers        tiers
 	// Mix is the requests for GPUs that have been seen.
 	Mix *packing.Mix
 	// GivesWay is set while other schedulers' Bindings are not reviewed.
@@ -89,7 +90,7 @@ type State struct {
 func New(ctx context.Context, opts Options) (*State, error) {
 	nodes := cluster.New()
 	nodes.GPULockOff = !*opts.Config.SharedGPUs
-	plugins, err := upstream.New(ctx, upstream.Options{Profile: opts.Config.Profile, Client: opts.Client, Informers: opts.Informers, Storage: nodes})
+	plugins, err := upstream.New(ctx, upstream.Options{Profile: opts.Config.Profile, Client: opts.Client, Informers: opts.Informers, Cluster: nodes})
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func New(ctx context.Context, opts Options) (*State, error) {
 		offers:           map[*cluster.Node]quota.Offer{},
 		resourceQuotas:   map[string]map[string]*v1.ResourceQuota{},
 		Reservations:     reservation.NewBook(nodes),
-		Budgets:          Budgets{},
+		tiers:            tiers{},
 		Mix:              packing.NewMix(),
 		pods:             map[types.UID]*Pod{},
 		charges:          map[*reservation.Reservation]quota.Charge{},

@@ -3,6 +3,7 @@ package state_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -35,7 +36,7 @@ func expectQuiet(w *ct.World, what string) {
 func feasible(w *ct.World, pod string) (nodes int, reused bool) {
 	s := w.Search(pod, nil)
 	r, reused := w.Placer.Rankings.For(w.T.Context(), w.Pod(pod).Class, ranking.View{Claimant: s.Claimant}, w.Now(), func() bool { return false })
-	return r.Feasible(), reused
+	return len(slices.Collect(r.Feasible())), reused
 }
 
 func TestATransactionThatIsUndoneLeavesNoTrace(t *testing.T) {

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"context"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -10,46 +11,84 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fault"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/supply"
 )
 
 // Claims is one attempt to give one pod its volumes and devices. It belongs to
 // the scheduling loop up to Reserve, and to the pod's binding after it.
 type Claims struct {
-	// RefusedBy names the plugins that have refused the pod or a node.
-	RefusedBy sets.Set[string]
+	// Volumes and Devices are nil if the pod has no such claims.
+	Volumes, Devices *Inquiry
 
-	plugins          *Plugins
-	pod              *v1.Pod
-	state            fwk.CycleState
-	volumes, devices []fwk.FilterPlugin
-	// supply is the devices as the device filter's PreFilter saw them. It is nil until the attempt pauses.
-	supply *deviceSupply
+	plugins *Plugins
+	pod     *v1.Pod
+	state   fwk.CycleState
+	// attach are the filters that depend on the pods of a node.
+	attach    []fwk.FilterPlugin
+	refusedBy sets.Set[string]
+	freed     freed
+	// refused are the states in which devices were refused. They are kept only if a claim is releasable.
+	releasable bool
+	refused    []fwk.CycleState
+	// reserved is the offer of volumes that Reserve has taken.
+	reserved *Offer
 }
 
 // BeginClaims looks up a pod's claims. A status means that no node will do.
 func (p *Plugins) BeginClaims(ctx context.Context, pod *v1.Pod) (*Claims, *fwk.Status) {
-	c := &Claims{RefusedBy: sets.New[string](), plugins: p, pod: pod, state: framework.NewCycleState()}
-	status := c.RefreshVolumes(ctx)
-	if status == nil {
-		c.devices, status = preFilter(ctx, c.state, pod, p.deviceFilters)
+	return p.beginClaims(ctx, pod, nil)
+}
+
+func (p *Plugins) beginClaims(ctx context.Context, pod *v1.Pod, freed freed) (*Claims, *fwk.Status) {
+	c := &Claims{refusedBy: sets.New[string](), plugins: p, pod: pod, state: framework.NewCycleState(), freed: freed}
+	defer p.show(pod, &supply.View{})()
+	volumes, status := preFilter(ctx, c.state, pod, p.volumeFilters)
+	if status != nil {
+		return c, c.note(status)
 	}
-	return c, c.note(status)
+	devices, status := preFilter(ctx, c.state, pod, p.deviceFilters)
+	if status != nil {
+		return c, c.note(status)
+	}
+	isAttach := func(f fwk.FilterPlugin) bool { return slices.Contains(attachFilters, f.Name()) }
+	c.attach = slices.DeleteFunc(slices.Clone(volumes), func(f fwk.FilterPlugin) bool { return !isAttach(f) })
+	if slices.ContainsFunc(volumes, func(f fwk.FilterPlugin) bool { return !isAttach(f) }) {
+		c.Volumes = c.newInquiry(p.volumeNeed(pod), p.bindFilters, p.volumeScore)
+	}
+	if len(devices) > 0 {
+		var need *supply.Need
+		if need, c.releasable = p.deviceNeed(pod); len(freed) > 0 {
+			need.Key, need.FreeDevices = "", 0
+		}
+		c.Devices = c.newInquiry(need, devices, p.deviceScore)
+	}
+	return c, nil
 }
 
-// RefreshVolumes looks up the pod's volumes again, after pods have come or gone.
-func (c *Claims) RefreshVolumes(ctx context.Context) (status *fwk.Status) {
-	c.volumes, status = preFilter(ctx, c.state, c.pod, c.plugins.volumeFilters)
+// Inquiries yields those of Volumes and Devices that the pod has.
+func (c *Claims) Inquiries(yield func(*Inquiry) bool) {
+	_ = (c.Volumes == nil || yield(c.Volumes)) && (c.Devices == nil || yield(c.Devices))
+}
+
+// RefusedBy names the plugins that have refused the pod or a node, or would refuse one that a table has closed.
+func (c *Claims) RefusedBy() sets.Set[string] {
+	by := c.refusedBy.Clone()
+	for q := range c.Inquiries {
+		if !q.Table.Open().Covers(c.plugins.cluster.Existing()) {
+			for _, f := range q.filters {
+				by.Insert(f.Name())
+			}
+		}
+	}
+	return by
+}
+
+// RefreshAttachments looks up again which claims are in use, after pods have come or gone.
+func (c *Claims) RefreshAttachments(ctx context.Context) (status *fwk.Status) {
+	c.attach, status = preFilter(ctx, c.state, c.pod, c.plugins.attachFilters)
 	return c.note(status)
-}
-
-// HasDevices reports whether the pod has device claims, and so needs FilterDevices.
-func (c *Claims) HasDevices() bool { return len(c.devices) > 0 }
-
-// FilterDevices returns nil if the node has the pod's devices, whichever pods are
-// on it. The search can take seconds. It ends with ctx, and may run off the loop.
-func (c *Claims) FilterDevices(ctx context.Context, info fwk.NodeInfo) *fwk.Status {
-	return c.note(filter(ctx, c.state, c.pod, info, c.devices))
 }
 
 // StillAttaches repeats, for reserved claims, the filters that depend on which other pods are placed.
@@ -61,21 +100,36 @@ func (c *Claims) StillAttaches(ctx context.Context, info fwk.NodeInfo) bool {
 
 func (c *Claims) note(status *fwk.Status) *fwk.Status {
 	if status != nil {
-		c.RefusedBy.Insert(status.Plugin())
+		c.refusedBy.Insert(status.Plugin())
 	}
 	return status
 }
 
-// Reserve holds the volumes and devices that the filter found on a node.
-func (c *Claims) Reserve(ctx context.Context, node string) *fwk.Status {
+// Reserve holds what a node has offered. Each inquiry must have an offer from it that stands.
+func (c *Claims) Reserve(ctx context.Context, n *cluster.Node) *fwk.Status {
+	for q := range c.Inquiries {
+		// Each of these plugins keeps its state under its name.
+		for _, key := range []fwk.StateKey{names.VolumeBinding, names.DynamicResources} {
+			if found, err := q.offers[n].state.Read(key); err == nil {
+				c.state.Write(key, found)
+			}
+		}
+	}
+	if q := c.Volumes; q != nil && len(q.need.Volumes) > 0 {
+		c.reserved = q.offers[n]
+		c.plugins.inventory.Reserve(q.need, c.reserved.view, 1)
+	}
+	for q := range c.Inquiries {
+		q.offers = nil
+	}
 	// From here on the plugins expect the pod to name its node.
 	c.pod = c.pod.DeepCopy()
-	c.pod.Spec.NodeName = node
-	status := c.plugins.framework.RunReservePluginsReserve(ctx, c.state, c.pod, node)
+	c.pod.Spec.NodeName = n.Name
+	status := c.plugins.framework.RunReservePluginsReserve(ctx, c.state, c.pod, n.Name)
 	if status.IsSuccess() {
 		return nil
 	}
-	c.Forget(ctx, node)
+	c.Forget(ctx, n.Name)
 	return c.note(status)
 }
 
@@ -92,6 +146,10 @@ func (c *Claims) PreBind(ctx context.Context, node string) error {
 // Unreserve undoes Reserve, and what it can of PreBind.
 func (c *Claims) Unreserve(ctx context.Context, node string) {
 	c.plugins.framework.RunReservePluginsUnreserve(ctx, c.state, c.pod, node)
+	if o := c.reserved; o != nil {
+		c.reserved = nil
+		c.plugins.inventory.Reserve(o.inquiry.need, o.view, -1)
+	}
 }
 
 // Forget undoes Reserve in memory only. The loop must not wait for the patch that
@@ -105,71 +163,18 @@ func (c *Claims) Forget(ctx context.Context, node string) {
 }
 
 // MayRelease reports whether Release could help a pod that fits nowhere.
-func (c *Claims) MayRelease() bool {
-	return c.plugins.releaseDevices != nil && c.RefusedBy.Has(names.DynamicResources)
-}
+func (c *Claims) MayRelease() bool { return c.plugins.releaseDevices != nil && len(c.refused) > 0 }
 
 // Release gives up devices that tie the pod to nodes where it cannot run. It
 // writes to the API server.
 func (c *Claims) Release(ctx context.Context) error {
-	if _, status := c.plugins.releaseDevices.PostFilter(ctx, c.state, c.pod, nil); status.Code() == fwk.Error {
-		return status.AsError()
-	}
-	return nil
-}
-
-// VolumeTrial tries the volumes on one node, as if pods had come or gone there.
-type VolumeTrial struct {
-	claims *Claims
-	state  fwk.CycleState
-	info   fwk.NodeInfo
-	copied bool
-	failed *fwk.Status
-}
-
-// TryVolumes starts a trial.
-func (c *Claims) TryVolumes(info fwk.NodeInfo) *VolumeTrial {
-	return &VolumeTrial{claims: c, state: c.state, info: info}
-}
-
-// Filter returns nil if the node can serve the volumes.
-func (t *VolumeTrial) Filter(ctx context.Context) *fwk.Status {
-	if t.failed != nil {
-		return t.failed
-	}
-	return t.claims.note(filter(ctx, t.state, t.claims.pod, t.info, t.claims.volumes))
-}
-
-// Add counts a pod on the node.
-func (t *VolumeTrial) Add(ctx context.Context, pod fwk.PodInfo) {
-	t.copyOnce()
-	t.info.AddPodInfo(pod)
-	t.update(func(e fwk.PreFilterExtensions) *fwk.Status { return e.AddPod(ctx, t.state, t.claims.pod, pod, t.info) })
-}
-
-// Remove takes a pod off the node.
-func (t *VolumeTrial) Remove(ctx context.Context, pod fwk.PodInfo) {
-	t.copyOnce()
-	if err := t.info.RemovePod(klog.FromContext(ctx), pod.GetPod()); err != nil {
-		t.failed = fwk.AsStatus(err)
-	}
-	t.update(func(e fwk.PreFilterExtensions) *fwk.Status {
-		return e.RemovePod(ctx, t.state, t.claims.pod, pod, t.info)
-	})
-}
-
-func (t *VolumeTrial) copyOnce() {
-	if !t.copied {
-		t.state, t.info, t.copied = t.state.Clone(), t.info.Snapshot(), true
-	}
-}
-
-func (t *VolumeTrial) update(change func(fwk.PreFilterExtensions) *fwk.Status) {
-	for _, plugin := range t.claims.volumes {
-		if pre, ok := plugin.(fwk.PreFilterPlugin); ok && pre.PreFilterExtensions() != nil {
-			if status := change(pre.PreFilterExtensions()); !status.IsSuccess() {
-				t.failed = attribute(status, "PreFilter", plugin)
-			}
+	for _, state := range c.refused {
+		switch _, status := c.plugins.releaseDevices.PostFilter(ctx, state, c.pod, nil); {
+		case status.Code() == fwk.Error:
+			return status.AsError()
+		case len(status.Reasons()) > 0: // It says what it has done.
+			return nil
 		}
 	}
+	return nil
 }

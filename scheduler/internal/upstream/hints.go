@@ -14,11 +14,17 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 )
 
-// WatchClaims sends h the changes to volumes and devices, each after the
+// WatchClaims sends a handler the changes to volumes and devices, each after the
 // plugins can see it. It returns what must be in sync before they are used.
-func (p *Plugins) WatchClaims(h cache.ResourceEventHandler) ([]cache.InformerSynced, error) {
+func (p *Plugins) WatchClaims(handler informers.Handler) ([]cache.InformerSynced, error) {
+	h := informers.Handler(func(before, after runtime.Object) {
+		p.inventory.Update(before, after)
+		handler(before, after)
+	})
 	core, storage := p.informers.Core().V1(), p.informers.Storage().V1()
 	classes, ok := p.devices.manager.DeviceClassResolver().(*extendedresourcecache.ExtendedResourceCache)
 	if !ok {

@@ -24,7 +24,9 @@ import (
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/supply"
 )
 
 // The filters by what they read. PodTopologySpread and InterPodAffinity are in none
@@ -32,7 +34,8 @@ import (
 var (
 	nodeFilters   = []string{names.NodeName, names.NodeUnschedulable, names.TaintToleration, names.NodeAffinity, names.NodeDeclaredFeatures}
 	usageFilters  = []string{names.NodePorts, names.NodeResourcesFit}
-	volumeFilters = []string{names.VolumeRestrictions, names.NodeVolumeLimits, names.VolumeBinding, names.VolumeZone}
+	attachFilters = []string{names.VolumeRestrictions, names.NodeVolumeLimits}
+	bindFilters   = []string{names.VolumeBinding, names.VolumeZone}
 )
 
 // Options say what the plugins run on.
@@ -42,8 +45,7 @@ type Options struct {
 	// Client is nil where there is no API server.
 	Client    kubernetes.Interface
 	Informers *informers.Factory
-	// Storage says which claims the placed pods use.
-	Storage fwk.StorageInfoLister
+	Cluster   *cluster.Cluster
 }
 
 // Plugins are the instances of one profile's plugins.
@@ -53,15 +55,19 @@ type Plugins struct {
 	config    *config.KubeSchedulerProfile
 	framework framework.Framework
 	informers *informers.Factory
+	listers   listers
+	cluster   *cluster.Cluster
+	inventory *supply.Inventory
+	lens      lens
 	devices   *devices
 	hints     map[string][]fwk.ClusterEventWithHint
 
 	node, usage []fwk.FilterPlugin
-	// attachFilters are those of the volumeFilters that read the placed pods.
-	volumeFilters, attachFilters, deviceFilters []fwk.FilterPlugin
-	volumeBinding                               *volumebinding.VolumeBinding
-	taintScore, affinityScore                   fwk.ScorePlugin
-	releaseDevices                              fwk.PostFilterPlugin
+	// The volumeFilters are the attachFilters, which read the placed pods, and the bindFilters.
+	volumeFilters, attachFilters, bindFilters, deviceFilters []fwk.FilterPlugin
+	volumeBinding                                            *volumebinding.VolumeBinding
+	taintScore, affinityScore, volumeScore, deviceScore      fwk.ScorePlugin
+	releaseDevices                                           fwk.PostFilterPlugin
 }
 
 // New builds the plugins. They stop when ctx ends.
@@ -73,15 +79,15 @@ func New(ctx context.Context, opts Options) (*Plugins, error) {
 	if opts.Client == nil {
 		opts.Client = offlineClient()
 	}
-	p := &Plugins{config: profile, informers: opts.Informers}
+	p := &Plugins{config: profile, informers: opts.Informers, cluster: opts.Cluster, listers: newListers(opts.Informers)}
 	if p.devices, err = newDevices(ctx, opts.Informers); err != nil {
 		return nil, err
 	}
 	instances := map[string]fwk.Plugin{}
-	p.framework, err = newFramework(ctx, recordingRegistry(instances), profile, opts.Informers,
+	p.framework, err = newFramework(ctx, recordingRegistry(instances), profile, p.narrowedFactory(opts.Informers),
 		frameworkruntime.WithClientSet(opts.Client),
-		frameworkruntime.WithSnapshotSharedLister(newStorageLister(opts.Storage)),
-		frameworkruntime.WithSharedDRAManager(managerWithFreed{p.devices.manager, p.devices}),
+		frameworkruntime.WithSnapshotSharedLister(newStorageLister(opts.Cluster)),
+		frameworkruntime.WithSharedDRAManager(narrowedManager{p.devices.manager, p}),
 	)
 	if err != nil {
 		return nil, err
@@ -92,17 +98,31 @@ func New(ctx context.Context, opts Options) (*Plugins, error) {
 	}
 	p.node = pick[fwk.FilterPlugin](instances, enabled.Filter, nodeFilters...)
 	p.usage = pick[fwk.FilterPlugin](instances, enabled.Filter, usageFilters...)
-	p.volumeFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, volumeFilters...)
-	p.attachFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, names.VolumeRestrictions, names.NodeVolumeLimits)
+	p.volumeFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, slices.Concat(attachFilters, bindFilters)...)
+	p.attachFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, attachFilters...)
+	p.bindFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, bindFilters...)
 	p.deviceFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, names.DynamicResources)
 	p.volumeBinding = first(pick[*volumebinding.VolumeBinding](instances, enabled.Filter, names.VolumeBinding))
 	p.taintScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.TaintToleration))
 	p.affinityScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.NodeAffinity))
+	if p.volumeBinding != nil {
+		p.volumeScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.VolumeBinding))
+	}
+	p.deviceScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.DynamicResources))
+	p.inventory = supply.NewInventory(opts.Cluster, p.volumeScores())
 	p.releaseDevices = first(pick[fwk.PostFilterPlugin](instances, enabled.PostFilter, names.DynamicResources))
 	if p.hints, err = hintsOf(ctx, slices.Concat(p.volumeFilters, p.deviceFilters)); err != nil {
 		return nil, err
 	}
 	return p, opts.Informers.Err()
+}
+
+// volumeScores returns VolumeBinding's score for each percentage of a volume that is claimed.
+func (p *Plugins) volumeScores() []int64 {
+	if p.volumeScore == nil {
+		return make([]int64, fwk.MaxScore+1)
+	}
+	return ScoresOf(p.Profile.Volumes.Shape)
 }
 
 func newFramework(ctx context.Context, registry frameworkruntime.Registry, profile *config.KubeSchedulerProfile,

@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/validation"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
 )
@@ -25,13 +28,16 @@ type Profile struct {
 	Balance     config.NodeResourcesBalancedAllocationArgs
 	Spread      config.PodTopologySpreadArgs
 	PodAffinity config.InterPodAffinityArgs
+	Volumes     config.VolumeBindingArgs
+	// AddedAffinity applies to every pod, beside its own.
+	AddedAffinity *v1.NodeAffinity
 	// Preemption is nil if it is disabled.
 	Preemption *config.DefaultPreemptionArgs
 }
 
 // Weights are those of the scores. A score that is disabled has weight 0.
 type Weights struct {
-	Taints, NodeAffinity, Fit, Balance, Images, Spread, PodAffinity int64
+	Taints, NodeAffinity, Fit, Balance, Images, Spread, PodAffinity, Volumes, Devices int64
 }
 
 // loadProfile defaults, converts and validates a profile the way kube-scheduler
@@ -71,6 +77,8 @@ func summarise(profile *config.KubeSchedulerProfile, enabled *config.Plugins) (*
 			Images:       weight(enabled, names.ImageLocality),
 			Spread:       weight(enabled, names.PodTopologySpread),
 			PodAffinity:  weight(enabled, names.InterPodAffinity),
+			Volumes:      weight(enabled, names.VolumeBinding),
+			Devices:      weight(enabled, names.DynamicResources),
 		},
 	}
 	p.Filters.Ports = has(enabled.Filter, names.NodePorts)
@@ -96,9 +104,29 @@ func (p *Profile) takeArguments(args runtime.Object) {
 		p.Spread = *args
 	case *config.InterPodAffinityArgs:
 		p.PodAffinity = *args
+	case *config.VolumeBindingArgs:
+		p.Volumes = *args
+	case *config.NodeAffinityArgs:
+		p.AddedAffinity = args.AddedAffinity
 	case *config.DefaultPreemptionArgs:
 		p.Preemption = args
 	}
+}
+
+// ScoresOf returns a shape's score for each percentage of use, from 0 to 100.
+func ScoresOf(points []config.UtilizationShapePoint) (scores []int64) {
+	var shape helper.FunctionShape
+	for _, point := range points {
+		shape = append(shape, helper.FunctionShapePoint{
+			Utilization: int64(point.Utilization),
+			Score:       int64(point.Score) * (fwk.MaxScore / config.MaxCustomPriorityScore),
+		})
+	}
+	scoreAt := helper.BuildBrokenLinearFunction(shape)
+	for percent := range int64(101) {
+		scores = append(scores, scoreAt(percent))
+	}
+	return scores
 }
 
 // checkPairs refuses a plugin that runs without the step that prepares it.

@@ -113,7 +113,7 @@ func hardestFirst(a, b *class.Class) int {
 		cmp.Compare(scalars(b), scalars(a)),
 		cmp.Compare(b.Request.CPU, a.Request.CPU),
 		cmp.Compare(b.Request.Memory, a.Request.Memory),
-		cmp.Compare(len(b.NodeKey), len(a.NodeKey)))
+		cmp.Compare(len(b.Family.NodeKey), len(a.Family.NodeKey)))
 }
 
 func scalars(c *class.Class) (sum int64) {

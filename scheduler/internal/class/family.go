@@ -1,0 +1,39 @@
+package class
+
+// Family is the classes that differ only in how much they request, as a vertical autoscaler makes them.
+type Family struct {
+	// NodeKey is the same for families with the same node selectors, tolerations and required features.
+	NodeKey string
+	// Classes counts those that are kept.
+	Classes int
+
+	key string
+	// These are as of the registry's generation in refreshed.
+	defaultSelector string
+	defaultSpread   Spread
+	refreshed       uint64
+}
+
+// CountsLike reports whether the spread and affinity of two classes count the same pods, in the same domains.
+func (c *Class) CountsLike(other *Class) bool {
+	return c.Family == other.Family && c.defaultSelector == other.defaultSelector
+}
+
+type families map[string]*Family
+
+func (all families) join(t *template) *Family {
+	key := t.familyKey()
+	f := all[key]
+	if f == nil {
+		f = &Family{NodeKey: t.nodeKey(), key: key}
+		all[key] = f
+	}
+	f.Classes++
+	return f
+}
+
+func (all families) leave(f *Family) {
+	if f.Classes--; f.Classes == 0 {
+		delete(all, f.key)
+	}
+}

@@ -1,0 +1,94 @@
+package ranking
+
+import (
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/supply"
+)
+
+var (
+	outOfScope       = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the gang's topology domain")
+	outsideShard     = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) belong to another shard")
+	onlyOutsideShard = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) would fit but belong to another shard")
+)
+
+// View is how two units of one class can differ: in the nodes that they may use, the reservations that they heed, and their claims.
+type View struct {
+	Scope    Scope
+	Claimant cluster.Claimant
+	Supply   Supply
+	// Passed are nodes that Best has to pass over.
+	Passed nodeset.Set
+}
+
+// Supply is what is known of the nodes for a pod's claims. A table is nil if the pod has none of
+// that kind. It narrows and scores the nodes that Best chooses from, but a Trial knows nothing of it.
+type Supply [supplyKinds]*supply.Table
+
+// The kinds of Supply.
+const (
+	Volumes = iota
+	Devices
+	supplyKinds
+)
+
+// Opens reports whether no table is known to refuse a node.
+func (s *Supply) Opens(id cluster.NodeID) bool { return s[Volumes].Opens(id) && s[Devices].Opens(id) }
+
+// Scope narrows the candidates to the nodes with one value of a label. Spread
+// and affinity still count the whole cluster. The zero Scope narrows nothing.
+type Scope struct {
+	Key, Value string
+}
+
+// Has reports whether a node that exists is a candidate.
+func (s Scope) Has(n *cluster.Node) bool {
+	if s.Key == "" {
+		return true
+	}
+	value, ok := n.Object.Labels[s.Key]
+	return ok && value == s.Value
+}
+
+// Nodes returns the candidates. The set is the caller's.
+func (s Scope) Nodes(c *cluster.Cluster) (nodes nodeset.Set) {
+	if s.Key == "" {
+		nodes.CopyFrom(c.Existing())
+	} else {
+		nodes.AddList(c.Topology(s.Key).With(s.Value))
+	}
+	return nodes
+}
+
+// setView changes the view, and regroups the nodes that this affects.
+func (r *Ranking) setView(view View) {
+	old := r.view
+	r.view, r.view.Passed = view, slices.Clone(view.Passed)
+	if old.Scope != view.Scope || old.Supply != view.Supply || r.rules.outgrown {
+		r.rules.outgrown = true
+		return
+	}
+	for i, table := range view.Supply {
+		if table == nil {
+			continue
+		}
+		changed, ok := table.Since(r.supplied[i])
+		r.supplied[i], r.rules.outgrown = table.Now(), r.rules.outgrown || !ok
+		r.regroupEach(changed)
+	}
+	for id := range old.Passed.Beyond(view.Passed) {
+		r.regroup(r.cluster.Slots()[id])
+	}
+	for id := range view.Passed.Beyond(old.Passed) {
+		r.groups.remove(id)
+	}
+	if nominated := r.cluster.Nominated(); len(nominated) > 0 && old.Claimant != view.Claimant {
+		for _, n := range nominated {
+			r.regroup(n)
+		}
+	}
+}
