@@ -3,6 +3,7 @@ package offline
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,15 +25,15 @@ type fakeAPI struct {
 	work   *synthetic.Workload
 	events chan watch.Event
 
-	mu       sync.Mutex
-	pods     map[string]*v1.Pod
-	outcome  synthetic.Outcome
-	lastBind time.Time
+	mu           sync.Mutex
+	pods         map[string]*v1.Pod
+	outcome      synthetic.Outcome
+	lastDecision time.Time
 }
 
 func newFakeAPI(w *synthetic.Workload) *fakeAPI {
 	api := &fakeAPI{
-		Clientset: fake.NewSimpleClientset(append([]runtime.Object{w.Namespace}, w.Owners...)...),
+		Clientset: fake.NewSimpleClientset(slices.Concat([]runtime.Object{w.Namespace}, w.Owners, w.Others)...),
 		work:      w,
 		events:    make(chan watch.Event, len(w.Pending)+1),
 		pods:      make(map[string]*v1.Pod, len(w.Placed)+len(w.Pending)),
@@ -51,6 +52,10 @@ func newFakeAPI(w *synthetic.Workload) *fakeAPI {
 	api.PrependReactor("create", "pods", api.bind)
 	api.PrependReactor("patch", "pods", api.patch)
 	api.PrependReactor("delete", "pods", api.delete)
+	api.PrependReactor("update", "persistentvolumes", api.takeVolume)
+	api.PrependReactor("update", "resourceclaims", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		return true, action.(clienttesting.UpdateAction).GetObject(), nil
+	})
 	return api
 }
 
@@ -97,8 +102,17 @@ func (a *fakeAPI) bind(action clienttesting.Action) (bool, runtime.Object, error
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.outcome.Nodes[pod.Name], a.lastBind = binding.Target.Name, time.Now()
+	a.outcome.Nodes[pod.Name], a.lastDecision = binding.Target.Name, time.Now()
 	return true, binding, nil
+}
+
+// takeVolume counts a pod as bound once it has a volume. kube-scheduler would first wait a second for the volume controller.
+func (a *fakeAPI) takeVolume(action clienttesting.Action) (bool, runtime.Object, error) {
+	pv := action.(clienttesting.UpdateAction).GetObject().(*v1.PersistentVolume)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.outcome.Nodes[pv.Spec.ClaimRef.Name], a.lastDecision = pv.Name, time.Now()
+	return true, pv, nil
 }
 
 // patch applies a change of status, which is all that kube-scheduler patches.
@@ -123,6 +137,11 @@ func (a *fakeAPI) patch(action clienttesting.Action) (bool, runtime.Object, erro
 	patched.ObjectMeta, patched.Spec = pod.ObjectMeta, pod.Spec
 	patched.ResourceVersion += "0"
 	a.publish(watch.Modified, patched)
+	if a.work.AllWait() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.outcome.Refused[pod.Name], a.lastDecision = true, time.Now()
+	}
 	return true, patched, nil
 }
 
@@ -138,18 +157,24 @@ func (a *fakeAPI) delete(action clienttesting.Action) (bool, runtime.Object, err
 	return true, pod, nil
 }
 
-func (a *fakeAPI) bound() int {
+func (a *fakeAPI) isBound(pod string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return len(a.outcome.Nodes)
+	return a.outcome.Nodes[pod] != ""
+}
+
+func (a *fakeAPI) decided() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.work.Decided(a.outcome)
 }
 
 // takeOutcome returns what has happened since it was last called, and the time
-// of the latest bind.
+// of the latest decision.
 func (a *fakeAPI) takeOutcome() (synthetic.Outcome, time.Time) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	outcome := a.outcome
 	a.outcome = newOutcome(a.work)
-	return outcome, a.lastBind
+	return outcome, a.lastDecision
 }

@@ -40,7 +40,7 @@ func Kube(name string, spec synthetic.Spec, setup kubescheduler.Setup, window ti
 		ctx, cancel := context.WithTimeout(klog.NewContext(ctx, logr.Discard()), patience)
 		defer cancel()
 		w := synthetic.Generate(setup.Suit(spec))
-		if window > 0 && spec.Trace == nil {
+		if window > 0 && spec.Trace == nil && spec.Claims == synthetic.NoClaims {
 			w.Advance(len(w.Pending) * HeadStartPercent / 100)
 		}
 		run := &kubeRun{work: w, setup: setup, api: newFakeAPI(w)}
@@ -76,7 +76,7 @@ func (k *kubeRun) measure(ctx context.Context, window time.Duration) (results.Sa
 		return nil, err
 	}
 
-	m.placed, m.evicted = len(outcome.Nodes), len(outcome.Evicted)
+	m.placed, m.evicted = k.work.Decided(outcome), len(outcome.Evicted)
 	// It took in all pods but may have placed only some: charge each its share.
 	m.perPod = took/time.Duration(m.placed) + intake/time.Duration(len(k.work.Pending))
 	families, err := legacyregistry.DefaultGatherer.Gather()
@@ -110,11 +110,12 @@ func (k *kubeRun) load(ctx context.Context) (err error) {
 		return err
 	}
 
-	if _, err := k.enqueue(ctx, []*v1.Pod{synthetic.Probe()}); err != nil {
+	probe := synthetic.Probe()
+	if _, err := k.enqueue(ctx, []*v1.Pod{probe}); err != nil {
 		return err
 	}
 	k.ScheduleOne(ctx)
-	if err := until(ctx, func() bool { return k.api.bound() == 1 }); err != nil {
+	if err := until(ctx, func() bool { return k.api.isBound(probe.Name) }); err != nil {
 		return fmt.Errorf("placing the probe pod: %w", err)
 	}
 	k.api.takeOutcome()
@@ -139,10 +140,10 @@ func (k *kubeRun) decide(ctx context.Context, window time.Duration) (synthetic.O
 	began := time.Now()
 	go k.Run(ctx)
 
-	done := func() bool { return k.api.bound() == len(k.work.Pending) }
+	done := func() bool { return k.api.decided() == len(k.work.Pending) }
 	err := until(ctx, func() bool { return done() || (window > 0 && time.Since(began) >= window) })
 	if err != nil {
-		return synthetic.Outcome{}, 0, fmt.Errorf("waiting for kube-scheduler, which placed %d pods: %w", k.api.bound(), err)
+		return synthetic.Outcome{}, 0, fmt.Errorf("waiting for kube-scheduler, which placed %d pods: %w", k.api.decided(), err)
 	}
 	partial := !done()
 	outcome, last := k.api.takeOutcome()

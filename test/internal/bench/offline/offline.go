@@ -16,7 +16,8 @@ import (
 var (
 	Rate      = results.Metric{Name: "decisions_per_second", Label: "Decisions a second"}
 	Time      = results.Metric{Name: "decision_microseconds", Label: "µs a decision"}
-	Placed    = results.Metric{Name: "pods_placed", Label: "Pods placed"}
+	Total     = results.Metric{Name: "total_seconds", Label: "Time for all, s"}
+	Placed    = results.Metric{Name: "pods_placed", Label: "Pods decided"}
 	Allocated = results.Metric{Name: "allocated_kilobytes_per_pod", Label: "kB allocated a pod"}
 	Heap      = results.Metric{Name: "heap_megabytes", Label: "Live heap beyond the objects, MB"}
 	Reused    = results.Metric{Name: "reused_percent", Label: "Placed from a ranking or batch, %"}
@@ -48,6 +49,7 @@ func (m measurement) sample() results.Sample {
 	sample := results.Sample{}
 	sample.Set(Rate, 1/m.perPod.Seconds())
 	sample.Set(Time, m.perPod.Seconds()*1e6)
+	sample.Set(Total, m.perPod.Seconds()*float64(m.placed))
 	sample.Set(Placed, float64(m.placed))
 	sample.Set(Allocated, float64(m.end.TotalAlloc-m.from.TotalAlloc)/1e3/float64(m.placed))
 	sample.Set(Heap, (float64(m.end.HeapAlloc)-float64(m.empty.HeapAlloc))/1e6)

@@ -33,7 +33,9 @@ func Stencil(name string, spec synthetic.Spec, warmUp int) bench.Contender {
 }
 
 func newOutcome(w *synthetic.Workload) synthetic.Outcome {
-	return synthetic.Outcome{Nodes: make(map[string]string, len(w.Pending)), Annotations: map[string]map[string]string{}, Evicted: map[string]bool{}}
+	return synthetic.Outcome{
+		Nodes: make(map[string]string, len(w.Pending)), Annotations: map[string]map[string]string{}, Evicted: map[string]bool{}, Refused: map[string]bool{},
+	}
 }
 
 type simulated struct {
@@ -88,7 +90,7 @@ func (s *simulated) load(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(s.Apply(w.Namespace), apply(s, w.Nodes), apply(s, w.Owners), apply(s, w.Groups), apply(s, w.Placed))
+	err = errors.Join(s.Apply(w.Namespace), apply(s, w.Nodes), apply(s, w.Owners), apply(s, w.Others), apply(s, w.Groups), apply(s, w.Placed))
 	if err != nil {
 		return err
 	}
@@ -128,7 +130,10 @@ func (s *simulated) carryOut(decision scheduler.Decision) error {
 		}
 	}
 	if decision.Node == "" {
-		s.lastExplanation = decision.Message
+		if s.lastExplanation = decision.Message; s.work.AllWait() {
+			s.outcome.Refused[decision.Pod.Name] = true
+			s.placed++
+		}
 		return nil
 	}
 

@@ -34,7 +34,10 @@ var decisionMetrics = []results.Metric{offline.Rate, offline.Time, offline.Place
 // decide sets Stencil beside kube-scheduler's defaults, with no API server.
 func decide(s bench.Settings, name, title string, spec synthetic.Spec, targets ...results.Target) bench.Scenario {
 	method := fmt.Sprintf("%s. Timed: queueing, deciding and confirming each pod.", spec)
-	if s.Window > 0 {
+	switch {
+	case s.Window > 0 && spec.Claims != synthetic.NoClaims:
+		method += fmt.Sprintf(" kube-scheduler runs for %s, from the first pod.", s.Window)
+	case s.Window > 0:
 		method += fmt.Sprintf(" kube-scheduler runs for %s, from where %d%% of them are placed.", s.Window, offline.HeadStartPercent)
 	}
 	return bench.Scenario{

@@ -10,7 +10,7 @@ import (
 )
 
 func scale(s bench.Settings) []bench.Scenario {
-	const small, warmUp = "stencil-small", 2
+	const small, warmUp = stencilSmall, 2
 	from := synthetic.Spec{Nodes: s.Nodes / 10, Placed: s.Nodes, Pods: min(s.Pods, 2*s.Nodes)}
 	to := synthetic.Spec{Nodes: s.Nodes * 10, Placed: s.Nodes * 30, Pods: from.Pods}
 	return []bench.Scenario{{

@@ -19,8 +19,10 @@ func All(s bench.Settings) []bench.Scenario {
 		arrivals(s),
 		constraints(s),
 		templates(s),
+		untidy(s),
 		waiting(s),
 		preemption(s),
+		takeovers(s),
 		gangs(s),
 		traces(s),
 		gpuLock(),
@@ -34,6 +36,7 @@ func All(s bench.Settings) []bench.Scenario {
 // The contenders that recur.
 const (
 	stencil      = "stencil"
+	stencilSmall = "stencil-small"
 	kube         = "kube"
 	kubeBatching = "kube-batching"
 	bindOnly     = "bind-only"

@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"fmt"
+
 	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/kubescheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/offline"
@@ -19,7 +21,14 @@ func templates(s bench.Settings) []bench.Scenario {
 			backlog.Contender(kube, online.Kube(kubescheduler.Defaults, liveWindow(s))),
 		}
 		through.Targets = []results.Target{atLeast(3, online.Rate, kube), atMost(2, online.Memory, kube)}
-		return []bench.Scenario{decide(s, name, title, spec, atLeast(3, offline.Rate, kube)), through}
+
+		const large = "stencil-large"
+		alone, from, to := decide(s, name, title, spec, atLeast(50, offline.Rate, kube)), spec, spec
+		from.Nodes, to.Nodes = max(s.Nodes/10, s.Pods/20), s.Nodes*10
+		alone.Method += fmt.Sprintf(" %s has %s nodes, and %s has %s.", stencilSmall, count(from.Nodes), large, count(to.Nodes))
+		alone.Contenders = append(alone.Contenders, offline.Stencil(stencilSmall, from, 0), offline.Stencil(large, to, 0))
+		alone.Targets = append(alone.Targets, results.Target{Metric: offline.Time, Contender: large, Against: []string{stencilSmall}, Bound: results.AtMost, Limit: 3})
+		return []bench.Scenario{alone, through}
 	}
 
 	many, distinct := plain(s), plain(s)

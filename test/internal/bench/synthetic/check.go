@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 )
 
 // Outcome is what a contender did with a workload.
@@ -18,6 +19,8 @@ type Outcome struct {
 	Annotations map[string]map[string]string
 	// Evicted holds the pods that were deleted.
 	Evicted map[string]bool
+	// Refused holds the pods that were told to wait.
+	Refused map[string]bool
 	// Partial says that the run was stopped before its end.
 	Partial bool
 }
@@ -33,20 +36,39 @@ func (w *Workload) Check(outcome Outcome) error {
 		_, err := w.CheckTrace(outcome)
 		return err
 	}
-	for _, pod := range w.Waiting {
+	waiting := w.Waiting
+	if w.AllWait() {
+		waiting = w.Pending
+	}
+	for _, pod := range waiting {
 		if node := outcome.Nodes[pod.Name]; node != "" {
 			return fmt.Errorf("pod %s fits nowhere, yet was bound to %s", pod.Name, node)
 		}
 	}
 	placed := slices.DeleteFunc(slices.Clone(w.Pending), func(pod *v1.Pod) bool { return outcome.Nodes[pod.Name] == "" })
-	if len(placed) == 0 {
-		return errors.New("no pod was placed")
+	decided, how := len(placed), "placed"
+	if w.AllWait() {
+		decided, how = len(outcome.Refused), "told to wait"
 	}
-	if !outcome.Partial && len(placed) < len(w.Pending) {
-		return fmt.Errorf("only %d of %d pods were placed", len(placed), len(w.Pending))
+	if decided == 0 {
+		return errors.New("no pod was " + how)
+	}
+	if !outcome.Partial && decided < len(w.Pending) {
+		return fmt.Errorf("only %d of %d pods were %s", decided, len(w.Pending), how)
 	}
 	held := slices.DeleteFunc(slices.Concat(w.Placed, placed), func(pod *v1.Pod) bool { return outcome.Evicted[pod.Name] })
-	return errors.Join(w.checkRoom(held, outcome), w.checkConstraint(held, outcome))
+	return errors.Join(w.checkRoom(held, outcome), w.checkConstraint(held, outcome), w.checkClaims(placed, outcome))
+}
+
+// AllWait reports whether the right decision for each pending pod is that it has to wait.
+func (w *Workload) AllWait() bool { return w.Spec.Claims == TakenDevices }
+
+// Decided counts the decisions of the right kind.
+func (w *Workload) Decided(outcome Outcome) int {
+	if w.AllWait() {
+		return len(outcome.Refused)
+	}
+	return len(outcome.Nodes)
 }
 
 func (w *Workload) checkRoom(held []*v1.Pod, outcome Outcome) error {
@@ -63,7 +85,7 @@ func (w *Workload) checkRoom(held []*v1.Pod, outcome Outcome) error {
 		if left == nil {
 			return fmt.Errorf("pod %s was bound to %s, which cannot hold it", pod.Name, node)
 		}
-		wants := pod.Spec.Containers[0].Resources.Requests
+		wants := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		*left = room{left.milliCPU - wants.Cpu().MilliValue(), left.memory - wants.Memory().Value(), left.pods - 1}
 		if min(left.milliCPU, left.memory, left.pods) < 0 {
 			return fmt.Errorf("node %s is overfull with pod %s", node, pod.Name)

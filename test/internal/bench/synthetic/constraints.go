@@ -19,6 +19,8 @@ const (
 	ZoneAffinity
 	// PreferredHostAffinity prefers nodes that have such a pod.
 	PreferredHostAffinity
+	// PreferredHostAntiAffinity prefers nodes that have none.
+	PreferredHostAntiAffinity
 )
 
 func (c Constraint) apply(spec *v1.PodSpec, app string) {
@@ -42,6 +44,10 @@ func (c Constraint) apply(spec *v1.PodSpec, app string) {
 	case PreferredHostAffinity:
 		spec.Affinity = &v1.Affinity{PodAffinity: &v1.PodAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []v1.WeightedPodAffinityTerm{{Weight: 50, PodAffinityTerm: onHost}},
+		}}
+	case PreferredHostAntiAffinity:
+		spec.Affinity = &v1.Affinity{PodAntiAffinity: &v1.PodAntiAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []v1.WeightedPodAffinityTerm{{Weight: 1, PodAffinityTerm: onHost}},
 		}}
 	case Unconstrained:
 	}

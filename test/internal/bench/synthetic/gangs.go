@@ -62,7 +62,7 @@ func (g *generator) addWaitingGangs(w *Workload) {
 		}
 		pod := podTemplate(name, wants)
 		pod.Labels[v1alpha1.PodGroupLabel] = name
-		t := g.own(w, Job, name, pod, WaitingGangSize)
+		t := g.own(w, Job, Namespace, name, pod, WaitingGangSize)
 		for member := range WaitingGangSize {
 			w.Waiting = append(w.Waiting, g.pod(t, fmt.Sprintf("%s-%d", name, member)))
 		}

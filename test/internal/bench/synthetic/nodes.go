@@ -23,9 +23,9 @@ const (
 )
 
 // node returns a ready node of 16, 32 or 64 cores. Each zone has all sizes.
-func (g *generator) node(i int, uniform bool) *v1.Node {
+func (g *generator) node(i int, spec Spec) *v1.Node {
 	cores := int64(16) << (i / Zones % 3)
-	if uniform {
+	if spec.Full || spec.Takeover != nil {
 		cores = slotsPerNode * slotMilliCPU / 1000
 	}
 	node := &v1.Node{ObjectMeta: g.meta("", fmt.Sprintf("node-%05d", i))}
@@ -43,6 +43,9 @@ func (g *generator) node(i int, uniform bool) *v1.Node {
 		Type: v1.NodeReady, Status: v1.ConditionTrue, Reason: "KubeletReady",
 		LastHeartbeatTime: created, LastTransitionTime: created,
 	}}
+	if spec.Unlike {
+		g.vary(node)
+	}
 	return decode(node, &v1.Node{})
 }
 

@@ -1,6 +1,7 @@
 package synthetic
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 
@@ -30,9 +31,10 @@ const (
 const appLabel = "app"
 
 type template struct {
-	name  string
-	pod   v1.PodTemplateSpec
-	owner *metav1.OwnerReference
+	// namespace is empty for Namespace.
+	namespace, name string
+	pod             v1.PodTemplateSpec
+	owner           *metav1.OwnerReference
 }
 
 func requests(milliCPU, mebibytes int64) v1.ResourceList {
@@ -60,11 +62,11 @@ func podTemplate(app string, requests v1.ResourceList) v1.PodTemplateSpec {
 
 // own adds the owner of a template's pods to the workload, with the status that
 // its controller would have given it.
-func (g *generator) own(w *Workload, kind Owner, name string, pod v1.PodTemplateSpec, replicas int) template {
-	meta := g.meta(Namespace, name)
+func (g *generator) own(w *Workload, kind Owner, namespace, name string, pod v1.PodTemplateSpec, replicas int) template {
+	meta := g.meta(namespace, name)
 	meta.Generation = 1
 	count := int32(replicas)
-	t := template{name: name}
+	t := template{namespace: namespace, name: name}
 
 	switch kind {
 	case Deployment:
@@ -100,7 +102,7 @@ func (g *generator) own(w *Workload, kind Owner, name string, pod v1.PodTemplate
 }
 
 func (g *generator) pod(t template, name string) *v1.Pod {
-	pod := &v1.Pod{ObjectMeta: g.meta(Namespace, name), Spec: *t.pod.Spec.DeepCopy()}
+	pod := &v1.Pod{ObjectMeta: g.meta(cmp.Or(t.namespace, Namespace), name), Spec: *t.pod.Spec.DeepCopy()}
 	pod.Generation = 1
 	pod.Labels = maps.Clone(t.pod.Labels)
 	pod.Spec.SchedulerName = SchedulerName

@@ -21,7 +21,7 @@ type Trace struct {
 func (g *generator) addTrace(w *Workload) {
 	t := w.Spec.Trace
 	for i, row := range t.Nodes {
-		node := g.node(i, false)
+		node := g.node(i, Spec{})
 		row.Equip(node, t.Form)
 		node.Labels[v1.LabelHostname] = node.Name
 		node.Status.Capacity[v1.ResourcePods] = *resource.NewQuantity(podsPerNode, resource.DecimalSI)
@@ -34,7 +34,7 @@ func (g *generator) addTrace(w *Workload) {
 		if _, ok := templates[key]; !ok {
 			name := fmt.Sprintf("app-%04d", len(templates))
 			pod := v1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{appLabel: name}}, Spec: row.Spec(t.Form)}
-			templates[key] = g.own(w, Job, name, pod, len(t.Pods))
+			templates[key] = g.own(w, Job, Namespace, name, pod, len(t.Pods))
 		}
 		w.Pending = append(w.Pending, g.pod(templates[key], fmt.Sprintf("pod-%07d", i)))
 	}

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// Namespace holds every generated pod and owner.
+	// Namespace holds the pods and owners, unless they are Scattered.
 	Namespace = "bench"
 	// SchedulerName is what the pods ask for. Every contender answers to it.
 	SchedulerName = v1alpha1.DefaultSchedulerName
@@ -47,6 +47,13 @@ type Spec struct {
 	// Placed is the number of pods of the same templates that already run.
 	// They are dealt out evenly, whatever the Constraint says.
 	Placed int
+	// Neighbours is the number of running pods of other workloads, which have the same Constraint.
+	Neighbours int
+	// Scattered has the pods come in random order, and the workloads share many namespaces.
+	Scattered bool
+	// Unlike has the nodes differ in images, soft taints and labels, all of which the pods' scores read.
+	Unlike bool
+	Claims Claims
 	// Waiting is the number of further pods that fit nowhere.
 	Waiting int
 	// Gangs makes each template's pods a gang.
@@ -58,6 +65,8 @@ type Spec struct {
 	Full bool
 	// Churn has nodes change while the pods are placed.
 	Churn bool
+	// Takeover, if set, makes the Pods one gang on full Nodes, and the rest is ignored.
+	Takeover *Takeover
 	// Trace, if set, gives the nodes and pods, and the rest is ignored.
 	Trace *Trace
 }
@@ -82,21 +91,29 @@ type Workload struct {
 	Placed, Waiting, Pending []*v1.Pod
 	// Groups are PodGroups and Queues.
 	Groups []client.Object
+	// Others are further namespaces, budgets, volumes and devices.
+	Others []runtime.Object
 }
 
 // Generate builds the workload.
 func Generate(spec Spec) *Workload {
 	spec.Templates = spec.templates()
 	g := newGenerator()
-	w := &Workload{Spec: spec, Namespace: g.namespace()}
+	w := &Workload{Spec: spec, Namespace: g.namespace(Namespace)}
 	if spec.Trace != nil {
 		g.addTrace(w)
 		return w
 	}
 	for i := range spec.Nodes {
-		w.Nodes = append(w.Nodes, g.node(i, spec.Full))
+		w.Nodes = append(w.Nodes, g.node(i, spec))
+	}
+	if spec.Takeover != nil {
+		g.addTakeover(w)
+		return w
 	}
 	g.addPending(w)
+	g.addNeighbours(w)
+	g.addClaims(w)
 	if spec.Gangs != NoGangs {
 		g.addGangs(w)
 	}
@@ -127,7 +144,8 @@ func Bound(pod *v1.Pod, node string) *v1.Pod {
 }
 
 type generator struct {
-	random *rand.Rand
+	random     *rand.Rand
+	namespaces int
 }
 
 func newGenerator() *generator {
@@ -146,9 +164,9 @@ func (g *generator) meta(namespace, name string) metav1.ObjectMeta {
 	}
 }
 
-func (g *generator) namespace() *v1.Namespace {
-	namespace := &v1.Namespace{ObjectMeta: g.meta("", Namespace), Status: v1.NamespaceStatus{Phase: v1.NamespaceActive}}
-	namespace.Labels = map[string]string{v1.LabelMetadataName: Namespace, v1alpha1.SchedulingLabel: v1alpha1.SchedulingEnabled}
+func (g *generator) namespace(name string) *v1.Namespace {
+	namespace := &v1.Namespace{ObjectMeta: g.meta("", name), Status: v1.NamespaceStatus{Phase: v1.NamespaceActive}}
+	namespace.Labels = map[string]string{v1.LabelMetadataName: name, v1alpha1.SchedulingLabel: v1alpha1.SchedulingEnabled}
 	return namespace
 }
 
@@ -166,7 +184,10 @@ func (g *generator) addPending(w *Workload) {
 			pod.Spec.Priority = new(int32(1000 + len(templates) - i))
 		}
 		spec.Constraint.apply(&pod.Spec, name)
-		templates[i] = g.own(w, spec.Owner, name, pod, share(spec.Pods, len(templates), i)+share(spec.Placed, len(templates), i))
+		if spec.Unlike {
+			g.prefer(&pod.Spec)
+		}
+		templates[i] = g.own(w, spec.Owner, g.namespaceOf(w, i), name, pod, share(spec.Pods, len(templates), i)+share(spec.Placed, len(templates), i))
 	}
 
 	for i := range spec.Placed {
@@ -174,7 +195,11 @@ func (g *generator) addPending(w *Workload) {
 		w.Placed = append(w.Placed, running(g.pod(templates[i%len(templates)], fmt.Sprintf("old-%07d", i)), node))
 	}
 	for i := range spec.Pods {
-		pod := g.pod(templates[i%len(templates)], fmt.Sprintf("pod-%07d", i))
+		t := templates[i%len(templates)]
+		if spec.Scattered {
+			t = templates[g.random.IntN(len(templates))]
+		}
+		pod := g.pod(t, fmt.Sprintf("pod-%07d", i))
 		if spec.Distinct {
 			pod.Spec.Containers[0].Resources.Requests = requests(100+int64(i%997), 128+int64(i/997))
 		}
@@ -193,7 +218,7 @@ func (g *generator) addWaiting(w *Workload) {
 			pod = podTemplate(name, requests(100+int64(i), 128))
 			pod.Spec.NodeSelector = map[string]string{poolLabel: "absent"}
 		}
-		templates[i] = g.own(w, Deployment, name, pod, share(w.Spec.Waiting, len(templates), i))
+		templates[i] = g.own(w, Deployment, Namespace, name, pod, share(w.Spec.Waiting, len(templates), i))
 	}
 	for i := range w.Spec.Waiting {
 		w.Waiting = append(w.Waiting, g.pod(templates[i%len(templates)], fmt.Sprintf("blocked-%07d", i)))
