@@ -1,10 +1,11 @@
 package class
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
+	"strconv"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,8 @@ import (
 type template struct {
 	// pod has only the fields that the plugins read.
 	pod *v1.Pod
+	// rules is the encoding of the pod's affinity and spread constraints.
+	rules []byte
 	// features are what the pod needs its kubelet to declare.
 	features string
 	// hasClaims stands in for the claims themselves, which are tried pod by pod.
@@ -64,7 +67,7 @@ func templateOf(pod *v1.Pod, watched *watchedLabels) template {
 			metav1.SetMetaDataAnnotation(&exemplar.ObjectMeta, key, value)
 		}
 	}
-	return template{pod: exemplar, features: requiredFeatures(pod), hasClaims: HasClaims(pod), hasGPUs: hasGPUs}
+	return template{pod: exemplar, rules: encodeRules(spec), features: requiredFeatures(pod), hasClaims: HasClaims(pod), hasGPUs: hasGPUs}
 }
 
 func containerTemplates(containers []v1.Container) []v1.Container {
@@ -83,7 +86,7 @@ func containerTemplates(containers []v1.Container) []v1.Container {
 
 // key is the same for two templates only if they are equal.
 func (t *template) key() string {
-	return fmt.Sprintf("%t,%q,%s", t.hasClaims, t.features, encode(t.pod))
+	return strconv.FormatBool(t.hasClaims) + strconv.Quote(t.features) + string(encode(t.pod))
 }
 
 // familyKey is the same for two templates only if they are equal but for their requests.
@@ -114,6 +117,15 @@ func encode(pod *v1.Pod) []byte {
 	return data
 }
 
+// encodeRules is for comparing, which by reflection takes three times as long.
+func encodeRules(spec *v1.PodSpec) []byte {
+	if spec.Affinity == nil && len(spec.TopologySpreadConstraints) == 0 {
+		return nil
+	}
+	data, _ := (&v1.PodSpec{Affinity: spec.Affinity, TopologySpreadConstraints: spec.TopologySpreadConstraints}).Marshal()
+	return data
+}
+
 // describes reports whether pod has this template, without building the pod's own.
 func (t *template) describes(pod *v1.Pod, watched *watchedLabels) bool {
 	a, b := &t.pod.Spec, &pod.Spec
@@ -125,8 +137,7 @@ func (t *template) describes(pod *v1.Pod, watched *watchedLabels) bool {
 		ptr.Equal(a.PreemptionPolicy, b.PreemptionPolicy) &&
 		maps.Equal(a.NodeSelector, b.NodeSelector) &&
 		slices.EqualFunc(a.Tolerations, b.Tolerations, sameToleration) &&
-		(a.Affinity == b.Affinity || reflect.DeepEqual(a.Affinity, b.Affinity)) &&
-		sameConstraints(a.TopologySpreadConstraints, b.TopologySpreadConstraints) &&
+		bytes.Equal(t.rules, encodeRules(b)) &&
 		slices.Equal(volumeImages(t.pod), volumeImages(pod)) &&
 		spreadingOwner(t.pod) == spreadingOwner(pod) &&
 		t.hasLabels(pod, watched) &&
@@ -163,10 +174,6 @@ func sameImages(a, b []v1.Container) bool {
 
 func sameToleration(a, b v1.Toleration) bool {
 	return a.MatchToleration(&b) && ptr.Equal(a.TolerationSeconds, b.TolerationSeconds)
-}
-
-func sameConstraints(a, b []v1.TopologySpreadConstraint) bool {
-	return len(a) == len(b) && (len(a) == 0 || reflect.DeepEqual(a, b))
 }
 
 func volumeImages(pod *v1.Pod) []string {

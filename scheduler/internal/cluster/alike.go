@@ -11,7 +11,7 @@ import (
 )
 
 // requestLike is RequestOf, but shares another pod's request, less its cards, if the two
-// ask for the same. Adding up a request allocates some 12 kB, and comparing allocates nothing.
+// ask for the same. Adding up a request allocates up to 12 kB, and comparing allocates nothing.
 func requestLike(pod *v1.Pod, other *Pod) *Request {
 	theirs := other.Request.asked()
 	if (onlyBound(other.Object, pod) || SameDemands(pod, other.Object)) && sameReports(pod, other.Object) {

@@ -6,6 +6,7 @@ import (
 	"unique"
 
 	v1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -51,7 +52,7 @@ type Port struct {
 // sidecars, overhead, pod-level resources, and the larger side of a resize that
 // is under way.
 func RequestOf(pod *v1.Pod) *Request {
-	total := (&framework.PodInfo{Pod: pod}).CalculateResource()
+	total := totalOf(pod)
 	r := &Request{
 		CPU:           bounded(total.Resource.GetMilliCPU()),
 		Memory:        bounded(total.Resource.GetMemory()),
@@ -77,6 +78,27 @@ func RequestOf(pod *v1.Pod) *Request {
 	}
 	slices.SortStableFunc(r.Ports, func(a, b Port) int { return cmp.Compare(a.Number, b.Number) })
 	return r
+}
+
+// totalOf is upstream's CalculateResource. That takes six sums over the containers, which are
+// all the same for a pod that reports no resources and leaves out no request for CPU or memory.
+func totalOf(pod *v1.Pod) fwk.PodResource {
+	if !sameReports(pod, &v1.Pod{Spec: pod.Spec}) || needsDefaults(pod.Spec.Containers) || needsDefaults(pod.Spec.InitContainers) {
+		return (&framework.PodInfo{Pod: pod}).CalculateResource()
+	}
+	sum := framework.NewResource(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+	return fwk.PodResource{Resource: sum, Non0CPU: sum.MilliCPU, Non0Mem: sum.Memory}
+}
+
+func needsDefaults(containers []v1.Container) bool {
+	for i := range containers {
+		requests := containers[i].Resources.Requests
+		_, hasCPU := requests[v1.ResourceCPU]
+		if _, hasMemory := requests[v1.ResourceMemory]; !hasCPU || !hasMemory {
+			return true
+		}
+	}
+	return false
 }
 
 // bounded reads a negative amount, which the API server does not admit, as one that has overflowed.

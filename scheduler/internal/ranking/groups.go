@@ -12,7 +12,8 @@ import (
 type groups struct {
 	all   []*group
 	byKey map[string]*group
-	last  *group // the one that named returned last
+	last  *group   // the one that named returned last
+	spare []*group // those from before the last reset
 
 	links  nodeset.Array[cluster.NodeID, link]
 	linked int
@@ -23,11 +24,12 @@ type groups struct {
 
 // group is the nodes with one signature, which encodes all inputs to the rules and the scaled scores.
 type group struct {
-	// These hold for one decision. The sample is any of its nodes.
+	// sample is any of its nodes, or noSample since that one left.
 	sample cluster.NodeID
-	open   bool
-	raw    rawScores
-	bonus  int64
+	// These hold for one decision.
+	open  bool
+	raw   rawScores
+	bonus int64
 
 	levels []*level // by rising score
 	scores []int64  // those of the levels, to search without a cache miss for each
@@ -39,6 +41,8 @@ type group struct {
 	// follower is the group that was looked up after this one last time, and is the guess for next time.
 	follower *group
 }
+
+const noSample cluster.NodeID = -1
 
 // level is the nodes of a group with one score, in a ring. A node that changes
 // goes to the back, so ties take turns.
@@ -57,9 +61,8 @@ type link struct {
 type pool struct {
 	group *group
 	// nodes also has those that have left.
-	nodes  nodeset.List
-	size   int
-	sample cluster.NodeID
+	nodes nodeset.List
+	size  int
 	// ceiling is at least the score of each.
 	ceiling int64
 }
@@ -76,7 +79,8 @@ func (gs *groups) reset() {
 	gs.links.Clear()
 	gs.members.Clear()
 	gs.pooled.Clear()
-	gs.all, gs.byKey, gs.last, gs.pools, gs.linked = nil, map[string]*group{}, nil, nil, 0
+	gs.all, gs.spare = gs.spare[:0], gs.all
+	gs.byKey, gs.last, gs.pools, gs.linked = map[string]*group{}, nil, gs.pools[:0], 0
 }
 
 // of returns a node's group, or nil.
@@ -97,18 +101,14 @@ func (gs *groups) poolOf(id cluster.NodeID) *pool {
 	return gs.pools[slices.IndexFunc(gs.pools, func(p *pool) bool { return p.nodes.Has(id) })]
 }
 
-// sampleOf returns a node of a group: its best one, unless that is in a pool.
-func (gs *groups) sampleOf(g *group) cluster.NodeID {
-	if l := g.top(); l != nil {
-		return l.first
+// resample gives a group a sample, if it has none.
+func (gs *groups) resample(g *group) {
+	if g.sample != noSample {
+		return
 	}
-	p := g.pools[0]
-	if !gs.pooled.Has(p.sample) {
-		for p.sample = range p.nodes.Within(gs.pooled, p.sample) {
-			break
-		}
+	for g.sample = range gs.nodesOf(g) {
+		break
 	}
-	return p.sample
 }
 
 func (gs *groups) nodesOf(g *group) iter.Seq[cluster.NodeID] {
@@ -140,7 +140,8 @@ func (gs *groups) named(signature []byte) *group {
 	}
 	g := gs.byKey[string(signature)]
 	if g == nil {
-		g = &group{signature: string(signature), index: len(gs.all)}
+		g = gs.newGroup()
+		g.signature, g.index = string(signature), len(gs.all)
 		gs.byKey[g.signature] = g
 		gs.all = append(gs.all, g)
 	}
@@ -148,6 +149,16 @@ func (gs *groups) named(signature []byte) *group {
 		gs.last.follower = g
 	}
 	gs.last = g
+	return g
+}
+
+func (gs *groups) newGroup() *group {
+	last := len(gs.spare) - 1
+	if last < 0 {
+		return &group{sample: noSample}
+	}
+	g := gs.spare[last]
+	*g, gs.spare = group{sample: noSample, levels: g.levels[:0], scores: g.scores[:0], pools: g.pools[:0]}, gs.spare[:last]
 	return g
 }
 
@@ -211,8 +222,10 @@ func (gs *groups) remove(id cluster.NodeID) {
 			gs.dropPool(p)
 		}
 	}
-	g.size--
-	if g.size == 0 {
+	if g.sample == id {
+		g.sample = noSample
+	}
+	if g.size--; g.size == 0 {
 		last := gs.all[len(gs.all)-1]
 		gs.all[g.index], last.index = last, g.index
 		gs.all = gs.all[:len(gs.all)-1]

@@ -43,7 +43,7 @@ func (r *Ranking) startOver() {
 			continue
 		}
 		g := r.groupOf(list.First(), nil)
-		r.groups.addPool(&pool{group: g, nodes: list, size: size, sample: list.First(), ceiling: r.ceiling + r.images.most()})
+		r.groups.addPool(&pool{group: g, nodes: list, size: size, ceiling: r.ceiling + r.images.most()})
 		r.credit += size
 	}
 	for id := range exceptions.From(r.start) {

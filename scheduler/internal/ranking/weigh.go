@@ -44,7 +44,7 @@ func (r *Ranking) RuleRefused() bool { return r.ruleRefused }
 func (r *Ranking) weigh() {
 	r.open = r.open[:0]
 	for _, g := range r.groups.all {
-		g.sample = r.groups.sampleOf(g)
+		r.groups.resample(g)
 		if g.open = r.admits(g.sample); g.open {
 			r.open = append(r.open, g)
 		} else {

@@ -27,6 +27,9 @@ import (
 // patience bounds every wait for kube-scheduler.
 const patience = 10 * time.Minute
 
+// fewest is how many decisions a window has at least, since one can take seconds.
+const fewest = 3
+
 // HeadStartPercent is how much of the backlog is placed before a window opens.
 // kube-scheduler slows down as pods are placed, so its rate on an empty cluster
 // says little. The rate at this point is close to the whole backlog's, and higher.
@@ -141,7 +144,7 @@ func (k *kubeRun) decide(ctx context.Context, window time.Duration) (synthetic.O
 	go k.Run(ctx)
 
 	done := func() bool { return k.api.decided() == len(k.work.Pending) }
-	err := until(ctx, func() bool { return done() || (window > 0 && time.Since(began) >= window) })
+	err := until(ctx, func() bool { return done() || (window > 0 && time.Since(began) >= window && k.api.decided() >= fewest) })
 	if err != nil {
 		return synthetic.Outcome{}, 0, fmt.Errorf("waiting for kube-scheduler, which placed %d pods: %w", k.api.decided(), err)
 	}
