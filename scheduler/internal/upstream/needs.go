@@ -190,10 +190,12 @@ func (b *needBuilder) addAllocated(claim *resourcev1.ResourceClaim, pod *v1.Pod)
 }
 
 // addExtended reports whether devices may have to provide any of the pod's extended resources.
-func (p *Plugins) addExtended(b *needBuilder, pod *v1.Pod) (backed bool) {
+func (p *Plugins) addExtended(b *needBuilder, pod *v1.Pod) bool {
+	if !p.asksForBacked(&pod.Spec) {
+		return false
+	}
 	var requests v1.PodSpec
 	for c, kind := range podutil.ContainerIter(&pod.Spec, podutil.InitContainers|podutil.Containers) {
-		backed = backed || slices.ContainsFunc(slices.Collect(maps.Keys(c.Resources.Requests)), p.BackedByDevices)
 		list := &requests.Containers
 		if kind == podutil.InitContainers {
 			list = &requests.InitContainers
@@ -204,8 +206,17 @@ func (p *Plugins) addExtended(b *needBuilder, pod *v1.Pod) (backed bool) {
 		})
 		*list = append(*list, v1.Container{RestartPolicy: c.RestartPolicy, Resources: v1.ResourceRequirements{Requests: extended}})
 	}
-	if backed {
-		b.write("extended", &requests)
+	b.write("extended", &requests)
+	return true
+}
+
+func (p *Plugins) asksForBacked(spec *v1.PodSpec) bool {
+	for c := range podutil.ContainerIter(spec, podutil.InitContainers|podutil.Containers) {
+		for name := range c.Resources.Requests {
+			if p.BackedByDevices(name) {
+				return true
+			}
+		}
 	}
-	return backed
+	return false
 }

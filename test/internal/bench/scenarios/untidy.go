@@ -32,7 +32,9 @@ func untidy(s bench.Settings) []bench.Scenario {
 		spec := synthetic.Spec{Nodes: s.Nodes, Pods: podsPerNode * s.Nodes, Claims: claims, Owner: synthetic.Job, Templates: 1}
 		scenario := decide(s, name, title, spec, atLeast(times, offline.Rate, kube))
 		scenario.Method += " " + method + reserved
-		spec.Nodes, spec.Pods = spec.Nodes/10, spec.Pods/10
+		if spec.Nodes /= 10; claims != synthetic.TakenDevices {
+			spec.Pods /= 10
+		}
 		besideSmall(&scenario, spec)
 		return scenario
 	}
