@@ -31,6 +31,9 @@ func (e *evictor) narrow(victims []candidate, beside *toll, short shortages) {
 	}
 	whole, freed := broken(beside, victims), map[job]resources.Amounts{}
 	for _, v := range victims {
+		if _, used := short[v.placed.Node]; !used {
+			continue
+		}
 		jobs := []job{{node: v.placed.Node}}
 		if slices.Contains(whole, v.gang()) {
 			jobs = append(jobs, job{v.placed.Node, v.gang()})
@@ -52,7 +55,7 @@ func (e *evictor) narrow(victims []candidate, beside *toll, short shortages) {
 		_, used := short[n]
 		repels := used && v.reclaimed && e.repels(v)
 		neededFor := func(name resources.Name) bool {
-			return repels || freed[job{node: n}][name]-frees(name) < short[n][name]
+			return repels || used && freed[job{node: n}][name]-frees(name) < short[n][name]
 		}
 		switch {
 		case slices.ContainsFunc(v.pod.Demand, func(s resources.Scalar) bool { return neededFor(s.Name) }):

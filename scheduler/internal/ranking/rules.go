@@ -237,6 +237,12 @@ func (r *rules) suppose(d deltas, id cluster.NodeID, effects []effect, sign int3
 	return d
 }
 
+// mayRefuse reports whether any count is a filter's, and not only a score's.
+func (r *rules) mayRefuse() bool {
+	p := &r.podAffinity
+	return len(r.spread.hard)+len(p.sought)+len(p.avoided)+len(p.objecting) > 0
+}
+
 // refusal returns nil if the rules let a pod of the class onto the node.
 func (r *rules) refusal(id cluster.NodeID, d deltas) *fwk.Status {
 	if status := r.spread.refusal(id, d); status != nil {

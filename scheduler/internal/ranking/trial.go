@@ -62,7 +62,7 @@ func (t *Trial) Add(p *cluster.Pod) {
 
 func (t *Trial) suppose(p *cluster.Pod, sign int32) {
 	rules := &t.ranking.rules
-	if len(rules.counts) == 0 {
+	if !rules.mayRefuse() {
 		return
 	}
 	effects := rules.effectsOf(p.LabelGroup)
