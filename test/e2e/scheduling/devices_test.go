@@ -58,6 +58,24 @@ func TestEachDeviceGoesToOnePodAndIsPassedOn(t *testing.T) {
 	}
 }
 
+func TestAPodGetsItsFirstChoiceOfDeviceWhileThatIsFree(t *testing.T) {
+	p := newPool(t)
+	slow, fast := p.addNode("slow", roomy), p.addNode("fast")
+	p.create(fixture.DeviceClass(p.namespace, fixture.DeviceDriver),
+		fixture.Devices(slow, 2, fixture.Model("slow")), fixture.Devices(fast, 1, fixture.Model("fast")))
+	// Slices reach the scheduler in order, so once it has used this one it knows of the others.
+	last := p.addNode("last")
+	p.create(fixture.Devices(last, 1, fixture.Model("last")))
+	start := func(name string, models ...string) *v1.Pod {
+		p.create(fixture.PreferredDeviceClaim(p.namespace, name, p.namespace, models...))
+		return p.addPod(name, fixture.Uses(name))
+	}
+	p.awaitNode(start("probe", "last"), last)
+
+	p.awaitNode(start("first", "fast", "slow"), fast)
+	p.awaitNode(start("second", "fast", "slow"), slow)
+}
+
 func TestPodsThatShareAClaimFollowItsDevice(t *testing.T) {
 	p := newPool(t)
 	p.addNode("best", roomy)
