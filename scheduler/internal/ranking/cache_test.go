@@ -98,3 +98,23 @@ func TestOnlyALabelKeyThatARuleNamesCostsAScan(t *testing.T) {
 		ct.Expect(t, fmt.Sprint("reused, and fits, with ", step.labels), fmt.Sprint(reused, r.Best() != nil), step.want)
 	}
 }
+
+func TestATemplatesFirstPodScoresOnlyTheNodesOfItsOwnPodsAndTheBest(t *testing.T) {
+	const own = 3
+	for _, nodes := range []int{200, 2000} {
+		w := ct.New(t)
+		for i := range nodes {
+			name, app := fmt.Sprint("n", i), fmt.Sprint("app-", i/own)
+			w.Apply(ct.Node(name, fmt.Sprintf("cpu=%d memory=64Gi", 16<<(i%3)), fmt.Sprint("zone=", i%2)))
+			w.Apply(ct.Pod(name, fmt.Sprintf("cpu=%d", 1+i%7), ct.On(name), ct.Label("app", app), ct.Avoids(app, v1.LabelHostname)))
+		}
+		w.Apply(ct.Pod("new", "cpu=1", ct.Label("app", "app-5"), ct.Avoids("app-5", v1.LabelHostname)))
+		w.Settle()
+		u := w.Unit("new")
+		class, view := u.Sets[0].Class, ranking.View{Claimant: w.Reservations.Claimant(u, time.Time{}, false)}
+		w.Classes.Refresh(class)
+		r, _ := w.Placer.Rankings.For(t.Context(), class, view, ct.Start, func() bool { return false })
+		// Each of its own pods counts as avoided, and as objecting.
+		ct.Expect(t, fmt.Sprint("found, scored and counted among ", nodes), fmt.Sprint(r.Best() != nil, r.Scored(), r.Counted()), fmt.Sprint(true, own+1, 2*own))
+	}
+}

@@ -40,7 +40,7 @@ func (r rig) gang() *workload.Gang { return r.Gang(ct.Key("g")) }
 func (r rig) add(state workload.State, requests string, options ...ct.Option) *workload.Pod {
 	obj := ct.Pod("p", requests, options...)
 	if r.classes[requests] == nil {
-		r.classes[requests] = &class.Class{Request: cluster.RequestOf(obj), MayPreempt: true}
+		r.classes[requests] = &class.Class{Request: cluster.RequestOf(obj), MayPreempt: true, Family: &class.Family{}}
 	}
 	p := &workload.Pod{Scheduler: workload.ThisInstance, Class: r.classes[requests]}
 	r.Add(p, obj)
