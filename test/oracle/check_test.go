@@ -113,15 +113,34 @@ func (c *cluster) checkScore(p *podRecord, node string, v *verdict) error {
 	if err != nil {
 		return reject(errRefused, p, "a plugin fails: %v", err)
 	}
-	best, worst := scores[0], scores[len(scores)-1]
-	chosen := scores[slices.IndexFunc(scores, func(s fwk.NodePluginScores) bool { return s.Name == node })]
-	if chosen.TotalScore < best.TotalScore {
+	best, worst, chosen := scores[0], scores[len(scores)-1], scoresOf(node, scores)
+	if chosen.TotalScore < best.TotalScore && !c.isBestByCount(p, node, v) {
 		return reject(errNotBest, p, "among %d feasible nodes\n  %s\n  %s", len(scores), formatScores(chosen), formatScores(best))
 	}
 	if worst.TotalScore < best.TotalScore {
 		c.tally["placed where the score mattered"]++
 	}
 	return nil
+}
+
+// isBestByCount reports whether a node has the top score once PodTopologySpread, which weighs a pod by the number
+// of feasible nodes, also counts some that refuse only the pod's claims. Past maxAsked, Stencil does not ask each.
+func (c *cluster) isBestByCount(p *podRecord, node string, v *verdict) bool {
+	const maxAsked = 100
+	for i := range v.lackClaims {
+		if len(v.feasible)+i+1 <= maxAsked {
+			continue
+		}
+		scores, err := c.upstream.score(p.Pod, v, v.lackClaims[:i+1]...)
+		if err == nil && scoresOf(node, scores).TotalScore == scores[0].TotalScore {
+			return true
+		}
+	}
+	return false
+}
+
+func scoresOf(node string, all []fwk.NodePluginScores) fwk.NodePluginScores {
+	return all[slices.IndexFunc(all, func(s fwk.NodePluginScores) bool { return s.Name == node })]
 }
 
 func (c *cluster) checkWait(p *podRecord, d scheduler.Decision) error {

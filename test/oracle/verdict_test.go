@@ -9,10 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	plugin "k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 )
+
+var claimPlugins = []string{plugin.VolumeRestrictions, plugin.NodeVolumeLimits, plugin.VolumeBinding, plugin.VolumeZone, plugin.DynamicResources}
 
 // A verdict is what upstream's filters say of one pod on every node.
 type verdict struct {
+	// lackClaims are the nodes that one of the claimPlugins refuses.
+	lackClaims []fwk.NodeInfo
+
 	state     fwk.CycleState
 	feasible  []fwk.NodeInfo
 	diagnosis framework.Diagnosis
@@ -62,6 +68,9 @@ func (u *upstream) filter(pod *v1.Pod) *verdict {
 			v.feasible = append(v.feasible, info)
 		case status.IsRejected():
 			v.diagnosis.NodeToStatus.Set(name, status)
+			if slices.Contains(claimPlugins, status.Plugin()) {
+				v.lackClaims = append(v.lackClaims, info)
+			}
 		default:
 			v.err = status.AsError()
 		}
@@ -69,9 +78,9 @@ func (u *upstream) filter(pod *v1.Pod) *verdict {
 	return v
 }
 
-// score runs the second half. It returns the feasible nodes, best first.
-func (u *upstream) score(pod *v1.Pod, v *verdict) ([]fwk.NodePluginScores, error) {
-	if status := u.framework.RunPreScorePlugins(u.ctx, v.state, pod, v.feasible); !status.IsSuccess() {
+// score runs the second half. It returns the feasible nodes, best first. PreScore is also shown the counted ones.
+func (u *upstream) score(pod *v1.Pod, v *verdict, counted ...fwk.NodeInfo) ([]fwk.NodePluginScores, error) {
+	if status := u.framework.RunPreScorePlugins(u.ctx, v.state, pod, slices.Concat(v.feasible, counted)); !status.IsSuccess() {
 		return nil, status.AsError()
 	}
 	scores, status := u.framework.RunScorePlugins(u.ctx, v.state, pod, v.feasible)
@@ -111,16 +120,16 @@ func (u *upstream) hasClaims(pod *v1.Pod) bool {
 
 // claimNames returns the names of the pod's PersistentVolumeClaims.
 func claimNames(pod *v1.Pod) []string {
-	var names []string
+	var claims []string
 	for _, volume := range pod.Spec.Volumes {
 		switch {
 		case volume.PersistentVolumeClaim != nil:
-			names = append(names, volume.PersistentVolumeClaim.ClaimName)
+			claims = append(claims, volume.PersistentVolumeClaim.ClaimName)
 		case volume.Ephemeral != nil:
-			names = append(names, pod.Name+"-"+volume.Name)
+			claims = append(claims, pod.Name+"-"+volume.Name)
 		}
 	}
-	return names
+	return claims
 }
 
 func formatScores(scores fwk.NodePluginScores) string {
