@@ -31,11 +31,11 @@ func TestEveryMatchIsFoundFromEitherSideUntilItIsRemoved(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	var (
-		objects     Objects[int]
-		selectors   Selectors[int]
-		all         []object
-		selections  []Selection
-		removals []func()
+		objects    Objects[int]
+		selectors  Selectors[int]
+		all        []object
+		selections []Selection
+		removals   []func()
 	)
 	const count, removed = 300, 100
 	for i := range count {

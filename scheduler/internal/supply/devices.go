@@ -155,14 +155,14 @@ func (inv *Inventory) hold(h holder, allocation *resourcev1.AllocationResult) {
 		return
 	}
 	// An allocation that passes from pending to written changes nothing.
-	matters := !(len(was) == 0 && same(now, twin) || len(now) == 0 && same(was, twin))
+	passes := len(was) == 0 && same(now, twin) || len(now) == 0 && same(was, twin)
 	names := sets.New[poolName]()
 	for _, a := range slices.Concat(was, now) {
 		names.Insert(poolName{a.Driver, a.Pool})
 	}
 	for name := range names {
 		own := slices.DeleteFunc(slices.Clone(now), func(a Allocated) bool { return poolName{a.Driver, a.Pool} != name })
-		inv.changePool(name, matters, func(p *pool) { setOrDelete(p.held, h, own) })
+		inv.changePool(name, !passes, func(p *pool) { setOrDelete(p.held, h, own) })
 	}
 	setOrDelete(inv.held, h, now)
 }

@@ -22,10 +22,13 @@ func untidy(s bench.Settings) []bench.Scenario {
 	mixed.Nodes, mixed.Neighbours = mixed.Nodes/10, mixed.Neighbours/10
 	besideSmall(&churn, mixed)
 
-	spec := plain(s)
-	spec.Unlike, spec.Pods = true, 2*s.Pods
-	unlike := decide(s, "unlike", "Nodes that all differ", spec, atLeast(200, offline.Rate, kube))
-	unlike.Method += " Each node has 30 of 60 images, up to 2 soft taints and any of 6 labels. Each pod has 4 images and prefers 3 labels."
+	unlike := func(name, title string, grouped bool, target results.Target) bench.Scenario {
+		spec := plain(s)
+		spec.Unlike, spec.Grouped, spec.Pods = true, grouped, 2*s.Pods
+		scenario := decide(s, name, title, spec, target)
+		scenario.Method += " Each node has 30 of 60 images, up to 2 soft taints and any of 6 labels. Each pod has 4 images and prefers 3 labels."
+		return scenario
+	}
 
 	const reserved = " Claims are reserved but not written."
 	withClaims := func(name, title, method string, claims synthetic.Claims, podsPerNode int, times float64) bench.Scenario {
@@ -40,7 +43,9 @@ func untidy(s bench.Settings) []bench.Scenario {
 	}
 	devices := fmt.Sprintf("Each node has %d DRA devices, and each pod claims one.", synthetic.DevicesPerNode)
 	return []bench.Scenario{
-		churn, unlike,
+		churn,
+		unlike("unlike", "Nodes that all differ, and one template after another", true, atLeast(200, offline.Rate, kube)),
+		unlike("unlike-mixed", "Nodes that all differ, and templates that take turns", false, shown(offline.Rate, kube)),
 		withClaims("bound-volumes", "Bound local volumes", "Each pod has a volume on one node.", synthetic.BoundVolumes, 1, 20),
 		withClaims("free-volumes", "Free local volumes", "Each node has one free volume, and each pod claims one.", synthetic.FreeVolumes, 1, 20),
 		withClaims("devices", "Filling all devices", devices, synthetic.FreeDevices, synthetic.DevicesPerNode, 10),
