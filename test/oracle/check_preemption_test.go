@@ -8,10 +8,12 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/preemption"
+	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
@@ -172,18 +174,17 @@ func (c *cluster) options(p *podRecord, v *verdict) []option {
 }
 
 // ordered reports whether upstream has just one order for the possible victims
-// on a node. It has several when two of one priority have not started.
+// on a node. It has several when two of one priority have not started, or did so at once.
 func (c *cluster) ordered(p *podRecord, node string) bool {
-	unstarted := sets.New[int32]()
-	for _, other := range c.lowerOn(p, node) {
-		if other.Status.StartTime == nil {
-			if unstarted.Has(other.priority()) {
-				return false
-			}
-			unstarted.Insert(other.priority())
-		}
+	type rank struct {
+		priority int32
+		started  int64
 	}
-	return true
+	pods, ranks := c.lowerOn(p, node), sets.New[rank]()
+	for _, other := range pods {
+		ranks.Insert(rank{other.priority(), ptr.Deref(other.Status.StartTime, metav1.Time{}).Unix()})
+	}
+	return ranks.Len() == len(pods)
 }
 
 // exactOption repeats upstream's choice on one node with a new cycle for each
