@@ -180,8 +180,8 @@ var messageForm = regexp.MustCompile(`^0/\d+ nodes are available: \S.*\.`)
 // checkMessage compares the counts only if they must be fresh. A pod that joins
 // a sleeping class may be given what was found for an earlier one.
 func (c *cluster) checkMessage(p *podRecord, d scheduler.Decision, v *verdict) error {
-	message, fresh := d.Message, d.Path == "scan" || !c.waited.Has(kin(p))
-	c.waited.Insert(kin(p))
+	message := d.Message
+	fresh := !slices.ContainsFunc(c.pods, func(other *podRecord) bool { return other.due() && other.reason != "" && kin(other) == kin(p) })
 	if c.upstream.hasClaims(p.Pod) {
 		return nil
 	}
