@@ -185,6 +185,35 @@ func TestAnotherQueuesPriorityDoesNotTakeAPreemptorsRoom(t *testing.T) {
 	w.wantEvicted(victims{"low": 1})
 }
 
+func TestAPodThatKeepsLosingWhatItReclaimsPausesForLongerEachTime(t *testing.T) {
+	w := newWorld(t)
+	w.lingering = true
+	w.nodes(1, "2")
+	w.queue("owner", queueSpec{Guarantee: cpus("2")})
+	w.queue("borrower", queueSpec{})
+	w.submit("squatter", 1, cpu("2"), inQueue("borrower"))
+	w.settle()
+	w.submit("low", 1, cpu("2"), inQueue("owner"))
+	w.settle()
+	// Each time, a pod that names its node comes before the room is free.
+	lose := func() {
+		w.submit("squatter", 1, cpu("2"), inQueue("borrower"), fixture.On("node-0"))
+		w.reap()
+		w.settle()
+	}
+	for range 3 {
+		lose()
+	}
+	for evicted, pause := 3, time.Minute; evicted < 6; evicted, pause = evicted+1, 2*pause {
+		w.wait(pause - time.Second)
+		w.wantEvicted(victims{"squatter": evicted})
+		w.wantWaiting("low", 1, v1.PodReasonUnschedulable, "so it pauses")
+		w.wait(time.Second)
+		w.wantEvicted(victims{"squatter": evicted + 1})
+		lose()
+	}
+}
+
 func TestAPodInAFullQueuePreemptsALowerOneThatWasStillReclaiming(t *testing.T) {
 	w := lent(t, queueSpec{}, queueSpec{Capability: cpus("2")})
 	w.lingering = true

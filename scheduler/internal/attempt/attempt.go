@@ -56,6 +56,8 @@ type History struct {
 	// The search for room to reserve is dear, so it is repeated only at nextDrain, or once another reservation has ended.
 	nextDrain        time.Time
 	starvationsEnded int
+
+	reclaims reclaims
 }
 
 // Outcome is what came of an attempt. One of Binds, Refusal and Err is set.
@@ -138,7 +140,7 @@ func (a *Attempt) start(ctx context.Context, s *placement.Search, plan *placemen
 	return Outcome{Binds: a.binds}
 }
 
-// provision has the claims made that members share, and holds the gang's room
+// provision has some members' claims made, and holds the gang's room
 // meanwhile. The next attempt then judges every member in full, so all bind or none.
 func (a *Attempt) provision(ctx context.Context, plan *placement.Plan) Outcome {
 	plan.Suspend()

@@ -34,6 +34,8 @@ type failure struct {
 	resolvable int
 	preemption string
 	hopeless   preemption.Failure
+	// reclaimsLater is set if only the pause after earlier reclaims keeps the unit from another.
+	reclaimsLater bool
 }
 
 // preempt reports true if evictions will make room, whether they are new or under way.
@@ -61,12 +63,19 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 		f.search.Obstacles.Disturbed = f.search.Obstacles.Disturbed || plan != nil
 		return Outcome{}, false
 	}
+	if next := f.history.reclaims.next; plan.Reclaims && f.began.Before(next) {
+		f.hopeless.ChangesAt, f.reclaimsLater = next, true
+		return Outcome{}, false
+	}
 	nodes, moved := f.nominate(plan.Rooms, plan.Reclaims)
 	first, _ := f.State.Reservations.OfPod(plan.Rooms[0].Pod)
 	f.State.SetVictims(first, plan.Victims)
 	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
 	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
 	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Preempted() }) {
+		if plan.Reclaims {
+			outcome.History.reclaims.note(f.began)
+		}
 		outcome.Evictions = f.evictions(plan)
 		f.State.MarkVictims(ctx, plan.Victims)
 		outcome.Displaced = f.displace(nodes)
@@ -165,5 +174,5 @@ func (f *failure) awaitVictims(nodes []*cluster.Node, forGang string) Outcome {
 	f.search.Refresh()
 	refused := refusal.Of(f.search, &obstacles, reason, message)
 	refused.AwaitsVictims(nodes)
-	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: f.unaided.Disturbed}
+	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: f.unaided.Disturbed, History: History{reclaims: f.history.reclaims}}
 }

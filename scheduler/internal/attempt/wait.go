@@ -3,6 +3,7 @@ package attempt
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -147,6 +148,8 @@ func (f *failure) offLimits() string {
 	var notes []string
 	s := f.search
 	switch queue := s.Queue(); {
+	case f.reclaimsLater:
+		notes = append(notes, fmt.Sprintf("It has reclaimed room %d times and lost it, so it pauses before it does so again.", f.history.reclaims.count))
 	case queue.WouldReclaimFromDefault(s.LeastDemand(), s.Replaced(s.LeastDemand())):
 		notes = append(notes, "The pods of queue default are never reclaimed, as it has no Queue object: create one named default to allow that.")
 	case f.hopeless.TooYoung:
