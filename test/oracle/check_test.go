@@ -180,8 +180,8 @@ var messageForm = regexp.MustCompile(`^0/\d+ nodes are available: \S.*\.`)
 // checkMessage compares the counts only if they must be fresh. A pod that joins
 // a sleeping class may be given what was found for an earlier one.
 func (c *cluster) checkMessage(p *podRecord, d scheduler.Decision, v *verdict) error {
-	message := d.Message
-	fresh := !slices.ContainsFunc(c.pods, func(other *podRecord) bool { return other.due() && other.reason != "" && kin(other) == kin(p) })
+	message, fresh := d.Message, !c.waited.Has(kin(p))
+	c.waited.Insert(kin(p))
 	if c.upstream.hasClaims(p.Pod) {
 		return nil
 	}
@@ -213,7 +213,9 @@ func (c *cluster) untried(p *podRecord) bool {
 
 // checkRest judges the claim that nothing is left to try.
 func (c *cluster) checkRest() error {
+	c.waited.Clear()
 	for _, p := range c.podsWhere((*podRecord).due) {
+		c.waited.Insert(kin(p))
 		switch {
 		case slices.Contains(c.displaced, p):
 			return reject(errNomination, p, "it was never told that it is displaced")

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	corev1defaults "k8s.io/kubernetes/pkg/apis/core/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 	"k8s.io/utils/ptr"
@@ -47,7 +48,8 @@ type cluster struct {
 
 	objects   map[types.UID]stored
 	version   int
-	displaced []*podRecord // lost their nomination and are yet to be told
+	displaced []*podRecord     // lost their nomination and are yet to be told
+	waited    sets.Set[string] // the kin of the pods that waited at the last rest, or have since
 	history   history
 	tally     tally
 	err       error
@@ -69,6 +71,7 @@ func newCluster(ctx context.Context, config string, seed uint64) (*cluster, erro
 		record:  newRecord(),
 		clock:   clocktesting.NewFakeClock(epoch),
 		objects: map[types.UID]stored{},
+		waited:  sets.New[string](),
 		tally:   tally{},
 	}
 	var err error

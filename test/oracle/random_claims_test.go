@@ -31,6 +31,7 @@ var claimKinds = []func(*world, *v1.Pod){
 	func(w *world, pod *v1.Pod) { w.mountShared(pod, v1.ReadWriteOnce) },
 	func(w *world, pod *v1.Pod) { w.mountShared(pod, v1.ReadWriteOncePod) },
 	func(w *world, pod *v1.Pod) { w.mountOwn(pod, pick(w.dice, localClass, localClass, provisionedClass)) },
+	(*world).mountChosen,
 	(*world).mountEphemeral,
 	func(w *world, pod *v1.Pod) { w.mountOwn(pod, meteredClass) },
 	(*world).useDevices,
@@ -52,10 +53,14 @@ func (w *world) addClasses() {
 }
 
 // addLocalVolume gives each volume a size of its own, so that a claim has one best match.
-func (w *world) addLocalVolume() {
+func (w *world) addLocalVolume() { w.addLocalVolumeFor(nil) }
+
+func (w *world) addLocalVolumeFor(claim *v1.ObjectReference) {
 	name := w.newName("local-")
 	key, value := w.randomPlace()
-	w.put(fixture.Volume(name, localClass, fmt.Sprint(pick(w.dice, 1, 1, 2, 8)<<20+w.serial, "Ki"), key, value))
+	pv := fixture.Volume(name, localClass, fmt.Sprint(pick(w.dice, 1, 1, 2, 8)<<20+w.serial, "Ki"), key, value)
+	pv.Labels, pv.Spec.ClaimRef = map[string]string{"model": pick(w.dice, deviceModels...)}, claim
+	w.put(pv)
 	w.stock = append(w.stock, name)
 }
 
@@ -134,6 +139,19 @@ func (w *world) mountShared(pod *v1.Pod, mode v1.PersistentVolumeAccessMode) {
 
 func (w *world) mountOwn(pod *v1.Pod, class string) {
 	claim := fixture.Claim(pod.Namespace, w.newName("own-"), class)
+	fixture.Mounts(claim.Name)(pod)
+	w.create(pod)
+	w.own(pod, claim)
+}
+
+// mountChosen mounts a claim that selects local volumes by a label, or for which one has been set aside.
+func (w *world) mountChosen(pod *v1.Pod) {
+	claim := fixture.Claim(pod.Namespace, w.newName("own-"), localClass)
+	if w.chance(50) {
+		claim.Spec.Selector = fixture.Selector("model", pick(w.dice, deviceModels...))
+	} else {
+		w.soon(func() { w.addLocalVolumeFor(&v1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name}) })
+	}
 	fixture.Mounts(claim.Name)(pod)
 	w.create(pod)
 	w.own(pod, claim)

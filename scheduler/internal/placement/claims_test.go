@@ -2,6 +2,7 @@ package placement_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
@@ -20,7 +21,7 @@ var localClass = &storagev1.StorageClass{
 func localVolume(node string) *v1.PersistentVolume {
 	here := v1.NodeSelectorRequirement{Key: v1.LabelHostname, Operator: v1.NodeSelectorOpIn, Values: []string{node}}
 	return &v1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: node, ResourceVersion: "1"},
+		ObjectMeta: metav1.ObjectMeta{Name: node, ResourceVersion: "1", Labels: map[string]string{"node": node}},
 		Spec: v1.PersistentVolumeSpec{
 			StorageClassName: localClass.Name, Capacity: ct.List("storage=1Gi"),
 			NodeAffinity: &v1.VolumeNodeAffinity{Required: &v1.NodeSelector{NodeSelectorTerms: []v1.NodeSelectorTerm{{MatchExpressions: []v1.NodeSelectorRequirement{here}}}}},
@@ -45,6 +46,23 @@ func withVolume(name, volumeName string) []any {
 	})}
 }
 
+// setAside returns the volume of node small-N, for the claim pN.
+func setAside(node string) any {
+	pv := localVolume(node)
+	pv.Spec.ClaimRef = &v1.ObjectReference{Namespace: ct.Namespace, Name: strings.Replace(node, "small-", "p", 1)}
+	return pv
+}
+
+func selecting(name, node string) []any {
+	objects := withVolume(name, "")
+	// No two selectors are the same, so the pods share no answers.
+	unlike := metav1.LabelSelectorRequirement{Key: name, Operator: metav1.LabelSelectorOpDoesNotExist}
+	objects[0].(*v1.PersistentVolumeClaim).Spec.Selector = &metav1.LabelSelector{
+		MatchLabels: map[string]string{"node": node}, MatchExpressions: []metav1.LabelSelectorRequirement{unlike},
+	}
+	return objects
+}
+
 func TestThePluginsAreAskedAboutNoNodeThatCannotServeAClaim(t *testing.T) {
 	const nodes, pods = 300, 20
 	for name, c := range map[string]struct {
@@ -53,9 +71,11 @@ func TestThePluginsAreAskedAboutNoNodeThatCannotServeAClaim(t *testing.T) {
 		// placed is how many of twice the pods find a node. Those that share a bound volume all do.
 		placed int
 	}{
-		"bound volumes": {func(node string) any { return localVolume(node) }, withVolume, 2 * pods},
-		"free volumes":  {func(node string) any { return localVolume(node) }, func(name, _ string) []any { return withVolume(name, "") }, pods},
-		"devices":       {func(node string) any { return ct.Devices(node, 1) }, func(name, _ string) []any { return ct.WithDevice(name, "cpu=1") }, pods},
+		"bound volumes":     {func(node string) any { return localVolume(node) }, withVolume, 2 * pods},
+		"free volumes":      {func(node string) any { return localVolume(node) }, func(name, _ string) []any { return withVolume(name, "") }, pods},
+		"volumes set aside": {setAside, func(name, _ string) []any { return withVolume(name, "") }, pods},
+		"selected volumes":  {func(node string) any { return localVolume(node) }, selecting, pods},
+		"devices":           {func(node string) any { return ct.Devices(node, 1) }, func(name, _ string) []any { return ct.WithDevice(name, "cpu=1") }, pods},
 	} {
 		// The nodes that have nothing to offer are the larger, and so would come first.
 		w, small := ct.New(t, ct.Nodes(nodes, "cpu=64"), localClass), func(i int) string { return fmt.Sprint("small-", i%pods) }
@@ -77,5 +97,24 @@ func TestThePluginsAreAskedAboutNoNodeThatCannotServeAClaim(t *testing.T) {
 		if asked > 3*pods {
 			t.Errorf("%s: the plugins were asked about %d nodes for %d pods", name, asked, 2*pods)
 		}
+	}
+}
+
+func TestTheNodeWhoseVolumeScoresBestIsFoundWithoutAskingTheRest(t *testing.T) {
+	w := ct.New(t, localClass)
+	for i := range 300 {
+		name := fmt.Sprint("n", i)
+		pv := localVolume(name)
+		if i == 123 {
+			pv.Spec.Capacity = ct.List("storage=100Gi")
+		}
+		w.Apply(ct.Node(name, fmt.Sprint("cpu=", 64-i%2)), pv)
+	}
+	w.Apply(withVolume("p", ""))
+	w.Settle()
+	s := w.Search("p", nil)
+	ct.Expect(t, "node", s.Find(placement.Approach{}).Assignments[0].Node.Name, "n123")
+	if s.Asked() > 3 {
+		t.Errorf("the plugins were asked about %d nodes", s.Asked())
 	}
 }

@@ -27,9 +27,9 @@ const (
 // change, but tables, and whatever takes a Node, belong to the scheduling loop.
 type Inventory struct {
 	cluster *cluster.Cluster
-	// volumeScores are VolumeBinding's, by the percentage of a volume that is claimed.
-	volumeScores []int64
-	tables       *lru.Cache
+	// bestScores are the most that VolumeBinding gives if some percentage of a volume is claimed, or more.
+	bestScores []int32
+	tables     *lru.Cache
 
 	mu sync.Mutex
 	volumes
@@ -48,9 +48,13 @@ type change struct {
 	size int64
 }
 
-// NewInventory returns one that is empty.
+// NewInventory returns one that is empty. The scores are VolumeBinding's, by the percentage of a volume that is claimed.
 func NewInventory(c *cluster.Cluster, volumeScores []int64) *Inventory {
-	return &Inventory{cluster: c, volumeScores: volumeScores, tables: lru.New(maxTables), volumes: newVolumes(), devices: newDevices()}
+	inv := &Inventory{cluster: c, tables: lru.New(maxTables), volumes: newVolumes(), devices: newDevices()}
+	for percent := range volumeScores {
+		inv.bestScores = append(inv.bestScores, int32(slices.Max(volumeScores[percent:])))
+	}
+	return inv
 }
 
 // Update takes an informer's event. before is nil for an addition, and after for a deletion.

@@ -1,12 +1,12 @@
 package supply
 
 import (
-	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -36,6 +36,8 @@ type VolumeClaim struct {
 	Name  types.NamespacedName
 	Class string
 	Size  int64
+	// Selector may be nil.
+	Selector labels.Selector
 	// Anywhere is set if a node may serve it without a free volume or a capacity that is large enough.
 	Anywhere bool
 	// Promised is set if a volume, of any size, may have been set aside for it.
@@ -96,8 +98,10 @@ type Table struct {
 	cursor      cluster.Cursor
 	nodeVersion uint32
 
-	open  nodeset.Set
+	open nodeset.Set
+	// hope bounds the score of every node, and hopes that of some more closely.
 	hope  int32
+	hopes nodeset.Partition[int32]
 	known nodeset.Partition[Verdict]
 	// elsewhere is the refusal of the nodes that were never open, once one has been asked about.
 	elsewhere *fwk.Status
@@ -139,26 +143,38 @@ func (t *Table) startAfresh() {
 	if need.FreeDevices > 0 {
 		t.open.Keep(inv.withFreeDevices(need.FreeDevices))
 	}
-	for _, claim := range need.Volumes {
-		nodes, largest := inv.spaceFor(claim)
-		if !claim.Anywhere {
-			t.open.Keep(nodes)
-		}
-		t.largest[claim.Class], t.hope = largest, max(t.hope, inv.bestScore(claim, largest))
+	if len(need.Volumes) > 0 {
+		t.openForVolumes()
 	}
 }
 
-// bestScore is the most that a claim scores in a space up to some size.
-func (inv *Inventory) bestScore(claim VolumeClaim, largest int64) int32 {
-	var least int64
-	switch {
-	case claim.Promised || claim.Size > math.MaxInt64/100:
-	case largest <= 0:
-		return 0
-	default:
-		least = min(100, 100*claim.Size/largest)
+// openForVolumes closes the nodes without space for some claim, and bounds the score of each by its spaces.
+func (t *Table) openForVolumes() {
+	inv, byScore := t.inv, make([]nodeset.Set, len(t.inv.bestScores))
+	for _, claim := range t.need.Volumes {
+		var (
+			nodes   nodeset.Set
+			largest int64
+		)
+		if claim.Promised {
+			nodes = inv.reachOfPromised(claim.Name)
+			byScore[inv.bestScore(claim, 0)].Add(inv.cluster.Existing())
+		}
+		for at, size := range inv.spacesFor(claim) {
+			if largest = max(largest, size); size >= claim.Size {
+				at.addNodes(&nodes, inv.cluster)
+				at.addNodes(&byScore[inv.bestScore(claim, size)], inv.cluster)
+			}
+		}
+		if !claim.Anywhere {
+			t.open.Keep(nodes)
+		}
+		t.largest[claim.Class], t.hope = max(t.largest[claim.Class], largest), max(t.hope, inv.bestScore(claim, largest))
 	}
-	return int32(slices.Max(inv.volumeScores[least:]))
+	for score, nodes := range slices.Backward(byScore) {
+		nodes.Drop(t.hopes.All())
+		t.hopes.PutList(nodes.List(), int32(score))
+	}
 }
 
 // CatchUp forgets the answers that a change may have outdated.
@@ -214,6 +230,7 @@ func (t *Table) followNodes() bool {
 func (t *Table) reopen(n *cluster.Node) {
 	was, open := t.Score(n.ID), n.Exists() && !slices.ContainsFunc(t.need.Within, func(r Reach) bool { return !r.has(n.Object) })
 	t.known.Delete(n.ID)
+	t.hopes.Delete(n.ID)
 	t.setOpen(n.ID, open, was)
 }
 
@@ -278,16 +295,19 @@ func (t *Table) Score(id cluster.NodeID) int32 {
 	switch {
 	case t == nil:
 		return 0
-	case t.known.Of(id) == nodeset.NoPart:
-		return t.hope
-	default:
+	case t.known.Of(id) != nodeset.NoPart:
 		return t.known.KeyOf(id).Score
+	case t.hopes.Of(id) != nodeset.NoPart:
+		return t.hopes.KeyOf(id)
+	default:
+		return t.hope
 	}
 }
 
 // Split parts the nodes of which the table says different things.
 func (t *Table) Split(s *nodeset.Splitter) {
 	s.BySet(t.open)
+	t.hopes.Split(s)
 	t.known.Split(s)
 }
 

@@ -1,12 +1,15 @@
 package supply
 
 import (
+	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/storage/volume"
@@ -19,7 +22,7 @@ type volumes struct {
 	byName  map[string]*space
 	byClass map[string]*located[*space]
 	// promised are the volumes that name a claim, by claim and by name.
-	promised   map[types.NamespacedName]sets.Set[string]
+	promised   map[types.NamespacedName]map[string]Reach
 	promisedTo map[string]types.NamespacedName
 	// reserved are the claims that pods have reserved, with the volumes that they had to choose from.
 	reserved map[types.NamespacedName]*reservation
@@ -27,9 +30,10 @@ type volumes struct {
 
 // space is a free volume, or a driver's capacity for new ones.
 type space struct {
-	class string
-	size  int64
-	reach Reach
+	class  string
+	size   int64
+	reach  Reach
+	labels labels.Set
 	// capacity is nil for a volume.
 	capacity *storagev1.CSIStorageCapacity
 }
@@ -42,14 +46,14 @@ type reservation struct {
 func newVolumes() volumes {
 	return volumes{
 		byName: map[string]*space{}, byClass: map[string]*located[*space]{}, reserved: map[types.NamespacedName]*reservation{},
-		promised: map[types.NamespacedName]sets.Set[string]{}, promisedTo: map[string]types.NamespacedName{},
+		promised: map[types.NamespacedName]map[string]Reach{}, promisedTo: map[string]types.NamespacedName{},
 	}
 }
 
 func (inv *Inventory) setVolume(pv *v1.PersistentVolume, exists bool) {
 	if claim, was := inv.promisedTo[pv.Name]; was {
 		delete(inv.promisedTo, pv.Name)
-		if inv.promised[claim].Delete(pv.Name).Len() == 0 {
+		if delete(inv.promised[claim], pv.Name); len(inv.promised[claim]) == 0 {
 			delete(inv.promised, claim)
 		}
 	}
@@ -57,10 +61,13 @@ func (inv *Inventory) setVolume(pv *v1.PersistentVolume, exists bool) {
 	switch ref := pv.Spec.ClaimRef; {
 	case !exists:
 	case ref == nil:
-		free = &space{class: volume.GetPersistentVolumeClass(pv), size: pv.Spec.Capacity.Storage().Value(), reach: OfVolume(pv)}
+		free = &space{class: volume.GetPersistentVolumeClass(pv), size: pv.Spec.Capacity.Storage().Value(), reach: OfVolume(pv), labels: pv.Labels}
 	default:
 		claim := types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
-		inv.promisedTo[pv.Name], inv.promised[claim] = claim, inv.promised[claim].Union(sets.New(pv.Name))
+		if inv.promised[claim] == nil {
+			inv.promised[claim] = map[string]Reach{}
+		}
+		inv.promisedTo[pv.Name], inv.promised[claim][pv.Name] = claim, OfVolume(pv)
 	}
 	inv.setSpace(pv.Name, free)
 }
@@ -120,7 +127,7 @@ func (inv *Inventory) HasVolumeFor(claim types.NamespacedName) bool {
 
 func (inv *Inventory) addVolumes(view *View, claims []VolumeClaim, node *v1.Node) {
 	for i, claim := range claims {
-		view.Volumes = append(view.Volumes, sets.List(inv.promised[claim.Name])...)
+		view.Volumes = slices.AppendSeq(view.Volumes, maps.Keys(inv.promised[claim.Name]))
 		if r := inv.reserved[claim.Name]; r != nil {
 			view.Volumes = append(view.Volumes, r.volumes...)
 		}
@@ -166,20 +173,45 @@ func (inv *Inventory) Reserve(need *Need, view *View, delta int) {
 	}
 }
 
-// spaceFor returns the nodes that may have space for a claim, and the largest space of its class.
-func (inv *Inventory) spaceFor(claim VolumeClaim) (nodes nodeset.Set, largest int64) {
-	class := inv.byClass[claim.Class]
-	if class == nil {
-		return nil, 0
+func (inv *Inventory) reachOfPromised(claim types.NamespacedName) (nodes nodeset.Set) {
+	if inv.reserved[claim] != nil { // Which volume it has been given is not known.
+		return slices.Clone(inv.cluster.Existing())
 	}
-	for at, spaces := range class.bySpot {
-		most := int64(-1)
-		for _, s := range spaces {
-			most = max(most, s.size)
+	for _, reach := range inv.promised[claim] {
+		reach.addNodes(&nodes, inv.cluster)
+	}
+	return nodes
+}
+
+// spacesFor yields the spots that have spaces which a claim may use, each with the size of the largest.
+func (inv *Inventory) spacesFor(claim VolumeClaim) iter.Seq2[spot, int64] {
+	return func(yield func(spot, int64) bool) {
+		class := inv.byClass[claim.Class]
+		if class == nil {
+			return
 		}
-		if largest = max(largest, most); most >= claim.Size {
-			at.addNodes(&nodes, inv.cluster)
+		for at, spaces := range class.bySpot {
+			most := int64(-1)
+			for _, s := range spaces {
+				if claim.Selector == nil || s.capacity != nil || claim.Selector.Matches(s.labels) {
+					most = max(most, s.size)
+				}
+			}
+			if most >= 0 && !yield(at, most) {
+				return
+			}
 		}
 	}
-	return nodes, largest
+}
+
+// bestScore is the most that a claim scores in a space up to some size.
+func (inv *Inventory) bestScore(claim VolumeClaim, largest int64) int32 {
+	switch {
+	case claim.Promised || claim.Size > math.MaxInt64/100:
+		return inv.bestScores[0]
+	case largest <= 0:
+		return 0
+	default:
+		return inv.bestScores[min(100, 100*claim.Size/largest)]
+	}
 }

@@ -9,6 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/ephemeral"
 	"k8s.io/component-helpers/storage/volume"
@@ -103,7 +104,10 @@ func (p *Plugins) addUnbound(b *needBuilder, claim *v1.PersistentVolumeClaim) {
 	}
 	class, err := p.listers.classes.Get(wanted.Class)
 	wanted.Promised = p.inventory.HasVolumeFor(wanted.Name)
-	wanted.Anywhere = err != nil || wanted.Promised || p.provisionsAnywhere(class, claim)
+	wanted.Anywhere = err != nil || p.provisionsAnywhere(class, claim)
+	if selector, err := metav1.LabelSelectorAsSelector(spec.Selector); spec.Selector != nil && err == nil {
+		wanted.Selector = selector
+	}
 	twice := slices.ContainsFunc(b.Volumes, func(other supply.VolumeClaim) bool { return other.Name == wanted.Name })
 	b.private = b.private || selected || twice || wanted.Promised || spec.VolumeName != ""
 	b.Volumes = append(b.Volumes, wanted)
