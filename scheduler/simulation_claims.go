@@ -33,8 +33,7 @@ func (c *claims) note(d decision.Bind) {
 	}
 }
 
-// provisionAwaited reports whether it has made any claims. It leaves that until
-// a pod may need them, since each volume makes the search for the next one slower.
+// provisionAwaited reports whether it has made any claims. It leaves that until a pod may need them.
 func (s *Simulation) provisionAwaited() bool {
 	c := &s.claims
 	if !c.awaited || len(c.unwritten) == 0 {

@@ -43,7 +43,7 @@ func (a *Attempt) barred(reason, format string, args ...any) *refusal.Refusal {
 }
 
 func (a *Attempt) provisioning() *refusal.Refusal {
-	return a.barred(v1alpha1.ReasonClaimsPending, "waiting for the volumes and devices that the gang's pods share to be ready")
+	return a.barred(v1alpha1.ReasonClaimsPending, "waiting for the volumes and devices of the gang's pods to be ready")
 }
 
 func (a *Attempt) groupGate(ctx context.Context) *refusal.Refusal {

@@ -49,8 +49,8 @@ func (d Bind) Annotations() map[string]string {
 	return map[string]string{v1alpha1.ChargedQueueAnnotation: d.ChargedQueue}
 }
 
-// Provision runs the PreBind of a member's claims, and does not bind it. Other
-// members share one of them, and can be judged only once it exists. Its outcome must be reported.
+// Provision runs the PreBind of a member's claims, and does not bind it. Its
+// gang is bound once all that it waits for exists. The outcome must be reported.
 type Provision struct {
 	Pod    *v1.Pod
 	Node   string

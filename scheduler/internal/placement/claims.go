@@ -40,11 +40,12 @@ type memberClaims struct {
 func (s *Search) beginClaims(m *member) (refusal *fwk.Status) {
 	pod := m.pod.Object
 	m.unwritten, m.shared, m.beside = upstream.Unwritten{}, upstream.Unwritten{}, nil
-	for i, earlier := range s.placed {
-		if earlier.unwritten.Empty() {
+	for i := 0; s.sharesClaims && i < len(s.placed); i++ {
+		earlier := s.placed[i].unwritten
+		if earlier.Empty() {
 			continue
 		}
-		pod = m.shared.AddShared(earlier.unwritten, pod)
+		pod = m.shared.AddShared(earlier, pod)
 		if m.beside == nil && m.shared.ForOneNode() {
 			m.beside = s.tx.Assignments[i].Node
 		}
@@ -69,10 +70,30 @@ func (s *Search) reserveClaims(m *member, n *cluster.Node) error {
 	if status := m.claims.Reserve(s.ctx, n); status != nil {
 		return status.AsError()
 	}
-	if s.sharesClaims {
+	if len(s.members) > 1 {
 		m.unwritten = m.claims.Unwritten(s.ctx, n.Object)
 	}
 	return nil
+}
+
+// toProvision returns the placed members whose claims others share, which have not been judged in full. Without any,
+// it returns those that have to wait for a driver: if that failed, the rest of the gang would run without them.
+func (s *Search) toProvision() (members []int) {
+	if len(s.placed) < 2 {
+		return nil
+	}
+	var slow []int
+	for i, m := range s.placed {
+		if s.sharesClaims && s.isShared(m) {
+			members = append(members, i)
+		} else if m.unwritten.AwaitsDriver() {
+			slow = append(slow, i)
+		}
+	}
+	if members == nil {
+		return slow
+	}
+	return members
 }
 
 // isShared reports whether another placed member was judged without one of this member's claims.

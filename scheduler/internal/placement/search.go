@@ -131,8 +131,8 @@ type Plan struct {
 	*state.Transaction
 	// Remainder is the room for minResources beyond the members.
 	Remainder []*reservation.Room
-	// Provision are the Assignments, by index, whose claims others share. If there
-	// are any, those others have not been judged in full, and the plan is only a forecast.
+	// Provision are the Assignments, by index, whose claims have to be made before any
+	// member is bound. If there are any, the plan is only a forecast.
 	Provision []int
 
 	members []*member
@@ -375,11 +375,7 @@ func (s *Search) plan() *Plan {
 		plan = &Plan{}
 	}
 	plan.Transaction, plan.Remainder, plan.members = s.tx, s.remainder, s.placed
-	for i, m := range s.placed {
-		if s.sharesClaims && s.isShared(m) {
-			plan.Provision = append(plan.Provision, i)
-		}
-	}
+	plan.Provision = s.toProvision()
 	return plan
 }
 

@@ -291,7 +291,7 @@ func (s *State) Unassume(ctx context.Context, p *Pod) string {
 	return node
 }
 
-// SetProvisioning notes whether claims that other members share are being made for a pod.
+// SetProvisioning notes whether a member's claims are being made while its gang waits.
 func (s *State) SetProvisioning(p *workload.Pod, provisioning bool) {
 	p.Provisioning = provisioning
 	if !provisioning {

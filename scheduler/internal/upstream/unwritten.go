@@ -13,6 +13,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/supply"
 )
 
 // Unwritten are the claims that Reserve has decided on, and that only PreBind
@@ -29,7 +31,8 @@ type Unwritten struct {
 // Unwritten returns the pod's claims that have yet to be written. They must be reserved on the node.
 func (c *Claims) Unwritten(ctx context.Context, node *v1.Node) (u Unwritten) {
 	// Errors are ignored: the same calls have just passed in the filter.
-	if plugin, log := c.plugins.volumeBinding, klog.FromContext(ctx); plugin != nil {
+	if plugin, log := c.plugins.volumeBinding, klog.FromContext(ctx); c.reserved != nil {
+		defer c.plugins.show(c.pod, c.reserved.view)()
 		if claims, err := plugin.Binder.GetPodVolumeClaims(log, c.pod); err == nil {
 			volumes, _, _ := plugin.Binder.FindPodVolumes(log, c.pod, claims, node)
 			for _, provision := range volumes.DynamicProvisions {
@@ -56,6 +59,13 @@ func (c *Claims) Unwritten(ctx context.Context, node *v1.Node) (u Unwritten) {
 		}
 	}
 	return u
+}
+
+// AwaitsDriver reports whether PreBind has to wait for a volume to be provisioned, or for a device's binding conditions. That can take minutes, or fail.
+func (u Unwritten) AwaitsDriver() bool {
+	return len(u.Volumes) > 0 || slices.ContainsFunc(u.Devices, func(claim *resourcev1.ResourceClaim) bool {
+		return slices.ContainsFunc(claim.Status.Allocation.Devices.Results, func(a supply.Allocated) bool { return len(a.BindingConditions) > 0 })
+	})
 }
 
 // deviceClaimName is empty for a claim that is yet to be made from its template.

@@ -62,7 +62,7 @@ type Pod struct {
 	Gang      *Gang
 	Scheduler Scheduler
 	State     State
-	// Provisioning is set while claims that other members share are being made for it.
+	// Provisioning is set while its claims are being made, and its gang waits for that.
 	Provisioning bool
 	// confirmed marks a member above its gang's minimum that may go ahead alone.
 	confirmed bool

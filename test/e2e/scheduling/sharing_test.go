@@ -89,6 +89,24 @@ func TestAGangThatSharesANewVolumeKeepsItsRoomAndStartsOnceThatIsMade(t *testing
 	s.provisionAndStart()
 }
 
+func TestNoMemberIsBoundUntilEachHasItsOwnVolume(t *testing.T) {
+	p := newPool(t)
+	p.addNode("a")
+	p.addNode("b")
+	class, group := p.addClass(fixture.DiskDriver), p.addGroup(2)
+	quick, slow := fixture.Claim(p.namespace, "quick", class), fixture.Claim(p.namespace, "slow", class)
+	p.create(quick, slow)
+	first, second := p.addPod("first", group, fixture.CPU("3"), fixture.Mounts(quick.Name)), p.addPod("second", group, fixture.CPU("3"), fixture.Mounts(slow.Name))
+
+	node := p.provision(quick)
+	p.await(quick, "is bound", func() bool { return quick.Status.Phase == v1.ClaimBound })
+	p.awaitWaiting(first, v1alpha1.ReasonClaimsPending)
+	p.WaitForPods(t, p.namespace, "", 0, harness.Bound)
+
+	p.awaitNode(second, p.provision(slow))
+	p.awaitNode(first, node)
+}
+
 func TestAGangWhoseSharedVolumeCannotBeMadeKeepsNoRoom(t *testing.T) {
 	s := newSharers(t)
 	failing, other := s.asker.Status.NominatedNodeName, s.other.Status.NominatedNodeName
