@@ -37,20 +37,21 @@ a target is only missed.`,
 		Example: `  stencil-sandbox bench --quick
   stencil-sandbox bench --list
   stencil-sandbox bench --scenarios 'decide-*' --contenders stencil
+  stencil-sandbox bench --scenarios scheduler-perf
   stencil-sandbox bench --scenarios backlog-deployments --contenders stencil --repeats 1 --profile`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := o.complete(); err != nil {
+			if err := o.complete(cmd.Context()); err != nil {
 				return err
 			}
-			scenarios, err := o.pick(catalogue(o.settings))
+			scenarios, leftOut, err := o.pick(catalogue(o.settings))
 			if err != nil {
 				return err
 			}
 			if o.list {
-				return list(cmd.OutOrStdout(), o, scenarios)
+				return list(cmd.OutOrStdout(), o, scenarios, leftOut)
 			}
-			results := &results.Report{Command: commandLine(cmd), Machine: machine(), Started: time.Now(), Caveats: o.caveats()}
+			results := &results.Report{Command: commandLine(cmd), Machine: machine(), Started: time.Now(), Caveats: o.caveats(), LeftOut: leftOut}
 			r := runner{options: o, progress: cmd.ErrOrStderr(), isolate: isolator(trial)}
 			return r.runAll(cmd.Context(), scenarios, results, cmd.OutOrStdout())
 		},
@@ -108,13 +109,17 @@ func save(results *results.Report, dir string) error {
 	return nil
 }
 
-func list(out io.Writer, o options, scenarios []Scenario) error {
+func list(out io.Writer, o options, scenarios []Scenario, leftOut results.LeftOut) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	_, _ = fmt.Fprintln(table, "SCENARIO\tROUNDS\tWORK\tCONTENDERS") // Flush reports a failed write.
 	for _, s := range scenarios {
 		_, _ = fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", s.Name, o.rounds(s), s.Title, strings.Join(s.contenderNames(), ","))
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	_, err := fmt.Fprint(out, leftOut)
+	return err
 }
 
 // commandLine is the command with the flags that bear on its figures.

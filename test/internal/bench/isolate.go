@@ -33,7 +33,7 @@ func trialCommand(catalogue Catalogue) *cobra.Command {
 			if err := json.NewDecoder(cmd.InOrStdin()).Decode(&t); err != nil {
 				return fmt.Errorf("reading the trial: %w", err)
 			}
-			picked, err := options{scenarios: []string{t.Scenario}, contenders: []string{t.Contender}}.pick(catalogue(t.Settings))
+			picked, _, err := options{scenarios: []string{t.Scenario}, contenders: []string{t.Contender}}.pick(catalogue(t.Settings))
 			if err != nil {
 				return err
 			}

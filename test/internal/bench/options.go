@@ -1,6 +1,8 @@
 package bench
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/stencil-scheduler/stencil/test/internal/bench/perfsuite"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
@@ -30,6 +33,8 @@ type options struct {
 	repeats               int
 	out                   string
 	list, profile         bool
+	// noSuite is why scheduler_perf was not found.
+	noSuite error
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -42,13 +47,19 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.settings.Pods, "pods", 0, "pods in a backlog; other counts scale with it (default: twice --nodes)")
 	flags.DurationVar(&o.settings.Window, "window", 2*time.Second, "how long kube-scheduler runs where only its rate is wanted; 0 has it place every pod")
 	flags.StringVar(&o.settings.Traces, "traces", "", "`folder` of Alibaba's cluster-trace-gpu-v2023, which adds the scenarios trace-*")
+	flags.StringVar(&o.settings.SchedulerPerf, "scheduler-perf", "", "`folder` of Kubernetes' test/integration/scheduler_perf, for the scenarios perf-* (default: that in Go's module cache)")
 	flags.BoolVar(&o.profile, "profile", false, "write CPU and heap profiles of Stencil, and of the API server in the admission scenarios")
 	flags.StringVar(&o.out, "out", "bin/bench", "directory for results.json, results.md, results.svg and profiles")
 }
 
 // complete fills in what follows from other flags and refuses what cannot run.
-func (o *options) complete() error {
+func (o *options) complete(ctx context.Context) (err error) {
 	s := &o.settings
+	if s.SchedulerPerf == "" {
+		if s.SchedulerPerf, err = perfsuite.Locate(ctx); err != nil {
+			o.noSuite = fmt.Errorf("scheduler_perf was not found, and --scheduler-perf names no folder: %w", err)
+		}
+	}
 	if s.Pods == 0 {
 		s.Pods = s.Nodes * fullPods / fullNodes
 	}
@@ -89,14 +100,24 @@ func (o options) rounds(scenario Scenario) int {
 	}
 }
 
-// pick returns the chosen scenarios, each with only the chosen contenders.
-func (o options) pick(all []Scenario) ([]Scenario, error) {
-	var scenarioNames, contenderNames []string
-	var picked []Scenario
+// pick returns the chosen scenarios, each with only the chosen contenders, and
+// apart from them those that cannot run.
+func (o options) pick(all []Scenario) (picked []Scenario, leftOut results.LeftOut, err error) {
+	var scenarioNames, mainNames, contenderNames []string
+	leftOut = results.LeftOut{}
+	if o.noSuite != nil && o.wants(Scenario{}) {
+		leftOut[o.noSuite.Error()] = []string{"perf-*"}
+	}
 	for _, scenario := range all {
-		scenarioNames = append(scenarioNames, scenario.Name)
-		if !matches(o.scenarios, scenario.Name) || (o.settings.Quick && len(o.scenarios) == 0 && scenario.QuickRounds == 0) {
+		scenarioNames = append(scenarioNames, scenario.names()...)
+		if !scenario.OnRequest {
+			mainNames = append(mainNames, cmp.Or(scenario.Group, scenario.Name))
+		}
+		if !o.wants(scenario) {
 			continue
+		}
+		if scenario.LeftOut != "" {
+			leftOut[scenario.LeftOut] = append(leftOut[scenario.LeftOut], scenario.Name)
 		}
 		contenderNames = append(contenderNames, scenario.contenderNames()...)
 		scenario.Contenders = slices.DeleteFunc(slices.Clone(scenario.Contenders), func(c Contender) bool { return !matches(o.contenders, c.Name) })
@@ -104,10 +125,24 @@ func (o options) pick(all []Scenario) ([]Scenario, error) {
 			picked = append(picked, scenario)
 		}
 	}
-	if err := allMatch("--scenarios", o.scenarios, scenarioNames); err != nil {
-		return nil, err
+	if err := allMatch("--scenarios", o.scenarios, scenarioNames, mainNames); err != nil {
+		return nil, nil, errors.Join(err, o.noSuite)
 	}
-	return picked, allMatch("--contenders", o.contenders, contenderNames)
+	if len(contenderNames) == 0 && !o.list {
+		return nil, nil, fmt.Errorf("nothing can run:%s", strings.TrimRight(leftOut.String(), "\n"))
+	}
+	return picked, leftOut, allMatch("--contenders", o.contenders, contenderNames, contenderNames)
+}
+
+func (o options) wants(s Scenario) bool {
+	if len(o.scenarios) == 0 {
+		return !s.OnRequest && (!o.settings.Quick || s.QuickRounds > 0)
+	}
+	return slices.ContainsFunc(s.names(), func(name string) bool { return matches(o.scenarios, name) })
+}
+
+func (s Scenario) names() []string {
+	return slices.DeleteFunc([]string{s.Name, s.Group}, func(name string) bool { return name == "" })
 }
 
 func (s Scenario) contenderNames() []string {
@@ -126,11 +161,12 @@ func matches(patterns []string, name string) bool {
 	})
 }
 
-func allMatch(flag string, patterns, names []string) error {
+// allMatch suggests the hints for a pattern that matches no name.
+func allMatch(flag string, patterns, names, hints []string) error {
 	var errs []error
 	for _, pattern := range patterns {
 		if !slices.ContainsFunc(names, func(name string) bool { return matches([]string{pattern}, name) }) {
-			known := slices.Compact(slices.Sorted(slices.Values(names)))
+			known := slices.Compact(slices.Sorted(slices.Values(hints)))
 			errs = append(errs, fmt.Errorf("%s: %q matches none of %s", flag, pattern, strings.Join(known, ", ")))
 		}
 	}

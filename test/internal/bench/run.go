@@ -66,7 +66,9 @@ func (r runner) once(ctx context.Context, scenario Scenario, contender Contender
 
 	began := time.Now()
 	if scenario.Isolated {
-		sample, err = r.isolate(ctx, trial{r.options.settings, scenario.Name, contender.Name, profiles})
+		settings := r.options.settings
+		settings.SchedulerPerf = "" // Reading it would add to the heap that is measured.
+		sample, err = r.isolate(ctx, trial{settings, scenario.Name, contender.Name, profiles})
 	} else {
 		sample, err = contender.Run(ctx, profiles)
 	}

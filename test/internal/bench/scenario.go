@@ -6,6 +6,7 @@
 //
 //   - scenarios lists what is measured and the targets, a file for each topic;
 //   - synthetic generates nodes and pods, and checks where they were placed;
+//   - perfsuite reads and plays the workloads of Kubernetes' scheduler_perf;
 //   - offline drives the schedulers with no API server;
 //   - online drives them, and admission, on a sandbox;
 //   - results judges the figures and writes them out.
@@ -31,11 +32,15 @@ type Settings struct {
 	Quick bool
 	// Traces is the folder of Alibaba's cluster-trace-gpu-v2023. Without it the scenarios that need it are left out.
 	Traces string
+	// SchedulerPerf is the folder of Kubernetes' scheduler_perf. The same goes for it.
+	SchedulerPerf string
 }
 
 // Scenario is one kind of work, the contenders for it, and their targets.
 type Scenario struct {
-	Name  string
+	Name string
+	// Group is a second name, which picks several scenarios at once.
+	Group string
 	Title string
 	// Method says what is done and what is timed.
 	Method string
@@ -47,6 +52,10 @@ type Scenario struct {
 	// Rounds is how often each contender runs. QuickRounds is the same for a
 	// quick run, which leaves the scenario out if it is 0.
 	Rounds, QuickRounds int
+	// OnRequest leaves it out unless it is asked for.
+	OnRequest bool
+	// LeftOut, if set, is why it cannot run. It then needs only its names.
+	LeftOut string
 	// Isolated has each run take place in a fresh process.
 	Isolated bool
 	// Teardown, if set, frees what the contenders kept from run to run.

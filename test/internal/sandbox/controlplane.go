@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -34,7 +35,11 @@ func (c *Cluster) startControlPlane(ctx context.Context) error {
 		return err
 	}
 	c.etcdURL = "https://" + etcd.String()
-	for _, p := range []*Process{c.etcd(etcd), c.apiServer(apiServer, etcd, networkArgs), c.kubelets()} {
+	processes := []*Process{c.etcd(etcd), c.apiServer(apiServer, etcd, networkArgs)}
+	if !c.opts.SkipKubelets {
+		processes = append(processes, c.kubelets())
+	}
+	for _, p := range processes {
 		if err := c.launch(ctx, p); err != nil {
 			return err
 		}
@@ -124,7 +129,7 @@ func (c *Cluster) controllerManager() *Process {
 		"--node-monitor-grace-period=" + validity.String(),
 		"--node-startup-grace-period=" + validity.String(),
 		"--node-monitor-period=1m",
-		"--controllers=*,-ttl-controller",
+		"--controllers=" + cmp.Or(strings.Join(c.opts.Controllers, ","), "*,-ttl-controller"),
 	}, c.opts.ControllerManagerArgs)
 	p.ready = func(ctx context.Context) error { return c.namespaceReady(ctx, metav1.NamespaceDefault) }
 	return p

@@ -54,6 +54,8 @@ type Options struct {
 	SkipInstall bool
 	// SkipPolicies leaves out "stencil policies enable".
 	SkipPolicies bool
+	// SkipKubelets leaves nodes and bound pods as they are written.
+	SkipKubelets bool
 	// Webhook enables webhook mode even if the API server has mutating policies.
 	Webhook bool
 	// ProxyServices lets the API server reach a webhook behind a Service; see RouteServicesTo.
@@ -63,6 +65,8 @@ type Options struct {
 	FeatureGates string
 	// APIServerArgs follow the sandbox's own arguments.
 	APIServerArgs []string
+	// Controllers, if set, are the only ones to run. They must include that for ServiceAccounts.
+	Controllers []string
 	// ControllerManagerArgs follow the sandbox's own arguments.
 	ControllerManagerArgs []string
 

@@ -27,9 +27,9 @@ const (
 	AllNodes
 )
 
-// requestsPerSecond replaces the default of 50, which would be all that a
+// RequestsPerSecond replaces the default of 50, which would be all that a
 // benchmark measures.
-const requestsPerSecond = 5000
+const RequestsPerSecond = 5000
 
 // Config returns the set-up's config file.
 func (s Setup) Config() *configv1.KubeSchedulerConfiguration {
@@ -48,7 +48,7 @@ func (s Setup) Config() *configv1.KubeSchedulerConfiguration {
 		TypeMeta: metav1.TypeMeta{APIVersion: configv1.SchemeGroupVersion.String(), Kind: "KubeSchedulerConfiguration"},
 		Profiles: []configv1.KubeSchedulerProfile{profile},
 	}
-	config.ClientConnection.QPS, config.ClientConnection.Burst = requestsPerSecond, requestsPerSecond
+	config.ClientConnection.QPS, config.ClientConnection.Burst = RequestsPerSecond, RequestsPerSecond
 	return config
 }
 

@@ -20,13 +20,14 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
-// patience bounds one run.
-const patience = 10 * time.Minute
+const usualPatience = 10 * time.Minute
 
 // lab is a sandbox with no scheduler yet.
 type lab struct {
 	*sandbox.Cluster
 	store *store
+	// patience bounds one run.
+	patience time.Duration
 }
 
 func newLab(ctx context.Context, policies bool, options ...func(*sandbox.Options)) (*lab, error) {
@@ -49,7 +50,7 @@ func newLab(ctx context.Context, policies bool, options ...func(*sandbox.Options
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	l := &lab{Cluster: c}
+	l := &lab{Cluster: c, patience: usualPatience}
 	if l.store, err = openStore(c); err != nil {
 		c.Stop()
 		return nil, errors.Join(err, os.RemoveAll(dir))
@@ -72,8 +73,8 @@ func (l *lab) guard(ctx context.Context, work func(context.Context) (results.Sam
 		select {
 		case err := <-l.Crashed():
 			fail(err)
-		case <-time.After(patience):
-			fail(fmt.Errorf("the run did not end within %s", patience))
+		case <-time.After(l.patience):
+			fail(fmt.Errorf("the run did not end within %s", l.patience))
 		case <-ctx.Done():
 		}
 	}()
@@ -86,13 +87,20 @@ func (l *lab) guard(ctx context.Context, work func(context.Context) (results.Sam
 
 // inFreshLab makes a contender that gets a new sandbox for each run, so that no
 // run inherits another's heap, history or backlog of controller work.
-func inFreshLab(name string, policies bool, run func(context.Context, *lab, bench.Profiles) (results.Sample, error), options ...func(*sandbox.Options)) bench.Contender {
+func inFreshLab(name string, policies bool, run labRun, options ...func(*sandbox.Options)) bench.Contender {
+	return inFreshLabFor(usualPatience, name, policies, run, options...)
+}
+
+type labRun func(context.Context, *lab, bench.Profiles) (results.Sample, error)
+
+func inFreshLabFor(patience time.Duration, name string, policies bool, run labRun, options ...func(*sandbox.Options)) bench.Contender {
 	return bench.Contender{Name: name, Run: func(ctx context.Context, profiles bench.Profiles) (results.Sample, error) {
 		l, err := newLab(ctx, policies, options...)
 		if err != nil {
 			return nil, err
 		}
 		defer l.close()
+		l.patience = patience
 		return l.guard(ctx, func(ctx context.Context) (results.Sample, error) { return run(ctx, l, profiles) })
 	}}
 }

@@ -85,25 +85,32 @@ func BindOnly() Scheduler {
 			return err
 		}
 		bind := func(pod *v1.Pod, node *v1.Node) error {
-			return client.CoreV1().Pods(pod.Namespace).Bind(ctx, &v1.Binding{
-				ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-				Target:     v1.ObjectReference{Kind: "Node", Name: node.Name},
-			}, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
+			return postBinding(ctx, client, metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, node.Name)
 		}
 		nodes := w.Solve()
 		if err := bind(synthetic.Probe(), w.Nodes[0]); err != nil {
 			return err
 		}
 
-		var config configv1alpha1.Scheduler
-		config.SetDefaults()
 		var binds errgroup.Group
-		binds.SetLimit(int(*config.MaxBindsInFlight))
+		binds.SetLimit(maxBindsInFlight())
 		for i, pod := range w.Pending {
 			binds.Go(func() error { return bind(pod, nodes[i]) })
 		}
 		return binds.Wait()
 	}}
+}
+
+func postBinding(ctx context.Context, client kubernetes.Interface, pod metav1.ObjectMeta, node string) error {
+	binding := &v1.Binding{ObjectMeta: pod, Target: v1.ObjectReference{Kind: "Node", Name: node}}
+	return client.CoreV1().Pods(pod.Namespace).Bind(ctx, binding, metav1.CreateOptions{FieldManager: v1alpha1.FieldManager})
+}
+
+// maxBindsInFlight is Stencil's default.
+func maxBindsInFlight() int {
+	var config configv1alpha1.Scheduler
+	config.SetDefaults()
+	return int(*config.MaxBindsInFlight)
 }
 
 func (l *lab) stencilClient(ctx context.Context) (kubernetes.Interface, error) {

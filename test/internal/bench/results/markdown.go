@@ -27,6 +27,7 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 			}
 		}
 	}
+	out.WriteString(r.LeftOut.String())
 	_, err := out.WriteTo(w)
 	return err
 }

@@ -4,8 +4,11 @@ package results
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -18,6 +21,19 @@ type Report struct {
 	// Caveats say how the run differs from the one that the targets are set for.
 	Caveats   []string   `json:"caveats,omitempty"`
 	Scenarios []Scenario `json:"scenarios"`
+	LeftOut   LeftOut    `json:"leftOut,omitempty"`
+}
+
+// LeftOut has the names of the scenarios that cannot run, by the reason.
+type LeftOut map[string][]string
+
+// String is a list for each reason, as text and as Markdown.
+func (l LeftOut) String() string {
+	var text strings.Builder
+	for _, reason := range slices.Sorted(maps.Keys(l)) {
+		fmt.Fprintf(&text, "\nLeft out: %s\n- %s\n", reason, strings.Join(l[reason], "\n- "))
+	}
+	return text.String()
 }
 
 // Scenario is what the contenders measured on one kind of work.

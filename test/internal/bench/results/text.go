@@ -46,6 +46,7 @@ func (r *Report) WriteSummary(w io.Writer) error {
 		}
 	}
 	var out bytes.Buffer
+	out.WriteString(r.LeftOut.String())
 	fmt.Fprintf(&out, "\nTargets: %d met, %d missed, %d not judged. The run took %s on %s.\n",
 		results[Met], results[Missed], results[NotJudged], r.took(), r.Machine)
 	align(&out, rows)
