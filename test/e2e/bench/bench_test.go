@@ -12,10 +12,10 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
-func TestATinyRunPlacesEveryPodAndReachesVerdicts(t *testing.T) {
+func run(t *testing.T, args ...string) results.Report {
+	t.Helper()
 	programs, dir := harness.Build(t), t.TempDir()
-	command := sandbox.Command(t.Context(), programs.Sandbox, "bench", "--out", dir,
-		"--scenarios", "decide-spread,backlog-templates", "--nodes", "30", "--pods", "60", "--repeats", "1", "--window", "0")
+	command := sandbox.Command(t.Context(), programs.Sandbox, append([]string{"bench", "--out", dir}, args...)...)
 	command.Env = append(command.Environ(), "PATH="+filepath.Dir(programs.Stencil))
 	harness.Run(t, command).Must(t)
 
@@ -27,6 +27,11 @@ func TestATinyRunPlacesEveryPodAndReachesVerdicts(t *testing.T) {
 	if err := json.Unmarshal(data, &report); err != nil {
 		t.Fatal(err)
 	}
+	return report
+}
+
+func TestATinyRunPlacesEveryPodAndReachesVerdicts(t *testing.T) {
+	report := run(t, "--scenarios", "decide-spread,backlog-templates", "--nodes", "30", "--pods", "60", "--repeats", "1", "--window", "0")
 	if len(report.Scenarios) != 2 {
 		t.Fatalf("got %d scenarios, want 2", len(report.Scenarios))
 	}
@@ -38,6 +43,18 @@ func TestATinyRunPlacesEveryPodAndReachesVerdicts(t *testing.T) {
 		}
 		if verdict := scenario.Verdicts[0]; verdict.Result == results.NotJudged {
 			t.Errorf("%s has no verdict: %+v", scenario.Name, verdict)
+		}
+	}
+}
+
+func TestAWorkloadOfSchedulerPerfRunsForEveryContender(t *testing.T) {
+	report := run(t, "--scenarios", "scheduler-perf", "--scheduler-perf", "testdata")
+	if len(report.Scenarios) != 1 || len(report.Scenarios[0].Series) != 3 || len(report.LeftOut) != 1 {
+		t.Fatalf("got %+v, want one scenario with 3 contenders, and one left out", report)
+	}
+	for _, series := range report.Scenarios[0].Series {
+		if sample := series.Samples[0]; sample["pods_bound"] != 6 || sample["binds_per_second"] == 0 {
+			t.Errorf("%s did not bind the 6 timed pods: %v", series.Contender, sample)
 		}
 	}
 }

@@ -42,6 +42,10 @@ func execute(t *testing.T, dir string, args ...string) (ran string, err error) {
 			Name: "failing", Metrics: metrics, Rounds: 2,
 			Contenders: []Contender{contender("broken", false, errors.New("no pod was placed")), contender("d", false, nil)},
 		}, {
+			Name: "large", Group: "suite", OnRequest: true, Metrics: metrics, Rounds: 1, Contenders: []Contender{contender("slow", false, nil)},
+		}, {
+			Name: "gated", Group: "suite", LeftOut: "needs a gate",
+		}, {
 			Name: "interrupted", Metrics: metrics, Rounds: 2, Contenders: []Contender{contender("stop", false, context.Canceled)},
 		}}
 	})
@@ -60,6 +64,8 @@ func TestCommand(t *testing.T) {
 		"a quick run includes a scenario asked for":         {args: "--quick --scenarios good-shared", wantRan: "c teardown"},
 		"patterns pick scenarios and contenders":            {args: "--scenarios good-* --contenders b,c", wantRan: "b b b c c teardown"},
 		"a scenario with no contender left is left out":     {args: "--contenders slow", wantRan: "slow"},
+		"a group picks its scenarios, on request or not":    {args: "--scenarios suite", wantRan: "slow"},
+		"asking only for what is left out gives the reason": {args: "--scenarios gated", wantErr: "needs a gate\n- gated"},
 		"listing runs nothing":                              {args: "--list"},
 		"a failure ends only its own contender":             {args: "--scenarios failing", wantRan: "broken d d", wantErr: "1 of the runs failed"},
 		"an unknown scenario is named":                      {args: "--scenarios good-main,goo", wantErr: `--scenarios: "goo" matches none of failing, good-main`},
@@ -83,7 +89,7 @@ func TestCommand(t *testing.T) {
 
 func TestAnInterruptionKeepsTheScenariosBeforeIt(t *testing.T) {
 	dir := t.TempDir()
-	_, err := execute(t, dir, "--scenarios", "good-main,interrupted", "--nodes", "100")
+	_, err := execute(t, dir, "--scenarios", "good-main,gated,interrupted", "--nodes", "100")
 	if err == nil || !strings.Contains(err.Error(), "after 1 of 2") {
 		t.Errorf("got error %v, want an interruption after 1 of 2 scenarios", err)
 	}
@@ -91,7 +97,7 @@ func TestAnInterruptionKeepsTheScenariosBeforeIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"`bench --nodes=100 --scenarios='good-main,interrupted'`", "this run had 100 and 200", "**missed**"} {
+	for _, want := range []string{"`bench --nodes=100 --scenarios='good-main,gated,interrupted'`", "this run had 100 and 200", "**missed**", "needs a gate\n- gated"} {
 		if !strings.Contains(string(saved), want) {
 			t.Errorf("no %q in:\n%s", want, saved)
 		}

@@ -9,9 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/perfsuite"
 )
 
@@ -77,8 +79,8 @@ func (p *player) updateAny(ctx context.Context, step *perfsuite.UpdateAny) error
 		if err != nil {
 			return err
 		}
-		if isPod(object) { // The template lacks what admission set, which may not change.
-			if err := unstructured.SetNestedField(object.Object, p.SchedulerName, "spec", "schedulerName"); err != nil {
+		if isPod(object) {
+			if err := p.keepFixedFields(object, step.Namespace); err != nil {
 				return err
 			}
 		}
@@ -93,6 +95,14 @@ func (p *player) updateAny(ctx context.Context, step *perfsuite.UpdateAny) error
 		_, err = api.UpdateStatus(ctx, object, opts)
 		return err
 	})
+}
+
+// keepFixedFields adds to a pod's replacement what Stencil has set, and no update may change.
+func (p *player) keepFixedFields(pod *unstructured.Unstructured, namespace string) error {
+	if queue := p.pods.chargedQueue(cache.NewObjectName(namespace, pod.GetName())); queue != "" {
+		pod.SetAnnotations(labels.Merge(pod.GetAnnotations(), labels.Set{v1alpha1.ChargedQueueAnnotation: queue}))
+	}
+	return unstructured.SetNestedField(pod.Object, p.SchedulerName, "spec", "schedulerName")
 }
 
 func (p *player) churn(ctx context.Context, step *perfsuite.Churn) error {

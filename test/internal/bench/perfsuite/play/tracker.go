@@ -18,6 +18,7 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/klog/v2"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/perfsuite"
 )
 
@@ -34,6 +35,8 @@ type tracker struct {
 	counted *perfsuite.Selection
 	// waiting has the message of each pod that was told to wait.
 	waiting map[cache.ObjectName]string
+	// charged has the queue that Stencil recorded with a pod's bind.
+	charged map[cache.ObjectName]string
 	// bound lists the names in each namespace that nextBound has yet to return.
 	bound map[string][]string
 	// deleted are the pods that the workload deletes, and victims the others that go.
@@ -55,7 +58,7 @@ func track(ctx context.Context, client kubernetes.Interface) (*tracker, error) {
 	}
 	t := &tracker{
 		changed: make(chan struct{}, 1), Outcome: Outcome{Nodes: map[cache.ObjectName]string{}},
-		waiting: map[cache.ObjectName]string{}, bound: map[string][]string{},
+		waiting: map[cache.ObjectName]string{}, charged: map[cache.ObjectName]string{}, bound: map[string][]string{},
 		deleted: sets.New[cache.ObjectName](), victims: sets.New[cache.ObjectName](),
 	}
 	go func() {
@@ -91,7 +94,7 @@ func (t *tracker) record(event watch.Event, now time.Time) {
 			}
 		}
 	case t.Nodes[name] == "":
-		t.Nodes[name] = pod.Spec.NodeName
+		t.Nodes[name], t.charged[name] = pod.Spec.NodeName, pod.Annotations[v1alpha1.ChargedQueueAnnotation]
 		t.bound[pod.Namespace] = append(t.bound[pod.Namespace], pod.Name)
 		if t.counted != nil && t.counted.Has(pod) {
 			t.Binds = append(t.Binds, now)
@@ -115,6 +118,12 @@ func (t *tracker) expectDeletion(pod cache.ObjectName) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.deleted.Insert(pod)
+}
+
+func (t *tracker) chargedQueue(pod cache.ObjectName) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.charged[pod]
 }
 
 func (t *tracker) outcome() Outcome {
