@@ -27,9 +27,6 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
-// OverallRate counts the time before the first bind too.
-var OverallRate = results.Metric{Name: "overall_binds_per_second", Label: "Pods bound a second, with the time to the first"}
-
 // upstreamPatience is what upstream gives one workload.
 const upstreamPatience = 30 * time.Minute
 
@@ -174,17 +171,14 @@ func (u *Upstream) play(ctx context.Context, s *session, opts play.Options) (res
 	if err != nil {
 		return nil, play.Outcome{}, err
 	}
-	if len(outcome.Binds) == 0 {
+	if outcome.Bound == 0 {
 		return nil, play.Outcome{}, errors.New("no pod was bound in the timed part")
 	}
 
-	pods, last := float64(len(outcome.Binds)), outcome.Binds[len(outcome.Binds)-1]
+	pods := float64(outcome.Bound)
 	sample := results.Sample{}
 	sample.Set(Bound, pods)
-	sample.Set(OverallRate, pods/last.Sub(outcome.Began).Seconds())
-	if took := last.Sub(outcome.Binds[0]); took > 0 {
-		sample.Set(Rate, (pods-1)/took.Seconds())
-	}
+	sample.Set(Rate, pods/outcome.Took.Seconds())
 	if s.process != "" {
 		sample.Set(CPU, milliseconds(atEnd.cpu-s.atStart.cpu)/pods)
 	}

@@ -3,7 +3,6 @@
 package play
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,12 +44,14 @@ type Options struct {
 
 // Outcome is what a scheduler did with a workload.
 type Outcome struct {
-	// Began is the start of the timed part, and Binds are the times of those that count in it.
-	Began time.Time
-	Binds []time.Time
+	// Bound is the number of timed pods, and Took the time from the start of the
+	// timed part to the last of them. It does not start at the first bind, since a
+	// watch falls behind while pods are created and would then show a burst.
+	Bound int
+	Took  time.Duration
 	// Nodes has each pod that was ever bound. Pods and nodes have the same names in every run.
 	Nodes map[cache.ObjectName]string
-	// Evicted is the number of bound pods that the workload did not delete itself.
+	// Evicted is the number of pods that went although the workload did not delete them.
 	Evicted int
 }
 
@@ -120,9 +121,11 @@ func (p *player) play(ctx context.Context, w *perfsuite.Workload) error {
 	for i, step := range w.Steps {
 		p.stepIndex = i
 		if endsSetUp(step) {
-			err = settle()
+			if err := settle(); err != nil {
+				return err
+			}
 		}
-		if err = cmp.Or(err, p.step(ctx, step)); err != nil {
+		if err := p.step(ctx, step); err != nil {
 			return fmt.Errorf("step %d: %w", i, err)
 		}
 	}

@@ -33,6 +33,7 @@ type tracker struct {
 	Outcome
 	// counted is nil outside the timed part.
 	counted *perfsuite.Selection
+	began   time.Time
 	// waiting has the message of each pod that was told to wait.
 	waiting map[cache.ObjectName]string
 	// charged has the queue that Stencil recorded with a pod's bind.
@@ -97,7 +98,7 @@ func (t *tracker) record(event watch.Event, now time.Time) {
 		t.Nodes[name], t.charged[name] = pod.Spec.NodeName, pod.Annotations[v1alpha1.ChargedQueueAnnotation]
 		t.bound[pod.Namespace] = append(t.bound[pod.Namespace], pod.Name)
 		if t.counted != nil && t.counted.Has(pod) {
-			t.Binds = append(t.Binds, now)
+			t.Bound, t.Took = t.Bound+1, now.Sub(t.began)
 		}
 	}
 }
@@ -105,7 +106,7 @@ func (t *tracker) record(event watch.Event, now time.Time) {
 func (t *tracker) begin(counted perfsuite.Selection) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.counted, t.Began = &counted, time.Now()
+	t.counted, t.began = &counted, time.Now()
 }
 
 func (t *tracker) end() {
@@ -129,7 +130,7 @@ func (t *tracker) chargedQueue(pod cache.ObjectName) string {
 func (t *tracker) outcome() Outcome {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return Outcome{Began: t.Began, Binds: t.Binds, Nodes: maps.Clone(t.Nodes), Evicted: len(t.victims)}
+	return Outcome{Bound: t.Bound, Took: t.Took, Nodes: maps.Clone(t.Nodes), Evicted: len(t.victims)}
 }
 
 // until returns once a condition holds, which is called with the lock held.
