@@ -2,7 +2,6 @@ package perfsuite
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,7 +25,7 @@ func Locate(ctx context.Context) (string, error) {
 			}
 		}
 	}
-	return "", errors.New("this program does not record which Kubernetes it was built from")
+	return "", fmt.Errorf("this program does not record its version of %s", module)
 }
 
 func locate(ctx context.Context, release string) (string, error) {

@@ -88,12 +88,11 @@ type UpdateAny struct {
 // ChurnMode says what becomes of a Churn's objects.
 type ChurnMode string
 
-const (
-	// Create keeps them, and stops after Number rounds unless that is 0.
-	Create ChurnMode = "create"
-	// Recreate creates for Number rounds, deletes for as many, and starts over.
-	Recreate ChurnMode = "recreate"
-)
+// Create keeps them, and stops after Number rounds unless that is 0.
+const Create ChurnMode = "create"
+
+// Recreate creates for Number rounds, deletes for as many, and starts over.
+const Recreate ChurnMode = "recreate"
 
 // Churn creates or deletes an object of each template in each round, in the background.
 type Churn struct {

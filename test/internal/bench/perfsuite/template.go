@@ -2,8 +2,8 @@ package perfsuite
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -49,7 +49,7 @@ func (t *Template[T]) load(r *reader, plain string, params fields) (err error) {
 			return err
 		}
 	} else if plain == "" {
-		return errors.New("names no template")
+		return fmt.Errorf("names no template for a %T", *new(T))
 	}
 	if t.parsed, err = template.New(t.path).Funcs(functions).Parse(string(text)); err != nil {
 		return err
@@ -101,7 +101,7 @@ func arithmetic(operation func(a, b int) int) func(a, b value) (int, error) {
 	return func(a, b value) (int, error) {
 		x, errA := whole(a)
 		y, errB := whole(b)
-		if err := errors.Join(errA, errB); err != nil {
+		if err := cmp.Or(errA, errB); err != nil {
 			return 0, err
 		}
 		return operation(x, y), nil

@@ -16,19 +16,17 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/utils/ptr"
-
-	"github.com/stencil-scheduler/stencil/test/internal/bench/perfsuite"
 )
 
-// allocateClaims gives each claim the devices of a random node, the same in every run.
-func (p *player) allocateClaims(ctx context.Context, step *perfsuite.AllocateClaims) error {
+// allocateClaims gives each claim of a namespace, or of all, the devices of a random node, the same in every run.
+func (p *player) allocateClaims(ctx context.Context, namespace string) error {
 	s, err := readState(ctx, p.Client)
 	if err != nil {
 		return err
 	}
 	a := newAllocator(s)
 	claims := slices.DeleteFunc(s.claims, func(claim resourceapi.ResourceClaim) bool {
-		return claim.Status.Allocation != nil || step.Namespace != "" && claim.Namespace != step.Namespace
+		return claim.Status.Allocation != nil || namespace != "" && claim.Namespace != namespace
 	})
 	for i := range claims {
 		if err := a.allocate(ctx, &claims[i]); err != nil {

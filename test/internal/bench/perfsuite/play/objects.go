@@ -62,7 +62,7 @@ func (p *player) delete(ctx context.Context, object *unstructured.Unstructured, 
 	return api.Delete(ctx, object.GetName(), metav1.DeleteOptions{})
 }
 
-func (p *player) createAny(ctx context.Context, step *perfsuite.CreateAny) error {
+func (p *player) createAny(ctx context.Context, step perfsuite.Objects) error {
 	return p.inBulk(ctx, step.Count, func(ctx context.Context, i int) error {
 		object, err := step.Template.Render(i, step.Count)
 		if err != nil {

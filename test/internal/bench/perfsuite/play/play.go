@@ -147,24 +147,24 @@ func (p *player) step(ctx context.Context, step perfsuite.Step) error {
 	switch step := step.(type) {
 	case *perfsuite.CreateNodes:
 		return p.createNodes(ctx, step)
+	case *perfsuite.CreateAny:
+		return p.createAny(ctx, step.Objects)
+	case *perfsuite.UpdateAny:
+		return p.updateAny(ctx, step)
+	case *perfsuite.Churn:
+		return p.churn(ctx, step)
+	case *perfsuite.AllocateClaims:
+		return p.allocateClaims(ctx, step.Namespace)
+	case *perfsuite.StartCollecting:
+		return p.begin(ctx, step.Selection)
+	case *perfsuite.StopCollecting:
+		return p.end(ctx)
 	case *perfsuite.CreatePods:
 		return p.createPods(ctx, step)
 	case *perfsuite.DeletePods:
 		return p.deletePods(ctx, step)
 	case *perfsuite.Barrier:
 		return p.barrier(ctx, step)
-	case *perfsuite.CreateAny:
-		return p.createAny(ctx, step)
-	case *perfsuite.UpdateAny:
-		return p.updateAny(ctx, step)
-	case *perfsuite.Churn:
-		return p.churn(ctx, step)
-	case *perfsuite.AllocateClaims:
-		return p.allocateClaims(ctx, step)
-	case *perfsuite.StartCollecting:
-		return p.begin(ctx, step.Selection)
-	case *perfsuite.StopCollecting:
-		return p.end(ctx)
 	}
 	return errors.ErrUnsupported
 }
