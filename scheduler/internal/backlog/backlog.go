@@ -189,7 +189,7 @@ func keyOfGang(g *workload.Gang) pending.Key {
 
 // Deadline returns when to look for a turn though nothing has changed, or zero.
 func (b *Backlog) Deadline() time.Time {
-	deadline := b.pending.Deadline()
+	deadline := instant.Earliest(b.pending.Deadline(), b.throttle.nextCall())
 	if b.shares.moved && b.pending.Subscribed(refusal.Shares) != 0 {
 		deadline = instant.Earliest(deadline, b.shares.due())
 	}

@@ -307,6 +307,21 @@ func TestTheDearRetriesOfOneNamespaceTakeTurns(t *testing.T) {
 	}
 }
 
+func TestRetriesInLineWaitForWhatTheOthersTakeAndNotForWhatTheyOnceTook(t *testing.T) {
+	const pods = 40
+	r := newRig(t, ct.Nodes(1, "cpu=4"), hopeless("many", pods))
+	r.churn(func() {})
+	r.async.InSearch = nil
+	began := r.Elapsed
+	r.Apply(ct.Node("large", "cpu=100k"), ct.Queue("default", "", ""))
+	for r.drain(); len(r.Cluster.Node("large").Pods) < pods; r.drain() {
+		r.skipToDeadline()
+	}
+	if waited := r.Elapsed - began; waited > 4*50*time.Millisecond {
+		t.Errorf("the pods were placed after %v, want no later than one dear attempt is paid for", waited)
+	}
+}
+
 func TestAFloodOfNewDearPodsHoldsAnotherNamespaceUpForOneBurst(t *testing.T) {
 	r := newRig(t, ct.Nodes(1, "cpu=4"), hopeless("many", 100), ct.Pod("cheap", "cpu=1"))
 	r.async.InSearch = func(p *v1.Pod) {

@@ -3,6 +3,8 @@ package backlog
 import (
 	"maps"
 	"time"
+
+	"github.com/stencil-scheduler/stencil/internal/instant"
 )
 
 const (
@@ -21,22 +23,37 @@ const (
 type throttle map[string]*part
 
 type part struct {
-	// spent is the time up to which the namespace has spent its part, and lastSlot the latest that has been given out.
-	spent, lastSlot time.Time
+	// spent is the time up to which the namespace has spent its part.
+	spent time.Time
+	// line has the retries that wait for it. Otherwise the oldest would take the whole part, as long as something keeps waking it.
+	line []*group
+	// head is the one that has been called last.
+	head *group
 }
 
-func (t throttle) cost(took time.Duration) time.Duration {
-	return took * dearShare * time.Duration(len(t))
+// place is where a retry stands in its namespace's line.
+type place uint8
+
+const (
+	outOfLine place = iota
+	inLine
+	called
+)
+
+func (p *part) awaitsHead() bool {
+	return p.head != nil && p.head.Len() > 0 && p.head.Wait.place == called
 }
+
+func (p *part) hasLine() bool { return len(p.line) > 0 || p.awaitsHead() }
 
 func (t throttle) charge(namespace string, took time.Duration, now time.Time) {
 	rested := now.Add(-dearBurst * dearShare)
-	maps.DeleteFunc(t, func(_ string, p *part) bool { return p.spent.Before(rested) && p.lastSlot.Before(now) })
+	maps.DeleteFunc(t, func(_ string, p *part) bool { return p.spent.Before(rested) && !p.hasLine() })
 	if t[namespace] == nil {
 		t[namespace] = &part{}
 	}
 	p := t[namespace]
-	p.spent = later(p.spent, rested).Add(t.cost(took))
+	p.spent = later(p.spent, rested).Add(took * dearShare * time.Duration(len(t)))
 }
 
 // until returns the time before which a namespace has no dear attempt.
@@ -47,15 +64,37 @@ func (t throttle) until(namespace string) time.Time {
 	return time.Time{}
 }
 
-// slot gives a retry its place after those that wait already, or returns zero if it need
-// not wait. Otherwise the oldest would take the whole part, as long as something keeps waking it.
-func (t throttle) slot(namespace string, tookLast time.Duration, now time.Time) time.Time {
+// join puts a retry in line, and reports false if it need not wait.
+func (t throttle) join(namespace string, g *group, now time.Time) bool {
 	p := t[namespace]
-	if p == nil || !now.Before(later(p.spent, p.lastSlot)) {
-		return time.Time{}
+	if p == nil || !p.hasLine() && !now.Before(p.spent) {
+		return false
 	}
-	p.lastSlot = later(p.spent, p.lastSlot).Add(t.cost(tookLast))
-	return p.lastSlot
+	g.Wait.place, p.line = inLine, append(p.line, g)
+	return true
+}
+
+// call takes the next retry out of each line whose time has come.
+func (t throttle) call(now time.Time, wake func(*group)) {
+	for _, p := range t {
+		for len(p.line) > 0 && !p.awaitsHead() && !now.Before(p.spent) {
+			g := p.line[0]
+			if p.line[0], p.line = nil, p.line[1:]; g.Len() > 0 && g.Wait.place == inLine {
+				p.head, g.Wait.place = g, called
+				wake(g)
+			}
+		}
+	}
+}
+
+// nextCall returns when to call, or zero.
+func (t throttle) nextCall() (at time.Time) {
+	for _, p := range t {
+		if len(p.line) > 0 && !p.awaitsHead() {
+			at = instant.Earliest(at, p.spent)
+		}
+	}
+	return at
 }
 
 func later(a, b time.Time) time.Time {

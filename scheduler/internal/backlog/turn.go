@@ -48,6 +48,7 @@ type Turn struct {
 func (b *Backlog) Next(ctx context.Context, now time.Time) *Turn {
 	b.retryNextHolder()
 	for {
+		b.throttle.call(now, func(g *group) { b.pending.BackOff(g, now, false) })
 		g := b.pending.Next(now, func(g *group) { b.timedOut(g, now) })
 		if g == nil {
 			return nil
@@ -78,7 +79,7 @@ func (b *Backlog) timedOut(g *group, now time.Time) {
 func (b *Backlog) putOff(ctx context.Context, g *group, now time.Time) bool {
 	w := &g.Wait
 	if w.hint == refusal.Contend && w.paused == nil && !w.timedOut && !w.hasUntold && now.Before(w.until) && !w.refusal.StillHopeful(ctx) {
-		w.hint, w.slotted, w.until = refusal.Skip, false, w.refusal.Deadline(w.until)
+		w.hint, w.place, w.until = refusal.Skip, outOfLine, w.refusal.Deadline(w.until)
 		b.pending.MarkUnschedulable(g, w.until)
 		return true
 	}
@@ -105,11 +106,12 @@ func (b *Backlog) throttledUntil(g *group, now time.Time) (until time.Time, mayG
 		return b.newcomers.until(namespace), true
 	case !w.throttled():
 		return time.Time{}, false
-	case w.refusal == nil || w.slotted:
+	case w.refusal == nil || w.place == called:
 		return b.throttle.until(namespace), w.refusal == nil
+	case w.place == inLine || b.throttle.join(namespace, g, now):
+		return now.Add(maxUnschedulable), false
 	default:
-		w.slotted = true
-		return b.throttle.slot(namespace, w.took, now), false
+		return time.Time{}, false
 	}
 }
 
@@ -154,7 +156,7 @@ func (b *Backlog) turnOf(g *group, spare bool) *Turn {
 		timedOut: w.timedOut && w.hint == refusal.Skip && !b.shares.moved, throttled: w.throttled(), spare: spare, first: w.refusal == nil,
 	}
 	b.pending.Subscribe(g, 0)
-	w.refusal, w.hint, w.timedOut, w.slotted = nil, refusal.Skip, false, false
+	w.refusal, w.hint, w.timedOut, w.place = nil, refusal.Skip, false, outOfLine
 	return t
 }
 
@@ -217,7 +219,7 @@ func (b *Backlog) conclude(ctx context.Context, t *Turn, o attempt.Outcome, dear
 	hint := g.Wait.hint
 	b.pending.Subscribe(g, 0)
 	b.setPaused(g, nil)
-	g.Wait.dear, g.Wait.took, g.Wait.hint = dear, t.took, refusal.Skip
+	g.Wait.dear, g.Wait.hint = dear, refusal.Skip
 	switch {
 	case o.Err != nil:
 		b.countFailure(v1.PodReasonSchedulerError)
@@ -246,7 +248,7 @@ func (b *Backlog) refuse(t *Turn, o attempt.Outcome, hint refusal.Hint, now time
 			g.Wait.history = attempt.History{} // The next in line has to wait for itself before it reserves.
 		}
 		g = b.isolate(first, now)
-		g.Wait.tried, g.Wait.dear, g.Wait.took = true, t.group.Wait.dear, t.took
+		g.Wait.tried, g.Wait.dear = true, t.group.Wait.dear
 	}
 	w := &g.Wait
 	w.refusal, w.history, w.explained, w.until = r, o.History, now, r.Deadline(now.Add(maxUnschedulable))

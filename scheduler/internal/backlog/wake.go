@@ -24,11 +24,9 @@ type wait struct {
 	// hint is the strongest since the refusal. timedOut is set if the group has been activated without any.
 	hint     refusal.Hint
 	timedOut bool
-	// tried is set from the first attempt on. The last one took that long, and dear is set if that is much.
+	// tried is set from the first attempt on, and dear if the last one took long.
 	tried, dear bool
-	took        time.Duration
-	// slotted is set while a retry has its place in the throttle.
-	slotted bool
+	place       place
 
 	// paused is an attempt that has given way.
 	paused *Turn
