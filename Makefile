@@ -27,7 +27,7 @@ TEST_FLAGS ?= -p 4
 # The race detector has nothing to find in these, where no two goroutines share
 # anything. Any other package runs under it. "make test SEQUENTIAL=" spares none.
 SEQUENTIAL ?= test/oracle test/gangs test/gpus policies% deploy% internal/hami internal/instant internal/quantity internal/shard/assign \
-	$(addprefix cmd/stencil/internal/,config get manifest policies% root term version why) \
+	$(addprefix cmd/stencil/internal/,config document get manifest policies% root term version why) \
 	$(addprefix scheduler/internal/,arbiter class cluster decision fullness inspect labelindex nodeset pending placement preemption publish quota ranking refusal) \
 	$(addprefix scheduler/internal/,reservation resources state workload) \
 	$(addprefix test/internal/,bench bench/kubescheduler bench/results bench/synthetic trace)

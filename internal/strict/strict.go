@@ -3,7 +3,6 @@
 package strict
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -102,16 +101,4 @@ func describeValue(value string) string {
 		return "a list"
 	}
 	return fmt.Sprintf("%.40s", value)
-}
-
-// ExplainSyntax adds to a YAML parser's error the causes that an editor hides.
-func ExplainSyntax(document []byte, err error) error {
-	message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
-	switch {
-	case bytes.Contains(document, []byte("\u00a0")):
-		message += " (the file has a no-break space, as text from a web page may)"
-	case bytes.Contains(document, []byte(":\n\t")):
-		message += " (indent with spaces, not tabs)"
-	}
-	return errors.New(message)
 }

@@ -14,7 +14,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/document"
 	"github.com/stencil-scheduler/stencil/internal/strict"
 	"github.com/stencil-scheduler/stencil/policies"
 )
@@ -59,11 +59,11 @@ func load(path, schedulerName string) (*File, error) {
 
 // Parse is Load for the text of a file.
 func Parse(text []byte, schedulerName string) (*File, error) {
-	document, err := onlyDocument(text)
+	content, err := onlyDocument(text)
 	if err != nil {
 		return nil, err
 	}
-	file, err := decode(document, schedulerName)
+	file, err := decode(content, schedulerName)
 	if err != nil {
 		return nil, err
 	}
@@ -86,26 +86,26 @@ func read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return textfile.Read(f, maxSizeMiB)
+	return document.ReadText(f, maxSizeMiB)
 }
 
-func decode(document []byte, schedulerName string) (*File, error) {
+func decode(content []byte, schedulerName string) (*File, error) {
 	var meta metav1.TypeMeta
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(document, &meta); err != nil {
-		return nil, strict.Explain(document, &meta, err)
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(content, &meta); err != nil {
+		return nil, strict.Explain(content, &meta, err)
 	}
 	switch meta.Kind {
 	case "", configv1alpha1.Kind:
 		if err := checkVersion(meta, configv1alpha1.APIVersion); err != nil {
 			return nil, err
 		}
-		own, err := decodeStrictly[configv1alpha1.Configuration](document)
+		own, err := decodeStrictly[configv1alpha1.Configuration](content)
 		return &File{Configuration: own, profilePath: ownProfilePath}, err
 	case kubeSchedulerKind:
 		if err := checkVersion(meta, kubeschedulerv1.SchemeGroupVersion.String()); err != nil {
 			return nil, err
 		}
-		return fromKubeScheduler(document, schedulerName)
+		return fromKubeScheduler(content, schedulerName)
 	}
 	return nil, fmt.Errorf("kind: must be %s or %s, not %q", configv1alpha1.Kind, kubeSchedulerKind, meta.Kind)
 }

@@ -22,6 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/document"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/quantity"
 	"github.com/stencil-scheduler/stencil/internal/strict"
@@ -60,6 +62,7 @@ func Default(object runtime.Object) { defaults.Default(object) }
 
 type decoder struct {
 	kinds []schema.GroupVersionKind
+	trim  func(client.Object) client.Object
 	set   *Set
 	// current is the name of the file that is being read.
 	current string
@@ -69,17 +72,17 @@ type decoder struct {
 
 // object decodes one JSON document. Items of a list such as PodList may leave
 // out their type, which is then the implied one.
-func (d *decoder) object(source string, document []byte, implied schema.GroupVersionKind) error {
-	if string(document) == "null" {
+func (d *decoder) object(source string, doc document.Document, implied schema.GroupVersionKind) error {
+	if string(doc.JSON) == "null" {
 		return nil
 	}
 	d.filled++
-	kind, err := kindOf(document, implied)
+	kind, err := kindOf(doc.JSON, implied)
 	if err == nil && isList(kind) {
-		return d.list(source, document, kind)
+		return d.list(source, doc, kind)
 	}
 	if err == nil {
-		err = d.single(source, document, kind)
+		err = d.single(source, doc, kind)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", source, err)
@@ -87,11 +90,11 @@ func (d *decoder) object(source string, document []byte, implied schema.GroupVer
 	return nil
 }
 
-func kindOf(document []byte, implied schema.GroupVersionKind) (schema.GroupVersionKind, error) {
+func kindOf(text []byte, implied schema.GroupVersionKind) (schema.GroupVersionKind, error) {
 	var meta metav1.TypeMeta
-	duplicates, err := kjson.UnmarshalStrict(document, &meta, kjson.DisallowDuplicateFields)
+	duplicates, err := kjson.UnmarshalStrict(text, &meta, kjson.DisallowDuplicateFields)
 	if err != nil {
-		return implied, strict.Explain(document, &meta, err)
+		return implied, strict.Explain(text, &meta, err)
 	}
 	meta.Kind, meta.APIVersion = cmp.Or(meta.Kind, implied.Kind), cmp.Or(meta.APIVersion, implied.GroupVersion().String())
 	version, err := schema.ParseGroupVersion(meta.APIVersion)
@@ -110,30 +113,43 @@ func isList(kind schema.GroupVersionKind) bool {
 	return kind.Kind == "List" || strings.HasSuffix(kind.Kind, "List") && Scheme.Recognizes(kind)
 }
 
-func (d *decoder) list(source string, document []byte, kind schema.GroupVersionKind) error {
+func (d *decoder) list(source string, doc document.Document, kind schema.GroupVersionKind) error {
 	var list struct {
 		metav1.TypeMeta
 		Metadata json.RawMessage   `json:"metadata"`
 		Items    []json.RawMessage `json:"items"`
 	}
-	if err := strict.Unmarshal(document, &list); err != nil {
+	if err := strict.Unmarshal(doc.JSON, &list); err != nil {
 		return fmt.Errorf("%s: %w", source, err)
 	}
 	implied := kind.GroupVersion().WithKind(strings.TrimSuffix(kind.Kind, "List"))
 	if implied.Kind == "" {
 		implied = schema.GroupVersionKind{}
 	}
-	for i, item := range list.Items {
-		if err := d.object(fmt.Sprintf("%s: item %d", source, i+1), item, implied); err != nil {
+	if doc.Items == nil {
+		doc.Items = func(yield func([]byte, error) bool) {
+			for i := 0; i < len(list.Items) && yield(list.Items[i], nil); i++ {
+				list.Items[i] = nil // Its object takes its place in memory.
+			}
+		}
+	}
+	number := 0
+	for item, err := range doc.Items {
+		number++
+		place := fmt.Sprintf("%s: item %d", source, number)
+		if err != nil {
+			return fmt.Errorf("%s: %w", place, err)
+		}
+		if err := d.object(place, document.Document{JSON: item}, implied); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *decoder) single(source string, document []byte, kind schema.GroupVersionKind) error {
+func (d *decoder) single(source string, doc document.Document, kind schema.GroupVersionKind) error {
 	if slices.Contains(d.kinds, kind) {
-		return d.keep(source, document, kind)
+		return d.keep(source, doc.JSON, kind)
 	}
 	for _, wanted := range d.kinds {
 		if kind.GroupKind() == wanted.GroupKind() && strings.HasSuffix(kind.Group, "stencil.sh") {
@@ -148,29 +164,50 @@ func (d *decoder) single(source string, document []byte, kind schema.GroupVersio
 	if known && !Scheme.Recognizes(kind) {
 		return fmt.Errorf("%s has no kind %q", kind.GroupVersion(), kind.Kind)
 	}
+	return d.skip(source, doc, kind)
+}
+
+func (d *decoder) skip(source string, doc document.Document, kind schema.GroupVersionKind) error {
+	containers := []byte(`"containers"`)
+	hasContainers := bytes.Contains(doc.JSON, containers)
+	if doc.Items != nil {
+		for item, err := range doc.Items {
+			if err != nil {
+				return err
+			}
+			hasContainers = hasContainers || bytes.Contains(item, containers)
+		}
+	}
 	d.set.Skipped[kind.Kind]++
-	if kind.Kind != "CustomResourceDefinition" && !Scheme.Recognizes(kind) && bytes.Contains(document, []byte(`"containers"`)) {
+	if hasContainers && kind.Kind != "CustomResourceDefinition" && !Scheme.Recognizes(kind) {
 		d.set.Foreign = append(d.set.Foreign, Foreign{kind.GroupKind(), source})
 	}
 	return nil
 }
 
-func (d *decoder) keep(source string, document []byte, kind schema.GroupVersionKind) error {
+func (d *decoder) keep(source string, text []byte, kind schema.GroupVersionKind) error {
+	if len(d.set.Objects) == maxObjects {
+		return fmt.Errorf("the files have more than the limit of %s objects", term.Number(maxObjects))
+	}
+	if err := document.CheckSize(text); err != nil {
+		return err
+	}
 	object, err := New(kind)
 	if err != nil {
 		return err
 	}
-	if err := quantity.Check(document, object); err != nil {
+	if err := quantity.Check(text, object); err != nil {
 		return err
 	}
-	if err := strict.Unmarshal(document, object); err != nil {
+	if err := strict.Unmarshal(text, object); err != nil {
 		return err
 	}
 	if object.GetName() == "" && object.GetGenerateName() == "" {
 		return errors.New("metadata.name is missing")
 	}
 	object.GetObjectKind().SetGroupVersionKind(kind)
-	d.set.Objects = append(d.set.Objects, Object{Object: object, File: d.current, Source: source, unsized: lacksReplicas(object)})
+	unsized := lacksReplicas(object)
 	Default(object)
+	d.set.Objects = append(d.set.Objects, Object{Object: d.trim(object), File: d.current, Source: source, unsized: unsized})
 	return nil
 }

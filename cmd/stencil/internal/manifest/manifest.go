@@ -1,5 +1,5 @@
-// Package manifest reads Kubernetes objects as people save them: YAML or JSON,
-// in UTF-8 or UTF-16, alone or in lists, from files, folders or standard input.
+// Package manifest reads Kubernetes objects as kubectl does: YAML or JSON,
+// alone or in lists, from files, folders or standard input.
 //
 // Nothing is ignored in silence. Kinds that were not asked for are counted, and
 // any other fault is an error that names the file, the document and the field.
@@ -18,16 +18,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/textfile"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/document"
 )
 
-// The limits of one file.
 const (
 	maxFileMiB = 256
-	// maxAliasMiB bounds the text that YAML aliases add.
-	maxAliasMiB = 16
-	// maxDepth bounds the nesting of maps and lists.
-	maxDepth = 100
+	// maxObjects bounds those that are kept of all files, since a small one takes 30 times its size.
+	maxObjects = 500_000
 )
 
 // Object is an object with its API defaults applied, and where it was found.
@@ -61,7 +58,12 @@ type Set struct {
 // Read reads the objects of the given kinds. A path is a file, "-" for stdin, or
 // a folder, whose YAML and JSON files are read at any depth unless hidden.
 func Read(paths []string, stdin io.Reader, kinds ...schema.GroupVersionKind) (*Set, error) {
-	d := decoder{kinds: kinds, set: &Set{Skipped: map[string]int{}}}
+	return ReadTrimmed(paths, stdin, func(object client.Object) client.Object { return object }, kinds...)
+}
+
+// ReadTrimmed is Read, but keeps only what trim returns for each object as it is read.
+func ReadTrimmed(paths []string, stdin io.Reader, trim func(client.Object) client.Object, kinds ...schema.GroupVersionKind) (*Set, error) {
+	d := decoder{kinds: kinds, trim: trim, set: &Set{Skipped: map[string]int{}}}
 	for _, path := range paths {
 		var err error
 		before := d.filled
@@ -128,24 +130,23 @@ func (d *decoder) file(name string) error {
 }
 
 func (d *decoder) stream(name string, r io.Reader) error {
-	text, err := textfile.Read(r, maxFileMiB)
+	text, err := document.ReadText(r, maxFileMiB)
 	if err != nil {
 		return inFile(name, err)
 	}
 	d.current = name
-	next := documents(text)
-	for number := 1; ; number++ {
+	number := 0
+	for doc, err := range document.All(text) {
+		number++
 		source := fmt.Sprintf("%s: document %d", name, number)
-		document, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		if err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
-		if err := d.object(source, document, schema.GroupVersionKind{}); err != nil {
+		if err := d.object(source, doc, schema.GroupVersionKind{}); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func inFile(name string, err error) error { return fmt.Errorf("%s: %w", name, reason(err)) }

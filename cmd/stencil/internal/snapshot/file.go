@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -75,7 +76,7 @@ func ReadFiles(paths []string, stdin io.Reader) (*Snapshot, *manifest.Set, error
 	for _, k := range Kinds {
 		kinds = append(kinds, k.GroupVersionKind)
 	}
-	set, err := manifest.Read(paths, stdin, kinds...)
+	set, err := manifest.ReadTrimmed(paths, stdin, stripDumped, kinds...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -101,6 +102,14 @@ func ReadFiles(paths []string, stdin io.Reader) (*Snapshot, *manifest.Set, error
 	}
 	set.Objects = rest
 	return found, set, nil
+}
+
+// stripDumped keeps of a cluster's pod what a snapshot would. Any other is still to be admitted, by rules that may read all of it.
+func stripDumped(obj client.Object) client.Object {
+	if _, isPod := obj.(*v1.Pod); isPod && obj.GetUID() != "" {
+		return Strip(obj)
+	}
+	return obj
 }
 
 func (h *header) open(file string, following []manifest.Object) (*Snapshot, error) {
