@@ -8,6 +8,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
 
@@ -16,15 +17,33 @@ import (
 
 // addClaimsOfSet gives a StatefulSet's pod its own claims, which an earlier pod may have left.
 func (p *plan) addClaimsOfSet(pod *v1.Pod, set *appsv1.StatefulSet) {
+	pod.Spec.Volumes = slices.Clip(pod.Spec.Volumes) // Its siblings share them.
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		name := template.Name + "-" + pod.Name
-		others := slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v v1.Volume) bool { return v.Name == template.Name })
 		source := v1.VolumeSource{PersistentVolumeClaim: &v1.PersistentVolumeClaimVolumeSource{ClaimName: name}}
-		pod.Spec.Volumes = slices.Concat(others, []v1.Volume{{Name: template.Name, VolumeSource: source}})
+		pod.Spec.Volumes = append(pod.Spec.Volumes, v1.Volume{Name: template.Name, VolumeSource: source})
 		if find[*v1.PersistentVolumeClaim](p.store, pod.Namespace, name) == nil {
 			p.provision(&v1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name}, Spec: template.Spec})
 		}
 	}
+}
+
+// claimsMatter reports whether the claims of a set's pod could bear on any placement. The set may be nil.
+func (p *plan) claimsMatter(set *appsv1.StatefulSet, pod string) bool {
+	for i := 0; set != nil && i < len(set.Spec.VolumeClaimTemplates); i++ {
+		template := &set.Spec.VolumeClaimTemplates[i]
+		name := types.NamespacedName{Namespace: set.Namespace, Name: template.Name + "-" + pod}
+		if template.Spec.VolumeName != "" || p.waitsForPod(&template.Spec) || p.mentions().claims.Has(name) ||
+			find[*v1.PersistentVolumeClaim](p.store, name.Namespace, name.Name) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func hasClaimTemplates(pod *v1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(v v1.Volume) bool { return v.Ephemeral != nil }) ||
+		slices.ContainsFunc(pod.Spec.ResourceClaims, func(c v1.PodResourceClaim) bool { return c.ResourceClaimTemplateName != nil })
 }
 
 // claimFor makes the claims that controllers make from a new pod's templates.
@@ -56,8 +75,7 @@ func (p *plan) provision(claim *v1.PersistentVolumeClaim) {
 	if claim.Spec.StorageClassName == nil && p.admission.defaultStorage != nil {
 		claim.Spec.StorageClassName = &p.admission.defaultStorage.Name
 	}
-	class := find[*storagev1.StorageClass](p.store, "", ptr.Deref(claim.Spec.StorageClassName, ""))
-	if claim.Spec.VolumeName == "" && class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer {
+	if p.waitsForPod(&claim.Spec) {
 		return
 	}
 	if claim.Spec.VolumeName == "" {
@@ -66,6 +84,14 @@ func (p *plan) provision(claim *v1.PersistentVolumeClaim) {
 	}
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volume.AnnBindCompleted, "yes")
 	claim.Status.Phase = v1.ClaimBound
+}
+
+func (p *plan) waitsForPod(claim *v1.PersistentVolumeClaimSpec) bool {
+	class := p.admission.defaultStorage
+	if claim.StorageClassName != nil {
+		class = find[*storagev1.StorageClass](p.store, "", *claim.StorageClassName)
+	}
+	return claim.VolumeName == "" && class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
 }
 
 // releaseDevices frees the devices that were a pod's alone.

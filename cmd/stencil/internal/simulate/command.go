@@ -3,7 +3,7 @@
 //
 // The input becomes a plan (plan.go): the objects that the cluster would hold
 // once the files were applied, admitted (admit.go) and expanded to pods
-// (expand.go). A run (run.go) places them, and is summed up in a report.
+// (expand.go, replicas.go). A run (run.go) places them, and is summed up in a report.
 package simulate
 
 import (
@@ -112,6 +112,7 @@ func (o *options) validate() error {
 }
 
 func (o *options) run(ctx context.Context, env *cli.Env) error {
+	spareMemory()
 	p, err := o.plan(ctx, env)
 	if err != nil {
 		return err
@@ -121,6 +122,9 @@ func (o *options) run(ctx context.Context, env *cli.Env) error {
 		return err
 	}
 	r := newReport(p, result)
+	if o.format != cli.Text {
+		r.Pods = result.pods()
+	}
 	if o.needed != "" {
 		if r.NodesNeeded, err = p.nodesNeeded(ctx, result, env.ErrOut); err != nil {
 			return err

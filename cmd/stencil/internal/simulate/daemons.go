@@ -2,7 +2,9 @@ package simulate
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -72,22 +74,48 @@ func (d daemon) wants(node *v1.Node) bool {
 	return matches && !repelled && !d.has.Has(node.Name)
 }
 
+// owes reports whether the DaemonSet makes a pod for the node.
+func (d daemon) owes(node *v1.Node, newNodes sets.Set[string]) bool {
+	return (d.given || newNodes.Has(node.Name)) && d.wants(node)
+}
+
+// countDaemons refuses too many pods before any is made.
+func (p *plan) countDaemons() error {
+	nodes := snapshot.All[*v1.Node](p.objects)
+	if p.made+len(p.daemons)*len(nodes) <= maxPods {
+		return nil
+	}
+	for _, d := range p.daemons {
+		for _, node := range nodes {
+			if !d.owes(node, p.newNodes) {
+				continue
+			}
+			if err := p.countPods(1); err != nil {
+				return fmt.Errorf("with those of the DaemonSets, %w", err)
+			}
+		}
+	}
+	return nil
+}
+
 // placeDaemons gives each node its DaemonSets' pods, where there is room. kube-scheduler places them, so shards do not count.
 func (r *run) placeDaemons(newNodes sets.Set[string]) error {
-	for _, d := range r.plan.daemons {
+	for i, d := range r.plan.daemons {
+		unique := "d" + strconv.Itoa(i) + "/"
 		if !d.given && len(newNodes) == 0 {
 			continue
 		}
 		for _, n := range r.sim.Fit(d.pod).Nodes {
 			name := n.Object.Name
-			if !d.given && !newNodes.Has(name) || !d.wants(n.Object) {
+			if !d.owes(n.Object, newNodes) {
 				continue
 			}
 			pod := *d.pod
-			pod.Name, pod.UID = podowner.Of(d.pod).Name+"-"+name, pod.OwnerReferences[0].UID+types.UID("-"+name)
+			uid := unique + podowner.Of(d.pod).Name + "-" + name
+			pod.Name, pod.UID = uid[len(unique):], types.UID(uid)
 			o := r.track(&pod, d.given)
 			if len(n.Shortages) > 0 || n.PortTaken {
-				o.reason, o.message = v1.PodReasonUnschedulable, "no room on its node: "+strings.Join(n.Reasons, ", ")
+				o.cause = r.because(v1.PodReasonUnschedulable, "no room on its node: "+strings.Join(n.Reasons, ", "))
 			} else if err := r.bind(o, name, nil); err != nil {
 				return err
 			}

@@ -3,9 +3,7 @@ package simulate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -13,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,7 +19,6 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
@@ -192,34 +188,4 @@ func (p *plan) modelPod(ctx context.Context, owner client.Object) (*v1.Pod, judg
 	}
 	v, err := p.admission.pod(ctx, pod)
 	return pod, v, err
-}
-
-// makePods adds pods that share the memory of the first.
-func (p *plan) makePods(owner client.Object, first *v1.Pod, count int) error {
-	if p.made += count; p.made > maxPods {
-		return fmt.Errorf("the workloads have more than the limit of %s pods", term.Number(maxPods))
-	}
-	set, _ := owner.(*appsv1.StatefulSet)
-	ordinal := 0
-	if set != nil && set.Spec.Ordinals != nil {
-		ordinal = int(set.Spec.Ordinals.Start)
-	}
-	for ; count > 0; ordinal++ {
-		index := strconv.Itoa(ordinal)
-		name := owner.GetName() + "-" + index
-		if taken := find[*v1.Pod](p.store, first.Namespace, name); taken != nil && (set == nil || metav1.IsControlledBy(taken, set) && taken.DeletionTimestamp == nil) {
-			continue
-		}
-		pod := *first
-		pod.Name, pod.UID = name, owner.GetUID()+types.UID("-"+index)
-		if set != nil {
-			pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: name, appsv1.PodIndexLabel: index})
-			p.addClaimsOfSet(&pod, set)
-		}
-		p.claimFor(&pod)
-		p.put(&pod)
-		p.work.Insert(pod.UID)
-		count--
-	}
-	return nil
 }

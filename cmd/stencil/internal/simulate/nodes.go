@@ -66,6 +66,9 @@ func (p *plan) changeNodes(add additions, remove []string, needed string) error 
 	if total == 0 {
 		return errors.New("there are no nodes: name a file that has some with -f, or start from the cluster with --live")
 	}
+	if total > maxNodes {
+		return fmt.Errorf("there are more than the limit of %s nodes", term.Number(maxNodes))
+	}
 	for _, a := range add {
 		like, err := p.nodeLike(a.like, nodes)
 		if err != nil {
@@ -85,7 +88,10 @@ func (p *plan) changeNodes(add additions, remove []string, needed string) error 
 			return err
 		}
 	}
-	return p.removeNodes(remove)
+	if err := p.removeNodes(remove); err != nil {
+		return err
+	}
+	return p.countDaemons()
 }
 
 func (p *plan) node(name string) (*v1.Node, error) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,14 +32,20 @@ type plan struct {
 	// owned has the pods that are there already, by their workload and by their controller.
 	owned map[podowner.Ref][]*v1.Pod
 	// made counts the pods that workloads are expanded to.
-	made    int
-	daemons []daemon
+	made, workloads int
+	// window is how many replicas of each may wait in the scheduler at one time.
+	window int
+	// madeApart counts those that are no replicas of each other, and their claims and volumes.
+	madeApart   int
+	nextOrdinal map[types.NamespacedName]int32
+	mentions    func() mentions
+	daemons     []daemon
 	// newNodes are those that no DaemonSet of the cluster has seen.
 	newNodes sets.Set[string]
 	// pattern is the node that --nodes-needed names.
 	pattern *v1.Node
 
-	// asked is set if the user asks about some work, and work has its pods. Otherwise all that waits is the work.
+	// asked is set if the user asks about some work, and work has its pods other than replicas. Otherwise all that waits is the work.
 	asked bool
 	work  sets.Set[types.UID]
 
@@ -59,6 +66,7 @@ func newPlan(ctx context.Context, base *snapshot.Snapshot, files *manifest.Set, 
 	p := &plan{
 		Scheduler: model.Scheduler{Name: base.Scheduler, Config: base.Config},
 		store:     &store{index: map[key]int{}}, newNodes: sets.New[string](), work: sets.New[types.UID](), skipped: files.Skipped,
+		nextOrdinal: map[types.NamespacedName]int32{},
 	}
 	for _, obj := range base.Objects {
 		p.put(obj)
@@ -74,11 +82,13 @@ func newPlan(ctx context.Context, base *snapshot.Snapshot, files *manifest.Set, 
 		return nil, err
 	}
 	p.indexPods()
+	p.mentions = sync.OnceValue(func() mentions { return findMentions(p.objects) })
 	for _, c := range changes {
 		if err := cmp.Or(p.create(ctx, c), ctx.Err()); err != nil {
 			return nil, fmt.Errorf("%s: %w", c.Source, err)
 		}
 	}
+	p.window = windowFor(p.made, p.workloads)
 	return p, p.addOtherDaemons(ctx, changes)
 }
 

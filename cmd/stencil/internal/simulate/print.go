@@ -3,6 +3,7 @@ package simulate
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -16,7 +17,10 @@ import (
 const maxListed = 20
 
 func (o *options) print(env *cli.Env, r *report) error {
-	if o.format.Structured() {
+	switch o.format {
+	case cli.YAML:
+		return printYAML(env.Out, r)
+	case cli.JSON:
 		return o.format.Encode(env.Out, r)
 	}
 	page, limit := term.NewPage(env.Out), maxListed
@@ -65,6 +69,26 @@ func (o *options) print(env *cli.Env, r *report) error {
 		page.Text(0, "%s", r.NodesNeeded)
 	}
 	return page.Flush()
+}
+
+// printYAML writes the pods last and in parts, since YAML takes 100 times its size to encode.
+func printYAML(w io.Writer, r *report) error {
+	if len(r.Pods) == 0 {
+		return cli.YAML.Encode(w, r)
+	}
+	err := cli.YAML.Encode(w, struct {
+		*report
+		Pods []podReport `json:"pods,omitempty"`
+	}{report: r})
+	if err == nil {
+		_, err = io.WriteString(w, "pods:\n")
+	}
+	for pods := range slices.Chunk(r.Pods, 1000) {
+		if err == nil {
+			err = cli.YAML.Encode(w, pods)
+		}
+	}
+	return err
 }
 
 func section[T any](page *term.Page, heading string, items []T, limit int, write func(shown []T)) {

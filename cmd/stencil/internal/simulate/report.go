@@ -79,7 +79,7 @@ type victim struct {
 
 func newReport(p *plan, result *run) *report {
 	r := &report{
-		Nodes: len(result.nodes), Workloads: []*workloadReport{}, Pods: make([]podReport, 0, len(result.outcomes)),
+		Nodes: len(result.nodes), Workloads: []*workloadReport{},
 		Refused: p.refused, Skipped: p.skipped, Warnings: slices.Concat(p.warnings, result.warnings()),
 		Requested: v1.ResourceList{}, Allocatable: v1.ResourceList{},
 	}
@@ -94,8 +94,12 @@ func newReport(p *plan, result *run) *report {
 			rows[k] = &workloadReport{Ref: k.Ref, Background: !o.isWork}
 			r.Workloads = append(r.Workloads, rows[k])
 		}
-		rows[k].add(o)
-		r.Pods = append(r.Pods, podReport{o.pod.Namespace, o.pod.Name, o.pod.Spec.NodeName, o.reason})
+		rows[k].add(o, 1)
+	}
+	for _, f := range result.feeds {
+		if len(f.left) > 0 {
+			rows[row{podowner.Of(f.last.pod), true}].add(f.last, len(f.left))
+		}
 	}
 	slices.SortStableFunc(r.Workloads, func(a, b *workloadReport) int { return a.Compare(b.Ref) })
 	for _, w := range r.Workloads {
@@ -115,23 +119,43 @@ func newReport(p *plan, result *run) *report {
 	return r
 }
 
-func (w *workloadReport) add(o *outcome) {
+// pods lists each pod, which only some formats need.
+func (r *run) pods() []podReport {
+	pods := make([]podReport, 0, len(r.outcomes))
+	for _, o := range r.outcomes {
+		pods = append(pods, podReport{o.pod.Namespace, o.pod.Name, o.pod.Spec.NodeName, o.reason})
+	}
+	for _, f := range r.feeds {
+		for _, ordinal := range f.left {
+			pods = append(pods, podReport{f.Namespace, f.name(ordinal), "", f.last.reason})
+		}
+	}
+	return pods
+}
+
+func (w *workloadReport) add(o *outcome, pods int) {
 	if o.pod.Spec.NodeName != "" {
-		w.Placed++
+		w.Placed += pods
 		return
 	}
-	w.Waiting++
+	w.Waiting += pods
 	i := slices.IndexFunc(w.Waits, func(w wait) bool { return w.Reason == o.reason })
 	if i < 0 {
 		i, w.Waits = len(w.Waits), append(w.Waits, wait{Reason: o.reason, Message: o.message})
 	}
-	w.Waits[i].Pods++
+	w.Waits[i].Pods += pods
 }
 
 // warnings tell of what makes the answer less than it seems.
 func (r *run) warnings() (warnings []string) {
-	if r.adopted > 0 {
-		warnings = append(warnings, fmt.Sprintf("placing %s that would go to the default scheduler, as if routed to Stencil", term.Count(r.adopted, "pod")))
+	adopted := r.adopted
+	for _, f := range r.feeds {
+		if f.Spec.SchedulerName != f.last.pod.Spec.SchedulerName {
+			adopted += len(f.left)
+		}
+	}
+	if adopted > 0 {
+		warnings = append(warnings, fmt.Sprintf("placing %s that would go to the default scheduler, as if routed to Stencil", term.Count(adopted, "pod")))
 	}
 	var overfull, lost []string
 	for _, node := range r.nodes {

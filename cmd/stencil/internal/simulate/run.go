@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -37,24 +38,36 @@ type run struct {
 	// settled are the pods that were bound from the start, and still are.
 	settled map[types.UID]*v1.Pod
 	// outcomes are those of all other pods.
-	outcomes    []*outcome
+	outcomes []*outcome
+	// byUID leaves out the placed ones until a first pod is evicted, which saves memory.
 	byUID       map[types.UID]*outcome
+	feeds       []*feed
+	feedByOwner map[types.UID]*feed
 	preemptions []eviction
 	// adopted counts the pods that are placed though they name the default scheduler.
-	adopted  int
-	holdings verdict.Holdings
-	queues   map[string]verdict.Queue
+	adopted   int
+	lastCause *cause
+	lastMerge merge
+	spare     []v1.Pod
+	holdings  verdict.Holdings
+	queues    map[string]verdict.Queue
 }
 
 // outcome is how one pod stands.
 type outcome struct {
 	// pod names its node once it has one.
-	pod             *v1.Pod
-	reason, message string
+	pod *v1.Pod
+	*cause
 	// isWork is set if the exit code depends on the pod.
 	isWork   bool
-	rebirths int
+	rebirths uint8
 }
+
+// cause is why a pod waits.
+type cause struct{ reason, message string }
+
+// none is the cause of a pod that is placed, or not yet tried.
+var none = &cause{}
 
 type eviction struct {
 	victim, by *v1.Pod
@@ -65,14 +78,14 @@ type eviction struct {
 func (p *plan) run(ctx context.Context, more []*v1.Node, newProgress func(pods int) term.Progress) (_ *run, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := &run{plan: p, settled: map[types.UID]*v1.Pod{}, byUID: map[types.UID]*outcome{}}
+	r := &run{plan: p, settled: map[types.UID]*v1.Pod{}, byUID: map[types.UID]*outcome{}, feedByOwner: map[types.UID]*feed{}}
 	objects, newNodes := p.list(), p.newNodes.Clone()
 	for _, node := range more {
 		objects = append(objects, node)
 		newNodes.Insert(node.Name)
 	}
 	objects = r.sortOut(objects)
-	progress := newProgress(len(r.outcomes))
+	progress := newProgress(r.waiting())
 	defer progress.End()
 	if r.sim, err = p.Load(ctx, objects); err != nil {
 		return nil, err
@@ -95,16 +108,20 @@ func (p *plan) run(ctx context.Context, more []*v1.Node, newProgress func(pods i
 		}
 	}
 	r.holdings, r.queues, r.sim = r.sim.Holdings(), r.sim.Queues(), nil
+	r.byUID = nil
 	return r, nil
 }
 
 // sortOut notes the nodes and pods, and returns the objects as the scheduler is to see them.
 func (r *run) sortOut(objects []client.Object) []client.Object {
-	kept := objects[:0]
+	kept := make([]client.Object, 0, len(objects))
 	for _, obj := range objects {
 		switch o := obj.(type) {
 		case *v1.Node:
 			r.nodes = append(r.nodes, o)
+		case *replicas:
+			kept = r.startFeed(kept, o)
+			continue
 		case *v1.Pod:
 			switch {
 			case preemption.PodTerminatingByPreemption(o):
@@ -121,7 +138,7 @@ func (r *run) sortOut(objects []client.Object) []client.Object {
 }
 
 func (r *run) track(pod *v1.Pod, isWork bool) *outcome {
-	o := &outcome{pod: pod, isWork: isWork}
+	o := &outcome{pod: pod, cause: none, isWork: isWork}
 	r.outcomes, r.byUID[pod.UID] = append(r.outcomes, o), o
 	return o
 }
@@ -135,11 +152,19 @@ func (r *run) await(o *outcome) *v1.Pod {
 	}
 	switch {
 	case !r.plan.Answers(o.pod):
-		o.reason, o.message = reasonOtherScheduler, "not simulated, since the pod is for scheduler "+o.pod.Spec.SchedulerName
+		o.cause = r.because(reasonOtherScheduler, "not simulated, since the pod is for scheduler "+o.pod.Spec.SchedulerName)
 	case len(o.pod.Spec.SchedulingGates) > 0:
-		o.reason, o.message = v1.PodReasonSchedulingGated, "held by the scheduling gate "+o.pod.Spec.SchedulingGates[0].Name
+		o.cause = r.because(v1.PodReasonSchedulingGated, "held by the scheduling gate "+o.pod.Spec.SchedulingGates[0].Name)
 	}
 	return o.pod
+}
+
+// because lets pods in a row share their cause.
+func (r *run) because(reason, message string) *cause {
+	if c := (cause{reason, message}); r.lastCause == nil || *r.lastCause != c {
+		r.lastCause = new(c)
+	}
+	return r.lastCause
 }
 
 func (r *run) act(d scheduler.Decision) error {
@@ -147,7 +172,7 @@ func (r *run) act(d scheduler.Decision) error {
 		return r.bind(r.byUID[d.Pod.UID], d.Node, d.Annotations)
 	}
 	if o := r.byUID[d.Pod.UID]; o != nil {
-		o.reason, o.message = d.Reason, model.Brief(d.Message)
+		o.cause = r.because(d.Reason, model.Brief(d.Message))
 	}
 	for i, victim := range d.Victims {
 		if err := r.evict(victim, d.Pod, d.Rules[i]); err != nil {
@@ -158,16 +183,44 @@ func (r *run) act(d scheduler.Decision) error {
 }
 
 func (r *run) bind(o *outcome, node string, annotations map[string]string) error {
-	bound := *o.pod
+	bound := r.newPod()
+	*bound = *o.pod
 	if bound.Spec.NodeName, bound.Status.NominatedNodeName = node, ""; len(annotations) > 0 {
-		bound.Annotations = labels.Merge(bound.Annotations, annotations)
+		bound.Annotations = r.lastMerge.of(bound.Annotations, annotations)
 	}
-	o.pod, o.reason, o.message = &bound, "", ""
-	return r.sim.Apply(&bound)
+	o.pod, o.cause = bound, none
+	if len(r.preemptions) == 0 {
+		delete(r.byUID, bound.UID)
+	}
+	return cmp.Or(r.sim.Apply(bound), r.feedAfter(bound))
+}
+
+// newPod allocates pods in blocks, since one by itself is rounded up by a tenth.
+func (r *run) newPod() (pod *v1.Pod) {
+	if len(r.spare) == 0 {
+		r.spare = make([]v1.Pod, 1024)
+	}
+	pod, r.spare = &r.spare[0], r.spare[1:]
+	return pod
+}
+
+// merge is a pod's annotations with those of its Binding. Replicas share the result.
+type merge struct{ own, added, both map[string]string }
+
+func (m *merge) of(own, added map[string]string) map[string]string {
+	if !maps.Equal(own, m.own) || !maps.Equal(added, m.added) {
+		*m = merge{own, added, labels.Merge(own, added)}
+	}
+	return m.both
 }
 
 // evict deletes a victim, and has its controller make it again.
 func (r *run) evict(victim, by *v1.Pod, rule verdict.Rule) error {
+	if len(r.preemptions) == 0 {
+		for _, o := range r.outcomes {
+			r.byUID[o.pod.UID] = o
+		}
+	}
 	r.preemptions = append(r.preemptions, eviction{victim, by, rule})
 	delete(r.settled, victim.UID)
 	if err := r.sim.Delete(victim); err != nil {
@@ -180,7 +233,7 @@ func (r *run) evict(victim, by *v1.Pod, rule verdict.Rule) error {
 	} else if o == nil {
 		o = r.track(victim, false)
 	}
-	o.pod, o.reason, o.message = unbound(victim), reasonPreempted, "placed, and then preempted by "+by.Name
+	o.pod, o.cause = unbound(victim), r.because(reasonPreempted, "placed, and then preempted by "+by.Name)
 	if o.rebirths++; !comesBack || o.rebirths > maxRebirths {
 		return nil
 	}
@@ -190,7 +243,7 @@ func (r *run) evict(victim, by *v1.Pod, rule verdict.Rule) error {
 // unbound returns a placed pod as its controller would make it again. It keeps its UID, which its claims name.
 func unbound(pod *v1.Pod) *v1.Pod {
 	again := *pod
-	again.CreationTimestamp, again.Annotations, again.Spec.NodeName = created, maps.Clone(pod.Annotations), ""
+	again.CreationTimestamp, again.Annotations, again.Spec.NodeName = recreated, maps.Clone(pod.Annotations), ""
 	again.Status = v1.PodStatus{Phase: v1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
 	for _, key := range []string{hami.AllocatedAnnotation, hami.ToAllocateAnnotation, hami.NodeAnnotation} {
 		delete(again.Annotations, key)
@@ -215,6 +268,11 @@ func (r *run) count(counts func(*outcome) bool) (pods int) {
 	for _, o := range r.outcomes {
 		if o.pod.Spec.NodeName == "" && counts(o) {
 			pods++
+		}
+	}
+	for _, f := range r.feeds {
+		if counts(f.last) {
+			pods += len(f.left)
 		}
 	}
 	return pods

@@ -31,6 +31,9 @@ func keyOf(obj client.Object) key { return key{reflect.TypeOf(obj), obj.GetNames
 // created is the time at which all new objects come, after any that a cluster has.
 var created = metav1.NewTime(time.Date(2100, time.January, 1, 0, 0, 0, 0, time.UTC))
 
+// recreated is when pods are made again, after all that workloads have made.
+var recreated = metav1.NewTime(created.AddDate(1, 0, 0))
+
 // put adds or replaces an object, and gives a new one what the API server would.
 func (s *store) put(obj client.Object) {
 	if obj.GetObjectKind().GroupVersionKind().Empty() {

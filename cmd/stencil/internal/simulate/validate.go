@@ -24,6 +24,8 @@ import (
 const (
 	maxPods  = 2_000_000
 	maxNodes = 100_000
+	// maxObjectsApart bounds the pods of workloads that are not mere replicas, with their claims and volumes.
+	maxObjectsApart = 400_000
 	// maxAmount keeps sums of millicores and bytes within 64 bits.
 	maxAmount = 1 << 52
 )
