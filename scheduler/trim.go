@@ -1,16 +1,39 @@
 package scheduler
 
 import (
+	"reflect"
 	"slices"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
+	"github.com/stencil-scheduler/stencil/internal/siblings"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 )
+
+// NewTransform returns Trim for a whole cache, in which bound pods also share what they have in common.
+func NewTransform() cache.TransformFunc {
+	var (
+		mu    sync.Mutex
+		index siblings.Index
+	)
+	return func(obj any) (any, error) {
+		pod, ok := obj.(*v1.Pod)
+		if !ok || pod.Spec.NodeName == "" {
+			return Trim(obj)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		_, err := Trim(pod)
+		index.Share(pod)
+		return pod, err
+	}
+}
 
 // Trim is a cache transform that drops what Stencil never reads. A trimmed
 // object must be patched, never written back whole.
@@ -46,46 +69,69 @@ func trimWorkload(workload metav1.Object, spec *v1.PodSpec) {
 	*spec = v1.PodSpec{SchedulerName: spec.SchedulerName, SchedulingGroup: spec.SchedulingGroup}
 }
 
-// trimPod leaves a pending pod's spec whole: the plugins may read any of it.
+// trimPod leaves a pending pod's spec whole: the plugins may read any of it. An informer
+// may pass a pod twice, so it writes through nothing that the pod could share by then.
 func trimPod(pod *v1.Pod) {
-	delete(pod.Annotations, v1.LastAppliedConfigAnnotation)
+	if _, has := pod.Annotations[v1.LastAppliedConfigAnnotation]; has {
+		delete(pod.Annotations, v1.LastAppliedConfigAnnotation)
+	}
 	switch {
 	case podutil.IsPodTerminal(pod):
 		pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup, Priority: pod.Spec.Priority}
 		pod.Status = v1.PodStatus{Phase: pod.Status.Phase}
 	case pod.Spec.NodeName != "":
 		trimBoundSpec(&pod.Spec)
-		trimBoundStatus(&pod.Status)
+		trimBoundStatus(&pod.Status, &pod.Spec)
 	}
 }
 
 // trimBoundSpec keeps what takes room on the node or bears on other pods.
 func trimBoundSpec(spec *v1.PodSpec) {
-	for _, containers := range [][]v1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			c := &containers[i]
-			*c = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
-		}
-	}
+	spec.InitContainers, spec.Containers = trimContainers(spec.InitContainers), trimContainers(spec.Containers)
 	spec.Volumes = keep(spec.Volumes, class.IsClaim)
 	spec.EphemeralContainers, spec.Tolerations, spec.NodeSelector, spec.SecurityContext = nil, nil, nil, nil
-	if spec.Affinity != nil {
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		spec.Affinity.NodeAffinity = nil
 	}
 }
 
+func trimContainers(containers []v1.Container) []v1.Container {
+	containers = slices.Clone(containers)
+	for i, c := range containers {
+		containers[i] = v1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+	}
+	return containers
+}
+
 // trimBoundStatus keeps what a resize, a preemption and the charge on shared GPUs go by.
-func trimBoundStatus(status *v1.PodStatus) {
+func trimBoundStatus(status *v1.PodStatus, spec *v1.PodSpec) {
 	status.Conditions = keep(status.Conditions, func(c *v1.PodCondition) bool {
 		return c.Type == v1.DisruptionTarget || c.Type == v1.PodResizePending
 	})
-	for _, statuses := range [][]v1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses} {
-		for i := range statuses {
-			s := &statuses[i]
-			*s = v1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources, State: exitOf(s)}
+	status.InitContainerStatuses = trimStatuses(status.InitContainerStatuses, spec.InitContainers)
+	status.ContainerStatuses = trimStatuses(status.ContainerStatuses, spec.Containers)
+	status.EphemeralContainerStatuses, status.HostIPs, status.PodIPs = nil, nil, nil
+}
+
+// trimStatuses has each use its container's lists of resources, which outside a resize are the same.
+func trimStatuses(statuses []v1.ContainerStatus, containers []v1.Container) []v1.ContainerStatus {
+	statuses = slices.Clone(statuses)
+	for i := range statuses {
+		s := &statuses[i]
+		*s = v1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources, State: exitOf(s)}
+		own := slices.IndexFunc(containers, func(c v1.Container) bool { return c.Name == s.Name })
+		if own < 0 {
+			continue
+		}
+		wanted := containers[own].Resources
+		if reflect.DeepEqual(s.Resources, &wanted) {
+			s.Resources = &wanted
+		}
+		if reflect.DeepEqual(s.AllocatedResources, wanted.Requests) {
+			s.AllocatedResources = wanted.Requests
 		}
 	}
-	status.EphemeralContainerStatuses, status.HostIPs, status.PodIPs = nil, nil, nil
+	return statuses
 }
 
 func exitOf(s *v1.ContainerStatus) (state v1.ContainerState) {

@@ -68,3 +68,26 @@ func TestTrimCutsAFinishedPodDownToAStub(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestBoundSiblingsShareMemoryThatASecondTrimLeavesAlone(t *testing.T) {
+	transform := NewTransform()
+	sibling := func() *v1.Pod {
+		pod := resizingPod()
+		pod.Spec.NodeName, pod.OwnerReferences = "n1", []metav1.OwnerReference{{UID: "db", Controller: new(true)}}
+		pod.Annotations, pod.Spec.Affinity = map[string]string{"a": "b"}, &v1.Affinity{}
+		if _, err := transform(pod); err != nil {
+			t.Fatal(err)
+		}
+		return pod
+	}
+	first, second := sibling(), sibling()
+	if &first.Spec.Containers[0] != &second.Spec.Containers[0] || &first.Status.ContainerStatuses[0] != &second.Status.ContainerStatuses[0] {
+		t.Error("each has its own containers")
+	}
+	read := make(chan *v1.Pod)
+	go func() { read <- first.DeepCopy() }() // The race detector sees a write.
+	_, err := transform(second)
+	if diff := cmp.Diff(<-read, second); err != nil || diff != "" {
+		t.Errorf("got the error %v, and the change:\n%s", err, diff)
+	}
+}

@@ -39,7 +39,7 @@ func newManager(ctx context.Context, config *rest.Config, o options) (manager.Ma
 		BaseContext: func() context.Context { return context.WithoutCancel(ctx) },
 		Cache: cache.Options{
 			HTTPClient:       watches,
-			DefaultTransform: scheduler.Trim,
+			DefaultTransform: scheduler.NewTransform(),
 			SyncPeriod:       ptr.To(time.Duration(0)), // at rest, nothing happens
 		},
 		Metrics:                 metricsOptions(o.metricsAddress),

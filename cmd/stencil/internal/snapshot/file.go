@@ -17,6 +17,7 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
+	"github.com/stencil-scheduler/stencil/internal/siblings"
 )
 
 // headerKind has the file format's version. Files are kept, so every later
@@ -76,7 +77,7 @@ func ReadFiles(paths []string, stdin io.Reader) (*Snapshot, *manifest.Set, error
 	for _, k := range Kinds {
 		kinds = append(kinds, k.GroupVersionKind)
 	}
-	set, err := manifest.ReadTrimmed(paths, stdin, stripDumped, kinds...)
+	set, err := manifest.ReadTrimmed(paths, stdin, stripDumped(), kinds...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -105,11 +106,16 @@ func ReadFiles(paths []string, stdin io.Reader) (*Snapshot, *manifest.Set, error
 }
 
 // stripDumped keeps of a cluster's pod what a snapshot would. Any other is still to be admitted, by rules that may read all of it.
-func stripDumped(obj client.Object) client.Object {
-	if _, isPod := obj.(*v1.Pod); isPod && obj.GetUID() != "" {
-		return Strip(obj)
+func stripDumped() func(client.Object) client.Object {
+	var index siblings.Index
+	return func(obj client.Object) client.Object {
+		if _, isPod := obj.(*v1.Pod); !isPod || obj.GetUID() == "" {
+			return obj
+		}
+		pod := Strip(obj).(*v1.Pod)
+		index.Share(pod)
+		return pod
 	}
-	return obj
 }
 
 func (h *header) open(file string, following []manifest.Object) (*Snapshot, error) {
