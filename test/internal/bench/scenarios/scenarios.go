@@ -30,6 +30,7 @@ func All(s bench.Settings) []bench.Scenario {
 		shards(s),
 		admission(s),
 		commands(s),
+		memory(s),
 	)
 }
 
