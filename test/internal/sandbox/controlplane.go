@@ -97,6 +97,7 @@ func (c *Cluster) apiServer(address, etcd netip.AddrPort, networkArgs []string) 
 		"--service-cluster-ip-range=10.96.0.0/16",
 		"--allow-privileged=true",
 	}, c.opts.APIServerArgs)
+	p.env = append(p.env, c.opts.APIServerEnv...)
 	if c.opts.APIServerBinary != "" {
 		p.command = slices.Replace(p.command, 0, 2, c.opts.APIServerBinary)
 	}

@@ -63,6 +63,8 @@ type Options struct {
 	FeatureGates string
 	// APIServerArgs follow the sandbox's own arguments.
 	APIServerArgs []string
+	// APIServerEnv is added to its environment.
+	APIServerEnv []string
 	// ControllerManagerArgs follow the sandbox's own arguments.
 	ControllerManagerArgs []string
 

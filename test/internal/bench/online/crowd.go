@@ -34,6 +34,8 @@ func (c Crowd) Contender(name string, scheduler Scheduler) bench.Contender {
 			}
 			return s.sample()
 		})
+	}, func(opts *sandbox.Options) {
+		opts.APIServerEnv = []string{"GOGC=30"} // It holds every pod whole, and has to leave room for kube-scheduler.
 	})
 }
 
