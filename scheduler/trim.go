@@ -72,7 +72,7 @@ func trimWorkload(workload metav1.Object, spec *v1.PodSpec) {
 // trimPod leaves a pending pod's spec whole: the plugins may read any of it. An informer
 // may pass a pod twice, so it writes through nothing that the pod could share by then.
 func trimPod(pod *v1.Pod) {
-	if _, has := pod.Annotations[v1.LastAppliedConfigAnnotation]; has {
+	if _, has := pod.Annotations[v1.LastAppliedConfigAnnotation]; has { //nolint:staticcheck // Even a delete of no key writes to the map.
 		delete(pod.Annotations, v1.LastAppliedConfigAnnotation)
 	}
 	switch {

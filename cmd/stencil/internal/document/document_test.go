@@ -118,6 +118,7 @@ func TestAFaultHasTheLineOfTheFile(t *testing.T) {
 		"JSON that is cut short":        {`{"items": [{"a": 1}, {"a`, "the file is cut short"},
 		"too large an object":           {"a: " + large, "larger than the limit of 16 MiB for one object"},
 		"too large an item":             {long + "- " + large, "larger than the limit of 16 MiB for one object"},
+		"a Markdown fence":              {"```yaml\na: 1\n```", "take out the Markdown fence"},
 		"UTF-16 with no mark":           {"a\x00:\x00", "not a text file in UTF-8, or in UTF-16 with a byte order mark"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -134,6 +134,8 @@ func explain(err error, p piece) error {
 	switch {
 	case bytes.Contains(p.text, []byte{0}):
 		return errors.New("not a text file in UTF-8, or in UTF-16 with a byte order mark")
+	case bytes.HasPrefix(p.text, []byte("```")):
+		message += " (take out the Markdown fence around it)"
 	case bytes.Contains(p.text, []byte("\u00a0")):
 		message += " (the file has a no-break space, as text from a web page may)"
 	case bytes.Contains(p.text, []byte("\n\t")):
