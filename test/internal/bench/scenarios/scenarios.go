@@ -31,6 +31,7 @@ func All(s bench.Settings) []bench.Scenario {
 		admission(s),
 		commands(s),
 		schedulerPerf(s),
+		memory(s),
 	)
 }
 
