@@ -47,7 +47,8 @@ type Class struct {
 	selfAvoidedKeys []string
 	empty           *cluster.Usage // scratch, shared by all classes
 	template        template
-	key, stamp      string
+	key             key
+	stamp           string
 	defaultSelector string
 	refreshed       uint64
 
@@ -56,17 +57,17 @@ type Class struct {
 	idleSince time.Time
 }
 
-func (r *Registry) newClass(ctx context.Context, pod *v1.Pod, t template) (c *Class) {
+func (r *Registry) newClass(ctx context.Context, pod *v1.Pod, t template, family string) (c *Class) {
 	if err := checkLimits(t.pod); err != nil {
 		return r.refusing(ctx, t, fwk.NewStatus(fwk.UnschedulableAndUnresolvable, err.Error()))
 	}
-	if err := fault.Catch(ctx, func() { c = r.build(ctx, pod, t) }); err != nil {
+	if err := fault.Catch(ctx, func() { c = r.build(ctx, pod, t, family) }); err != nil {
 		return r.refusing(ctx, t, fwk.AsStatus(err))
 	}
 	return c
 }
 
-func (r *Registry) build(ctx context.Context, pod *v1.Pod, t template) *Class {
+func (r *Registry) build(ctx context.Context, pod *v1.Pod, t template, family string) *Class {
 	plugins, policy := r.plugins, ptr.Deref(pod.Spec.PreemptionPolicy, v1.PreemptLowerPriority)
 	request := cluster.RequestOf(t.pod)
 	if request.GPUs != nil {
@@ -94,14 +95,15 @@ func (r *Registry) build(ctx context.Context, pod *v1.Pod, t template) *Class {
 	case c.Terms.Err != nil:
 		c.Refusal = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "parsing pod: "+c.Terms.Err.Error())
 	}
-	c.Family = r.families.join(&t)
+	c.Family = r.families.join(family, &t)
 	return c
 }
 
 // refusing returns a class that refuses every node. It is built from an empty pod, since the real one cannot be judged.
 func (r *Registry) refusing(ctx context.Context, t template, refusal *fwk.Status) *Class {
 	empty := &v1.Pod{ObjectMeta: t.pod.ObjectMeta, Spec: v1.PodSpec{Priority: t.pod.Spec.Priority}}
-	c := r.build(ctx, empty, template{pod: empty})
+	blank := template{pod: empty}
+	c := r.build(ctx, empty, blank, blank.familyKey())
 	c.template, c.Refusal = t, refusal
 	return c
 }

@@ -21,8 +21,7 @@ func (c *Class) CountsLike(other *Class) bool {
 
 type families map[string]*Family
 
-func (all families) join(t *template) *Family {
-	key := t.familyKey()
+func (all families) join(key string, t *template) *Family {
 	f := all[key]
 	if f == nil {
 		f = &Family{NodeKey: t.nodeKey(), key: key}

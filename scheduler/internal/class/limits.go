@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
@@ -110,19 +111,26 @@ func resourceKinds(s *v1.PodSpec) int {
 
 // requests yields every request of a pod and of its containers.
 func requests(s *v1.PodSpec) iter.Seq2[v1.ResourceName, resource.Quantity] {
-	lists := []v1.ResourceList{s.Overhead}
-	if s.Resources != nil {
-		lists = append(lists, s.Resources.Requests)
-	}
-	for c := range podutil.ContainerIter(s, podutil.InitContainers|podutil.Containers) {
-		lists = append(lists, c.Resources.Requests)
-	}
 	return func(yield func(v1.ResourceName, resource.Quantity) bool) {
-		for _, list := range lists {
+		for list := range requestLists(s) {
 			for name, amount := range list {
 				if !yield(name, amount) {
 					return
 				}
+			}
+		}
+	}
+}
+
+// requestLists yields the overhead, the pod's own requests, and then those of each container. Any may be empty.
+func requestLists(s *v1.PodSpec) iter.Seq[v1.ResourceList] {
+	return func(yield func(v1.ResourceList) bool) {
+		if !yield(s.Overhead) || !yield(ptr.Deref(s.Resources, v1.ResourceRequirements{}).Requests) {
+			return
+		}
+		for c := range podutil.ContainerIter(s, podutil.InitContainers|podutil.Containers) {
+			if !yield(c.Resources.Requests) {
+				return
 			}
 		}
 	}

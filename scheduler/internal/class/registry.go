@@ -26,7 +26,7 @@ type Registry struct {
 	// generation changes with anything that a class's refresh reads.
 	generation uint64
 
-	byKey    map[string]*Class
+	byKey    map[key]*Class
 	byStamp  map[string]*Class
 	families families
 	idle     list.List // of *Class, longest idle first
@@ -39,7 +39,7 @@ func NewRegistry(plugins *upstream.Plugins) *Registry {
 		selectors:  newSelectors(),
 		watched:    watchedLabels{readers: map[scopedKey]int{}},
 		generation: 1,
-		byKey:      map[string]*Class{},
+		byKey:      map[key]*Class{},
 		byStamp:    map[string]*Class{},
 		families:   families{},
 	}
@@ -55,7 +55,7 @@ func (r *Registry) Join(ctx context.Context, pod *v1.Pod) *Class {
 	stamp := pod.Labels[v1alpha1.TemplateUIDLabel]
 	c := r.byStamp[stamp]
 	if c == nil || !r.Describes(c, pod) {
-		c = r.byContent(ctx, pod)
+		c = r.byContent(ctx, pod, c)
 		r.forgetStamp(c)
 		c.stamp, r.byStamp[stamp] = stamp, c
 	}
@@ -73,12 +73,13 @@ func (r *Registry) Describes(c *Class, pod *v1.Pod) bool {
 	return c.template.describes(pod, &r.watched)
 }
 
-func (r *Registry) byContent(ctx context.Context, pod *v1.Pod) *Class {
+// byContent takes a class that the pod may resemble, or nil.
+func (r *Registry) byContent(ctx context.Context, pod *v1.Pod, sibling *Class) *Class {
 	t := templateOf(pod, &r.watched)
-	key := t.key()
+	key := t.key(sibling, pod, &r.watched)
 	c := r.byKey[key]
 	if c == nil {
-		c = r.newClass(ctx, pod, t)
+		c = r.newClass(ctx, pod, t, key.family)
 		c.empty = &r.empty
 		c.key, r.byKey[key] = key, c
 	}

@@ -85,8 +85,37 @@ func containerTemplates(containers []v1.Container) []v1.Container {
 }
 
 // key is the same for two templates only if they are equal.
-func (t *template) key() string {
-	return strconv.FormatBool(t.hasClaims) + strconv.Quote(t.features) + string(encode(t.pod))
+type key struct {
+	family, requests string
+	hasClaims        bool
+}
+
+// key takes the family's part from that of a sibling, which may be nil.
+func (t *template) key(sibling *Class, pod *v1.Pod, watched *watchedLabels) key {
+	k := key{requests: string(appendRequests(make([]byte, 0, 64), &t.pod.Spec)), hasClaims: t.hasClaims}
+	// An older template may keep a label that is no longer watched.
+	if sibling != nil && sibling.template.hasGPUs == t.hasGPUs && len(sibling.template.pod.Labels) == len(t.pod.Labels) &&
+		sibling.template.describesButForRequests(pod, watched) {
+		k.family = sibling.key.family
+	} else {
+		k.family = t.familyKey()
+	}
+	return k
+}
+
+func appendRequests(text []byte, spec *v1.PodSpec) []byte {
+	var buffer [8]v1.ResourceName
+	for list := range requestLists(spec) {
+		names := slices.AppendSeq(buffer[:0], maps.Keys(list))
+		slices.Sort(names)
+		for _, name := range names {
+			amount := list[name]
+			number, suffix := amount.CanonicalizeBytes(nil)
+			text = append(append(append(strconv.AppendQuote(text, string(name)), number...), suffix...), ',')
+		}
+		text = append(text, ';')
+	}
+	return text
 }
 
 // familyKey is the same for two templates only if they are equal but for their requests.
@@ -128,11 +157,14 @@ func encodeRules(spec *v1.PodSpec) []byte {
 
 // describes reports whether pod has this template, without building the pod's own.
 func (t *template) describes(pod *v1.Pod, watched *watchedLabels) bool {
+	return cluster.SameDemands(t.pod, pod) && t.describesButForRequests(pod, watched)
+}
+
+func (t *template) describesButForRequests(pod *v1.Pod, watched *watchedLabels) bool {
 	a, b := &t.pod.Spec, &pod.Spec
 	return t.pod.Namespace == pod.Namespace &&
-		cluster.SameDemands(t.pod, pod) &&
-		sameImages(a.Containers, b.Containers) &&
-		sameImages(a.InitContainers, b.InitContainers) &&
+		sameButForRequests(a.Containers, b.Containers) &&
+		sameButForRequests(a.InitContainers, b.InitContainers) &&
 		ptr.Equal(a.Priority, b.Priority) &&
 		ptr.Equal(a.PreemptionPolicy, b.PreemptionPolicy) &&
 		maps.Equal(a.NodeSelector, b.NodeSelector) &&
@@ -162,10 +194,12 @@ func (t *template) hasLabels(pod *v1.Pod, watched *watchedLabels) bool {
 	return found == len(t.pod.Labels)
 }
 
-// sameImages needs two lists of the same length.
-func sameImages(a, b []v1.Container) bool {
+func sameButForRequests(a, b []v1.Container) bool {
+	if len(a) != len(b) {
+		return false
+	}
 	for i := range a {
-		if a[i].Image != b[i].Image {
+		if x, y := &a[i], &b[i]; x.Image != y.Image || !slices.Equal(x.Ports, y.Ports) || !ptr.Equal(x.RestartPolicy, y.RestartPolicy) {
 			return false
 		}
 	}

@@ -104,7 +104,11 @@ func TestTheComparisonAndTheDigestAgreeOnWhichPodsAreAlike(t *testing.T) {
 			pod := base.DeepCopy()
 			change(pod)
 			a, b := templateOf(base, watched), templateOf(pod, watched)
-			if forth, back, byKey := a.describes(pod, watched), b.describes(base, watched), a.key() == b.key(); forth != want || back != want || byKey != want {
+			sibling := &Class{template: a, key: a.key(nil, base, watched)}
+			if b.key(sibling, pod, watched).family != b.familyKey() && !want {
+				t.Errorf("%s: its sibling gives it another family", name)
+			}
+			if forth, back, byKey := a.describes(pod, watched), b.describes(base, watched), sibling.key == b.key(nil, pod, watched); forth != want || back != want || byKey != want {
 				t.Errorf("%s: alike by comparison %t and %t, by digest %t, want %t", name, forth, back, byKey, want)
 			}
 		}

@@ -33,8 +33,9 @@ type domainCounts struct {
 	nonZero  nodeset.Set // of domains
 	total    int
 	floor    *floor // for hard spread only
-	// byCount is as of the last sortNodes.
-	byCount []countedNodes
+	// byCount is as of the last sortNodes. While staysSorted is set, it follows the counts.
+	byCount     []countedNodes
+	staysSorted bool
 }
 
 // maxCounts is the most different counts by which nodes are split.
@@ -104,11 +105,15 @@ func (t *domainCounts) followNodes() {
 
 // sortNodes fills byCount, and adds the nodes that it leaves out to the exceptions.
 func (t *domainCounts) sortNodes(exceptions *nodeset.Set) {
+	if t.staysSorted {
+		return
+	}
 	t.byCount = t.byCount[:0]
 	if t.grain == sameDomain {
 		return
 	}
 	few := t.nonZero.Len() < minPool
+	t.staysSorted = !few && t.grain == sameCountOnNode
 	for id := range t.nonZero.All() {
 		nodes := exceptions
 		if !few {
@@ -130,6 +135,7 @@ func (t *domainCounts) nodesWith(count int32) *nodeset.Set {
 		}
 	}
 	if len(t.byCount) == maxCounts {
+		t.staysSorted = false
 		return nil
 	}
 	t.byCount = slices.Grow(t.byCount, 1)[:len(t.byCount)+1]
@@ -137,6 +143,15 @@ func (t *domainCounts) nodesWith(count int32) *nodeset.Set {
 	added.count = count
 	added.nodes.Clear()
 	return &added.nodes
+}
+
+func (t *domainCounts) sortNode(id cluster.NodeID, count int32, has bool) {
+	if count == 0 {
+		return
+	}
+	if nodes := t.nodesWith(count); nodes != nil {
+		nodes.Put(id, has)
+	}
 }
 
 // split parts the nodes that sign tells apart, but for those that sortNodes has made exceptions.
@@ -168,6 +183,10 @@ func (t *domainCounts) add(id cluster.NodeID, amount int32, moved []cluster.Node
 	t.total += int(amount)
 	if t.floor != nil {
 		t.floor.recount(before, after)
+	}
+	if t.staysSorted {
+		t.sortNode(id, before, false)
+		t.sortNode(id, after, true)
 	}
 	switch {
 	case t.grain == sameCountOnNode:
