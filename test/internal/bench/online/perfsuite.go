@@ -27,6 +27,9 @@ import (
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
 )
 
+// ServerCPU includes creating the pods, and so the cost of Stencil's policies.
+var ServerCPU = results.Metric{Name: "server_cpu_milliseconds_per_pod", Label: "API server CPU a pod, ms"}
+
 // upstreamPatience is what upstream gives one workload.
 const upstreamPatience = 30 * time.Minute
 
@@ -156,17 +159,20 @@ func (u *Upstream) contender(name string, stencil bool, run labRun) bench.Conten
 }
 
 func (u *Upstream) play(ctx context.Context, s *session, opts play.Options) (results.Sample, play.Outcome, error) {
-	var atEnd usage
+	var before, after struct{ scheduler, server time.Duration }
+	read := func() error {
+		used, schedulerErr := s.usage()
+		served, serverErr := cpuOf(s.lab.Process(sandbox.APIServerName).PID())
+		before = after
+		after.scheduler, after.server = used.cpu, served
+		return errors.Join(schedulerErr, serverErr)
+	}
 	opts.Client, opts.Config, opts.Settle = s.lab.Client, s.lab.Config(), s.lab.settle
-	opts.Begin = func(ctx context.Context) (err error) {
+	opts.Begin = func(ctx context.Context) error {
 		s.profiler.start(ctx)
-		s.atStart, err = s.usage()
-		return err
+		return read()
 	}
-	opts.End = func(ctx context.Context) (err error) {
-		atEnd, err = s.usage()
-		return errors.Join(err, s.profiler.finish(ctx))
-	}
+	opts.End = func(ctx context.Context) error { return errors.Join(read(), s.profiler.finish(ctx)) }
 	outcome, err := play.Run(ctx, u.Workload, opts)
 	if err != nil {
 		return nil, play.Outcome{}, err
@@ -179,8 +185,9 @@ func (u *Upstream) play(ctx context.Context, s *session, opts play.Options) (res
 	sample := results.Sample{}
 	sample.Set(Bound, pods)
 	sample.Set(Rate, pods/outcome.Took.Seconds())
+	sample.Set(ServerCPU, milliseconds(after.server-before.server)/pods)
 	if s.process != "" {
-		sample.Set(CPU, milliseconds(atEnd.cpu-s.atStart.cpu)/pods)
+		sample.Set(CPU, milliseconds(after.scheduler-before.scheduler)/pods)
 	}
 	if u.Evicts {
 		sample.Set(Victims, float64(outcome.Evicted)/pods)

@@ -46,7 +46,7 @@ func upstream(name string, w *perfsuite.Workload) bench.Scenario {
 		Name:       name,
 		Title:      w.Case + ", " + w.Name,
 		Method:     fmt.Sprintf("A workload of scheduler_perf that creates %s nodes and %s pods while the scheduler runs. Timed until the last bind, with the creation of the timed pods.", count(w.Nodes), count(w.Pods)),
-		Metrics:    []results.Metric{online.Rate, online.Bound, online.Victims, online.CPU},
+		Metrics:    []results.Metric{online.Rate, online.Bound, online.Victims, online.CPU, online.ServerCPU},
 		Contenders: []bench.Contender{u.Stencil(stencil), u.Kube(kube)},
 		Targets:    []results.Target{atLeast(1, online.Rate, kube)},
 		Rounds:     1,
