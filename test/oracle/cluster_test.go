@@ -49,7 +49,7 @@ type cluster struct {
 	objects   map[types.UID]stored
 	version   int
 	displaced []*podRecord     // lost their nomination and are yet to be told
-	waited    sets.Set[string] // the kin of every pod that has waited
+	waited    sets.Set[string] // the kin of the pods that waited at the last rest, or have since
 	history   history
 	tally     tally
 	err       error
