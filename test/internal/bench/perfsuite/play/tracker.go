@@ -10,12 +10,13 @@ import (
 
 	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 	"k8s.io/klog/v2"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -52,39 +53,54 @@ func track(ctx context.Context, client kubernetes.Interface) (*tracker, error) {
 	if err != nil {
 		return nil, err
 	}
-	silent := klog.NewContext(ctx, logr.Discard()) // It would log its own end as a failure.
-	watcher, err := watchtools.NewRetryWatcherWithContext(silent, now.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: api.Watch})
-	if err != nil {
-		return nil, err
-	}
 	t := &tracker{
 		changed: make(chan struct{}, 1), Outcome: Outcome{Nodes: map[cache.ObjectName]string{}},
 		waiting: map[cache.ObjectName]string{}, charged: map[cache.ObjectName]string{}, bound: map[string][]string{},
 		deleted: sets.New[cache.ObjectName](), victims: sets.New[cache.ObjectName](),
 	}
 	go func() {
-		for event := range watcher.ResultChan() {
-			t.record(event, time.Now())
-			select {
-			case t.changed <- struct{}{}:
-			default:
-			}
-		}
+		silent := klog.NewContext(ctx, logr.Discard()) // The watch would log its own end as a failure.
+		err := t.follow(silent, api, now.ResourceVersion)
+		t.update(func() { t.err = fmt.Errorf("watching pods: %w", err) })
 	}()
 	return t, nil
 }
 
-func (t *tracker) record(event watch.Event, now time.Time) {
+// follow resumes at once when the API server ends a watch, as it does in a rush
+// of pods. A RetryWatcher would wait a second, and add that to the timed part.
+func (t *tracker) follow(ctx context.Context, api corev1.PodInterface, version string) error {
+	for {
+		watcher, err := api.Watch(ctx, metav1.ListOptions{ResourceVersion: version})
+		if err != nil {
+			return err
+		}
+		for event := range watcher.ResultChan() {
+			pod, ok := event.Object.(*v1.Pod)
+			if !ok {
+				watcher.Stop()
+				return apierrors.FromObject(event.Object)
+			}
+			version = pod.ResourceVersion
+			t.update(func() { t.record(event.Type, pod) })
+		}
+	}
+}
+
+// update makes a change with the lock held, and wakes whoever waits for one.
+func (t *tracker) update(change func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	pod, ok := event.Object.(*v1.Pod)
-	if !ok {
-		t.err = fmt.Errorf("watching pods: %v", event.Object)
-		return
+	change()
+	select {
+	case t.changed <- struct{}{}:
+	default:
 	}
+}
+
+func (t *tracker) record(event watch.EventType, pod *v1.Pod) {
 	name := cache.MetaObjectToName(pod)
 	switch {
-	case event.Type == watch.Deleted || pod.DeletionTimestamp != nil:
+	case event == watch.Deleted || pod.DeletionTimestamp != nil:
 		if !t.deleted.Has(name) {
 			t.victims.Insert(name)
 		}
@@ -98,7 +114,7 @@ func (t *tracker) record(event watch.Event, now time.Time) {
 		t.Nodes[name], t.charged[name] = pod.Spec.NodeName, pod.Annotations[v1alpha1.ChargedQueueAnnotation]
 		t.bound[pod.Namespace] = append(t.bound[pod.Namespace], pod.Name)
 		if t.counted != nil && t.counted.Has(pod) {
-			t.Bound, t.Took = t.Bound+1, now.Sub(t.began)
+			t.Bound, t.Took = t.Bound+1, time.Since(t.began)
 		}
 	}
 }
