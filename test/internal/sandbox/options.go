@@ -67,6 +67,8 @@ type Options struct {
 	APIServerArgs []string
 	// Controllers, if set, are the only ones to run. They must include that for ServiceAccounts.
 	Controllers []string
+	// APIServerEnv is added to its environment.
+	APIServerEnv []string
 	// ControllerManagerArgs follow the sandbox's own arguments.
 	ControllerManagerArgs []string
 
