@@ -21,7 +21,7 @@ func schedulerPerf(s bench.Settings) (scenarios []bench.Scenario) {
 	}
 	workloads, err := perfsuite.Read(os.DirFS(s.SchedulerPerf))
 	if err != nil {
-		return []bench.Scenario{{Name: suiteSample, LeftOut: fmt.Sprintf("reading %s: %v", s.SchedulerPerf, err)}}
+		return []bench.Scenario{{Name: "perf-*", Group: suiteSample, LeftOut: fmt.Sprintf("reading %s: %v", s.SchedulerPerf, err)}}
 	}
 	sample := perfsuite.Sample(workloads)
 	for _, w := range workloads {
