@@ -3,6 +3,7 @@
 package document
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"iter"
@@ -22,7 +23,7 @@ const (
 )
 
 var (
-	errTooLarge = fmt.Errorf("larger than the limit of %d MiB for one object", maxObjectMiB)
+	errTooLarge = fmt.Errorf("larger than the limit of %d MiB for one object; a longer list must be laid out as kubectl get writes it", maxObjectMiB)
 	errTooDeep  = fmt.Errorf("nested deeper than the limit of %d levels", maxDepth)
 )
 
@@ -43,6 +44,10 @@ func ReadText(r io.Reader, limitMiB int64) ([]byte, error) {
 	text, err := io.ReadAll(transform.NewReader(limited, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	if limited.N == 0 {
 		return nil, fmt.Errorf("larger than the limit of %d MiB", limitMiB)
+	}
+	// Files that were joined bring their marks along.
+	if mark := []byte("\n\ufeff"); bytes.Contains(text, mark) {
+		text = bytes.ReplaceAll(text, mark, []byte("\n"))
 	}
 	return text, err
 }

@@ -99,6 +99,16 @@ func TestALongListIsReadItemByItem(t *testing.T) {
 	}
 }
 
+func TestFilesThatWereJoinedMayEachHaveAByteOrderMark(t *testing.T) {
+	text, err := ReadText(strings.NewReader("\ufeffa: 1\r\n\ufeff---\r\nb: 2\r\n---\r\n\ufeffc: 3"), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := read(string(text)); err != nil || !cmp.Equal(got, []string{`{"a":1}`, `{"b":2}`, `{"c":3}`}) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestAFaultHasTheLineOfTheFile(t *testing.T) {
 	long := "kind: List\nitems:\n- a: " + strings.Repeat("x", longList) + "\n- b: 1\n"
 	large := strings.Repeat("x", maxObjectMiB<<20+readAhead)
@@ -115,6 +125,8 @@ func TestAFaultHasTheLineOfTheFile(t *testing.T) {
 		"a merge of no map":             {"a: 1\n<<: 2", "line 2: "},
 		"broken JSON in a series":       {"{}\n{\n}\n{\"a\":\n,}", "line 5: invalid character ','"},
 		"broken JSON that is large":     {"{\"a\": \"" + large + "\",\n,}", "line 2: invalid character ','"},
+		"large JSON that breaks early":  {"{\"a\"\n\"" + large + "\"}", "line 2: invalid character '\"'"},
+		"an item that is not indented":  {long + "  c: 'd\n- e'", "a long list is cut into items by its indentation"},
 		"JSON that is cut short":        {`{"items": [{"a": 1}, {"a`, "the file is cut short"},
 		"too large an object":           {"a: " + large, "larger than the limit of 16 MiB for one object"},
 		"too large an item":             {long + "- " + large, "larger than the limit of 16 MiB for one object"},

@@ -26,7 +26,9 @@ func splitJSON(text []byte) (series []Document, isJSON bool, err error) {
 			return series, true, errors.New("the file is cut short")
 		case err != nil:
 			sound := soundPart(text[from:])
-			return series, len(series) > 1 || len(sound) > maxObjectMiB<<20, fmt.Errorf("line %d: %w", line+lineEnds(sound), err)
+			// As YAML, one document of that size would be refused for its size instead.
+			tooLarge := len(text) > maxObjectMiB<<20 && len(series) == 0 && !bytes.Contains(text, []byte("\n---")) && !bytes.Contains(text, []byte("\n"+flowOpening))
+			return series, len(series) > 1 || len(sound) > maxObjectMiB<<20 || tooLarge, fmt.Errorf("line %d: %w", line+lineEnds(sound), err)
 		}
 		line += lineEnds(text[from:decoder.InputOffset()])
 		series = append(series, Document{JSON: value, Line: line - lineEnds(value)})

@@ -52,7 +52,7 @@ func (f *yamlFile) items(pieces []piece) iter.Seq2[[]byte, error] {
 		for _, p := range pieces {
 			for root, err := range f.load(p) {
 				if err != nil {
-					yield(nil, err)
+					yield(nil, fmt.Errorf("%w; a long list is cut into items by its indentation", err))
 					return
 				}
 				items := []*yaml.Node{root}

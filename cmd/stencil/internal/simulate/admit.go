@@ -122,7 +122,7 @@ func (a *admission) pod(ctx context.Context, pod *v1.Pod) (judgement, error) {
 		err = runtime.DefaultUnstructuredConverter.FromUnstructured(result.Object.Object, pod)
 		manifest.Default(pod)
 	}
-	mergeLabelKeys(pod)
+	mergeLabelKeys(pod, pod.Labels)
 	return v, err
 }
 

@@ -104,16 +104,16 @@ func (a *admission) setRuntimeClass(pod *v1.Pod) string {
 	return ""
 }
 
-// mergeLabelKeys writes the matchLabelKeys and mismatchLabelKeys of affinity terms into their selectors.
-func mergeLabelKeys(pod *v1.Pod) {
+// mergeLabelKeys writes the matchLabelKeys and mismatchLabelKeys of affinity terms into their selectors, for some of the pod's labels.
+func mergeLabelKeys(pod *v1.Pod, own map[string]string) {
 	merge := func(required []v1.PodAffinityTerm, preferred []v1.WeightedPodAffinityTerm) {
 		terms := slices.Clone(required)
 		for _, weighted := range preferred {
 			terms = append(terms, weighted.PodAffinityTerm)
 		}
 		for _, term := range terms {
-			require(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, pod.Labels)
-			require(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, pod.Labels)
+			require(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, own)
+			require(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, own)
 		}
 	}
 	if a := pod.Spec.Affinity; a != nil && a.PodAffinity != nil {

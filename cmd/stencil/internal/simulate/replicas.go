@@ -111,14 +111,19 @@ func (p *plan) firstOrdinal(owner client.Object) int32 {
 func (p *plan) putPod(pod *v1.Pod, set *appsv1.StatefulSet, ordinal int32) error {
 	before := len(p.objects)
 	if set != nil {
-		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(int(ordinal))})
+		own := labels.Set{appsv1.StatefulSetPodNameLabel: pod.Name, appsv1.PodIndexLabel: strconv.Itoa(int(ordinal))}
+		pod.Labels = labels.Merge(pod.Labels, own)
+		if p.mentions().ordinals {
+			pod.Spec.Affinity = pod.Spec.Affinity.DeepCopy() // Its siblings share it.
+			mergeLabelKeys(pod, own)
+		}
 		p.addClaimsOfSet(pod, set)
 	}
 	p.claimFor(pod)
 	p.put(pod)
 	p.work.Insert(pod.UID)
 	if p.madeApart += len(p.objects) - before; p.madeApart > maxObjectsApart {
-		return fmt.Errorf("the workloads make more than the limit of %s claims, volumes and pods that have their own", term.Number(maxObjectsApart))
+		return fmt.Errorf("the workloads make more than the limit of %s separate objects: claims, their volumes, and the pods that mount them", term.Number(maxObjectsApart))
 	}
 	return nil
 }

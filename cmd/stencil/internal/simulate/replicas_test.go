@@ -108,6 +108,18 @@ func TestAStatefulSetsPodsDifferWhereItMatters(t *testing.T) {
 	}
 }
 
+func TestATermCanGoByAStatefulSetPodsOwnLabel(t *testing.T) {
+	const apart = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {}, %s: [%s]}]}}"
+	for field, want := range map[string]string{"matchLabelKeys": "statefulset/db 3/3", "mismatchLabelKeys": "statefulset/db 1/3 Unschedulable"} {
+		for _, label := range []string{"apps.kubernetes.io/pod-index", "statefulset.kubernetes.io/pod-name"} {
+			p := planOf(t, node("a", "8"), apps("StatefulSet", "db", "replicas: 3,", spec("1", fmt.Sprintf(apart, field, label))))
+			if got := summary(newReport(p, runOf(t, p))); !cmp.Equal(got, []string{want}) {
+				t.Errorf("with %s [%s]: got %q, want %s", field, label, got, want)
+			}
+		}
+	}
+}
+
 func TestTooManyPodsAreRefusedWithTheLimit(t *testing.T) {
 	var manyClaims string
 	for i := range 1000 {

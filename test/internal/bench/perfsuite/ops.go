@@ -54,6 +54,9 @@ func (r *reader) readOp(op fields) error {
 		return err
 	}
 	delete(op, "opcode")
+	if count, given := op["count"]; given && json.Unmarshal(count, new(uint32)) != nil {
+		return fmt.Errorf("count: must be a whole number that is not negative, not %s", count)
+	}
 	text, err := json.Marshal(op)
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func (p params) resolve(text json.RawMessage) (json.RawMessage, error) {
 // allUsed finds the workloads whose set-up is partly in a Go test of their own.
 func (p params) allUsed() error {
 	if len(p.unused) > 0 {
-		return fmt.Errorf("no op uses the parameter %s, so part of it is in upstream's Go code", strings.Join(sets.List(p.unused), " or "))
+		return fmt.Errorf("no op uses the parameter %s, as when a Go test does part of the set-up", strings.Join(sets.List(p.unused), " or "))
 	}
 	return nil
 }

@@ -81,6 +81,7 @@ func TestWhatIsNotUnderstoodIsLeftOutWithTheReason(t *testing.T) {
 		`unknown field "weight"`:                  withOp(`{opcode: createPodSets, count: 1, createPodsOp: {weight: 1}}`),
 		"lacks the parameter pods":                withOp(`{opcode: createPods, countParam: $pods}`),
 		`unknown stageRequirement "Running"`:      withOp(`{opcode: barrier, stageRequirement: Running}`),
+		"count: must be a whole number":           withOp(`{opcode: createPods, count: -1}`),
 		`unknown mode "update"`:                   withOp(`{opcode: churn, mode: update}`),
 		"topic/none.yaml":                         withOp(`{opcode: createAny, templatePath: none.yaml}`),
 		`unknown field "containerz"`:              withOp(`{opcode: createPods, podTemplatePath: typo.yaml}`),
