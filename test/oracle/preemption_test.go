@@ -186,6 +186,24 @@ func TestAHigherPreemptorDisplacesANominee(t *testing.T) {
 	s.expect("critical on n")
 }
 
+func TestADisplacedNomineeThatLeavesMeanwhileIsToldNothing(t *testing.T) {
+	for name, leave := range map[string]func(*scenario, *v1.Pod){
+		"terminating": func(s *scenario, pod *v1.Pod) { s.terminate(pod) },
+		"deleted":     func(s *scenario, pod *v1.Pod) { s.delete(pod) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, _, _ := preempting(t)
+			s.apply(urgent("critical", "4", fixture.Priority(1000)))
+			if d, _ := s.next(); len(d.Victims) == 0 || len(s.displaced) != 1 {
+				t.Fatalf("got %s, which displaced %v, want a preemption that displaces one", outcome(d), s.displaced)
+			}
+
+			leave(s, s.displaced[0].Pod)
+			s.expect()
+		})
+	}
+}
+
 func TestPodsOfOneClassPreemptOnDifferentNodes(t *testing.T) {
 	s := newScenario(t, nodes(3)...)
 	s.apply(running("a", "n0", "4", 0), running("b", "n1", "4", 0), running("c", "n2", "4", 0))

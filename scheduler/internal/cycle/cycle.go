@@ -21,6 +21,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/publish"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // Options configure a Cycle.
@@ -86,7 +87,22 @@ func New(ctx context.Context, opts Options) (*Cycle, error) {
 // any. It reports false if there is nothing to do before the next event or the Deadline.
 func (c *Cycle) Next(ctx context.Context) (d decision.Decision, worked bool) {
 	worked = !c.outbox.Empty() || c.step(ctx)
-	return c.outbox.Take(), worked
+	d = c.outbox.Take()
+	if c.outdated(d) {
+		return nil, worked
+	}
+	return d, worked
+}
+
+// outdated reports whether an event has ended a pod's wait while the word of it lay in the outbox.
+// The other decisions hold something, which only carrying them out gives back.
+func (c *Cycle) outdated(d decision.Decision) bool {
+	w, ok := d.(decision.Wait)
+	if !ok {
+		return false
+	}
+	p := c.State.Pod(w.Pod.UID)
+	return p == nil || p.State != workload.Waiting && p.State != workload.Binding
 }
 
 func (c *Cycle) step(ctx context.Context) (worked bool) {
