@@ -2,6 +2,7 @@ package gangs
 
 import (
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -63,4 +64,21 @@ func TestTheGPUQuotaOfANamespaceRationsNodesToo(t *testing.T) {
 	w.apply(&v1.ResourceQuota{ObjectMeta: named("gpus"), Spec: v1.ResourceQuotaSpec{Hard: hard}})
 	w.submit("infer", 10, fixture.Requests(hami.ResourceCount, "1"), fixture.Requests(hami.ResourceMemory, "1000"))
 	w.wantTold("infer", "7 GPUQuotaExceeded, 3 Unschedulable")
+}
+
+func TestPodsThatAwaitTheirRationAreToldWhenTheCapGoes(t *testing.T) {
+	w := newWorld(t, func(w *world) { w.clock.tick = 100 * time.Microsecond })
+	w.nodes(1, "4")
+	w.queue("a", queueSpec{Capability: gpuCount("8")})
+	w.submit("job", 1, gpus("1"), inQueue("a"))
+	w.wantTold("job", "1 Unschedulable")
+
+	late := w.submit("job", 3, gpus("1"), inQueue("a"))
+	for w.step() { // Unlike settle, this does not wait for the next rationing.
+	}
+	if d, told := w.told[late[0].Name]; told {
+		w.fatalf("%s was told %s before the cap went", late[0].Name, d.Reason)
+	}
+	w.queue("a", queueSpec{})
+	w.wantTold("job", "4 Unschedulable")
 }

@@ -53,7 +53,7 @@ type Backlog struct {
 	shares, rations     review
 	// lacking counts the pods that lack nodes.
 	lacking int
-	// anyRationed is set if one of them may have been told to wait for a cap instead.
+	// anyRationed is set if one of them may await its ration, or have been told to wait for a cap instead.
 	anyRationed bool
 	overlaps    overlaps
 	// spare is a turn that is over, and whose memory the next one takes.

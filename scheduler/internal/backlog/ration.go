@@ -27,7 +27,9 @@ func (b *Backlog) awaitsRation(e *entry, w decision.Wait) bool {
 	}
 	b.setLacksNodes(e, &w)
 	rationed := b.rationed(e.Pod)
-	b.rations.moved = b.rations.moved || rationed
+	if rationed {
+		b.rations.moved, b.anyRationed = true, true
+	}
 	return rationed
 }
 
@@ -83,10 +85,10 @@ func (b *Backlog) ration(now time.Time) (news bool) {
 	return news
 }
 
-// inTurn returns the pods that lack nodes and are under a cap, or have been told so.
+// inTurn returns the pods that lack nodes and are under a cap, or have last been told something else.
 func (b *Backlog) inTurn() (entries []*entry) {
 	for _, e := range b.entries {
-		if e != nil && e.lacksNodes != nil && (e.told.reason != v1.PodReasonUnschedulable || b.rationed(e.Pod)) {
+		if e != nil && e.lacksNodes != nil && (e.told.reason != v1.PodReasonUnschedulable || e.told.nominated != "" || b.rationed(e.Pod)) {
 			entries = append(entries, e)
 		}
 	}
