@@ -117,3 +117,19 @@ func TestAGroupHeedsThePreemptionPolicyOfItsClass(t *testing.T) {
 	w.apply(class)
 	w.wantRunning("train", 2)
 }
+
+func TestATrialPlacementLeavesASharedVolumeWhereAnEarlierPodHasIt(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "4")
+	w.fate = func(*v1.Pod) fate { return hangs }
+	data := w.sharedVolume("data", v1.ReadWriteOnce)
+	w.submit("first", 1, cpu("3"), data)
+	w.settle()
+	w.submit("late", 1, cpu("2"), data)
+	// Once it starves, it is tried in the room of the first.
+	w.wait(starvationWait)
+	w.wantReservations("Starvation late")
+
+	w.wait(starvationWait)
+	w.wantWaiting("late", 1, unschedulable, "")
+}

@@ -106,6 +106,7 @@ func New(ctx context.Context, opts Options) (*Plugins, error) {
 	p.taintScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.TaintToleration))
 	p.affinityScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.NodeAffinity))
 	if p.volumeBinding != nil {
+		p.volumeBinding.Binder = newSharingBinder(p.volumeBinding.Binder)
 		p.volumeScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.VolumeBinding))
 	}
 	p.deviceScore = first(pick[fwk.ScorePlugin](instances, enabled.Score, names.DynamicResources))
