@@ -32,8 +32,8 @@ const (
 // hints is what a Refusal remembers to judge news by.
 type hints struct {
 	room room
-	// nominated are the nodes on which victims are making room.
-	nominated sets.Set[*cluster.Node]
+	// nominated are the nodes on which victims are making room. They go by ID, since a deleted node's slot may be made anew.
+	nominated sets.Set[cluster.NodeID]
 	// refusedBy names the volume and device plugins that refused.
 	refusedBy        sets.Set[string]
 	least            resources.Demand
@@ -134,14 +134,15 @@ func (r *Refusal) sharesMayAllow() bool {
 // victimsHaveGone reports whether a nominated unit has to look again. With one
 // node any change there may matter. With many it waits for the last victim, or for a node to change.
 func (r *Refusal) victimsHaveGone(n *News) bool {
-	if !slices.ContainsFunc(n.freed, r.nominated.Has) {
+	isNominated := func(node *cluster.Node) bool { return r.nominated.Has(node.ID) }
+	if !slices.ContainsFunc(n.freed, isNominated) {
 		return false
 	}
-	if len(r.nominated) == 1 || slices.ContainsFunc(n.changed, r.nominated.Has) {
+	if len(r.nominated) == 1 || slices.ContainsFunc(n.changed, isNominated) {
 		return true
 	}
-	for node := range r.nominated {
-		if r.state.HasVictimsOf(r.unit, node) {
+	for id := range r.nominated {
+		if r.state.HasVictimsOf(r.unit, r.state.Cluster.Slots()[id]) {
 			return false
 		}
 	}

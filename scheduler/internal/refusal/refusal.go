@@ -133,7 +133,10 @@ func (r *Refusal) Outsized(lead *class.Class, shortfall int) {
 // AwaitsVictims narrows the refusal of a unit for which room is being freed on some nodes. It evicts nobody else meanwhile.
 func (r *Refusal) AwaitsVictims(nodes []*cluster.Node) {
 	r.Topics |= Room | Victims | Shares
-	r.nominated = sets.New(nodes...)
+	r.nominated = sets.New[cluster.NodeID]()
+	for _, n := range nodes {
+		r.nominated.Insert(n.ID)
+	}
 	r.room.preempts, r.room.claimant.IgnoresRecorded = false, false
 }
 
