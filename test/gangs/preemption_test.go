@@ -248,3 +248,50 @@ func TestAGroupsPriorityClassStandsForItsMembersIfItsQueueListsIt(t *testing.T) 
 	w.wantRunning("train", 2)
 	w.wantEvicted(victims{"middle": 1})
 }
+
+func TestAMemberOfALowerPriorityDoesNotSpoilThePreemptionOfTheRest(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "2")
+	// The largest member belongs on this node, and would rather take the other.
+	w.nodes(1, "2", fixture.Has(v1.ResourceMemory, "1Gi"), func(node *v1.Node) {
+		node.Spec.Taints = []v1.Taint{{Key: "slow", Effect: v1.TaintEffectPreferNoSchedule}}
+	})
+	w.submit("low", 1, cpu("2"), runsOn("node-0"))
+	w.submit("middle", 1, cpu("2"), runsOn("node-1"), priority(5))
+	w.settle()
+	w.group("train", groupSpec{MinMember: 2})
+	w.members("train", 1, cpu("2"), priority(10))
+	w.members("train", 1, cpu("1"), fixture.Requests(v1.ResourceMemory, "3Gi"), priority(10))
+	w.members("train", 1, cpu("1"))
+	w.wantEvicted(victims{"low": 1, "middle": 1})
+}
+
+func TestAGangLooksAgainWhenOneOfItsNominatedNodesIsDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.lingering = true
+	w.queue(v1alpha1.DefaultQueue, queueSpec{Guarantee: cpus("4")})
+	w.queue("other", queueSpec{})
+	w.nodes(1, "2")
+	w.submit("low", 1, cpu("2"))
+	w.settle()
+	w.nodes(1, "1")
+	w.nodes(1, "8", func(node *v1.Node) { node.Spec.Taints = []v1.Taint{{Key: "closed", Effect: v1.TaintEffectNoSchedule}} })
+	w.gang("train", 2, cpu("1"), priority(10))
+	w.settle()
+	nominatedTo := func(node string) int {
+		return len(w.where(func(pod *v1.Pod) bool { return pod.Status.NominatedNodeName == node }))
+	}
+	if nominatedTo("node-0") != 1 || nominatedTo("node-1") != 1 {
+		w.fatalf("want a member nominated to each node")
+	}
+
+	// The gang loses its guarantee, and a change to any queue then has its reservations made anew.
+	w.submit("high", 1, cpu("8"), priority(100), fixture.On("node-2"))
+	w.settle()
+	w.queue("other", queueSpec{Capability: cpus("1")})
+	w.delete(fixture.Node("node-1"))
+	w.settle()
+	if nominatedTo("node-0") != 2 {
+		w.fatalf("want both members nominated to the node that is left")
+	}
+}

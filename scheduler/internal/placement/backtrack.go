@@ -76,6 +76,9 @@ func (s *Search) backtrack(exhaustive bool) bool {
 	t := &tree{Search: s, exhaustive: exhaustive, visited: sets.New[uint64](), losses: s.losses}
 	byKind := map[kind]*kindOfMember{}
 	for _, m := range s.members {
+		if s.approach.leavesOut(m) {
+			continue
+		}
 		k := byKind[s.kindOf(m)]
 		if k == nil {
 			k = &kindOfMember{seed: maphash.MakeSeed()}

@@ -68,7 +68,7 @@ func (s *Search) sweep(members []*member) bool {
 			switch {
 			case m.placed:
 				continue
-			case s.approach.Pinned && m.reserved == nil:
+			case s.approach.leavesOut(m):
 			case refused && (at == len(s.placed) || !m.class.NeedsOthers()):
 			case s.place(m):
 				progress = true

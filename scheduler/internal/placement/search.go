@@ -105,6 +105,8 @@ type Approach struct {
 	Evictor Evictor
 	// Ends, if set, says which pods will end. Their devices count as free, and the Evictor has to take them.
 	Ends func(types.UID) bool
+	// Takes, if set, says which members may be placed.
+	Takes func(*workload.Pod) bool
 	// Pinned keeps each member to the node that is reserved for it.
 	Pinned bool
 	// IgnoreRecorded asks what would fit but for the reservations of a recorded kind.
@@ -113,6 +115,10 @@ type Approach struct {
 	Bounded bool
 	// Accept, if set, has the last word on a plan.
 	Accept func(*Plan) bool
+}
+
+func (a *Approach) leavesOut(m *member) bool {
+	return a.Pinned && m.reserved == nil || a.Takes != nil && !a.Takes(m.pod)
 }
 
 // Evictor takes pods out of a search's transaction, with Search.Remove.

@@ -17,6 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // MaxThoroughCandidates is the most candidates among which every set of victims is
@@ -60,7 +61,7 @@ func Preempt(s *placement.Search, now time.Time) (plan *Plan, failure Failure) {
 			break
 		}
 		// Members of a lower priority may fit where the highest do not, and may evict fewer.
-		for _, priority := range slices.Compact([]int32{s.Unit.Priority, s.Unit.Lowest}) {
+		for _, priority := range prioritiesOf(s.Unit) {
 			earlier := failure
 			if plan, failure = preempt(s, entitlement, priority, now); plan != nil {
 				return plan, failure
@@ -69,6 +70,19 @@ func Preempt(s *placement.Search, now time.Time) (plan *Plan, failure Failure) {
 		}
 	}
 	return nil, failure
+}
+
+// prioritiesOf returns those with which a unit may evict, the highest first.
+func prioritiesOf(u *workload.Unit) []int32 {
+	priorities := []int32{u.Priority, u.Lowest}
+	for _, p := range u.Members {
+		if u.Lowest < p.Priority() && p.Priority() < u.Priority {
+			priorities = append(priorities, p.Priority())
+		}
+	}
+	slices.Sort(priorities)
+	slices.Reverse(priorities)
+	return slices.Compact(priorities)
 }
 
 func preempt(s *placement.Search, entitlement *quota.Entitlement, priority int32, now time.Time) (*Plan, Failure) {
@@ -139,12 +153,22 @@ func (p planner) without(victims []*cluster.Pod) *draft {
 	return p.draft(placement.Approach{Without: victims})
 }
 
+// takes leaves out the members whose priority would not justify the victims.
+func (p planner) takes() func(*workload.Pod) bool {
+	if p.evicting == nil || p.evicting.priority <= p.search.Unit.Lowest {
+		return nil
+	}
+	least := p.evicting.priority
+	return func(member *workload.Pod) bool { return member.Priority() >= least }
+}
+
 func (p planner) draft(a placement.Approach) *draft {
 	var rules []verdict.Rule
 	a.Accept = func(found *placement.Plan) (ok bool) {
 		rules, ok = p.justify(found)
 		return ok
 	}
+	a.Takes = p.takes()
 	found := p.search.Find(a)
 	if found == nil {
 		return nil
@@ -279,9 +303,13 @@ func (t *unitTrial) Add(p *cluster.Pod) {
 	t.without = slices.DeleteFunc(t.without, func(other *cluster.Pod) bool { return other == p })
 }
 
+func (t *unitTrial) plan() *placement.Plan {
+	return t.search.Find(placement.Approach{Without: t.without, Takes: t.takes(), Bounded: true})
+}
+
 func (t *unitTrial) Fits() bool {
 	defer t.search.Close()
-	return t.search.Find(placement.Approach{Without: t.without, Bounded: true}) != nil
+	return t.plan() != nil
 }
 
 func (t *unitTrial) shortages() shortages {
@@ -292,7 +320,7 @@ func (t *unitTrial) shortages() shortages {
 		}
 		demands[n].Add(demand, 1)
 	}
-	if found := t.search.Find(placement.Approach{Without: t.without, Bounded: true}); found != nil {
+	if found := t.plan(); found != nil {
 		for _, a := range found.Assignments {
 			add(a.Node, a.Request.Demand)
 		}
