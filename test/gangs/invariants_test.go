@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
@@ -79,6 +80,7 @@ func (m *machine) checkDecision(d scheduler.Decision) {
 	case m.indexOf(d.Pod.Name) < 0:
 	case d.Node != "":
 		m.checkCap(d.Pod)
+		delete(m.reclaims, appOf(d.Pod))
 		m.cover("a member gets a device", hasOwnDevice(d.Pod) && m.groupNamed(appOf(d.Pod)) != nil)
 		m.cover("a member gets a shared volume", d.Pod.Spec.Volumes != nil)
 	case d.Reason == "GangTimeout":
@@ -88,6 +90,9 @@ func (m *machine) checkDecision(d scheduler.Decision) {
 		}
 	case len(d.Victims) > 0:
 		m.checkVictims(d)
+		if slices.Contains(d.Rules, verdict.ByGuarantee) {
+			m.reclaims[appOf(d.Pod)]++
+		}
 	}
 	m.cover(v1alpha1.ReasonReserved, d.Reason == v1alpha1.ReasonReserved)
 }
@@ -213,7 +218,10 @@ func (m *machine) checkAtRest() {
 	closed := slices.ContainsFunc(m.pods, func(pod *v1.Pod) bool {
 		return m.waits(pod) && m.told[pod.Name].Reason == v1alpha1.ReasonQueueClosed && m.groupNamed(appOf(pod)) != nil && m.ran(appOf(pod)) > 0
 	})
-	if starving || closed || !slices.Equal(queues, m.queuesOfPods()) {
+	// And it knows of no pause for a unit that keeps losing the room that it reclaims.
+	const promptReclaims = 3
+	pausing := slices.ContainsFunc(m.pods, func(pod *v1.Pod) bool { return m.waits(pod) && m.reclaims[appOf(pod)] >= promptReclaims })
+	if starving || closed || pausing || !slices.Equal(queues, m.queuesOfPods()) {
 		return
 	}
 	m.settle()

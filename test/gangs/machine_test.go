@@ -77,6 +77,8 @@ type machine struct {
 	// as the scheduler can know. It may be in seemsStarted for longer, since that looks only now and then.
 	started, seemsStarted sets.Set[string]
 	covered               map[string]int
+	// reclaims counts those of each app since one of its pods was last placed.
+	reclaims map[string]int
 }
 
 func newMachine(t *testing.T, seed uint64) *machine {
@@ -91,7 +93,7 @@ func newMachine(t *testing.T, seed uint64) *machine {
 }
 
 func newEmptyMachine(t *testing.T, seed uint64) *machine {
-	m := &machine{Rand: rand.New(rand.NewPCG(seed, 0)), started: sets.New[string](), seemsStarted: sets.New[string](), covered: map[string]int{}}
+	m := &machine{Rand: rand.New(rand.NewPCG(seed, 0)), started: sets.New[string](), seemsStarted: sets.New[string](), covered: map[string]int{}, reclaims: map[string]int{}}
 	m.world = newWorld(t, func(w *world) {
 		w.seed, w.recreating, w.lingering, w.lagging = seed, true, m.chance(50), m.chance(50)
 		if m.chance(40) {
