@@ -207,7 +207,11 @@ func (m *machine) checkAtRest() {
 	}
 	m.checkReservations()
 	m.checkRefusals()
+	m.checkRestart()
+}
 
+// checkRestart has a new scheduler take over, which must find nothing to do.
+func (m *machine) checkRestart() {
 	before, queues := names(m.where(running)), m.queuesOfPods()
 	m.restart()
 	m.readStarts()
