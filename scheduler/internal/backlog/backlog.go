@@ -125,7 +125,7 @@ func (b *Backlog) route(p *workload.Pod, now time.Time) {
 	if !p.Ready() {
 		b.leave(e)
 		b.setLacksNodes(e, nil)
-		if p.State != workload.Waiting && p.State != workload.Binding {
+		if !p.State.Unbound() {
 			b.entries.Set(p.ID, nil)
 		}
 		return

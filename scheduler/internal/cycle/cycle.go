@@ -21,7 +21,6 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/publish"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // Options configure a Cycle.
@@ -102,7 +101,7 @@ func (c *Cycle) outdated(d decision.Decision) bool {
 		return false
 	}
 	p := c.State.Pod(w.Pod.UID)
-	return p == nil || p.State != workload.Waiting && p.State != workload.Binding
+	return p == nil || !p.State.Unbound()
 }
 
 func (c *Cycle) step(ctx context.Context) (worked bool) {

@@ -72,16 +72,13 @@ func Preempt(s *placement.Search, now time.Time) (plan *Plan, failure Failure) {
 	return nil, failure
 }
 
-// prioritiesOf returns those with which a unit may evict, the highest first.
-func prioritiesOf(u *workload.Unit) []int32 {
-	priorities := []int32{u.Priority, u.Lowest}
+// prioritiesOf returns those with which a unit may evict, the highest first, as its members are.
+func prioritiesOf(u *workload.Unit) (priorities []int32) {
 	for _, p := range u.Members {
-		if u.Lowest < p.Priority() && p.Priority() < u.Priority {
+		if p.Priority() <= u.Priority {
 			priorities = append(priorities, p.Priority())
 		}
 	}
-	slices.Sort(priorities)
-	slices.Reverse(priorities)
 	return slices.Compact(priorities)
 }
 

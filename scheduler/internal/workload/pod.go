@@ -40,6 +40,9 @@ const (
 	states
 )
 
+// Unbound reports whether a pod is this scheduler's to place, and not yet seen bound.
+func (s State) Unbound() bool { return s == Waiting || s == Binding }
+
 // Holds reports whether a pod holds room and will keep it.
 func (s State) Holds() bool { return s >= Binding && s <= Running }
 
