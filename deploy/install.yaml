@@ -1173,6 +1173,22 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: stencil:live-rules
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies]
+    resourceNames: [stencil-guard-gpu-cards, stencil-guard-usable-queue]
+    verbs: [create, patch, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: stencil:nodes
   labels:
     app.kubernetes.io/name: stencil
@@ -1387,6 +1403,22 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: stencil:gang-status
+subjects:
+  - kind: ServiceAccount
+    name: stencil
+    namespace: stencil-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stencil:live-rules
+  labels:
+    app.kubernetes.io/name: stencil
+    app.kubernetes.io/instance: stencil
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: stencil:live-rules
 subjects:
   - kind: ServiceAccount
     name: stencil
@@ -1714,6 +1746,8 @@ metadata:
     app.kubernetes.io/name: stencil
     app.kubernetes.io/instance: stencil
   annotations:
+    # Otherwise AKS adds to the namespaceSelector, and Helm's next upgrade conflicts with that.
+    admissions.enforcer/disabled: "true"
     stencil.sh/certificate-lifetime: 2160h
 webhooks:
   - name: arbiter.stencil.sh

@@ -2,8 +2,8 @@
 //
 // Rules are CEL. A [Catalogue] holds the built-in ones and the operator's own,
 // and is the one source of everything that enforces them: the objects to install
-// ([Catalogue.Objects]), the webhook's patch ([Mutator]) and the verdict on a
-// manifest with no cluster ([Reviewer]). The last two run the very expressions
+// ([Catalogue.Objects]), the webhook's patch ([Mutator]) and the verdict on an
+// object with no request ([Reviewer]). The last two run the very expressions
 // that are installed, through the API server's own compiler.
 package policies
 
@@ -27,49 +27,104 @@ import (
 
 // Catalogue is a set of valid rules, with the settings for enforcing them.
 type Catalogue struct {
-	program render.Program
-	// guards have the action that is really taken.
-	guards []configv1alpha1.Validation
 	// cfg has only the settings that shape the objects.
-	cfg configv1alpha1.Admission
+	cfg Config
+
+	mutations []configv1alpha1.Mutation
+	program   render.Program
+	// guards and live have the action that is really taken. The latter await their settings.
+	guards []render.Guard
+	live   []configv1alpha1.Validation
 	// revision is a digest of all the above.
 	revision string
 }
 
-// New returns the built-in rules followed by those of cfg. An error names the
-// field, and for CEL the rule and the position.
-func New(cfg configv1alpha1.Admission) (*Catalogue, error) {
+// New returns the built-in rules, those of the pack that cfg names, and its own.
+// The error joins a [Fault] for each thing that is wrong.
+func New(cfg Config) (*Catalogue, error) {
 	cfg.SetDefaults()
-	if err := validate(cfg, rules.All()); err != nil {
+	if err := validate(cfg, slices.Concat(rules.Fixed(), rules.Live())); err != nil {
 		return nil, err
 	}
-	return assemble(cfg, rules.All())
-}
-
-func assemble(cfg configv1alpha1.Admission, builtIn []rules.Rule) (*Catalogue, error) {
-	cfg.Mode, cfg.Webhook.Address = "", ""
-	c := &Catalogue{cfg: cfg}
-	var mutations []configv1alpha1.Mutation
-	for _, rule := range builtIn {
-		if rule.Mutation != nil {
-			mutations = append(mutations, *rule.Mutation)
-		} else {
-			c.guards = append(c.guards, *rule.Validation)
-		}
-	}
-	c.program = render.Join(append(mutations, cfg.Mutations...))
-	c.program.Custom = len(cfg.Mutations) > 0
-	c.guards = append(c.guards, cfg.Validations...)
-	for i := range c.guards {
-		c.guards[i].Action = milder(cmp.Or(c.guards[i].Action, configv1alpha1.ActionDeny), cfg.Guards)
-	}
-
+	c := assemble(cfg, rules.All())
 	digest := sha256.New()
-	if err := json.NewEncoder(digest).Encode([]any{c.program, c.guards, c.cfg}); err != nil {
+	if err := json.NewEncoder(digest).Encode([]any{c.program, c.guards, c.live, c.cfg}); err != nil {
 		return nil, err
 	}
 	c.revision = "r" + hex.EncodeToString(digest.Sum(nil)[:5])
 	return c, nil
+}
+
+// assemble takes those of the shipped rules that are on, and then the operator's.
+func assemble(cfg Config, shipped []configv1alpha1.RuleFile) *Catalogue {
+	cfg.Mode, cfg.Webhook.Address, cfg.LiveRules = "", "", nil
+	c := &Catalogue{cfg: cfg}
+	for _, rule := range shipped {
+		_, inPack := rules.Named(rule.RuleName(), rules.Pack())
+		_, isLive := rules.Named(rule.RuleName(), rules.Live())
+		i := slices.IndexFunc(cfg.Use, func(use configv1alpha1.Use) bool { return use.Name == rule.RuleName() })
+		if i >= 0 {
+			rule = adjusted(rule, cfg.Use[i])
+		}
+		switch {
+		case isLive:
+			c.live = append(c.live, c.softened(*rule.Validation))
+		case i >= 0 || !inPack:
+			c.add(rule)
+		}
+	}
+	for _, rule := range cfg.Rules() {
+		c.add(rule)
+	}
+	c.program = render.Join(c.mutations, cfg.Aliases)
+	c.program.Custom = len(cfg.Mutations) > 0
+	return c
+}
+
+func (c *Catalogue) add(rule configv1alpha1.RuleFile) {
+	switch {
+	case rule.Mutation != nil:
+		c.mutations = append(c.mutations, *rule.Mutation)
+	case rule.Validation != nil:
+		c.guards = append(c.guards, render.NewGuard(c.softened(*rule.Validation), c.cfg.Kinds, c.cfg.Aliases))
+	}
+}
+
+func (c *Catalogue) softened(rule configv1alpha1.Validation) configv1alpha1.Validation {
+	rule.Action = milder(cmp.Or(rule.Action, configv1alpha1.ActionDeny), c.cfg.Guards)
+	return rule
+}
+
+// adjusted returns a copy of a rule with other settings, another action and further exceptions.
+func adjusted(rule configv1alpha1.RuleFile, use configv1alpha1.Use) configv1alpha1.RuleFile {
+	replaced := func(settings []configv1alpha1.Setting) []configv1alpha1.Setting {
+		settings = slices.Clone(settings)
+		for i, s := range settings {
+			if value, given := use.Settings[s.Name]; given {
+				settings[i].Value = value
+			}
+		}
+		return settings
+	}
+	if rule.Mutation != nil {
+		m := *rule.Mutation
+		m.Settings, m.Exceptions = replaced(m.Settings), slices.Concat(m.Exceptions, use.Exceptions)
+		return configv1alpha1.RuleFile{Mutation: &m}
+	}
+	v := *rule.Validation
+	v.Settings, v.Exceptions, v.Action = replaced(v.Settings), slices.Concat(v.Exceptions, use.Exceptions), cmp.Or(use.Action, v.Action)
+	return configv1alpha1.RuleFile{Validation: &v}
+}
+
+// Shipped returns the files of the rules that come with Stencil. Callers must not change them.
+func Shipped() []configv1alpha1.RuleFile { return rules.All() }
+
+// Usable returns the names that a [configv1alpha1.Use] can turn on.
+func Usable() (names []string) {
+	for _, rule := range rules.Pack() {
+		names = append(names, rule.RuleName())
+	}
+	return names
 }
 
 // actions runs from the mildest to the strictest.
@@ -94,13 +149,20 @@ func (c *Catalogue) Objects(mode configv1alpha1.AdmissionMode) ([]*unstructured.
 		return nil, fmt.Errorf("mode %q is neither policy nor webhook", mode)
 	}
 	for _, guard := range c.guards {
-		objects = append(objects, render.Guard(guard), render.GuardBinding(guard.Name, guard.Action))
+		objects = append(objects, guard.Policy(), guard.Binding())
 	}
-	probe, err := render.GuardsProbe(c.revision, c.cfg)
+	for _, rule := range c.live {
+		binding, err := liveBinding(rule, c.cfg.Aliases)
+		if err != nil {
+			return nil, err
+		}
+		objects = append(objects, binding)
+	}
+	record, err := c.cfg.record()
 	if err != nil {
 		return nil, err
 	}
-	objects = append(objects, probe...)
+	objects = append(objects, render.GuardsProbe(c.revision, record)...)
 
 	manifests := make([]*unstructured.Unstructured, len(objects))
 	for i, object := range objects {

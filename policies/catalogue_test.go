@@ -1,32 +1,22 @@
 package policies
 
 import (
+	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
-	"sigs.k8s.io/yaml"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/policies/internal/rules"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
-
-func catalogueOf(t testing.TB, config string) (*Catalogue, error) {
-	t.Helper()
-	var cfg configv1alpha1.Admission
-	if err := yaml.UnmarshalStrict([]byte(config), &cfg); err != nil {
-		t.Fatal(err)
-	}
-	return New(cfg)
-}
-
-func reviewerOf(t testing.TB, config string) *Reviewer {
-	t.Helper()
-	return must(must(catalogueOf(t, config))(t).Reviewer())(t)
-}
 
 func guardOf(kinds, expression string) string {
 	return fmt.Sprintf("validations: [{name: mine, kinds: [%s], checks: [{expression: %q, message: broken}]}]", kinds, expression)
@@ -47,7 +37,7 @@ func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 		"a check must be a condition":                {guardOf("Pod", "object.metadata.name"), "must give bool, but gives string"},
 		"an expression cannot close its parenthesis": {guardOf("Pod", "true) || (true"), "Syntax error"},
 		"a function that 1.34 lacks is refused":      {guardOf("Pod", "[2, 1].sort() == [1, 2]"), "undeclared reference to 'sort'"},
-		"an unknown kind lists the known":            {guardOf("Pods", "true"), `kinds[0]: "Pods" is not one of ["Pod" "Deployment"`},
+		"an unknown kind lists the known":            {guardOf("Pods", "true"), `kinds[0]: "Pods" is no built-in kind (Pod, Deployment`},
 		"a kind may be named once":                   {guardOf("Pod, Pod", "true"), "names a kind or an operation twice"},
 		"a patch cannot add an unknown field":        {patchOf("[JSONPatch{op: 'add', path: '/spec/shedulerName', value: 'x'}]"), `a pod has no "/spec/shedulerName"`},
 		"nor a value of the wrong type":              {patchOf("[JSONPatch{op: 'add', path: '/spec/containers/0/image', value: 7}]"), "takes a string, not a number"},
@@ -66,11 +56,36 @@ func TestABadConfigIsRefusedWithItsCause(t *testing.T) {
 			"when: cannot read namespaceObject"},
 		"nor the rule's variables": {`validations: [{name: mine, kinds: [Pod], when: variables.v, variables: [{name: v, expression: "true"}], checks: [{expression: "true", message: m}]}]`,
 			"validations[0].when: line 1"},
-		"a check needs a message":           {`validations: [{name: mine, kinds: [Pod], checks: [{expression: "true"}]}]`, "needs a message"},
-		"an unknown action lists the known": {"guards: block", `admission.guards: "block" is not one of ["audit" "warn" "deny"]`},
-		"the webhook needs HTTPS":           {"webhook: {url: 'http://127.0.0.1:1'}", "admission.webhook.url"},
-		"an address needs a port":           {"webhook: {address: localhost}", "admission.webhook.address"},
-		"cert-manager needs an hour":        {"webhook: {certificates: cert-manager, certificateLifetime: 5m}", "5m0s is not between 1h0m0s"},
+		"a check needs a message":               {`validations: [{name: mine, kinds: [Pod], checks: [{expression: "true"}]}]`, "needs a message"},
+		"a panic of CEL's is a fault too":       {guardOf("Pod", "size([?dyn(object)]) > 0"), "CEL's own checker fails"},
+		"a PodGroup has a type":                 {guardOf("PodGroup", "object.spec.minMembers < 9"), "undefined field 'minMembers' (for a PodGroup)"},
+		"so has a custom kind":                  {guardOf("Training", "object.spec.prioritty == 1"), "line 1, column 12: undefined field 'prioritty' (for a Training)"},
+		"whose fields have types":               {guardOf("Training.example.com", "object.spec.priority == 'high'"), "no matching overload"},
+		"as have its templates":                 {guardOf("Training", "variables.podTemplate.spec.hostNetwerk"), "undefined field 'hostNetwerk'"},
+		"a kind with no known template says so": {guardOf("Opaque", "has(variables.podTemplate.spec)"), "podTemplates can name those"},
+		"a template's path is in the schema": {`validations: [{name: mine, kinds: [Training], podTemplates: ["spec.wokers[*]"], checks: [{expression: "true", message: m}]}]`,
+			"none of the rule's custom kinds has spec.wokers[*]"},
+		"and is no CEL":                                {`validations: [{name: mine, kinds: [Opaque], podTemplates: ["spec'] + x['a"], checks: [{expression: "true", message: m}]}]`, "is not of the form"},
+		"the pack's names are listed":                  {"use: [{name: request-required}]", "the pack has only deadline-required,"},
+		"a built-in mutation is not adjusted":          {"use: [{name: route}]", "is no built-in guard"},
+		"a rule is used once":                          {"use: [{name: node-pool}, {name: node-pool}]", "another rule has this name"},
+		"and not beside an own rule of its name":       {`{use: [{name: node-pool}], mutations: [{name: node-pool, labels: {a: "'b'"}}]}`, "another rule has this name"},
+		"a misspelt setting lists the others":          {"use: [{name: largest-gang, settings: {member: 8}}]", `settings.member: the rule has only the settings ["members" "namespaces"]`},
+		"a setting has a type":                         {"use: [{name: largest-gang, settings: {members: eight}}]", "must be a whole number"},
+		"also by namespace":                            {"use: [{name: largest-gang, settings: {namespaces: {a: 0}}}]", "settings.namespaces[a]: must be at least 1"},
+		"a setting cannot be null":                     {"use: [{name: gpu-access, settings: {queues: }}]", "needs a value"},
+		"a namespace is no pattern":                    {"use: [{name: gpu-access, settings: {namespaces: [team-*]}}]", "write each name in full"},
+		"a toleration must be one that a pod can have": {"use: [{name: node-pool, settings: {tolerations: {a: [{key: k, effect: Never}]}}}]", `Unsupported value: "Never"`},
+		"a setting past CEL's limit is refused":        {"use: [{name: requests-required, settings: {resources: [" + strings.Repeat("r", 100_000) + "]}}]", "exceeds limit"},
+		"an exception needs a reason":                  {"use: [{name: gang-size, exceptions: [{namespaces: [a]}]}]", "exceptions[0]: needs a reason"},
+		"and a subject":                                {"use: [{name: gang-size, exceptions: [{reason: r}]}]", "needs namespaces, labels, users or until"},
+		"an emptied list does not mean everyone":       {"use: [{name: gang-size, exceptions: [{reason: r, namespaces: [], until: 2030-01-01}]}]", "has an empty field"},
+		"a date is not guessed":                        {"use: [{name: gang-size, exceptions: [{reason: r, until: 01/02/2030}]}]", "is not a date of the form"},
+		"a mutation knows no date":                     {"use: [{name: node-pool, exceptions: [{reason: r, until: '2030-01-01'}]}]", "cannot end by itself"},
+		"an unknown action lists the known":            {"guards: block", `admission.guards: "block" is not one of ["audit" "warn" "deny"]`},
+		"the webhook needs HTTPS":                      {"webhook: {url: 'http://127.0.0.1:1'}", "admission.webhook.url"},
+		"an address needs a port":                      {"webhook: {address: localhost}", "admission.webhook.address"},
+		"cert-manager needs an hour":                   {"webhook: {certificates: cert-manager, certificateLifetime: 5m}", "5m0s is not between 1h0m0s"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if _, err := catalogueOf(t, tc.config); err == nil || !strings.Contains(err.Error(), tc.want) {
@@ -98,8 +113,16 @@ func TestTheOperatorsMutationsJoinTheOnePatch(t *testing.T) {
 			want:   `{metadata: {annotations: {a: "variables.v  object // é"}}, ` + routed + `}`,
 		},
 		"a patch can set a structure": {
-			config: patchOf("[JSONPatch{op: 'add', path: '/spec/tolerations', value: [{'key': 'gpu', 'operator': 'Exists'}]}]"),
-			want:   "spec: {schedulerName: stencil, tolerations: [{key: gpu, operator: Exists}]}",
+			config: patchOf("[JSONPatch{op: 'add', path: '/spec/tolerations', value: [{'operator': 'Exists'}]}]"),
+			want:   "spec: {schedulerName: stencil, tolerations: [{operator: Exists}]}",
+		},
+		"it sees what the API server's plugins have added": {
+			config: `mutations: [{name: a, annotations: {a: "object.spec.tolerations[1].key + object.spec.containers[0].volumeMounts[0].mountPath"}}]`,
+			want:   `{metadata: {annotations: {a: node.kubernetes.io/unreachable/var/run/secrets/kubernetes.io/serviceaccount}}, ` + routed + `}`,
+		},
+		"an own rule may have the name of one in the pack": {
+			config: `mutations: [{name: node-pool, labels: {a: "'1'"}}]`,
+			want:   `{metadata: {labels: {a: "1"}}, ` + routed + `}`,
 		},
 		"a failed test calls the patch off": {
 			config: patchOf("[JSONPatch{op: 'test', path: '/metadata/name', value: 'other'}]"),
@@ -132,7 +155,7 @@ func TestTheOperatorsMutationsJoinTheOnePatch(t *testing.T) {
 
 func TestAGuardJudgesOnlyWhatItsWhenMatches(t *testing.T) {
 	reviewer := reviewerOf(t, `validations:
-- {name: mine, kinds: [Pod, Job], when: variables.podTemplate.spec.hostNetwork, checks: [{expression: "false", message: broken}]}`)
+- {name: mine, kinds: [Pod, Job], when: has(variables.podTemplate.spec.hostNetwork), checks: [{expression: "false", message: broken}]}`)
 	for manifest, refused := range map[string]bool{
 		"{kind: Pod, spec: {hostNetwork: true}}":                      true,
 		"{kind: Pod, spec: {hostNetwork: false}}":                     false,
@@ -149,15 +172,15 @@ func TestAnUpdateIsJudgedByWhatChanged(t *testing.T) {
 	reviewer := reviewerOf(t, `validations:
 - name: few
   kinds: [Deployment]
-  variables: [{name: count, expression: object.spec.replicas}]
+  variables: [{name: count, expression: object.spec.replicas + 0 / object.spec.replicas}]
   checks: [{expression: variables.count <= 5, messageExpression: "string(variables.count) + ' replicas in this object'"}]`)
-	const deleted = `metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}`
+	const deleted = "metadata: {deletionTimestamp: '2030-01-01T00:00:00Z'}\nspec: {replicas: 0}"
 	for name, tc := range map[string]struct{ before, after, want string }{
 		"a new fault is refused":          {"spec: {replicas: 1}", "spec: {replicas: 9}", "9 replicas in this object"},
 		"an old fault is let be":          {"spec: {replicas: 9}", "spec: {replicas: 9, paused: true}", ""},
 		"a changed fault is refused":      {"spec: {replicas: 9}", "spec: {replicas: 8}", "8 replicas in this object"},
 		"a mended fault passes":           {"spec: {replicas: 9}", "spec: {replicas: 5}", ""},
-		"a rule that fails refuses":       {"spec: {replicas: 1}", "spec: {}", `the rule cannot be evaluated: composited variable "count" fails to evaluate: no such key: replicas`},
+		"a rule that fails refuses":       {"spec: {replicas: 1}", "spec: {replicas: 0}", `the rule cannot be evaluated: composited variable "count" fails to evaluate: division by zero`},
 		"but never holds up the deletion": {deleted, deleted, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -188,24 +211,55 @@ func TestTheGuardsSettingOnlySoftens(t *testing.T) {
 	}
 }
 
-func TestAnyTextStaysText(t *testing.T) {
-	reviewer := reviewerOf(t, `mutations: [{name: echo, annotations: {copy: "object.metadata.annotations['note']"}}]`)
-	pod := object(t, "kind: Pod")
+var awkwardText = rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune(`"'\{}[],:/~ +`))), rapid.Just("' + variables.v + settings.s // object"))
+
+func TestSettingsAndExceptionsStayText(t *testing.T) {
+	route, _ := rules.Named("route", rules.Fixed()) // The other rules would only take time to compile.
 	rapid.Check(t, func(rt *rapid.T) {
-		text := rapid.OneOf(rapid.String(), rapid.StringOf(rapid.RuneFrom([]rune(`"'\{}[],:/~ +`)))).Draw(rt, "text")
+		text := awkwardText.Draw(rt, "text")
+		value := must(json.Marshal(map[string][]any{text: {1, text, nil, 0.5, []string{}}}))(t)
+		cfg := Config{Admission: configv1alpha1.Admission{Validations: []configv1alpha1.Validation{{
+			Name: "mine", Kinds: []string{"Pod"},
+			Settings:   []configv1alpha1.Setting{{Name: "s", Value: runtime.RawExtension{Raw: value}}},
+			Checks:     []configv1alpha1.Check{{Expression: "settings.s[object.metadata.annotations.note][1] != object.metadata.annotations.note", Message: "same"}},
+			Exceptions: []configv1alpha1.Exception{{Reason: "r", Users: []string{"u" + text}}},
+		}}}}
+		cfg.SetDefaults()
+		reviewer, pod := must(assemble(cfg, []configv1alpha1.RuleFile{route}).Reviewer(Facts{}))(t), object(t, "kind: Pod")
 		pod.SetAnnotations(map[string]string{"note": text})
-		want := pod.DeepCopy()
-		want.SetAnnotations(map[string]string{"note": text, "copy": text})
-		want.Object["spec"] = map[string]any{"schedulerName": text + "x"}
-		got := reviewer.Review(t.Context(), Request{Object: pod, Namespace: enabled(map[string]string{"stencil.sh/scheduler": text + "x"})})
-		if diff := cmp.Diff(want, got.Object); diff != "" {
-			rt.Errorf("(-want +got):\n%s", diff)
+		for user, want := range map[string]string{"u" + text: "", "v" + text: "same"} {
+			if got := messages(reviewer.Review(t.Context(), Request{Object: pod, Namespace: enabled(nil), User: user})); got != want {
+				rt.Errorf("for user %q: got %q, want %q", user, got, want)
+			}
 		}
 	})
 }
 
-func TestAPodMeetsOneMutationAndOneGuardWhenItIsCreated(t *testing.T) {
-	catalogue := must(catalogueOf(t, `mutations: [{name: a, labels: {a: "'1'"}}]`))(t)
+func TestAnAliasIsStampedAndKeepsItsName(t *testing.T) {
+	pod := object(t, "{kind: Pod, metadata: {ownerReferences: [{kind: Job, uid: u1, controller: true}]}, spec: {schedulerName: volcano}}")
+	result := reviewerOf(t, "{aliases: [volcano], use: [{name: no-queue-escape}]}").Review(t.Context(), Request{Object: pod, Namespace: enabled(nil)})
+	wantChanges(t, pod, result, "metadata: {labels: {stencil.sh/template-uid: u1}}")
+	if result.Refused() {
+		t.Errorf("it is refused: %s", messages(result))
+	}
+}
+
+func TestAnyTextStaysText(t *testing.T) {
+	reviewer := reviewerOf(t, `mutations: [{name: echo, annotations: {copy: "object.metadata.annotations['note']"}}]`)
+	pod := object(t, "kind: Pod")
+	rapid.Check(t, func(rt *rapid.T) {
+		text := awkwardText.Draw(rt, "text")
+		pod.SetAnnotations(map[string]string{"note": text})
+		got := reviewer.Review(t.Context(), Request{Object: pod, Namespace: enabled(map[string]string{"stencil.sh/scheduler": text + "x"})}).Object.(*corev1.Pod)
+		if diff := cmp.Diff(map[string]string{"note": text, "copy": text}, got.Annotations); diff != "" || got.Spec.SchedulerName != text+"x" {
+			rt.Errorf("scheduler %q (-want +got):\n%s", got.Spec.SchedulerName, diff)
+		}
+	})
+}
+
+func TestANewPodMeetsOneMutationAndNoGuardsChecks(t *testing.T) {
+	catalogue := must(catalogueOf(t, wholePack+`
+mutations: [{name: a, labels: {a: "'1'"}}]`))(t)
 	mutations := 0
 	for _, o := range must(catalogue.Objects(configv1alpha1.ModePolicy))(t) {
 		list, _, _ := unstructured.NestedSlice(o.Object, "spec", "mutations")
@@ -214,9 +268,20 @@ func TestAPodMeetsOneMutationAndOneGuardWhenItIsCreated(t *testing.T) {
 	if mutations != 1 {
 		t.Errorf("there are %d mutations", mutations)
 	}
-	for _, g := range must(catalogue.Reviewer())(t).guards {
-		if slices.Contains(g.rule.Kinds, "Pod") && slices.Contains(g.operations, "CREATE") && g.rule.Name != "gpu-amounts" {
-			t.Errorf("guard %s slows the creation of every pod", g.rule.Name)
+	pod := object(t, `{kind: Pod, metadata: {ownerReferences: [{kind: ReplicaSet, uid: u1, controller: true}]}, spec: {containers: [{resources: {requests: {cpu: 1, memory: 1Gi}}}]}}`)
+	reviewer := must(catalogue.Reviewer(Facts{SharesGPUs: true, Queues: map[string]*v1alpha1.Queue{}}))(t)
+	v := &review{Request: Request{Namespace: enabled(nil)}, kind: kinds.Pod}
+	v.Object = reviewer.Review(t.Context(), Request{Object: pod, Namespace: v.Namespace}).Object
+	for _, g := range reviewer.guards {
+		if g.matches(v) && len(g.validator.Validate(t.Context(), kinds.Pod.GroupVersionResource(), v.attributes(), nil, v.Namespace, CostLimit, v.authorizer()).Decisions) > 0 {
+			t.Errorf("guard %s runs its checks for an ordinary pod", g.Name)
 		}
+	}
+}
+
+func TestRulesThatWouldNotFitTheirRecordAreRefused(t *testing.T) {
+	catalogue := must(catalogueOf(t, `mutations: [{name: a, labels: {a: "'1'"}, description: `+strings.Repeat("x", maxRecord)+`}]`))(t)
+	if _, err := catalogue.Objects(configv1alpha1.ModePolicy); err == nil || !strings.Contains(err.Error(), "the limit is 240 KiB") {
+		t.Errorf("got error %v", err)
 	}
 }

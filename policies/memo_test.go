@@ -14,7 +14,9 @@ import (
 )
 
 func TestAKeptPatchIsTheOneThatWouldBeComputed(t *testing.T) {
-	mutator := reviewerOf(t, "{}").mutator
+	mutator := reviewerOf(t, wholePack).mutator
+	forgetful := *mutator
+	forgetful.memo = nil
 	var pods [][]byte
 	var namespaces []*corev1.Namespace
 	for _, rule := range rules.All() {
@@ -30,7 +32,7 @@ func TestAKeptPatchIsTheOneThatWouldBeComputed(t *testing.T) {
 		for _, pod := range pods {
 			for _, namespace := range namespaces {
 				request := &admissionv1.AdmissionRequest{Object: runtime.RawExtension{Raw: pod}}
-				want := must(mutator.evaluate(t.Context(), request, object(t, string(pod)), namespace))(t)
+				want := must(forgetful.Patch(t.Context(), request, namespace))(t)
 				if got := must(mutator.Patch(t.Context(), request, namespace))(t); string(got) != string(want) {
 					t.Fatalf("for %s in %v: got %s, want %s", pod, namespace.Labels, got, want)
 				}
@@ -40,12 +42,14 @@ func TestAKeptPatchIsTheOneThatWouldBeComputed(t *testing.T) {
 }
 
 func TestThePodsOfATemplateShareOneEvaluation(t *testing.T) {
-	memo, evaluations := reviewerOf(t, "{}").mutator.memo, 0
+	memo, evaluations := reviewerOf(t, wholePack).mutator.memo, 0
 	for i := range 10 {
 		// The API server names the service account's volume at random.
 		volume := fmt.Sprint("kube-api-access-", i)
 		pod := must(json.Marshal(corev1.Pod{Spec: corev1.PodSpec{
-			Volumes: []corev1.Volume{{Name: volume}}, Containers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: volume}}}},
+			Volumes:        []corev1.Volume{{Name: volume}},
+			InitContainers: []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: volume}}}},
+			Containers:     []corev1.Container{{VolumeMounts: []corev1.VolumeMount{{Name: volume}}}},
 		}}))(t)
 		must(memo.patch(pod, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "1"}}, func() ([]byte, error) {
 			evaluations++

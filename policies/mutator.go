@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
@@ -16,6 +17,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
@@ -85,32 +87,28 @@ func (m *Mutator) Patch(ctx context.Context, request *admissionv1.AdmissionReque
 		if err := utiljson.Unmarshal(request.Object.Raw, &pod.Object); err != nil {
 			return nil, err
 		}
-		return m.evaluate(ctx, request, pod, namespace)
+		encoded, _, err := m.evaluate(ctx, request, &admission.VersionedAttributes{VersionedObject: admission.NewLazyObject(pod)}, namespace)
+		if err != nil || encoded == nil || !m.custom {
+			return encoded, err
+		}
+		// The API server refuses a pod if a webhook's patch does not apply to it.
+		if patched, err := applyPatch(pod, encoded); patched == nil {
+			return nil, err
+		}
+		return encoded, nil
 	})
 }
 
-func (m *Mutator) evaluate(ctx context.Context, request *admissionv1.AdmissionRequest, pod *unstructured.Unstructured, namespace *corev1.Namespace) ([]byte, error) {
-	attributes := &admission.VersionedAttributes{VersionedObject: admission.NewLazyObject(pod)}
-	result, _, err := m.patch.ForInput(m.compiler.CreateContext(ctx), attributes, request,
+func (m *Mutator) evaluate(ctx context.Context, request *admissionv1.AdmissionRequest, pod *admission.VersionedAttributes, namespace *corev1.Namespace) (encoded []byte, cost int64, err error) {
+	result, left, err := m.patch.ForInput(m.compiler.CreateContext(ctx), pod, request,
 		plugincel.OptionalVariableBindings{}, namespace, celconfig.RuntimeCELCostBudget)
-	if err != nil {
-		return nil, err
+	if err == nil && result.Error != nil {
+		err = cause(result.Error.Error())
 	}
-	if result.Error != nil {
-		return nil, cause(result.Error.Error())
+	if err == nil {
+		encoded, err = encodePatch(result.EvalResult)
 	}
-	encoded, err := encodePatch(result.EvalResult)
-	if err != nil || encoded == nil || !m.custom {
-		return encoded, err
-	}
-	// The API server refuses a pod if a webhook's patch does not apply to it.
-	switch _, err := applyPatch(pod, encoded); {
-	case errors.Is(err, jsonpatch.ErrTestFailed):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	}
-	return encoded, nil
+	return encoded, celconfig.RuntimeCELCostBudget - max(left, 0), err
 }
 
 type operation struct {
@@ -158,21 +156,34 @@ func encodeValue(value ref.Val) (json.RawMessage, error) {
 }
 
 // applyPatch returns a patched copy of the pod, if the result is still a pod.
-func applyPatch(pod *unstructured.Unstructured, encoded []byte) (*unstructured.Unstructured, error) {
+// It is nil, with no error, if a test in the patch calls it off.
+func applyPatch(pod runtime.Object, encoded []byte) (*corev1.Pod, error) {
 	operations, err := jsonpatch.DecodePatch(encoded)
 	if err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(pod.Object)
+	data, err := json.Marshal(pod)
 	if err != nil {
 		return nil, err
 	}
-	if data, err = operations.Apply(data); err != nil {
+	switch data, err = operations.Apply(data); {
+	case errors.Is(err, jsonpatch.ErrTestFailed):
+		return nil, nil
+	case err != nil:
 		return nil, fmt.Errorf("the patch does not apply: %w", err)
 	}
-	if err := utiljson.Unmarshal(data, &corev1.Pod{}); err != nil {
+	patched := &corev1.Pod{}
+	if err := utiljson.Unmarshal(data, patched); err != nil {
 		return nil, fmt.Errorf("the patch spoils the pod: %w", err)
 	}
-	patched := &unstructured.Unstructured{}
-	return patched, utiljson.Unmarshal(data, &patched.Object)
+	return patched, nil
+}
+
+// cause drops the generated expression that the API server's evaluator quotes in
+// full at the start of an error.
+func cause(message string) error {
+	if _, after, found := strings.Cut(message, "' resulted in error: "); found {
+		message = after
+	}
+	return errors.New(message)
 }

@@ -1,69 +1,99 @@
 package policies
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apiserver/pkg/admission"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
-	"k8s.io/apiserver/pkg/admission/plugin/policy/validating"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions"
-	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/cel/environment"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
-	"github.com/stencil-scheduler/stencil/policies/internal/kinds"
+	"github.com/stencil-scheduler/stencil/internal/apiserver"
 	"github.com/stencil-scheduler/stencil/policies/internal/render"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
 
 // Reviewer does to an object what the API server would do with a catalogue
-// installed, for a user who has every right. It is safe for concurrent use.
+// installed. It is safe for concurrent use.
 type Reviewer struct {
 	enabled     labels.Selector
 	schedulable matchconditions.Matcher
 	mutator     *Mutator
-	guards      []guard
-	authorizer  authorizer.AuthorizerFunc
+	guards      []*guard
+	exceptions  []*Exception
+	kinds       []kinds.Kind
 }
 
-type guard struct {
-	rule       configv1alpha1.Validation
-	operations []registrationv1.OperationType
-	validator  validating.Validator
+// Exception is one of a rule's.
+type Exception struct {
+	Rule string `json:"rule"`
+	configv1alpha1.Exception
+
+	// spared finds what the rule would have acted on.
+	spared *guard
 }
 
-// Request is the creation or update of an object. Objects need their API
-// defaults, and are never changed.
+// Over reports whether the exception's last day has passed.
+func (e *Exception) Over(now time.Time) bool {
+	end, err := render.End(e.Exception)
+	return err == nil && now.Truncate(time.Second).After(end)
+}
+
+// NeedsRequest reports whether the exception is for a user or for updates, so that no object shows its use.
+func (e *Exception) NeedsRequest() bool {
+	return len(e.Users) > 0 || !slices.Contains(e.spared.Operations, registrationv1.Create)
+}
+
+// Request is the creation or update of an object. Objects need their kind and
+// their API defaults, as [kinds.Kind.Decode] gives them, and are never changed.
 type Request struct {
-	Object *unstructured.Unstructured
+	Object client.Object
 	// OldObject makes the request an update.
-	OldObject *unstructured.Unstructured
+	OldObject client.Object
 	// Namespace is the object's. It is nil for a cluster-scoped one.
 	Namespace *corev1.Namespace
+	Time      time.Time
+	// Plugins, if set, know the cluster's classes and LimitRanges.
+	Plugins *apiserver.Plugins
+	// Mutated says that a pod has been through mutation already.
+	Mutated bool
+
+	// User, if set, names who makes the request. That user has every right, unless Unprivileged.
+	User         string
+	Unprivileged bool
 }
 
-// Result is what the rules make of a request.
+// Result is what admission makes of a request.
 type Result struct {
-	// Object is the object after mutation.
-	Object *unstructured.Unstructured
-	// Patch is the JSON patch that was applied, if any.
+	// Object is the object as it would be stored.
+	Object client.Object
+	// Patch is the JSON patch that the mutations applied, if any.
 	Patch []byte
 	// MutationError says why a pod that was due a patch goes in without one.
 	MutationError error
+	// PluginRefusal says why the API server's own plugins would refuse a pod, if Request.Plugins know all.
+	PluginRefusal string
 	// Findings are the checks that failed.
 	Findings []Finding
+	// Exceptions are those but for which a rule would have acted.
+	Exceptions []*Exception
+
+	// The costs are in CEL's units.
+	mutationCost, guardCost int64
 }
 
 // Finding is a failed check.
@@ -71,154 +101,188 @@ type Finding struct {
 	Rule    string                     `json:"rule"`
 	Action  configv1alpha1.GuardAction `json:"action"`
 	Message string                     `json:"message"`
+
+	// check is its index in the rule, or -1 if the rule could not be evaluated.
+	check int
 }
 
-// Refused reports whether the API server would turn the request down.
+// Refused reports whether a rule would turn the request down.
 func (r Result) Refused() bool {
 	return slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Action == configv1alpha1.ActionDeny })
 }
 
 // Reviewer compiles the catalogue.
-func (c *Catalogue) Reviewer() (*Reviewer, error) {
-	enabled, err := metav1.LabelSelectorAsSelector(render.EnabledNamespaces())
-	if err != nil {
+func (c *Catalogue) Reviewer(facts Facts) (_ *Reviewer, err error) {
+	r := &Reviewer{kinds: kinds.Workloads()}
+	if r.enabled, err = metav1.LabelSelectorAsSelector(render.EnabledNamespaces()); err != nil {
 		return nil, err
 	}
-	mutator, err := compileProgram(c.program)
-	if err != nil {
+	if r.mutator, err = compileProgram(c.program); err != nil {
 		return nil, fmt.Errorf("compiling the mutations: %w", err)
 	}
-	condition := mutator.compiler.CompileCondition([]plugincel.ExpressionAccessor{&matchconditions.MatchCondition{Expression: render.Schedulable}},
+	condition := r.mutator.compiler.CompileCondition([]plugincel.ExpressionAccessor{&matchconditions.MatchCondition{Expression: render.Schedulable}},
 		plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
-	r := &Reviewer{
-		enabled:     enabled,
-		schedulable: matchconditions.NewMatcher(condition, new(registrationv1.Ignore), "policy", "mutate", "schedulable"),
-		mutator:     mutator,
-		authorizer:  allowAll,
-	}
-	for _, rule := range c.guards {
-		g, err := compileGuard(rule)
-		if err != nil {
-			return nil, fmt.Errorf("compiling rule %q: %w", rule.Name, err)
+	r.schedulable = matchconditions.NewMatcher(condition, new(registrationv1.Ignore), "policy", "mutate", "schedulable")
+
+	guards := slices.Clone(c.guards)
+	for _, rule := range c.live {
+		if g, on := facts.guard(rule, c.cfg.Aliases); on && fits(g) == nil {
+			guards = append(guards, g)
 		}
-		r.guards = append(r.guards, g)
+	}
+	for _, g := range guards {
+		if err := cmp.Or(r.addGuard(g), r.addExceptions(g)); err != nil {
+			return nil, fmt.Errorf("compiling rule %q: %w", g.Name, err)
+		}
+	}
+	for _, m := range c.mutations {
+		if err := r.addExceptions(render.AsGuard(m, c.cfg.Aliases)); err != nil {
+			return nil, fmt.Errorf("compiling rule %q: %w", m.Name, err)
+		}
 	}
 	return r, nil
 }
 
-func compileGuard(rule configv1alpha1.Validation) (guard, error) {
-	spec := render.Guard(rule).Spec
-	withAuthorizer := plugincel.OptionalVariableDeclarations{HasAuthorizer: true}
-	compiler, err := newCompiler(spec.Variables, withAuthorizer)
-	if err != nil {
-		return guard{}, err
-	}
-	conditions := make([]plugincel.ExpressionAccessor, len(spec.Validations))
-	messages := make([]plugincel.ExpressionAccessor, len(spec.Validations))
-	for i, v := range spec.Validations {
-		conditions[i] = &validating.ValidationCondition{Expression: v.Expression, Message: v.Message}
-		if v.MessageExpression != "" {
-			messages[i] = &validating.MessageExpressionCondition{MessageExpression: v.MessageExpression}
+func (r *Reviewer) addGuard(rule render.Guard) error {
+	g, err := compileGuard(rule)
+	r.guards = append(r.guards, g)
+	for _, kind := range rule.Judges {
+		if _, known := r.Kind(kind.GroupKind()); !known {
+			r.kinds = append(r.kinds, kind)
 		}
 	}
-	check := compiler.CompileCondition(conditions, withAuthorizer, environment.NewExpressions)
-	explain := compiler.CompileCondition(messages, plugincel.OptionalVariableDeclarations{}, environment.NewExpressions)
-	faults := append(check.CompilationErrors(), explain.CompilationErrors()...)
-	var matcher matchconditions.Matcher
-	for _, c := range spec.MatchConditions { // one at most
-		when := compiler.CompileCondition([]plugincel.ExpressionAccessor{new(matchconditions.MatchCondition(c))}, withAuthorizer, environment.NewExpressions)
-		matcher, faults = matchconditions.NewMatcher(when, spec.FailurePolicy, "policy", "validate", rule.Name), append(faults, when.CompilationErrors()...)
+	return err
+}
+
+func (r *Reviewer) addExceptions(rule render.Guard) error {
+	for _, e := range rule.Exceptions {
+		spared, err := compileGuard(rule.Spared(e))
+		if err != nil {
+			return err
+		}
+		r.exceptions = append(r.exceptions, &Exception{Rule: rule.Name, Exception: e, spared: spared})
 	}
-	return guard{
-		rule:       rule,
-		operations: spec.MatchConstraints.ResourceRules[0].Operations,
-		validator:  validating.NewValidator(check, matcher, plugincel.NewCondition(nil), explain, spec.FailurePolicy, nil),
-	}, errors.Join(faults...)
+	return nil
 }
 
-// Applies reports whether the rules apply in the namespace.
-func (r *Reviewer) Applies(namespace *corev1.Namespace) bool {
-	return namespace != nil && r.enabled.Matches(labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name}))
+// Kinds returns the workloads, and every other kind that a rule judges.
+func (r *Reviewer) Kinds() []kinds.Kind { return r.kinds }
+
+// Kind finds one of those.
+func (r *Reviewer) Kind(kind schema.GroupKind) (kinds.Kind, bool) {
+	i := slices.IndexFunc(r.kinds, func(k kinds.Kind) bool { return k.GroupKind() == kind })
+	if i < 0 {
+		return kinds.Kind{}, false
+	}
+	return r.kinds[i], true
 }
 
-// Review mutates and then judges the request's object. Objects of other kinds
-// than the rules can name, or in other namespaces, pass unchanged.
+// Exceptions returns those of all rules.
+func (r *Reviewer) Exceptions() []*Exception { return r.exceptions }
+
+func labelsOf(namespace metav1.Object) labels.Set {
+	return labels.Merge(namespace.GetLabels(), labels.Set{corev1.LabelMetadataName: namespace.GetName()})
+}
+
+// review is a request on its way through admission. Its Object is a copy, which changes on the way.
+type review struct {
+	Request
+	kind kinds.Kind
+	// namespaceLabels are nil for an object that no namespace selector leaves out.
+	namespaceLabels labels.Set
+}
+
+// Review mutates and then judges the request's object. One of another kind than Kinds passes unchanged.
 func (r *Reviewer) Review(ctx context.Context, request Request) Result {
-	result := Result{Object: request.Object}
-	kind, known := kinds.Named(request.Object.GetKind())
-	if !known || kind.GroupVersionKind() != request.Object.GroupVersionKind() || !kind.ClusterScoped && !r.Applies(request.Namespace) {
-		return result
+	kind, known := r.Kind(request.Object.GetObjectKind().GroupVersionKind().GroupKind())
+	if !known {
+		return Result{Object: request.Object}
 	}
-	attributes := request.attributes(kind)
-	if kind == kinds.Pod && request.OldObject == nil && r.schedulable.Match(ctx, attributes, nil, nil).Matches {
-		result = r.mutate(ctx, admissionRequest(attributes), request)
-		attributes.UpdateObject(result.Object)
+	v := &review{Request: request, kind: kind}
+	v.Object = request.Object.DeepCopyObject().(client.Object)
+	switch _, isNamespace := v.Object.(*corev1.Namespace); {
+	case isNamespace:
+		v.namespaceLabels = labelsOf(v.Object)
+	case v.Namespace != nil:
+		v.namespaceLabels = labelsOf(v.Namespace)
+		v.Object.SetNamespace(v.Namespace.Name)
+	case !kind.ClusterScoped:
+		v.namespaceLabels = labels.Set{}
 	}
-	for _, g := range r.guards {
-		if slices.Contains(g.rule.Kinds, kind.Name()) && slices.Contains(g.operations, registrationv1.OperationType(attributes.GetOperation())) {
-			result.Findings = append(result.Findings, g.judge(ctx, attributes, request.Namespace, r.authorizer)...)
+
+	var result Result
+	if pod, ok := v.Object.(*corev1.Pod); ok && v.OldObject == nil && !v.Mutated {
+		result = r.mutate(ctx, v, pod)
+	}
+	if v.OldObject == nil {
+		apiserver.PrepareForCreate(v.Object, v.Time)
+	} else {
+		apiserver.PrepareForUpdate(v.Object, v.OldObject, v.Time)
+	}
+	result.Object = v.Object
+
+	attributes := v.attributes()
+	for _, e := range r.exceptions {
+		if len(e.spared.judge(ctx, v, attributes)) > 0 {
+			result.Exceptions = append(result.Exceptions, e)
 		}
+	}
+	ctx = context.WithValue(ctx, costKey{}, &result.guardCost)
+	for _, g := range r.guards {
+		result.Findings = append(result.Findings, g.judge(ctx, v, attributes)...)
 	}
 	return result
 }
 
-func (r *Reviewer) mutate(ctx context.Context, about *admissionv1.AdmissionRequest, request Request) Result {
-	encoded, err := r.mutator.evaluate(ctx, about, request.Object, request.Namespace)
+// mutate runs the API server's plugins, the mutations, and then the plugins again, as the API server does.
+func (r *Reviewer) mutate(ctx context.Context, v *review, pod *corev1.Pod) (result Result) {
+	plugins := cmp.Or(v.Plugins, &apiserver.Plugins{})
+	pod.UID, pod.CreationTimestamp = "", metav1.Time{}
+	result.PluginRefusal = plugins.Admit(pod)
+	attributes := v.attributes()
+	if !r.enabled.Matches(v.namespaceLabels) || !r.schedulable.Match(ctx, attributes, nil, nil).Matches {
+		return result
+	}
+	request := plugincel.CreateAdmissionRequest(attributes, metav1.GroupVersionResource(attributes.GetResource()), metav1.GroupVersionKind(attributes.VersionedKind))
+	var encoded []byte
+	encoded, result.mutationCost, result.MutationError = r.mutator.evaluate(ctx, request, attributes, v.Namespace)
 	if encoded == nil {
-		return Result{Object: request.Object, MutationError: err}
+		return result
 	}
-	patched, err := applyPatch(request.Object, encoded)
-	if err != nil {
-		return Result{Object: request.Object, MutationError: err}
+	pod, result.MutationError = applyPatch(pod, encoded)
+	if pod != nil {
+		v.Object, result.Patch, result.PluginRefusal = pod, encoded, cmp.Or(result.PluginRefusal, plugins.Admit(pod))
 	}
-	return Result{Object: patched, Patch: encoded}
+	return result
 }
 
-var allowAll = authorizer.AuthorizerFunc(func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
-	return authorizer.DecisionAllow, "", nil
-})
-
-func (g guard) judge(ctx context.Context, attributes *admission.VersionedAttributes, namespace *corev1.Namespace, rights authorizer.AuthorizerFunc) []Finding {
-	var findings []Finding
-	verdict := g.validator.Validate(ctx, attributes.GetResource(), attributes, nil, namespace, celconfig.RuntimeCELCostBudget, rights)
-	for _, decision := range verdict.Decisions {
-		if decision.Action != validating.ActionDeny {
-			continue
-		}
-		if decision.Evaluation == validating.EvalError {
-			decision.Message = "the rule cannot be evaluated: " + cause(decision.Message).Error()
-		}
-		findings = append(findings, Finding{Rule: g.rule.Name, Action: g.rule.Action, Message: decision.Message})
+func (v *review) operation() admission.Operation {
+	if v.OldObject != nil {
+		return admission.Update
 	}
-	return findings
+	return admission.Create
 }
 
-func (r Request) attributes(kind kinds.Kind) *admission.VersionedAttributes {
-	operation, old, namespace := admission.Create, runtime.Object(nil), ""
-	if r.OldObject != nil {
-		operation, old = admission.Update, r.OldObject
+func (v *review) authorizer() authorizer.AuthorizerFunc {
+	return func(context.Context, authorizer.Attributes) (authorizer.Decision, string, error) {
+		if v.Unprivileged {
+			return authorizer.DecisionNoOpinion, "", nil
+		}
+		return authorizer.DecisionAllow, "", nil
 	}
-	if r.Namespace != nil {
-		namespace = r.Namespace.Name
+}
+
+func (v *review) attributes() *admission.VersionedAttributes {
+	old, namespace := runtime.Object(v.OldObject), v.Object.GetNamespace()
+	if _, ok := v.Object.(*corev1.Namespace); ok {
+		namespace = v.Object.GetName()
 	}
+	who := &user.DefaultInfo{Name: cmp.Or(v.User, "stencil:reviewer"), Groups: []string{user.AllAuthenticated}}
 	return &admission.VersionedAttributes{
-		Attributes: admission.NewAttributesRecord(r.Object, old, kind.GroupVersionKind(), namespace, r.Object.GetName(), kind.Resource, "",
-			operation, nil, true, &user.DefaultInfo{Name: "stencil:reviewer", Groups: []string{user.AllAuthenticated}}),
-		VersionedKind:      kind.GroupVersionKind(),
-		VersionedObject:    admission.NewLazyObject(r.Object),
+		Attributes: admission.NewAttributesRecord(v.Object, old, v.kind.GroupVersionKind(), namespace, v.Object.GetName(),
+			v.kind.GroupVersionResource(), "", v.operation(), nil, true, who),
+		VersionedKind:      v.kind.GroupVersionKind(),
+		VersionedObject:    admission.NewLazyObject(v.Object),
 		VersionedOldObject: admission.NewLazyObject(old),
 	}
-}
-
-func admissionRequest(a *admission.VersionedAttributes) *admissionv1.AdmissionRequest {
-	return plugincel.CreateAdmissionRequest(a, metav1.GroupVersionResource(a.GetResource()), metav1.GroupVersionKind(a.VersionedKind))
-}
-
-// cause drops the generated expression that the API server's evaluator quotes in
-// full at the start of an error.
-func cause(message string) error {
-	if _, after, found := strings.Cut(message, "' resulted in error: "); found {
-		message = after
-	}
-	return errors.New(message)
 }

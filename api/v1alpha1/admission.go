@@ -42,5 +42,12 @@ func ArbiterName(schedulerName string) string {
 const ArbiterLeaderAnnotation = "stencil.sh/arbiter-leader"
 
 // AdmissionConfigAnnotation, on one of the installed policies, records the
-// settings that they were made from, against which drift is judged.
+// settings and the operator's rules that they were made from.
 const AdmissionConfigAnnotation = "stencil.sh/admission-config"
+
+// LiveRuleAnnotation marks the binding of a rule whose policy "stencil run"
+// writes from what it sees of the cluster. It holds that rule's exceptions.
+const LiveRuleAnnotation = "stencil.sh/live-rule"
+
+// AdmissionLive is the value of AdmissionLabel on such a policy.
+const AdmissionLive = "live"

@@ -1,5 +1,10 @@
 package v1alpha1
 
+import (
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
 const (
 	// DefaultSchedulerName is the spec.schedulerName that Stencil answers to
 	// unless it is started under another.
@@ -23,6 +28,14 @@ const (
 	SchedulerLabel = "stencil.sh/scheduler"
 )
 
+// Routes reports whether a namespace's new pods go to Stencil. Two never do, whatever their labels.
+func Routes(namespace *v1.Namespace) bool {
+	return namespace.Labels[SchedulingLabel] == SchedulingEnabled && namespace.Name != metav1.NamespaceSystem && namespace.Name != SystemNamespace
+}
+
+// AliasesAnnotation, on a scheduler's Lease, lists its aliases with commas.
+const AliasesAnnotation = "stencil.sh/aliases"
+
 // Labels on pods.
 const (
 	// TemplateUIDLabel is the stamp: the UID of the pod's controlling owner,
@@ -31,8 +44,8 @@ const (
 	TemplateUIDLabel = "stencil.sh/template-uid"
 	// PodGroupLabel makes the pod a member of the named PodGroup.
 	PodGroupLabel = "stencil.sh/pod-group"
-	// QueueLabel names the pod's queue. On a namespace it names the queue of
-	// the pods that have no label of their own.
+	// QueueLabel names the pod's queue. On a workload or a namespace it names the
+	// queue of the pods that have no label of their own.
 	QueueLabel = "stencil.sh/queue"
 	// PreemptibleLabel, set to "false" on a pod, its workload or its PodGroup, keeps
 	// the pod from being reclaimed as far as its queue's guarantee covers such pods.

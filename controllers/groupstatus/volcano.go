@@ -97,7 +97,7 @@ func (r *reconciler) refusal(ctx context.Context, group *gang.Group) (verdict.Ga
 	if err := r.client.Get(ctx, client.ObjectKey{Name: group.Namespace}, &namespace); err != nil {
 		return verdict.Gang{}, err
 	}
-	name := gang.QueueName(&v1.Pod{}, group, namespace.Labels)
+	name := gang.QueueName("", group, namespace.Labels)
 	// Noted before the queue is read, so that no change to it can be missed.
 	r.unadmitted.Set(group.Key, name)
 	refuse := func(reason, format string, args ...any) (verdict.Gang, error) {

@@ -76,7 +76,7 @@ func (r *reconciler) asks(owner client.Object) bool {
 // queueOf leaves out a name that no queue can have, which the API would refuse.
 // The pods then say themselves that their queue does not exist.
 func queueOf(workload client.Object, namespace *v1.Namespace) string {
-	name := gang.QueueName(&v1.Pod{ObjectMeta: gang.Template(workload).ObjectMeta}, nil, namespace.Labels)
+	name := gang.QueueName(gang.AskedQueue(gang.QueueOn(gang.Template(workload)), gang.QueueOn(workload), namespace.Labels), nil, namespace.Labels)
 	if name == v1alpha1.DefaultQueue || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return ""
 	}

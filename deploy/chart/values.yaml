@@ -56,8 +56,13 @@ monitoring:
 admission:
   # What routes and stamps pods: "policy" (Kubernetes 1.36 and later), "webhook", or "auto" for
   # the first of these that the cluster supports. With "manual" the chart installs no rules and
-  # leaves them to "stencil policies enable", which also takes rules of your own.
+  # leaves them to "stencil policies enable".
   mode: auto
+  # Rule files by name, each as text or as a map: see docs/own-rules.md. For example,
+  # --set-file admission.rules.images=images.yaml. Rules in config.admission count too.
+  rules: {}
+  # Once these values have had rules, remove each installed rule that they do not have.
+  prune: true
 
 webhook:
   # Review other schedulers' Bindings, so that no room is booked twice, and allow webhook mode,

@@ -93,20 +93,3 @@ func Unpreemptible(obj metav1.Object) (asks, says bool) {
 	preemptible, err := strconv.ParseBool(text)
 	return err == nil && !preemptible, err == nil
 }
-
-// QueueName returns a pod's queue: its group's, else its own, else the one in
-// its namespace's labels. The group may be nil. Naming the default queue is no
-// way out of a namespace's queue.
-func QueueName(pod *v1.Pod, group *Group, namespace map[string]string) string {
-	var name string
-	if group != nil {
-		name = group.Queue
-	}
-	if name == "" {
-		name = cmp.Or(pod.Labels[v1alpha1.QueueLabel], pod.Annotations[volcano.QueueNameAnnotationKey])
-	}
-	if name == "" || name == v1alpha1.DefaultQueue {
-		return cmp.Or(namespace[v1alpha1.QueueLabel], v1alpha1.DefaultQueue)
-	}
-	return name
-}

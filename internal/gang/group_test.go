@@ -38,11 +38,14 @@ func TestNamed(t *testing.T) {
 }
 
 func TestQueueName(t *testing.T) {
-	for name, c := range map[string]struct{ group, label, annotation, namespace, want string }{
+	for name, c := range map[string]struct{ group, label, annotation, workload, namespace, want string }{
 		"nothing named is the default":             {want: "default"},
 		"the group's comes first":                  {group: "g", label: "l", namespace: "n", want: "g"},
 		"then the pod's label":                     {label: "l", annotation: "a", namespace: "n", want: "l"},
 		"then Volcano's annotation":                {annotation: "a", namespace: "n", want: "a"},
+		"then the workload's":                      {workload: "w", namespace: "n", want: "w"},
+		"which yields to the pod's":                {label: "l", workload: "w", want: "l"},
+		"but not to what admission copied there":   {label: "n", workload: "w", namespace: "n", want: "w"},
 		"then the namespace's":                     {namespace: "n", want: "n"},
 		"a pod cannot escape to the default":       {label: "default", namespace: "n", want: "n"},
 		"nor can a group":                          {group: "default", namespace: "n", want: "n"},
@@ -52,7 +55,8 @@ func TestQueueName(t *testing.T) {
 			Labels:      map[string]string{"stencil.sh/queue": c.label},
 			Annotations: map[string]string{"scheduling.volcano.sh/queue-name": c.annotation},
 		}}
-		if got := QueueName(pod, &Group{Queue: c.group}, map[string]string{"stencil.sh/queue": c.namespace}); got != c.want {
+		namespace := map[string]string{"stencil.sh/queue": c.namespace}
+		if got := QueueName(AskedQueue(QueueOn(pod), c.workload, namespace), &Group{Queue: c.group}, namespace); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

@@ -3,6 +3,7 @@ package gang
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -118,6 +119,13 @@ func (s *Source) Queue(name string) *v1alpha1.Queue {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.queues[name]
+}
+
+// Queues returns all of those by their names. It is never nil.
+func (s *Source) Queues() map[string]*v1alpha1.Queue {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return maps.Clone(s.queues)
 }
 
 // LiveMinimum reads a group's minimum from the API server. If w is not nil it

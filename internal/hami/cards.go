@@ -45,6 +45,12 @@ type Card struct {
 	Cordoned bool  `json:"-"`
 }
 
+// SharesCards reports whether HAMi's device plugin has registered on a node.
+func SharesCards(node *v1.Node) bool {
+	_, registered := node.Annotations[RegisterAnnotation]
+	return registered
+}
+
 // CardsOf returns a node's cards in the order of their indexes, or nil if it has
 // no RegisterAnnotation. The error quotes the value.
 func CardsOf(node *v1.Node) ([]Card, error) {

@@ -6,6 +6,8 @@ package peers
 import (
 	"context"
 	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -94,7 +96,7 @@ func (p *Peers) Start(ctx context.Context) error {
 // HasSynced reports whether the Leases that existed at the start are known.
 func (p *Peers) HasSynced() bool { return p.synced() }
 
-// Instances returns the scheduler names under which Stencil runs or has run.
+// Instances returns the scheduler names, aliases included, under which Stencil runs or has run.
 func (p *Peers) Instances() sets.Set[string] {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -133,17 +135,28 @@ func (p *Peers) see(name string, lease *coordinationv1.Lease) {
 	p.news = make(chan struct{})
 
 	var tell []func()
-	if is := lease != nil && isScheduler(lease); is != p.instances.Has(name) {
-		if tell = p.watchers; is {
-			p.instances.Insert(name)
-		} else {
-			p.instances.Delete(name)
+	if !slices.Equal(namesOf(last.lease), namesOf(lease)) {
+		tell, p.instances = p.watchers, sets.New[string]()
+		for _, s := range p.sightings {
+			p.instances.Insert(namesOf(s.lease)...)
 		}
 	}
 	p.mu.Unlock()
 	for _, changed := range tell {
 		changed()
 	}
+}
+
+func namesOf(lease *coordinationv1.Lease) []string {
+	if lease == nil || !isScheduler(lease) {
+		return nil
+	}
+	return append(AliasesOf(lease), lease.Name)
+}
+
+// AliasesOf returns those that a scheduler has written on its Lease.
+func AliasesOf(lease metav1.Object) []string {
+	return strings.FieldsFunc(lease.GetAnnotations()[v1alpha1.AliasesAnnotation], func(r rune) bool { return r == ',' })
 }
 
 func isScheduler(lease metav1.Object) bool {

@@ -3,6 +3,7 @@
 package strict
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,12 +16,27 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
+// FieldError is a fault in one field. Its text names the field already.
+type FieldError struct {
+	// Path reads as "spec.containers[0].name".
+	Path string
+	Err  error
+}
+
+func (e *FieldError) Error() string { return e.Err.Error() }
+func (e *FieldError) Unwrap() error { return e.Err }
+
 // Unmarshal refuses duplicate fields and unknown ones, also those that differ
 // in case alone. into is a pointer.
 func Unmarshal(document []byte, into any) error {
 	unknown, err := kjson.UnmarshalStrict(document, into)
 	if err != nil {
 		return Explain(document, into, err)
+	}
+	for i, err := range unknown {
+		if field, ok := errors.AsType[kjson.FieldError](err); ok {
+			unknown[i] = &FieldError{field.FieldPath(), err}
+		}
 	}
 	return errors.Join(unknown...)
 }
@@ -35,9 +51,11 @@ func Explain(document []byte, into any, err error) error {
 		}
 		return partErr != nil
 	})
-	if path = strings.TrimPrefix(path, "."); path == "" {
-		path = "the document"
-	}
+	path = strings.TrimPrefix(path, ".")
+	return &FieldError{path, describe(cmp.Or(path, "the document"), value, err)}
+}
+
+func describe(path, value string, err error) error {
 	if wrongType, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%s: must be %s, not %s", path, describeType(wrongType.Type), describeValue(value))
 	}

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"time"
 
-	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Admission configures what "stencil policies" installs and checks. The
 // webhook serves whatever is installed, so "stencil run" reads only
-// Webhook.Address.
+// Webhook.Address and LiveRules.
 type Admission struct {
 	// Mode says what mutates pods. Default: auto.
 	Mode AdmissionMode `json:"mode,omitempty"`
@@ -19,11 +18,18 @@ type Admission struct {
 	// Default: deny.
 	Guards GuardAction `json:"guards,omitempty"`
 
+	// Use turns on rules of the pack, and adjusts built-in guards.
+	Use []Use `json:"use,omitempty"`
+
 	// Validations are guards to run besides the built-in ones.
 	Validations []Validation `json:"validations,omitempty"`
 
 	// Mutations are changes to make to Stencil's pods besides the built-in ones.
 	Mutations []Mutation `json:"mutations,omitempty"`
+
+	// LiveRules has "stencil run" write the policies of the guards usable-queue and
+	// gpu-cards, which depend on the cluster. With false they are off. Default: true.
+	LiveRules *bool `json:"liveRules,omitempty"`
 
 	// Webhook applies in webhook mode.
 	Webhook Webhook `json:"webhook,omitzero"`
@@ -53,92 +59,6 @@ const (
 	// ActionAudit admits it, with a note in the API server's audit log.
 	ActionAudit GuardAction = "audit"
 )
-
-// Validation is a guard on objects in the namespaces that Stencil schedules.
-//
-// An update passes a check that the old object failed with the same message,
-// so objects older than the rule can still be edited and deleted. A rule that
-// reads oldObject decides that for itself.
-type Validation struct {
-	// Name is a DNS label, unique among all rules.
-	Name string `json:"name"`
-
-	// Description says what the rule is for.
-	Description string `json:"description,omitempty"`
-
-	// Kinds are the kinds to judge, out of Pod, Deployment, ReplicaSet,
-	// StatefulSet, DaemonSet, ReplicationController, Job, CronJob and Node.
-	Kinds []string `json:"kinds"`
-
-	// Operations are CREATE, UPDATE or both. Default: both.
-	Operations []admissionregistrationv1.OperationType `json:"operations,omitempty"`
-
-	// IncludeStatus also judges updates of the status subresource, through which
-	// a node's labels can be changed too. Default: false.
-	IncludeStatus bool `json:"includeStatus,omitempty"`
-
-	// Action is taken when a check fails, unless Admission.Guards is milder.
-	// Default: deny.
-	Action GuardAction `json:"action,omitempty"`
-
-	// When is CEL that is true for the objects to judge. The API server runs nothing
-	// else of the rule for the others, which matters in a rule on pods. It cannot read
-	// namespaceObject, nor any variable but podTemplate. Default: all.
-	When string `json:"when,omitempty"`
-
-	// Variables name values for later variables and for the checks.
-	// variables.podTemplate is predefined: a workload's pod template, or the pod.
-	Variables []Variable `json:"variables,omitempty"`
-
-	// Checks must all hold.
-	Checks []Check `json:"checks"`
-}
-
-// Check is one condition of a Validation.
-type Check struct {
-	// Expression is CEL that is true for a good object.
-	Expression string `json:"expression"`
-
-	// Message is one line of plain text that says what is wrong and how to fix it.
-	Message string `json:"message,omitempty"`
-
-	// MessageExpression is CEL that gives the message. If it fails, Message is used.
-	MessageExpression string `json:"messageExpression,omitempty"`
-}
-
-// Mutation changes Stencil's pods as they are created. All mutations read the
-// pod as it arrived, and their changes are joined into one patch.
-type Mutation struct {
-	// Name is a DNS label, unique among all rules.
-	Name string `json:"name"`
-
-	// Description says what the rule is for.
-	Description string `json:"description,omitempty"`
-
-	// Variables name values for later variables and for the fields below.
-	Variables []Variable `json:"variables,omitempty"`
-
-	// When is CEL that is true for the pods to change. Default: all.
-	When string `json:"when,omitempty"`
-
-	// Labels maps keys to CEL that gives their values. Where a value is empty
-	// or no valid label value, the pod ends up without that label.
-	Labels map[string]string `json:"labels,omitempty"`
-
-	// Annotations maps keys to CEL that gives their values.
-	Annotations map[string]string `json:"annotations,omitempty"`
-
-	// Patch is CEL that gives a list of JSONPatch, for any other change.
-	Patch string `json:"patch,omitempty"`
-}
-
-// Variable is a named CEL expression, read as variables.<name> within its rule.
-type Variable struct {
-	// Name is how other expressions read it: variables.NAME.
-	Name string `json:"name"`
-	// Expression is evaluated once, when it is first read.
-	Expression string `json:"expression"`
-}
 
 // Webhook configures webhook mode.
 type Webhook struct {
@@ -172,6 +92,7 @@ const (
 func (a *Admission) SetDefaults() {
 	a.Mode = cmp.Or(a.Mode, ModeAuto)
 	a.Guards = cmp.Or(a.Guards, ActionDeny)
+	setDefault(&a.LiveRules, true)
 	a.Webhook.Certificates = cmp.Or(a.Webhook.Certificates, CertificatesBuiltIn)
 	setDefault(&a.Webhook.CertificateLifetime, metav1.Duration{Duration: 90 * 24 * time.Hour})
 }

@@ -10,8 +10,12 @@ spec:
   failurePolicy: Ignore
   matchConditions:
   - expression: '!has(object.spec.nodeName) && !(has(object.metadata.annotations)
-      && ''kubernetes.io/config.mirror'' in object.metadata.annotations) && !(has(object.metadata.ownerReferences)
-      && object.metadata.ownerReferences.exists(o, o.kind == ''DaemonSet'' && o.?controller.orValue(false)))'
+      && ''kubernetes.io/config.mirror'' in object.metadata.annotations) && (!(has(object.metadata.ownerReferences)
+      && object.metadata.ownerReferences.exists(o, o.kind == ''DaemonSet'' && o.?controller.orValue(false)))
+      || [object.spec.containers, object.spec.?initContainers.orValue([])].exists(list,
+      list.exists(c, c.?resources.?limits.orValue({}).exists(name, amount, name in
+      [''nvidia.com/gpu'', ''nvidia.com/gpumem'', ''nvidia.com/gpumem-percentage'',
+      ''nvidia.com/gpucores''] && string(amount) != ''0''))))'
     name: schedulable
   matchConstraints:
     matchPolicy: Exact
@@ -92,8 +96,105 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/policy: r63d782c11a
+        probe.stencil.sh/policy: r480007b48b
   policyName: stencil-pods
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-cluster-keys
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: |-
+      (request.kind.kind != 'Node' || !request.userInfo.username.startsWith('system:')) &&
+      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
+    name: when
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - namespaces
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - nodes
+      scope: '*'
+    - apiGroups:
+      - stencil.sh
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - queues
+      scope: '*'
+  validations:
+  - expression: |-
+      (size(variables.stray) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray) == 0) && (variables.old_stray.min() + ' has no effect on a ' + request.kind.kind + '; ' + (size(variables.old_read) == 0 ? 'Stencil reads none there' : 'there Stencil reads only ' + variables.old_read.join(', '))) == (variables.stray.min() + ' has no effect on a ' + request.kind.kind + '; ' + (size(variables.read) == 0 ? 'Stencil reads none there' : 'there Stencil reads only ' + variables.read.join(', '))))
+    messageExpression: 'string(variables.stray.min() + '' has no effect on a '' +
+      request.kind.kind + ''; '' + (size(variables.read) == 0 ? ''Stencil reads none
+      there'' : ''there Stencil reads only '' + variables.read.join('', '')))'
+  - expression: |-
+      (request.kind.kind != 'Namespace' || variables.scheduling in ['enabled', 'disabled']) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(request.kind.kind != 'Namespace' || variables.old_scheduling in ['enabled', 'disabled']) && ('label stencil.sh/scheduling is ' + strings.quote(variables.old_scheduling) + ', which has no effect; write "enabled"') == ('label stencil.sh/scheduling is ' + strings.quote(variables.scheduling) + ', which has no effect; write "enabled"'))
+    messageExpression: string('label stencil.sh/scheduling is ' + strings.quote(variables.scheduling)
+      + ', which has no effect; write "enabled"')
+  variables:
+  - expression: '{''Namespace'': [''label stencil.sh/scheduling'', ''label stencil.sh/scheduler'',
+      ''label stencil.sh/queue''], ''Node'': [''label stencil.sh/shard'']}[?request.kind.kind].orValue([])'
+    name: read
+  - expression: '{''Namespace'': [''label stencil.sh/scheduling'', ''label stencil.sh/scheduler'',
+      ''label stencil.sh/queue''], ''Node'': [''label stencil.sh/shard'']}[?request.kind.kind].orValue([])'
+    name: old_read
+  - expression: (object.metadata.?labels.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|scheduling|scheduler|shard))$'),
+      'label ' + key) + object.metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|scheduling|scheduler|shard))$'),
+      'annotation ' + key)) .filter(key, !(key in variables.read) && !(request.kind.kind
+      == 'Node' && key in ['annotation stencil.sh/shard-record', 'annotation stencil.sh/gpu-lock-owner']))
+    name: stray
+  - expression: (oldObject.metadata.?labels.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|scheduling|scheduler|shard))$'),
+      'label ' + key) + oldObject.metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|scheduling|scheduler|shard))$'),
+      'annotation ' + key)) .filter(key, !(key in variables.old_read) && !(request.kind.kind
+      == 'Node' && key in ['annotation stencil.sh/shard-record', 'annotation stencil.sh/gpu-lock-owner']))
+    name: old_stray
+  - expression: object.metadata.?labels[?'stencil.sh/scheduling'].orValue('enabled')
+    name: scheduling
+  - expression: oldObject.metadata.?labels[?'stencil.sh/scheduling'].orValue('enabled')
+    name: old_scheduling
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-cluster-keys
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+  policyName: stencil-guard-cluster-keys
+  validationActions:
+  - Warn
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -225,11 +326,13 @@ spec:
       + '" but ' + variables.field + ' is ' + string(variables.pods) + ', so the gang
       cannot start; raise ' + variables.field + ' or lower the minimum')
   variables:
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
-      : dyn(object).spec.template'
+  - expression: 'request.kind.kind == ''Deployment'' ? dyn(object).spec.template :
+      request.kind.kind == ''StatefulSet'' ? dyn(object).spec.template : request.kind.kind
+      == ''Job'' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template'
     name: podTemplate
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
-      : dyn(oldObject).spec.template'
+  - expression: 'request.kind.kind == ''Deployment'' ? dyn(oldObject).spec.template
+      : request.kind.kind == ''StatefulSet'' ? dyn(oldObject).spec.template : request.kind.kind
+      == ''Job'' ? dyn(oldObject).spec.template : dyn(oldObject).spec.jobTemplate.spec.template'
     name: old_podTemplate
   - expression: '[dyn(object), dyn(object).spec.?jobTemplate.orValue({}), dyn(variables.podTemplate)]
       .map(o, o.?metadata.?annotations[?''stencil.sh/min-member''].orValue(''''))
@@ -292,7 +395,7 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: |-
-      ((dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?containers.orValue([])) + dyn((request.kind.kind == 'CronJob' ? dyn(object).spec.jobTemplate.spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'Deployment' ? dyn(object).spec.template : dyn(object)).?spec.?initContainers.orValue([]))).exists(c, has(c.resources) && has(c.resources.limits) && ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits))) &&
+      ([request.kind.kind == 'Pod' ? dyn(object) : request.kind.kind == 'Deployment' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template].all(podTemplate_, podTemplate_.spec.containers.exists(c, c.?resources.?limits[?'nvidia.com/gpumem'].hasValue() || c.?resources.?limits[?'nvidia.com/gpumem-percentage'].hasValue()) || has(podTemplate_.spec.initContainers) && podTemplate_.spec.initContainers.exists(c, c.?resources.?limits[?'nvidia.com/gpumem'].hasValue() || c.?resources.?limits[?'nvidia.com/gpumem-percentage'].hasValue()))) &&
       !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
     name: when
   matchConstraints:
@@ -395,19 +498,19 @@ spec:
       counts MiB and takes no unit; write ' + string(int((quantity(variables.memory[0]).asApproximateFloat()
       + 1048575.0) / 1048576.0)))
   variables:
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
-      : request.kind.kind == ''Job'' ? dyn(object).spec.template : request.kind.kind
+  - expression: 'request.kind.kind == ''Pod'' ? dyn(object) : request.kind.kind ==
+      ''Deployment'' ? dyn(object).spec.template : request.kind.kind == ''ReplicaSet''
+      ? dyn(object).spec.template : request.kind.kind == ''StatefulSet'' ? dyn(object).spec.template
+      : request.kind.kind == ''DaemonSet'' ? dyn(object).spec.template : request.kind.kind
       == ''ReplicationController'' ? dyn(object).spec.template : request.kind.kind
-      == ''DaemonSet'' ? dyn(object).spec.template : request.kind.kind == ''StatefulSet''
-      ? dyn(object).spec.template : request.kind.kind == ''ReplicaSet'' ? dyn(object).spec.template
-      : request.kind.kind == ''Deployment'' ? dyn(object).spec.template : dyn(object)'
+      == ''Job'' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template'
     name: podTemplate
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
-      : request.kind.kind == ''Job'' ? dyn(oldObject).spec.template : request.kind.kind
+  - expression: 'request.kind.kind == ''Pod'' ? dyn(oldObject) : request.kind.kind
+      == ''Deployment'' ? dyn(oldObject).spec.template : request.kind.kind == ''ReplicaSet''
+      ? dyn(oldObject).spec.template : request.kind.kind == ''StatefulSet'' ? dyn(oldObject).spec.template
+      : request.kind.kind == ''DaemonSet'' ? dyn(oldObject).spec.template : request.kind.kind
       == ''ReplicationController'' ? dyn(oldObject).spec.template : request.kind.kind
-      == ''DaemonSet'' ? dyn(oldObject).spec.template : request.kind.kind == ''StatefulSet''
-      ? dyn(oldObject).spec.template : request.kind.kind == ''ReplicaSet'' ? dyn(oldObject).spec.template
-      : request.kind.kind == ''Deployment'' ? dyn(oldObject).spec.template : dyn(oldObject)'
+      == ''Job'' ? dyn(oldObject).spec.template : dyn(oldObject).spec.jobTemplate.spec.template'
     name: old_podTemplate
   - expression: variables.podTemplate.?spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({}))
       + variables.podTemplate.?spec.?containers.orValue([]).map(c, c.?resources.?limits.orValue({}))
@@ -516,6 +619,161 @@ kind: ValidatingAdmissionPolicy
 metadata:
   labels:
     stencil.sh/admission: "true"
+  name: stencil-guard-gpu-slices
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: |-
+      ([request.kind.kind == 'Pod' ? dyn(object) : request.kind.kind == 'Deployment' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template].all(podTemplate_, (has(podTemplate_.spec.nodeName) || has(podTemplate_.spec.initContainers) || podTemplate_.spec.containers.exists(c, has(c.securityContext) && has(c.securityContext.privileged))) && !(request.kind.kind == 'Pod' && request.operation == 'UPDATE') && [podTemplate_.spec.containers, podTemplate_.spec.?initContainers.orValue([])].exists(list, list.exists(c, c.?resources.?limits.orValue({}).exists(name, amount, name in ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores'] && string(amount) != '0'))))) &&
+      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
+    name: when
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - pods
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicasets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - daemonsets
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicationcontrollers
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - cronjobs
+      scope: '*'
+  validations:
+  - expression: |-
+      (size(variables.privileged) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_privileged) == 0) && ('container ' + strings.quote(variables.old_privileged[0].name) + ' is privileged, so it could use every card of a node that shares its GPUs; remove privileged') == ('container ' + strings.quote(variables.privileged[0].name) + ' is privileged, so it could use every card of a node that shares its GPUs; remove privileged'))
+    messageExpression: string('container ' + strings.quote(variables.privileged[0].name)
+      + ' is privileged, so it could use every card of a node that shares its GPUs;
+      remove privileged')
+  - expression: |-
+      (!has(variables.podTemplate.spec.nodeName)) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(!has(variables.old_podTemplate.spec.nodeName)))
+    message: a pod that sets nodeName gets no slice of a GPU; use a nodeSelector for
+      kubernetes.io/hostname instead
+  variables:
+  - expression: 'request.kind.kind == ''Pod'' ? dyn(object) : request.kind.kind ==
+      ''Deployment'' ? dyn(object).spec.template : request.kind.kind == ''ReplicaSet''
+      ? dyn(object).spec.template : request.kind.kind == ''StatefulSet'' ? dyn(object).spec.template
+      : request.kind.kind == ''DaemonSet'' ? dyn(object).spec.template : request.kind.kind
+      == ''ReplicationController'' ? dyn(object).spec.template : request.kind.kind
+      == ''Job'' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template'
+    name: podTemplate
+  - expression: 'request.kind.kind == ''Pod'' ? dyn(oldObject) : request.kind.kind
+      == ''Deployment'' ? dyn(oldObject).spec.template : request.kind.kind == ''ReplicaSet''
+      ? dyn(oldObject).spec.template : request.kind.kind == ''StatefulSet'' ? dyn(oldObject).spec.template
+      : request.kind.kind == ''DaemonSet'' ? dyn(oldObject).spec.template : request.kind.kind
+      == ''ReplicationController'' ? dyn(oldObject).spec.template : request.kind.kind
+      == ''Job'' ? dyn(oldObject).spec.template : dyn(oldObject).spec.jobTemplate.spec.template'
+    name: old_podTemplate
+  - expression: (variables.podTemplate.spec.?initContainers.orValue([]) + variables.podTemplate.spec.containers)
+      .filter(c, c.?securityContext.?privileged.orValue(false))
+    name: privileged
+  - expression: (variables.old_podTemplate.spec.?initContainers.orValue([]) + variables.old_podTemplate.spec.containers)
+      .filter(c, c.?securityContext.?privileged.orValue(false))
+    name: old_privileged
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gpu-slices
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector: {}
+  policyName: stencil-guard-gpu-slices
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
   name: stencil-guard-min-member
 spec:
   failurePolicy: Fail
@@ -594,11 +852,13 @@ spec:
     message: annotation stencil.sh/min-member has no effect on a CronJob itself; move
       it to spec.jobTemplate.metadata.annotations
   variables:
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
-      : dyn(object).spec.template'
+  - expression: 'request.kind.kind == ''Deployment'' ? dyn(object).spec.template :
+      request.kind.kind == ''StatefulSet'' ? dyn(object).spec.template : request.kind.kind
+      == ''Job'' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template'
     name: podTemplate
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
-      : dyn(oldObject).spec.template'
+  - expression: 'request.kind.kind == ''Deployment'' ? dyn(oldObject).spec.template
+      : request.kind.kind == ''StatefulSet'' ? dyn(oldObject).spec.template : request.kind.kind
+      == ''Job'' ? dyn(oldObject).spec.template : dyn(oldObject).spec.jobTemplate.spec.template'
     name: old_podTemplate
   - expression: object.metadata.?annotations[?'stencil.sh/min-member'].orValue('1')
     name: own
@@ -806,11 +1066,19 @@ spec:
     message: the selector uses the label stencil.sh/queue, which pods may inherit
       from the namespace; set it in the pod template or select by another label
   variables:
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.template
-      : dyn(object).spec.template'
+  - expression: 'request.kind.kind == ''Deployment'' ? dyn(object).spec.template :
+      request.kind.kind == ''ReplicaSet'' ? dyn(object).spec.template : request.kind.kind
+      == ''StatefulSet'' ? dyn(object).spec.template : request.kind.kind == ''DaemonSet''
+      ? dyn(object).spec.template : request.kind.kind == ''ReplicationController''
+      ? dyn(object).spec.template : request.kind.kind == ''Job'' ? dyn(object).spec.template
+      : dyn(object).spec.jobTemplate.spec.template'
     name: podTemplate
-  - expression: 'request.kind.kind == ''CronJob'' ? dyn(oldObject).spec.jobTemplate.spec.template
-      : dyn(oldObject).spec.template'
+  - expression: 'request.kind.kind == ''Deployment'' ? dyn(oldObject).spec.template
+      : request.kind.kind == ''ReplicaSet'' ? dyn(oldObject).spec.template : request.kind.kind
+      == ''StatefulSet'' ? dyn(oldObject).spec.template : request.kind.kind == ''DaemonSet''
+      ? dyn(oldObject).spec.template : request.kind.kind == ''ReplicationController''
+      ? dyn(oldObject).spec.template : request.kind.kind == ''Job'' ? dyn(oldObject).spec.template
+      : dyn(oldObject).spec.jobTemplate.spec.template'
     name: old_podTemplate
   - expression: 'request.kind.kind == ''CronJob'' ? dyn(object).spec.jobTemplate.spec.?selector.orValue({})
       : request.kind.kind == ''ReplicationController'' ? dyn({''matchLabels'': dyn(object).spec.?selector.orValue({})})
@@ -896,6 +1164,262 @@ metadata:
 spec:
   matchResources:
     matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+  policyName: stencil-guard-shard-label
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-workload-keys
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: |-
+      (!has(dyn(object.metadata).ownerReferences)) &&
+      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
+    name: when
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - pods
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicasets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - daemonsets
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicationcontrollers
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - cronjobs
+      scope: '*'
+    - apiGroups:
+      - stencil.sh
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - podgroups
+      scope: '*'
+  validations:
+  - expression: |-
+      (size(variables.stray[0]) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[0]) == 0) && (variables.old_stray[0].min() + ' has no effect on a ' + variables.old_kind + '; ' + variables.old_advice[0]) == (variables.stray[0].min() + ' has no effect on a ' + variables.kind + '; ' + variables.advice[0]))
+    messageExpression: string(variables.stray[0].min() + ' has no effect on a ' +
+      variables.kind + '; ' + variables.advice[0])
+  - expression: |-
+      (size(variables.stray[1]) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[1]) == 0) && (variables.old_stray[1].min() + ' has no effect on a job template; ' + variables.old_advice[1]) == (variables.stray[1].min() + ' has no effect on a job template; ' + variables.advice[1]))
+    messageExpression: string(variables.stray[1].min() + ' has no effect on a job
+      template; ' + variables.advice[1])
+  - expression: |-
+      (size(variables.stray[2]) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[2]) == 0) && (variables.old_stray[2].min() + ' has no effect on the pod template of a ' + variables.old_kind + '; ' + variables.old_advice[2]) == (variables.stray[2].min() + ' has no effect on the pod template of a ' + variables.kind + '; ' + variables.advice[2]))
+    messageExpression: string(variables.stray[2].min() + ' has no effect on the pod
+      template of a ' + variables.kind + '; ' + variables.advice[2])
+  - expression: |-
+      (size(variables.values) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_values) == 0) && ('label stencil.sh/preemptible is ' + strings.quote(variables.old_values[0]) + ', which has no effect; write "true" or "false"') == ('label stencil.sh/preemptible is ' + strings.quote(variables.values[0]) + ', which has no effect; write "true" or "false"'))
+    messageExpression: string('label stencil.sh/preemptible is ' + strings.quote(variables.values[0])
+      + ', which has no effect; write "true" or "false"')
+  variables:
+  - expression: request.kind.kind
+    name: kind
+  - expression: request.kind.kind
+    name: old_kind
+  - expression: dyn(object).spec.?jobTemplate.orValue({})
+    name: job
+  - expression: dyn(oldObject).spec.?jobTemplate.orValue({})
+    name: old_job
+  - expression: variables.job.?spec.orValue(dyn(object).spec).?template.orValue({})
+    name: template
+  - expression: variables.old_job.?spec.orValue(dyn(oldObject).spec).?template.orValue({})
+    name: old_template
+  - expression: '[dyn(object), dyn(variables.job), dyn(variables.template)]'
+    name: places
+  - expression: '[dyn(oldObject), dyn(variables.old_job), dyn(variables.old_template)]'
+    name: old_places
+  - expression: '[''label stencil.sh/queue'', ''label stencil.sh/preemptible'']'
+    name: work
+  - expression: '[''label stencil.sh/queue'', ''label stencil.sh/preemptible'']'
+    name: old_work
+  - expression: 'variables.kind in [''Pod'', ''DaemonSet'', ''ReplicationController'']
+      ? [] : [''annotation stencil.sh/min-member'']'
+    name: gang
+  - expression: 'variables.old_kind in [''Pod'', ''DaemonSet'', ''ReplicationController'']
+      ? [] : [''annotation stencil.sh/min-member'']'
+    name: old_gang
+  - expression: variables.kind != 'DaemonSet' || variables.template.spec.schedulerName
+      != 'default-scheduler' || variables.template.spec.containers.exists(c, c.?resources.?limits.orValue({}).exists(name,
+      name.startsWith('nvidia.com/gpu')))
+    name: routed
+  - expression: variables.old_kind != 'DaemonSet' || variables.old_template.spec.schedulerName
+      != 'default-scheduler' || variables.old_template.spec.containers.exists(c, c.?resources.?limits.orValue({}).exists(name,
+      name.startsWith('nvidia.com/gpu')))
+    name: old_routed
+  - expression: '[variables.kind == ''Pod'' ? variables.work + [''label stencil.sh/pod-group'']
+      : variables.kind == ''PodGroup'' ? [''label stencil.sh/preemptible''] : variables.kind
+      in [''CronJob'', ''DaemonSet''] ? [] : variables.work + variables.gang, variables.work
+      + variables.gang, variables.routed ? variables.work + [''label stencil.sh/pod-group'']
+      + variables.gang : []]'
+    name: read
+  - expression: '[variables.old_kind == ''Pod'' ? variables.old_work + [''label stencil.sh/pod-group'']
+      : variables.old_kind == ''PodGroup'' ? [''label stencil.sh/preemptible''] :
+      variables.old_kind in [''CronJob'', ''DaemonSet''] ? [] : variables.old_work
+      + variables.old_gang, variables.old_work + variables.old_gang, variables.old_routed
+      ? variables.old_work + [''label stencil.sh/pod-group''] + variables.old_gang
+      : []]'
+    name: old_read
+  - expression: variables.places.map(p, p.?metadata.?labels.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
+      'label ' + key) + p.?metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
+      'annotation ' + key))
+    name: keys
+  - expression: variables.old_places.map(p, p.?metadata.?labels.orValue({}).map(key,
+      key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
+      'label ' + key) + p.?metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
+      'annotation ' + key))
+    name: old_keys
+  - expression: variables.keys.transformList(i, keys, keys.filter(key, !(key in variables.read[i])
+      && !(key in ['label stencil.sh/template-uid', 'annotation stencil.sh/charged-queue',
+      'annotation stencil.sh/gpu-lock-revoked'] && (variables.kind == 'Pod' || i ==
+      2 && key.startsWith('label'))) && !(variables.kind == 'CronJob' && key == 'annotation
+      stencil.sh/min-member') && !(i < 2 && (key in variables.keys[2] || i == 0 &&
+      key in variables.keys[1]))))
+    name: stray
+  - expression: variables.old_keys.transformList(i, keys, keys.filter(key, !(key in
+      variables.old_read[i]) && !(key in ['label stencil.sh/template-uid', 'annotation
+      stencil.sh/charged-queue', 'annotation stencil.sh/gpu-lock-revoked'] && (variables.old_kind
+      == 'Pod' || i == 2 && key.startsWith('label'))) && !(variables.old_kind == 'CronJob'
+      && key == 'annotation stencil.sh/min-member') && !(i < 2 && (key in variables.old_keys[2]
+      || i == 0 && key in variables.old_keys[1]))))
+    name: old_stray
+  - expression: 'variables.read.map(keys, size(keys) == 0 ? ''Stencil reads none there''
+      : ''there Stencil reads only '' + keys.join('', ''))'
+    name: advice
+  - expression: 'variables.old_read.map(keys, size(keys) == 0 ? ''Stencil reads none
+      there'' : ''there Stencil reads only '' + keys.join('', ''))'
+    name: old_advice
+  - expression: variables.places.map(p, p.?metadata.?labels[?'stencil.sh/preemptible'].orValue('true'))
+      .filter(value, !value.matches('^([01tTfF]|true|True|TRUE|false|False|FALSE)$'))
+    name: values
+  - expression: variables.old_places.map(p, p.?metadata.?labels[?'stencil.sh/preemptible'].orValue('true'))
+      .filter(value, !value.matches('^([01tTfF]|true|True|TRUE|false|False|FALSE)$'))
+    name: old_values
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-workload-keys
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector:
+      matchExpressions:
+      - key: stencil.sh/template-uid
+        operator: DoesNotExist
+  policyName: stencil-guard-workload-keys
+  validationActions:
+  - Warn
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    stencil.sh/live-rule: '{}'
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-gpu-cards
+spec:
+  matchResources:
+    matchPolicy: Exact
     namespaceSelector:
       matchExpressions:
       - key: kubernetes.io/metadata.name
@@ -906,9 +1430,37 @@ spec:
       matchLabels:
         stencil.sh/scheduling: enabled
     objectSelector: {}
-  policyName: stencil-guard-shard-label
+  policyName: stencil-guard-gpu-cards
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    stencil.sh/live-rule: '{}'
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-usable-queue
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector:
+      matchExpressions:
+      - key: stencil.sh/template-uid
+        operator: DoesNotExist
+  policyName: stencil-guard-usable-queue
+  validationActions:
+  - Warn
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -952,7 +1504,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r63d782c11a
+        probe.stencil.sh/guards: r480007b48b
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -68,3 +68,10 @@ groups:
         annotations:
           summary: The webhook admits pods without routing or stamping them.
           description: The log has the cause, which is most often a mutation of your own.
+      - alert: StencilWasBypassed
+        expr: sum by (job) (stencil_bypassed_pods{job="stencil"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Pods of gangs or capped queues have gone to kube-scheduler, as they do while the webhook is down.
+          description: '"stencil policies audit" names them. Once created again, they are routed.'

@@ -44,6 +44,10 @@ subjects:
     namespace: stencil-system
 {{- end }}
 
+{{- define "stencil.configFile" -}}
+{{ dict "apiVersion" "config.stencil.sh/v1alpha1" "kind" "Configuration" | merge (deepCopy .Values.config) | toYaml }}
+{{- end }}
+
 {{- define "stencil.servesWebhook" -}}
 {{- if and .Values.webhook.enabled (eq .Values.schedulerName "stencil") }}true{{ end -}}
 {{- end }}

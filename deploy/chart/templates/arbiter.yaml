@@ -50,6 +50,8 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "stencil.clusterMetadata" (list . "-arbiter") | nindent 2 }}
   annotations:
+    # Otherwise AKS adds to the namespaceSelector, and Helm's next upgrade conflicts with that.
+    admissions.enforcer/disabled: "true"
     {{- if $builtIn }}
     stencil.sh/certificate-lifetime: 2160h
     {{- else }}

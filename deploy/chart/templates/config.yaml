@@ -2,6 +2,10 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   {{- include "stencil.metadata" (list . "") | nindent 2 }}
+  {{- if include "stencil.declaresRules" . }}
+  annotations:
+    stencil.sh/declares-rules: "true"
+  {{- end }}
 data:
   config.yaml: |
-    {{- dict "apiVersion" "config.stencil.sh/v1alpha1" "kind" "Configuration" | merge (deepCopy .Values.config) | toYaml | nindent 4 }}
+    {{- include "stencil.configFile" . | nindent 4 }}

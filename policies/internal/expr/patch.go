@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/common"
 	"k8s.io/apiserver/pkg/cel/library"
 	"k8s.io/apiserver/pkg/cel/mutation"
@@ -34,7 +35,7 @@ func (s *Scope) Patch(source string) error {
 		}
 		if err := s.checkOperation(tree, parts(e)); err != nil {
 			at := tree.SourceInfo().GetStartLocation(e.ID())
-			return fmt.Errorf("line %d, column %d: %w", at.Line(), at.Column()+1, err)
+			return &Error{Line: at.Line(), Column: at.Column() + 1, Message: err.Error()}
 		}
 	}
 	return nil
@@ -120,3 +121,23 @@ func shape(t *cel.Type) string {
 
 // Escape makes a key one step of a JSON pointer.
 func Escape(key string) string { return strings.NewReplacer("~", "~0", "/", "~1").Replace(key) }
+
+// typeAt follows a JSON pointer. It returns nil if t has no such place.
+func typeAt(t *apiservercel.DeclType, pointer string) *apiservercel.DeclType {
+	steps, ok := strings.CutPrefix(pointer, "/")
+	if !ok {
+		return nil
+	}
+	for step := range strings.SplitSeq(steps, "/") {
+		_, err := strconv.ParseUint(step, 10, 31)
+		switch {
+		case t.IsMap(), t.IsList() && (err == nil || step == "-"):
+			t = t.ElemType
+		case t.IsObject() && t.Fields[step] != nil:
+			t = t.Fields[step].Type
+		default:
+			return nil
+		}
+	}
+	return t
+}

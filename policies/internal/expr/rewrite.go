@@ -3,25 +3,16 @@
 package expr
 
 import (
-	"strconv"
+	"cmp"
 	"strings"
 
 	"github.com/antlr4-go/antlr/v4"
 	"github.com/google/cel-go/parser/gen"
 )
 
-// Quote returns a CEL literal for s.
-func Quote(s string) string {
-	quoted := strconv.Quote(s)
-	if strings.ContainsAny(s, `'"`) {
-		return quoted
-	}
-	return "'" + quoted[1:len(quoted)-1] + "'"
-}
-
 // Rewrite returns source on one line, without comments, and with each name that
-// it reads replaced by what rename returns. A variable's name is given whole,
-// as "variables.x". Fields and the text of literals are never touched.
+// it reads replaced by what rename returns. The name of a variable or setting is
+// given whole, as "variables.x". Fields and the text of literals are never touched.
 func Rewrite(source string, rename func(name string) string) string {
 	var out strings.Builder
 	tokens := scan(source)
@@ -31,7 +22,7 @@ func Rewrite(source string, rename func(name string) string) string {
 		}
 		text := tokens[i].text
 		if tokens[i].identifier && !selected(tokens[:i]) {
-			if text == "variables" && i+2 < len(tokens) && tokens[i+1].text == "." && tokens[i+2].identifier {
+			if (text == "variables" || text == "settings") && i+2 < len(tokens) && tokens[i+1].text == "." && tokens[i+2].identifier {
 				text += "." + tokens[i+2].text
 				i += 2
 			}
@@ -40,6 +31,11 @@ func Rewrite(source string, rename func(name string) string) string {
 		out.WriteString(text)
 	}
 	return out.String()
+}
+
+// Replace is Rewrite for the names that a map has.
+func Replace(source string, replacements map[string]string) string {
+	return Rewrite(source, func(name string) string { return cmp.Or(replacements[name], name) })
 }
 
 // Reads reports whether source reads the name, in the sense of Rewrite.

@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -10,7 +12,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
 
-	"github.com/stencil-scheduler/stencil/policies/internal/kinds"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
 
 // Environment is the CEL that Kubernetes 1.34, the oldest supported release,
@@ -23,8 +25,8 @@ func Environment() *environment.EnvSet {
 // server compiles a policy it takes the object to be of any type, so a misspelt
 // field would otherwise show only when a request is judged.
 type Scope struct {
-	env    *cel.Env
-	object *apiservercel.DeclType
+	env              *cel.Env
+	object, template *apiservercel.DeclType
 }
 
 // ValidationScope declares what a validation can read.
@@ -45,13 +47,13 @@ func ValidationScope(kind kinds.Kind) (*Scope, error) {
 func MutationScope() (*Scope, error) { return newScope(kinds.Pod) }
 
 func newScope(kind kinds.Kind) (*Scope, error) {
-	object := declType(kind.Type).MaybeAssignTypeName(kind.Name())
+	s := &Scope{object: kind.CELType().MaybeAssignTypeName(kind.Kind), template: kinds.PodTemplateType().MaybeAssignTypeName("podTemplate")}
 	namespace, request := plugincel.BuildNamespaceType(), plugincel.BuildRequestType()
 	envs, err := Environment().Extend(environment.VersionedOptions{
 		IntroducedVersion: version.MajorMinor(1, 0),
-		DeclTypes:         []*apiservercel.DeclType{object, namespace, request},
+		DeclTypes:         slices.DeleteFunc([]*apiservercel.DeclType{s.object, s.template, namespace, request}, func(t *apiservercel.DeclType) bool { return !t.IsObject() }),
 		EnvOptions: []cel.EnvOption{
-			cel.Variable(plugincel.ObjectVarName, object.CelType()),
+			cel.Variable(plugincel.ObjectVarName, s.object.CelType()),
 			cel.Variable(plugincel.NamespaceVarName, namespace.CelType()),
 			cel.Variable(plugincel.RequestVarName, request.CelType()),
 		},
@@ -59,8 +61,21 @@ func newScope(kind kinds.Kind) (*Scope, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Scope{env: envs.NewExpressionsEnv(), object: object}, nil
+	s.env = envs.NewExpressionsEnv()
+	return s, nil
 }
+
+// Provide makes a name known, such as "settings.limit", with its type.
+func (s *Scope) Provide(name string, t *cel.Type) error {
+	env, err := s.env.Extend(cel.Variable(name, t))
+	if err == nil {
+		s.env = env
+	}
+	return err
+}
+
+// ProvideTemplate makes a name known as that of a pod template.
+func (s *Scope) ProvideTemplate(name string) error { return s.Provide(name, s.template.CelType()) }
 
 // Declare checks a variable and makes it known to later expressions. One that
 // has an error is declared too, so that its readers are not blamed.
@@ -70,12 +85,7 @@ func (s *Scope) Declare(name, source string) error {
 	if issues.Err() == nil {
 		t = checked.OutputType()
 	}
-	env, err := s.env.Extend(cel.Variable("variables."+name, t))
-	if err != nil {
-		return err
-	}
-	s.env = env
-	return describe(issues)
+	return cmp.Or(s.Provide("variables."+name, t), describe(issues))
 }
 
 // Bool checks a condition.
@@ -107,5 +117,15 @@ func describe(issues *cel.Issues) error {
 		return nil
 	}
 	first := issues.Errors()[0]
-	return fmt.Errorf("line %d, column %d: %s", max(first.Location.Line(), 1), max(first.Location.Column(), 0)+1, first.Message)
+	return &Error{Line: max(first.Location.Line(), 1), Column: max(first.Location.Column(), 0) + 1, Message: first.Message}
+}
+
+// Error is a fault at a place in an expression. Lines and columns count from 1.
+type Error struct {
+	Line, Column int
+	Message      string
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Message)
 }

@@ -1,5 +1,5 @@
 // Generate writes what is derived from the built-in rules: the manifests in
-// deploy/chart/admission and the reference page. It runs in policies/.
+// deploy/chart/admission and the reference pages. It runs in policies/.
 package main
 
 import (
@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -16,6 +17,7 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/policies"
+	"github.com/stencil-scheduler/stencil/policies/internal/render"
 	"github.com/stencil-scheduler/stencil/policies/internal/rules"
 )
 
@@ -27,14 +29,15 @@ func main() {
 		writeManifests("policy.yaml", configv1alpha1.ModePolicy, ""),
 		writeManifests("webhook.yaml", configv1alpha1.ModeWebhook, configv1alpha1.CertificatesBuiltIn),
 		writeManifests("webhook-cert-manager.yaml", configv1alpha1.ModeWebhook, configv1alpha1.CertificatesCertManager),
-		writeReference(),
+		writeReference("rules.md", slices.Concat(rules.Fixed(), rules.Live())),
+		writeReference("pack.md", rules.Pack()),
 	); err != nil {
 		log.Fatal(err)
 	}
 }
 
 func writeManifests(name string, mode configv1alpha1.AdmissionMode, certificates configv1alpha1.CertificateSource) error {
-	catalogue, err := policies.New(configv1alpha1.Admission{Webhook: configv1alpha1.Webhook{Certificates: certificates}})
+	catalogue, err := policies.New(policies.Config{Admission: configv1alpha1.Admission{Webhook: configv1alpha1.Webhook{Certificates: certificates}}})
 	if err != nil {
 		return err
 	}
@@ -54,16 +57,22 @@ func writeManifests(name string, mode configv1alpha1.AdmissionMode, certificates
 	return write("../deploy/chart/admission/"+name, out.Bytes())
 }
 
-func writeReference() error {
-	page, err := template.New("").Funcs(template.FuncMap{"join": strings.Join}).Parse(reference)
+func writeReference(name string, of []configv1alpha1.RuleFile) error {
+	page, err := template.New("").Funcs(template.FuncMap{"join": strings.Join, "json": compact}).Parse(reference)
 	if err != nil {
 		return err
 	}
 	var out bytes.Buffer
-	if err := page.Execute(&out, rules.All()); err != nil {
+	if err := page.ExecuteTemplate(&out, name, of); err != nil {
 		return err
 	}
-	return write("../docs/reference/rules.md", out.Bytes())
+	return write("../docs/reference/"+name, out.Bytes())
+}
+
+// compact writes JSON for a cell of a table.
+func compact(value any) (string, error) {
+	text, err := render.ReadableJSON(value)
+	return "`" + strings.ReplaceAll(text, "|", `\|`) + "`", err
 }
 
 func write(path string, content []byte) error {

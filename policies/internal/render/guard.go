@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,28 +10,67 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/policies/internal/expr"
-	"github.com/stencil-scheduler/stencil/policies/internal/kinds"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
-
-// PodTemplateVariable is predefined in validations.
-const PodTemplateVariable = "podTemplate"
 
 // OldPrefix starts the names of generated variables that describe the old object.
 const OldPrefix = "old_"
 
-// Guard returns the policy for a validation.
-func Guard(rule configv1alpha1.Validation) *registrationv1.ValidatingAdmissionPolicy {
-	operations := rule.Operations
-	if len(operations) == 0 {
-		operations = []registrationv1.OperationType{registrationv1.Create, registrationv1.Update}
-	}
-	variables := rule.Variables
-	if reads(rule, "variables."+PodTemplateVariable) {
-		variables = slices.Concat([]configv1alpha1.Variable{{Name: PodTemplateVariable, Expression: podTemplate(rule.Kinds)}}, variables)
-	}
-	ratchet := slices.Contains(operations, registrationv1.Update) && !reads(rule, "oldObject")
+// GuardPrefix, before a validation's name, names its policy and its binding.
+const GuardPrefix = "stencil-guard-"
 
-	policy := validatingPolicy(GuardName(rule.Name), constraints(rule.Kinds, operations...))
+// Guard is a validation whose kinds are known, and whose settings have become literals.
+type Guard struct {
+	configv1alpha1.Validation
+	// Judges are its kinds.
+	Judges []kinds.Kind
+}
+
+// NewGuard prepares a validation.
+func NewGuard(rule configv1alpha1.Validation, custom kinds.Set, aliases []string) Guard {
+	settings := literals(rule.Settings, aliases)
+	g := Guard{Validation: rewritten(rule, func(source string) string { return expr.Replace(source, settings) })}
+	if len(g.Operations) == 0 {
+		g.Operations = []registrationv1.OperationType{registrationv1.Create, registrationv1.Update}
+	}
+	for _, name := range rule.Kinds {
+		g.Judges = append(g.Judges, KindIn(rule, name, custom))
+	}
+	return g
+}
+
+// KindIn returns one of a rule's kinds, with the pod templates that the rule gives it.
+func KindIn(rule configv1alpha1.Validation, name string, custom kinds.Set) kinds.Kind {
+	kind, _ := custom.Named(name)
+	if len(rule.PodTemplates) > 0 && !kinds.Scheme.Recognizes(kind.GroupVersionKind()) {
+		kind.PodTemplates = nil
+		for _, path := range rule.PodTemplates {
+			kind.PodTemplates = append(kind.PodTemplates, kinds.Path(path))
+		}
+	}
+	return kind
+}
+
+func rewritten(rule configv1alpha1.Validation, rewrite func(source string) string) configv1alpha1.Validation {
+	rule.When, rule.Variables, rule.Checks = rewrite(rule.When), slices.Clone(rule.Variables), slices.Clone(rule.Checks)
+	for i, v := range rule.Variables {
+		rule.Variables[i].Expression = rewrite(v.Expression)
+	}
+	for i, c := range rule.Checks {
+		rule.Checks[i].Expression, rule.Checks[i].MessageExpression = rewrite(c.Expression), rewrite(c.MessageExpression)
+	}
+	return rule
+}
+
+// Policy returns the guard's policy.
+func (g Guard) Policy() *registrationv1.ValidatingAdmissionPolicy {
+	rule, predefined := g.withTemplates()
+	if len(rule.Exceptions) > 0 {
+		rule.When = both(rule.When, "!("+anyOf(rule.Exceptions, inGuard(g.Judges))+")")
+	}
+	ratchet := slices.Contains(g.Operations, registrationv1.Update) && !Reads(rule, "oldObject")
+
+	policy := validatingPolicy(GuardPrefix+rule.Name, constraints(g.Judges, g.Operations...))
 	if rule.IncludeStatus {
 		for i := range policy.Spec.MatchConstraints.ResourceRules {
 			r := &policy.Spec.MatchConstraints.ResourceRules[i]
@@ -38,9 +78,9 @@ func Guard(rule configv1alpha1.Validation) *registrationv1.ValidatingAdmissionPo
 		}
 	}
 	if rule.When != "" {
-		policy.Spec.MatchConditions = []registrationv1.MatchCondition{{Name: "when", Expression: matchCondition(rule, ratchet)}}
+		policy.Spec.MatchConditions = []registrationv1.MatchCondition{{Name: "when", Expression: matchCondition(rule.When, predefined, ratchet)}}
 	}
-	for _, v := range variables {
+	for _, v := range slices.Concat(predefined, rule.Variables) {
 		policy.Spec.Variables = append(policy.Spec.Variables, registrationv1.Variable{Name: v.Name, Expression: now(v.Expression)})
 		if ratchet {
 			policy.Spec.Variables = append(policy.Spec.Variables, registrationv1.Variable{Name: OldPrefix + v.Name, Expression: before(v.Expression)})
@@ -52,17 +92,29 @@ func Guard(rule configv1alpha1.Validation) *registrationv1.ValidatingAdmissionPo
 	return policy
 }
 
-// GuardName is the name of a validation's policy and binding.
-func GuardName(rule string) string { return "stencil-guard-" + rule }
+// Binding returns the binding that puts the guard's policy in force.
+func (g Guard) Binding() *registrationv1.ValidatingAdmissionPolicyBinding {
+	actions := map[configv1alpha1.GuardAction]registrationv1.ValidationAction{
+		configv1alpha1.ActionDeny:  registrationv1.Deny,
+		configv1alpha1.ActionWarn:  registrationv1.Warn,
+		configv1alpha1.ActionAudit: registrationv1.Audit,
+	}
+	match := enabled()
+	// With the selector, a rule on Namespaces would miss those that are not enabled.
+	if !slices.ContainsFunc(g.Judges, func(k kinds.Kind) bool { return !k.ClusterScoped }) {
+		match = everything()
+	}
+	match.ObjectSelector = cmp.Or(g.ObjectSelector, match.ObjectSelector)
+	return validatingBinding(GuardPrefix+g.Name, actions[g.Action], match)
+}
 
-// matchCondition spells out the pod template, since it can have no variables.
-func matchCondition(rule configv1alpha1.Validation, ratchet bool) string {
-	when := expr.Rewrite(rule.When, func(name string) string {
-		if name == "variables."+PodTemplateVariable {
-			return "(" + podTemplate(rule.Kinds) + ")"
+// matchCondition binds the predefined variables by itself, since it can read none.
+func matchCondition(when string, predefined []configv1alpha1.Variable, ratchet bool) string {
+	for _, v := range predefined {
+		if name := "variables." + v.Name; expr.Reads(when, name) {
+			when = fmt.Sprintf("[%s].all(%s_, %s)", v.Expression, v.Name, expr.Replace(when, map[string]string{name: v.Name + "_"}))
 		}
-		return name
-	})
+	}
 	if ratchet {
 		return fmt.Sprintf("(%s) &&\n!(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))", when)
 	}
@@ -103,22 +155,11 @@ func before(source string) string {
 	})
 }
 
-func reads(rule configv1alpha1.Validation, name string) bool {
+// Reads reports whether any of a rule's CEL reads a name.
+func Reads(rule configv1alpha1.Validation, name string) bool {
 	return expr.Reads(rule.When, name) || slices.ContainsFunc(rule.Variables, func(v configv1alpha1.Variable) bool {
 		return expr.Reads(v.Expression, name)
 	}) || slices.ContainsFunc(rule.Checks, func(c configv1alpha1.Check) bool {
 		return expr.Reads(c.Expression, name) || expr.Reads(c.MessageExpression, name)
 	})
-}
-
-// podTemplate gives the pod template of an object of any of the kinds.
-func podTemplate(names []string) string {
-	first, _ := kinds.Named(names[0])
-	source := "dyn(object)" + first.PodTemplate
-	for _, name := range names[1:] {
-		if kind, _ := kinds.Named(name); kind.PodTemplate != first.PodTemplate {
-			source = fmt.Sprintf("request.kind.kind == %s ? dyn(object)%s : %s", expr.Quote(name), kind.PodTemplate, source)
-		}
-	}
-	return source
 }

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/policies/internal/kinds"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
 
 // EnabledNamespaces selects the namespaces in which the rules apply.
@@ -40,18 +40,20 @@ func everything() *registrationv1.MatchResources {
 	return &registrationv1.MatchResources{
 		NamespaceSelector: &metav1.LabelSelector{},
 		ObjectSelector:    &metav1.LabelSelector{},
-		// Each kind has one served version, so there are no equivalents to look up.
-		MatchPolicy: new(registrationv1.Exact),
+		MatchPolicy:       new(registrationv1.Exact),
 	}
 }
 
-func constraints(kindNames []string, operations ...registrationv1.OperationType) *registrationv1.MatchResources {
+func constraints(of []kinds.Kind, operations ...registrationv1.OperationType) *registrationv1.MatchResources {
 	match := everything()
-	for _, name := range kindNames {
-		kind, _ := kinds.Named(name)
+	for _, kind := range of {
 		match.ResourceRules = append(match.ResourceRules, registrationv1.NamedRuleWithOperations{
 			RuleWithOperations: resourceRule(kind, operations...),
 		})
+		// Workloads and the core group have one version, which spares each request a search for equivalents.
+		if kind.Group != "" && !kind.IsWorkload() {
+			match.MatchPolicy = new(registrationv1.Equivalent)
+		}
 	}
 	return match
 }
@@ -60,16 +62,16 @@ func resourceRule(kind kinds.Kind, operations ...registrationv1.OperationType) r
 	return registrationv1.RuleWithOperations{
 		Operations: operations,
 		Rule: registrationv1.Rule{
-			APIGroups:   []string{kind.Resource.Group},
-			APIVersions: []string{kind.Resource.Version},
-			Resources:   []string{kind.Resource.Resource},
+			APIGroups:   []string{kind.Group},
+			APIVersions: []string{kind.Version},
+			Resources:   []string{kind.Resource},
 			Scope:       new(registrationv1.AllScopes),
 		},
 	}
 }
 
 func podCreation() *registrationv1.MatchResources {
-	return constraints([]string{kinds.Pod.Name()}, registrationv1.Create)
+	return constraints([]kinds.Kind{kinds.Pod}, registrationv1.Create)
 }
 
 func schedulable() []registrationv1.MatchCondition {

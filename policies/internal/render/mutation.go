@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,27 +27,33 @@ type Program struct {
 }
 
 // Schedulable is true for pods that any scheduler but the cluster's own may
-// place. It is the match condition of the policy and of the webhook.
+// place. It is the match condition of the policy and of the webhook. A
+// DaemonSet's pod is one only if it asks for a GPU, since on a node that shares
+// its cards it needs Stencil to choose one.
 const Schedulable = `!has(object.spec.nodeName)` +
 	` && !(has(object.metadata.annotations) && '` + corev1.MirrorPodAnnotationKey + `' in object.metadata.annotations)` +
-	` && !(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false)))`
+	` && (!(has(object.metadata.ownerReferences) && object.metadata.ownerReferences.exists(o, o.kind == 'DaemonSet' && o.?controller.orValue(false)))` +
+	` || [object.spec.containers, object.spec.?initContainers.orValue([])].exists(list, list.exists(c, c.?resources.?limits.orValue({}).exists(name, amount,` +
+	` name in ['nvidia.com/gpu', 'nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores'] && string(amount) != '0'))))`
 
 // ours is true for pods that Stencil will place. It reads the namespace, which a
 // match condition cannot.
-const ours = `object.spec.schedulerName in ['` + corev1.DefaultSchedulerName + `', '` + v1alpha1.DefaultSchedulerName + `']` +
-	` || object.spec.schedulerName == namespaceObject.metadata.labels[?'` + v1alpha1.SchedulerLabel + `'].orValue('')`
+func ours(aliases []string) string {
+	return `object.spec.schedulerName in ` + expr.List(append([]string{corev1.DefaultSchedulerName, v1alpha1.DefaultSchedulerName}, aliases...)...) +
+		` || object.spec.schedulerName == namespaceObject.metadata.labels[?'` + v1alpha1.SchedulerLabel + `'].orValue('')`
+}
 
 // labelValue matches the valid label values other than the empty one.
 const labelValue = `'^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'`
 
 // Join makes one program of the rules.
-func Join(rules []configv1alpha1.Mutation) Program {
+func Join(rules []configv1alpha1.Mutation, aliases []string) Program {
 	var j joiner
 	for _, rule := range rules {
-		j.add(rule)
+		j.add(rule, literals(rule.Settings, aliases))
 	}
 	parts := slices.Concat(ensureMap("labels", j.setsLabel), ensureMap("annotations", j.setsAnnotation), j.parts)
-	return Program{Variables: j.variables, Patch: fmt.Sprintf("!(%s) ? [] :\n%s", ours, strings.Join(parts, " +\n"))}
+	return Program{Variables: j.variables, Patch: fmt.Sprintf("!(%s) ? [] :\n%s", ours(aliases), strings.Join(parts, " +\n"))}
 }
 
 type joiner struct {
@@ -57,13 +64,13 @@ type joiner struct {
 	setsLabel, setsAnnotation []string
 }
 
-func (j *joiner) add(rule configv1alpha1.Mutation) {
+func (j *joiner) add(rule configv1alpha1.Mutation, settings map[string]string) {
 	// Rules share one policy, so each one's variables get its name as a prefix.
 	// A rule's name has no capitals, so the word after it keeps rules apart.
 	prefix := strings.ReplaceAll(rule.Name, "-", "_")
 	own := func(source string) string {
 		return expr.Rewrite(source, func(name string) string {
-			return strings.Replace(name, "variables.", "variables."+prefix+"Var_", 1)
+			return cmp.Or(settings[name], strings.Replace(name, "variables.", "variables."+prefix+"Var_", 1))
 		})
 	}
 	for _, v := range rule.Variables {
@@ -71,6 +78,9 @@ func (j *joiner) add(rule configv1alpha1.Mutation) {
 	}
 
 	when := own(rule.When)
+	if len(rule.Exceptions) > 0 {
+		when = both(when, "!("+anyOf(rule.Exceptions, inMutation)+")")
+	}
 	var parts []string
 	for i, key := range slices.Sorted(maps.Keys(rule.Labels)) {
 		value := j.declare(fmt.Sprintf("%sLabel%d", prefix, i), own(rule.Labels[key]))

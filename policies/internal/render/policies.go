@@ -17,7 +17,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
 
@@ -53,28 +52,14 @@ func MutatingPolicy(program Program, revision string) []runtime.Object {
 	return []runtime.Object{policy, binding(mutationName, enabled()), binding(probeName, probes(v1alpha1.PolicyProbeLabel, revision))}
 }
 
-// GuardBinding returns the binding that puts a validation's policy in force.
-func GuardBinding(rule string, action configv1alpha1.GuardAction) runtime.Object {
-	actions := map[configv1alpha1.GuardAction]registrationv1.ValidationAction{
-		configv1alpha1.ActionDeny:  registrationv1.Deny,
-		configv1alpha1.ActionWarn:  registrationv1.Warn,
-		configv1alpha1.ActionAudit: registrationv1.Audit,
-	}
-	return validatingBinding(GuardName(rule), actions[action], enabled())
-}
-
 // GuardsProbe returns a policy that answers its probe with a warning that names
 // the probe's label. Installed after the guards, it shows that they are loaded.
-// It is there in every mode, so it also records the settings.
-func GuardsProbe(revision string, cfg configv1alpha1.Admission) ([]runtime.Object, error) {
-	settings, err := readableJSON(cfg)
-	if err != nil {
-		return nil, err
-	}
+// It is there in every mode, so it also carries the record of the rules.
+func GuardsProbe(revision, record string) []runtime.Object {
 	policy := validatingPolicy(probeName, podCreation())
-	policy.Annotations = map[string]string{v1alpha1.AdmissionConfigAnnotation: settings}
+	policy.Annotations = map[string]string{v1alpha1.AdmissionConfigAnnotation: record}
 	policy.Spec.Validations = []registrationv1.Validation{{Expression: "false", Message: v1alpha1.GuardsProbeLabel + " answered"}}
-	return []runtime.Object{policy, validatingBinding(probeName, registrationv1.Warn, probes(v1alpha1.GuardsProbeLabel, revision))}, nil
+	return []runtime.Object{policy, validatingBinding(probeName, registrationv1.Warn, probes(v1alpha1.GuardsProbeLabel, revision))}
 }
 
 func validatingPolicy(name string, match *registrationv1.MatchResources) *registrationv1.ValidatingAdmissionPolicy {
@@ -85,7 +70,7 @@ func validatingPolicy(name string, match *registrationv1.MatchResources) *regist
 	}
 }
 
-func validatingBinding(name string, action registrationv1.ValidationAction, match *registrationv1.MatchResources) runtime.Object {
+func validatingBinding(name string, action registrationv1.ValidationAction, match *registrationv1.MatchResources) *registrationv1.ValidatingAdmissionPolicyBinding {
 	return &registrationv1.ValidatingAdmissionPolicyBinding{
 		TypeMeta:   registrationType("ValidatingAdmissionPolicyBinding"),
 		ObjectMeta: objectMeta(name),
@@ -105,8 +90,8 @@ func objectMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.AdmissionLabel: "true"}}
 }
 
-// readableJSON leaves CEL's operators unescaped.
-func readableJSON[T any](value T) (string, error) {
+// ReadableJSON leaves CEL's operators unescaped.
+func ReadableJSON[T any](value T) (string, error) {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)

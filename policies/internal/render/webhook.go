@@ -12,12 +12,15 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/policies/internal/kinds"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
 
 const (
 	// timeoutSeconds is the longest that a webhook which is down delays a pod.
 	timeoutSeconds = 2
+
+	// aksOptOut keeps AKS from adding its own terms to the namespaceSelector, which would count as drift.
+	aksOptOut = "admissions.enforcer/disabled"
 
 	caName         = v1alpha1.WebhookName + "-ca"
 	selfSignedName = v1alpha1.WebhookName + "-self-signed"
@@ -28,7 +31,7 @@ const (
 // Webhook returns the webhook's configuration, which carries the program, after
 // the cert-manager objects that it needs, if any.
 func Webhook(program Program, revision string, cfg configv1alpha1.Webhook) ([]runtime.Object, error) {
-	source, err := readableJSON(program)
+	source, err := ReadableJSON(program)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +43,7 @@ func Webhook(program Program, revision string, cfg configv1alpha1.Webhook) ([]ru
 			hook("probe.stencil.sh", probes(v1alpha1.WebhookProbeLabel, revision), cfg.URL),
 		},
 	}
-	configuration.Annotations = map[string]string{v1alpha1.MutationAnnotation: source}
+	configuration.Annotations = map[string]string{v1alpha1.MutationAnnotation: source, aksOptOut: "true"}
 	if cfg.Certificates == configv1alpha1.CertificatesBuiltIn {
 		configuration.Annotations[v1alpha1.CertificateLifetimeAnnotation] = cfg.CertificateLifetime.Duration.String()
 		return []runtime.Object{configuration}, nil

@@ -5,9 +5,10 @@ validation:
     of MiB. From `1Mi` up it would be a TiB or more, so it was meant as bytes.
   kinds: [Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, ReplicationController, Job, CronJob]
   when: >-
-    (dyn(variables.podTemplate.?spec.?containers.orValue([])) + dyn(variables.podTemplate.?spec.?initContainers.orValue([]))).exists(c,
-    has(c.resources) && has(c.resources.limits) &&
-    ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits))
+    variables.podTemplate.spec.containers.exists(c,
+    c.?resources.?limits[?'nvidia.com/gpumem'].hasValue() || c.?resources.?limits[?'nvidia.com/gpumem-percentage'].hasValue()) ||
+    has(variables.podTemplate.spec.initContainers) && variables.podTemplate.spec.initContainers.exists(c,
+    c.?resources.?limits[?'nvidia.com/gpumem'].hasValue() || c.?resources.?limits[?'nvidia.com/gpumem-percentage'].hasValue())
   variables:
   - name: limits
     expression: >-

@@ -33,3 +33,9 @@ examples:
   object: {kind: Pod, metadata: {annotations: {kubernetes.io/config.mirror: a1}}}
 - name: a DaemonSet's pod is left alone
   object: {kind: Pod, metadata: {ownerReferences: [{kind: DaemonSet, uid: u1, controller: true}]}}
+- name: unless it asks for a GPU, since Stencil may have to choose its card
+  object:
+    kind: Pod
+    metadata: {ownerReferences: [{kind: DaemonSet, uid: u1, controller: true}]}
+    spec: {containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}
+  changes: {spec: {schedulerName: stencil}}

@@ -53,7 +53,7 @@ func (l *Loop) share() {
 }
 
 func (s *sharer) readPeers() {
-	others := s.Peers.Instances().Delete(s.loop.Name)
+	others := s.Peers.Instances().Delete(s.loop.Name).Delete(s.loop.Config.Aliases...)
 	s.hasPeers = len(others) > 0
 	s.loop.cycle.State.SetInstances(others)
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -35,6 +36,8 @@ type owner struct {
 	// group is the workload's, which exists if the owner or its pods are annotated.
 	group                    gang.Key
 	annotated, unpreemptible bool
+	// queue is the one that the owner names in its own metadata.
+	queue string
 	// top is the owner's own controller, or else the owner.
 	top types.UID
 }
@@ -65,7 +68,7 @@ func (r *Registry) SetOwner(before, after metav1.Object) bool {
 	if job, ok := after.(*batchv1.Job); ok && job.Spec.ActiveDeadlineSeconds != nil && job.Status.StartTime != nil {
 		r.deadlines[uid] = secondsAfter(job.Status.StartTime.Time, *job.Spec.ActiveDeadlineSeconds)
 	}
-	o := owner{top: uid}
+	o := owner{top: uid, queue: gang.QueueOn(after)}
 	o.workload, o.annotated = gang.WorkloadOf(after)
 	o.unpreemptible, _ = gang.Unpreemptible(after)
 	// Each Job of a CronJob is a run of its own.
@@ -73,7 +76,7 @@ func (r *Registry) SetOwner(before, after metav1.Object) bool {
 		o.top = ref.UID
 	}
 	old, known := r.known[uid]
-	if known && old.workload == o.workload && old.annotated == o.annotated && old.top == o.top && old.unpreemptible == o.unpreemptible {
+	if known && old.workload == o.workload && old.annotated == o.annotated && old.top == o.top && old.unpreemptible == o.unpreemptible && old.queue == o.queue {
 		return false
 	}
 	o.group = o.workload.Key(after.GetNamespace())
@@ -83,7 +86,16 @@ func (r *Registry) SetOwner(before, after metav1.Object) bool {
 	}
 	// No pod waits for its Deployment.
 	_, isDeployment := after.(*appsv1.Deployment)
-	return known || isDeployment && o.unpreemptible
+	return known || isDeployment && (o.unpreemptible || o.queue != "")
+}
+
+// queueOfWorkload returns the queue that a pod's Deployment names, or else its direct owner.
+func (r *Registry) queueOfWorkload(p *Pod, o owner) string {
+	if o.workload.Kind != "Deployment" {
+		return o.queue
+	}
+	deployment, _ := r.ownerIn(p.Object.Namespace, o.workload.UID)
+	return cmp.Or(deployment.queue, o.queue)
 }
 
 // ownerOf returns what is known of a pod's owner, and notes one that should have been seen.

@@ -65,7 +65,7 @@ func (r *Registry) SetNamespace(name string, set labels.Set) bool {
 
 // askedBy returns the queue that a pod asks for, and whether it has to keep that. Once it takes
 // room, no edit of its labels and no other group or member takes it out of a queue's cap.
-func askedBy(p *Pod, g *Gang) (asked string, pinned bool) {
+func (r *Registry) askedBy(p *Pod, g *Gang, workloads string) (asked string, pinned bool) {
 	if p.pinned {
 		return p.askedQueue, true
 	}
@@ -82,7 +82,11 @@ func askedBy(p *Pod, g *Gang) (asked string, pinned bool) {
 	if g != nil {
 		group = g.Group
 	}
-	return gang.QueueName(p.Object, group, nil), false
+	asked = gang.QueueOn(p.Object)
+	if workloads != "" {
+		asked = gang.AskedQueue(asked, workloads, r.namespaces[p.Object.Namespace].labels)
+	}
+	return gang.QueueName(asked, group, nil), false
 }
 
 // pin keeps a pod in the queue that it has now. Its gang must not count it meanwhile.

@@ -68,11 +68,11 @@ func (r *Registry) Resolve(p *Pod) {
 	switch p.Scheduler {
 	case ThisInstance:
 		g, o = r.gangOf(p)
-		asked, pinned = askedBy(p, g)
+		asked, pinned = r.askedBy(p, g, r.queueOfWorkload(p, o))
 		queue, unpreemptible = r.queueOf(p, asked), r.accounts.AnyDefined() && r.isUnpreemptible(p, o, g)
 	case OtherInstance:
 		key, _ := gang.Named(p.Object)
-		asked, pinned = askedBy(p, r.gangs[key])
+		asked, pinned = r.askedBy(p, r.gangs[key], "")
 		queue = r.queueOf(p, asked)
 	case OtherScheduler:
 	}

@@ -66,7 +66,7 @@ admission:
 	wantResult(t, sb.Stencil(t, "policies", "enable", "--dry-run", "--mode=webhook"), 0,
 		"create mutatingwebhookconfiguration/stencil-webhook", "delete mutatingadmissionpolicy/stencil-pods")
 	wantResult(t, sb.Stencil(t, "policies", "disable", "--dry-run"), 0, "delete validatingadmissionpolicy/stencil-guard-min-member")
-	wantResult(t, sb.Stencil(t, "policies", "enable", "--config", broken), 1, `rule "few-replicas"`, "line 1, column 12", "replicass")
+	wantResult(t, sb.Stencil(t, "policies", "enable", "--config", broken), 1, `rule "few-replicas"`, "config.yaml: line 7, column 38", "replicass")
 	if after := installed(t, sb); after != before {
 		t.Errorf("the objects were\n%s\nand are now\n%s", before, after)
 	}
@@ -141,12 +141,6 @@ func TestSwitchingModesLeavesNoGap(t *testing.T) {
 		}
 	}
 	stop()
-}
-
-func TestTheAPIServerFindsNoTypeErrors(t *testing.T) {
-	sb := harness.Shared(t)
-	enable(t, sb, "--config=testdata/rules.yaml")
-	wantNoTypeErrors(t, sb)
 }
 
 func wantNoTypeErrors(t *testing.T, sb *harness.Sandbox) {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,9 +30,14 @@ const ownerUID = "11111111-2222-3333-4444-555555555555"
 
 var dryRun = metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
 
+// enable installs just what args say, whatever an earlier test has left.
 func enable(t *testing.T, sb *harness.Sandbox, args ...string) string {
 	t.Helper()
-	return sb.Stencil(t, append([]string{"policies", "enable", "--timeout=" + harness.Timeout.String()}, args...)...).Must(t)
+	afresh := []string{"policies", "enable", "--timeout=" + harness.Timeout.String(), "--prune", "--config=testdata/defaults.yaml", "--webhook-url="}
+	if !slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--mode") }) {
+		afresh = append(afresh, "--mode=auto")
+	}
+	return sb.Stencil(t, append(afresh, args...)...).Must(t)
 }
 
 func disable(t *testing.T, sb *harness.Sandbox) {

@@ -52,7 +52,11 @@ func TestTheMainJobOnAnOlderKubernetes(t *testing.T) {
 	}
 	checkTheInstallsGuards(t, sb)
 
-	enable(t, sb, "--config=testdata/rules.yaml")
-	wantNoTypeErrors(t, sb)
-	agreesWithCheck(t, sb)(t, sb)
+	p := newParity(t, sb, corpusSize)
+	enable(t, sb, p.rules("-f")...)
+	p.agreesWithCheck(t)(t, sb)
+
+	// A laptop's user is told at once what is missing.
+	sb.Kubectl(t, "delete", "service", "-n", v1alpha1.SystemNamespace, v1alpha1.WebhookName).Must(t)
+	wantResult(t, sb.Stencil(t, "policies", "enable", "--webhook-url="), 1, "no mutating policies", "--webhook-url")
 }

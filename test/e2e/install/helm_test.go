@@ -3,12 +3,15 @@ package install
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -25,7 +28,7 @@ func TestHelmInstallsUpgradesAndUninstalls(t *testing.T) {
 	stencil := runDeployment(t, sb, "installed")
 	checkMainJob(t, sb)
 	sb.Stencil(t, "policies", "status").Must(t)
-	wantRights(t, sb, "nodes", "arbiter", "arbiter-secret")
+	wantRights(t, sb, "nodes", "arbiter", "arbiter-secret", "live-rules")
 	must(t, stencil.Stop(t.Context()))
 
 	checkSpared, written := fillCluster(t, sb), writtenByStencil(t, sb)
@@ -89,15 +92,74 @@ func kill(t *testing.T, sb *harness.Sandbox, stencil *sandbox.Process) {
 	sb.Kubectl(t, "delete", "-n", system, "leases", "--all").Must(t)
 }
 
-// uninstall removes a release that is named as its objects are, and plays the kubelet for its hook.
+// uninstall removes a release that is named as its objects are.
 func uninstall(t *testing.T, sb *harness.Sandbox, release string) {
 	removal := harness.Background(t, helm(t, sb.Kubeconfig, "uninstall", release, "-n", system))
-	pod := sb.WaitForPods(t, system, "job-name="+release+"-uninstall", 1, harness.Running)[0]
-	sb.Stencil(t, append(pod.Spec.Containers[0].Args, "--kubeconfig", kubeconfigOf(t, sb, pod.Spec))...).Must(t)
-	sb.Kubectl(t, "get", "-n", system, "deployment/"+release).Must(t)
-	sb.Kubectl(t, "patch", "-n", system, "pod", pod.Name, "--subresource=status",
-		"-p", fmt.Sprintf(`{"status": {"phase": %q}}`, v1.PodSucceeded)).Must(t)
+	runHook(t, sb, release+"-uninstall", func(result harness.Result) {
+		result.Must(t)
+		sb.Kubectl(t, "get", "-n", system, "deployment/"+release).Must(t)
+	})
 	removal.Wait(t).Must(t)
+}
+
+// runHook plays the kubelet for a hook's Job, and calls ran before the pod ends.
+func runHook(t *testing.T, sb *harness.Sandbox, job string, ran func(harness.Result)) {
+	pod := sb.WaitForPods(t, system, "job-name="+job, 1, harness.Running)[0]
+	container := pod.Spec.Containers[0]
+	args := append(container.Args, "--kubeconfig", kubeconfigOf(t, sb, pod.Spec))
+	if source := pod.Spec.Volumes[0].ConfigMap; source != nil {
+		volume := t.TempDir()
+		files, err := sb.Client.CoreV1().ConfigMaps(system).Get(t.Context(), source.Name, metav1.GetOptions{})
+		must(t, err)
+		for name, text := range files.Data {
+			must(t, os.WriteFile(filepath.Join(volume, name), []byte(text), 0o600))
+		}
+		for i := range args {
+			args[i] = strings.Replace(args[i], container.VolumeMounts[0].MountPath, volume, 1)
+		}
+	}
+	ran(sb.Stencil(t, args...))
+	sb.Kubectl(t, "patch", "-n", system, "pod", pod.Name, "--subresource=status", "-p", fmt.Sprintf(`{"status": {"phase": %q}}`, v1.PodSucceeded)).Must(t)
+}
+
+func TestTheChartCarriesOwnRules(t *testing.T) {
+	sb := harness.Shared(t)
+	// change returns what the last Job said.
+	change := func(jobs []string, ran func(), args ...string) (said string) {
+		command := harness.Background(t, helm(t, sb.Kubeconfig, append([]string{"upgrade", "--install", "stencil", chart, "-n", system, "--create-namespace"}, args...)...))
+		for _, job := range jobs {
+			runHook(t, sb, job, func(result harness.Result) { said += result.Must(t); ran() })
+		}
+		command.Wait(t).Must(t)
+		return said
+	}
+	both := []string{"stencil-rules-write", "stencil-rules"}
+	change(nil, nil)
+	namespace := sb.RoutedNamespace(t)
+	route := func() string {
+		return sb.Kubectl(t, "get", "mutatingadmissionpolicy/stencil-pods", "mutatingadmissionpolicybinding/stencil-pods", "-o", "jsonpath={..uid}").Must(t)
+	}
+	first := route()
+	unbroken := func() {
+		if route() != first {
+			t.Error("the mutation was removed and made again")
+		}
+	}
+	rule := filepath.Join(t.TempDir(), "rule.yaml")
+	must(t, os.WriteFile(rule, []byte(`mutation: {name: mine, labels: {mine: "'{{ it is text }}'.size() > 0 ? 'yes' : ''"}}`), 0o600))
+
+	said := change(both, unbroken, "--set-file", "admission.rules.mine="+rule, "--set-json", `config.admission.use=[{"name": "largest-gang"}]`)
+	must(t, mentions(said, "rule largest-gang added\nrule mine added\n"))
+	if pod, err := createPod(t.Context(), sb, namespace, metav1.DryRunAll); err != nil || pod.Labels["mine"] != "yes" {
+		t.Errorf("a pod has the labels %v: %v", pod.Labels, err)
+	}
+	must(t, mentions(change(both, unbroken, "--reset-values"), "rule largest-gang removed\nrule mine removed\n"))
+	sb.Stencil(t, "policies", "status").Must(t)
+	uninstall(t, sb, "stencil")
+
+	must(t, mentions(change(both[1:], func() {}, "--set-json", `admission.rules.gangs={"use": {"name": "largest-gang"}}`), "rule largest-gang added"))
+	uninstall(t, sb, "stencil")
+	checkNothingIsLeft(t, sb)
 }
 
 // keepCreatingPods returns a function that stops it and counts the pods.
@@ -145,10 +207,13 @@ func TestValuesChooseWhatIsRendered(t *testing.T) {
 		},
 		"a lone replica stays until its successor runs": {"--set replicas=1", "maxUnavailable: 0", "maxSurge: 0"},
 		"a class of your own is not guarded":            {"--set priorityClassName=mine", `priorityClassName: "mine"`, "priority-class"},
+		"rules of your own bring a Job":                 {"--set config.admission.guards=warn", "- --prune", "stencil.sh/admission:"},
+		"so does an alias, which prunes nothing":        {"--set config.scheduler.aliases={volcano}", "name: stencil-rules", "--prune"},
+		"AKS is asked to leave the arbiter alone":       {"--set admission.mode=manual", "admissions.enforcer/disabled", "stencil-rules"},
 		"a shard needs shards":                          {"--set shard.enabled=true,config.shards.enabled=false", "needs config.shards.enabled", "kind:"},
 		"an adapter can be turned off":                  {"--set config.gangs.volcano=false", "volcano: false", "not allowed"},
 		"a misspelt value is refused":                   {"--set replica=3", "'replica' not allowed", "kind:"},
-		"rules that would be ignored are too":           {"--set config.admission.guards=warn", "set admission.mode=manual", "kind:"},
+		"rules that would be ignored are too":           {"--set admission.mode=manual,admission.rules.mine=text", "admission.rules would be ignored", "kind:"},
 		"and so is a cluster that is too old":           {"--kube-version 1.33.0", "chart requires kubeVersion", "kind:"},
 	} {
 		t.Run(name, func(t *testing.T) {

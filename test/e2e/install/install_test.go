@@ -13,8 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
@@ -61,8 +63,9 @@ func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *sandbox.Proc
 	must(t, err)
 	sb.RouteServicesTo(address)
 	for file, text := range config.Data {
-		text += fmt.Sprintf("admission: {webhook: {address: %q}}\n", address)
-		must(t, os.WriteFile(filepath.Join(volume, file), []byte(text), 0o600))
+		patched, err := jsonpatch.MergePatch(toJSON(t, text), toJSON(t, fmt.Sprintf("admission: {webhook: {address: %q}}", address)))
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(volume, file), patched, 0o600))
 	}
 	if container.Args[0] != "run" {
 		t.Fatalf("the container's arguments are %v", container.Args)
@@ -79,6 +82,12 @@ func runDeployment(t *testing.T, sb *harness.Sandbox, name string) *sandbox.Proc
 		harness.AwaitArbitration(t, stencil)
 	}
 	return stencil
+}
+
+func toJSON(t *testing.T, text string) []byte {
+	converted, err := yaml.YAMLToJSON([]byte(text))
+	must(t, err)
+	return converted
 }
 
 func kubeconfigOf(t *testing.T, sb *harness.Sandbox, pod v1.PodSpec) string {

@@ -24,6 +24,8 @@ var dearRights = map[string]authorizationv1.ResourceAttributes{
 	"arbiter":        {Verb: "update", Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations", Name: "stencil-arbiter"},
 	"arbiter-secret": {Verb: "update", Resource: "secrets", Namespace: system, Name: "stencil-arbiter"},
 	"mutation":       {Verb: "update", Group: "admissionregistration.k8s.io", Resource: "mutatingwebhookconfigurations", Name: "stencil-webhook"},
+	"live-rules":     {Verb: "update", Group: "admissionregistration.k8s.io", Resource: "validatingadmissionpolicies", Name: "stencil-guard-usable-queue"},
+	"any-policy":     {Verb: "create", Group: "admissionregistration.k8s.io", Resource: "validatingadmissionpolicies"},
 	"new-secrets":    {Verb: "create", Resource: "secrets", Namespace: system},
 }
 
@@ -52,9 +54,9 @@ func TestRightsFollowTheFeatures(t *testing.T) {
 		harness.Run(t, helm(t, sb.Kubeconfig, "upgrade", "--install", "stencil", chart, "-n", system, "--create-namespace", "--set", values)).Must(t)
 	}
 	upgrade("config.gangs.writeVolcanoStatus=true,config.shards.volcanoSchedulers={volcano},config.scheduler.sharedGPUs=false")
-	wantRights(t, sb, "nodes", "volcano-status", "volcano-shards", "arbiter", "arbiter-secret")
+	wantRights(t, sb, "nodes", "volcano-status", "volcano-shards", "arbiter", "arbiter-secret", "live-rules")
 
-	upgrade("webhook.enabled=false,config.scheduler.sharedGPUs=false,config.shards.enabled=false")
+	upgrade("webhook.enabled=false,config.scheduler.sharedGPUs=false,config.shards.enabled=false,config.admission.liveRules=false")
 	wantRights(t, sb)
 	stencil := runDeployment(t, sb, "least")
 	checkMainJob(t, sb)

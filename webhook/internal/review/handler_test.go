@@ -32,7 +32,7 @@ const goodReview = `{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionRevi
 // catalogueHandler runs the built-in rules and the given ones, as the webhook does.
 func catalogueHandler(t testing.TB, mutations ...configv1alpha1.Mutation) *Handler {
 	t.Helper()
-	catalogue, err := policies.New(configv1alpha1.Admission{Mutations: mutations})
+	catalogue, err := policies.New(policies.Config{Admission: configv1alpha1.Admission{Mutations: mutations}})
 	if err != nil {
 		t.Fatal(err)
 	}

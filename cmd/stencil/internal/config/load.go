@@ -6,8 +6,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -19,13 +17,15 @@ import (
 	"github.com/stencil-scheduler/stencil/policies"
 )
 
-// maxSizeMiB is the most that a ConfigMap can hold.
-const maxSizeMiB = 1
+// MaxSizeMiB is the most that a ConfigMap can hold.
+const MaxSizeMiB = 1
 
 // File is a config file that has been read and found valid.
 type File struct {
 	// Configuration has its defaults filled in.
 	configv1alpha1.Configuration
+	// Given is the admission section without them.
+	Given configv1alpha1.Admission
 	// NoEffect lists the harmless fields that Stencil does not use.
 	NoEffect []Note
 
@@ -38,23 +38,18 @@ type Note struct{ Field, Reason string }
 
 // Load reads the config of the named scheduler. An empty path gives the
 // defaults. An error names the file, the field and the reason.
-func Load(path, schedulerName string) (*File, error) {
-	file, err := load(path, schedulerName)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
+func Load(path, schedulerName string) (file *File, err error) {
+	var text []byte
+	if path != "" {
+		text, err = document.ReadFile(path, MaxSizeMiB)
+	}
+	if err == nil {
+		file, err = Parse(text, schedulerName)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("config file %s: %w", path, err)
 	}
 	return file, nil
-}
-
-func load(path, schedulerName string) (*File, error) {
-	text, err := read(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(text, schedulerName)
 }
 
 // Parse is Load for the text of a file.
@@ -67,26 +62,15 @@ func Parse(text []byte, schedulerName string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	file.Given = file.Admission
 	file.SetDefaults()
-	if _, err := policies.New(file.Admission); err != nil {
+	if _, err := policies.Offline(file.Configuration); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(validateGangs(file.Gangs), validateShards(file.Shards)); err != nil {
 		return nil, err
 	}
 	return file, file.checkScheduler()
-}
-
-func read(path string) ([]byte, error) {
-	if path == "" {
-		return nil, nil
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return document.ReadText(f, maxSizeMiB)
 }
 
 func decode(content []byte, schedulerName string) (*File, error) {

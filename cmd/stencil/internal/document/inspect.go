@@ -116,5 +116,5 @@ func (in *inspection) faultAt(node *yaml.Node, path []step, err error) error {
 	if field != "" {
 		err = fmt.Errorf("%.200s: %w", strings.TrimPrefix(field, "."), err)
 	}
-	return fmt.Errorf("line %d: %w", in.linesBefore+node.Line, err)
+	return &Error{Place{in.linesBefore + node.Line, node.Column}, err}
 }

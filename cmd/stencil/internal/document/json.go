@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+	"unicode/utf8"
 )
 
 // splitJSON splits a series of JSON objects, as jq writes them. YAML may start
@@ -28,7 +28,7 @@ func splitJSON(text []byte) (series []Document, isJSON bool, err error) {
 			sound := soundPart(text[from:])
 			// As YAML, one document of that size would be refused for its size instead.
 			tooLarge := len(text) > maxObjectMiB<<20 && len(series) == 0 && !bytes.Contains(text, []byte("\n---")) && !bytes.Contains(text, []byte("\n"+flowOpening))
-			return series, len(series) > 1 || len(sound) > maxObjectMiB<<20 || tooLarge, fmt.Errorf("line %d: %w", line+lineEnds(sound), err)
+			return series, len(series) > 1 || len(sound) > maxObjectMiB<<20 || tooLarge, &Error{Place{line + lineEnds(sound), columnAt(text, int(from)+len(sound))}, err}
 		}
 		line += lineEnds(text[from:decoder.InputOffset()])
 		series = append(series, Document{JSON: value, Line: line - lineEnds(value)})
@@ -41,6 +41,10 @@ func soundPart(text []byte) []byte {
 		return text[:max(0, syntax.Offset-1)]
 	}
 	return nil
+}
+
+func columnAt(text []byte, offset int) int {
+	return 1 + utf8.RuneCount(text[bytes.LastIndexByte(text[:offset], '\n')+1:offset])
 }
 
 func lineEnds(text []byte) int { return bytes.Count(text, []byte("\n")) }

@@ -144,7 +144,7 @@ func explain(err error, p piece) error {
 	if fault.Mark.Line == 0 {
 		return errors.New(message)
 	}
-	return fmt.Errorf("line %d: %s", p.linesBefore+fault.Mark.Line, message)
+	return &Error{Place{p.linesBefore + fault.Mark.Line, fault.Mark.Column}, errors.New(message)}
 }
 
 // anchors is a yaml.AliasDataPlugin that outlasts a loader, so that an item can refer to an earlier one.

@@ -45,6 +45,8 @@ type Options struct {
 	Client coordinationclient.LeasesGetter
 	// SchedulerName names the Lease. It is empty in a process that runs only controllers.
 	SchedulerName string
+	// Aliases are written on the Lease, where other instances and the command line learn of them.
+	Aliases []string
 	// Host begins each of the process's identities.
 	Host  string
 	Clock clock.Clock
@@ -141,7 +143,8 @@ func (e *Elector) newTerm() (_ *term, err error) {
 		name, labels = peers.ControllersLease, nil
 	}
 	t := &term{elected: make(chan struct{}), lock: &lock{clock: e.Clock, Interface: &resourcelock.LeaseLock{
-		LeaseMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: name}, Labels: labels, Client: e.Client,
+		LeaseMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: name}, Labels: labels,
+		Client: announcer{e.Client.Leases(v1alpha1.SystemNamespace), e.Aliases},
 		// A cluster-wide job belongs to an identity, so a new one inherits none from the last term.
 		LockConfig: resourcelock.ResourceLockConfig{Identity: e.Host + "_" + string(uuid.NewUUID())},
 	}}}

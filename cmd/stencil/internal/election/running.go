@@ -14,7 +14,7 @@ import (
 
 // Running returns the names of the schedulers that have a leader now.
 func Running(ctx context.Context, client coordinationclient.LeasesGetter, now time.Time) ([]string, error) {
-	list, err := client.Leases(v1alpha1.SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.SchedulerLabel})
+	list, err := schedulerLeases(ctx, client)
 	if err != nil {
 		return nil, err
 	}
@@ -25,6 +25,10 @@ func Running(ctx context.Context, client coordinationclient.LeasesGetter, now ti
 		}
 	}
 	return names, nil
+}
+
+func schedulerLeases(ctx context.Context, client coordinationclient.LeasesGetter) (*coordinationv1.LeaseList, error) {
+	return client.Leases(v1alpha1.SystemNamespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.SchedulerLabel})
 }
 
 func held(spec coordinationv1.LeaseSpec, now time.Time) bool {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
 // directoryTimeout bounds the wait for details that the stream can do without.
@@ -25,7 +26,7 @@ const directoryTimeout = 5 * time.Second
 var namespaces = v1.SchemeGroupVersion.WithResource("namespaces")
 
 // directory knows what a pod does not tell: how many pods its workload wants,
-// and its namespace's queue. It has a store for each kind that the user may read.
+// and the queues of that and of its namespace. It has a store for each kind that the user may read.
 type directory map[string]cache.Store
 
 // entry is all that the directory keeps of an object.
@@ -76,6 +77,7 @@ func toEntry(obj any) (any, error) {
 		return nil, err
 	}
 	e := &entry{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}}
+	e.queue = gang.QueueOn(object)
 	switch o := obj.(type) {
 	case *entry:
 		return o, nil
@@ -93,6 +95,12 @@ func toEntry(obj any) (any, error) {
 
 // size returns how many pods the workload wants, or 0 if that is unknown.
 func (d directory) size(w Workload) int { return d.find(w.Kind, w.namespace+"/"+w.Name).size }
+
+// askedQueue returns the queue that an event's pod or its workload names.
+func (d directory) askedQueue(e Event) string {
+	workload := d.find(e.Workload.Kind, e.Workload.namespace+"/"+e.Workload.Name)
+	return gang.AskedQueue(e.Queue, workload.queue, map[string]string{v1alpha1.QueueLabel: d.queue(e.Namespace)})
+}
 
 // queue returns the queue of the namespace's unlabelled pods, or "" if that is unknown.
 func (d directory) queue(namespace string) string { return d.find("Namespace", namespace).queue }

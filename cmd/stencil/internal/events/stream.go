@@ -38,7 +38,7 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 	}
 	source := &podSource{
 		client: conn.Client.CoreV1().Pods(namespace), selector: o.selector,
-		tracker: newTracker(o.schedulers), clock: clock.RealClock{}, warnf: env.Warnf,
+		tracker: newTracker(withAliases(ctx, conn, o.schedulers)), clock: clock.RealClock{}, warnf: env.Warnf,
 	}
 	past, err := source.begin(ctx, since)
 	if err != nil {
@@ -70,13 +70,22 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 		}
 	}()
 	queueOf := func(e Event) string {
-		name := cmp.Or(objects.queueOf(e.gang), e.Queue)
+		name := cmp.Or(objects.queueOf(e.gang), dir.askedQueue(e))
 		if e.Namespace != "" && (name == "" || name == v1alpha1.DefaultQueue) {
 			return dir.queue(e.Namespace)
 		}
 		return name
 	}
 	return show(events, queueOf, o.filter, newPrinter(env, o, dir))
+}
+
+func withAliases(ctx context.Context, conn *kube.Connection, schedulers []string) []string {
+	aliases, _ := election.Aliases(ctx, conn.Client.CoordinationV1()) // Not every user may read Leases.
+	names := slices.Clone(schedulers)
+	for _, name := range schedulers {
+		names = append(names, aliases[name]...)
+	}
+	return names
 }
 
 // followObjects leaves out the events on nodes where the user has chosen a

@@ -101,7 +101,7 @@ func (t *tracker) event(kind Type, pod *v1.Pod, cause v1.PodCondition) Event {
 		Pod:       pod.Name,
 		UID:       pod.UID,
 		Workload:  workload,
-		Queue:     gang.QueueName(pod, nil, nil),
+		Queue:     gang.QueueName(gang.QueueOn(pod), nil, nil),
 		Node:      pod.Spec.NodeName,
 		Reason:    cause.Reason,
 		Message:   cause.Message,

@@ -10,39 +10,20 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	appsv1 "k8s.io/kubernetes/pkg/apis/apps/v1"
-	batchv1 "k8s.io/kubernetes/pkg/apis/batch/v1"
-	corev1 "k8s.io/kubernetes/pkg/apis/core/v1"
-	resourcev1 "k8s.io/kubernetes/pkg/apis/resource/v1"
-	storagev1 "k8s.io/kubernetes/pkg/apis/storage/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/document"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/apiserver"
 	"github.com/stencil-scheduler/stencil/internal/quantity"
 	"github.com/stencil-scheduler/stencil/internal/strict"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
 
-// Scheme has the kinds that can be asked for: Kubernetes' own, and those of groups, queues and shards.
-var Scheme = func() *runtime.Scheme {
-	scheme := runtime.NewScheme()
-	utilruntime.Must(errors.Join(clientgoscheme.AddToScheme(scheme), gang.AddToScheme(scheme)))
-	return scheme
-}()
-
-// defaults has the API server's own defaulting.
-var defaults = func() *runtime.Scheme {
-	scheme := runtime.NewScheme()
-	utilruntime.Must(errors.Join(corev1.RegisterDefaults(scheme), appsv1.RegisterDefaults(scheme), batchv1.RegisterDefaults(scheme),
-		resourcev1.RegisterDefaults(scheme), storagev1.RegisterDefaults(scheme)))
-	return scheme
-}()
+// Scheme has the kinds that can be asked for.
+var Scheme = kinds.Scheme
 
 // New returns an empty object of a kind in Scheme.
 func New(kind schema.GroupVersionKind) (client.Object, error) {
@@ -57,13 +38,12 @@ func New(kind schema.GroupVersionKind) (client.Object, error) {
 	return object, nil
 }
 
-// Default fills in what the API server would in a new object.
-func Default(object runtime.Object) { defaults.Default(object) }
-
 type decoder struct {
 	kinds []schema.GroupVersionKind
 	trim  func(client.Object) client.Object
-	set   *Set
+	// all keeps the objects of other kinds too.
+	all bool
+	set *Set
 	// current is the name of the file that is being read.
 	current string
 	// filled counts the documents that were not empty.
@@ -164,6 +144,9 @@ func (d *decoder) single(source string, doc document.Document, kind schema.Group
 	if known && !Scheme.Recognizes(kind) {
 		return fmt.Errorf("%s has no kind %q", kind.GroupVersion(), kind.Kind)
 	}
+	if d.all && doc.Items == nil {
+		return d.keep(source, doc.JSON, kind)
+	}
 	return d.skip(source, doc, kind)
 }
 
@@ -192,6 +175,12 @@ func (d *decoder) keep(source string, text []byte, kind schema.GroupVersionKind)
 	if err := document.CheckSize(text); err != nil {
 		return err
 	}
+	if !slices.Contains(d.kinds, kind) {
+		undecoded := &metav1.PartialObjectMetadata{}
+		undecoded.SetGroupVersionKind(kind)
+		d.set.Objects = append(d.set.Objects, Object{Object: undecoded, File: d.current, Source: source, JSON: text})
+		return nil
+	}
 	object, err := New(kind)
 	if err != nil {
 		return err
@@ -207,7 +196,7 @@ func (d *decoder) keep(source string, text []byte, kind schema.GroupVersionKind)
 	}
 	object.GetObjectKind().SetGroupVersionKind(kind)
 	unsized := lacksReplicas(object)
-	Default(object)
+	apiserver.Default(object)
 	d.set.Objects = append(d.set.Objects, Object{Object: d.trim(object), File: d.current, Source: source, unsized: unsized})
 	return nil
 }

@@ -6,14 +6,8 @@
 package manifest
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,6 +27,8 @@ type Object struct {
 	File string
 	// Source reads as "jobs.yaml: document 2", or "all.json: document 1: item 7".
 	Source string
+	// JSON is set for an object that ReadAll has not decoded, and that has only its kind.
+	JSON []byte
 
 	// unsized is set if spec.replicas is only the default.
 	unsized bool
@@ -58,87 +54,46 @@ type Set struct {
 // Read reads the objects of the given kinds. A path is a file, "-" for stdin, or
 // a folder, whose YAML and JSON files are read at any depth unless hidden.
 func Read(paths []string, stdin io.Reader, kinds ...schema.GroupVersionKind) (*Set, error) {
-	return ReadTrimmed(paths, stdin, func(object client.Object) client.Object { return object }, kinds...)
+	return ReadTrimmed(paths, stdin, whole, kinds...)
+}
+
+func whole(object client.Object) client.Object { return object }
+
+// ReadAll is Read, but keeps the objects of other kinds too, as JSON.
+func ReadAll(paths []string, stdin io.Reader, kinds ...schema.GroupVersionKind) (*Set, error) {
+	return (&decoder{kinds: kinds, trim: whole, all: true}).read(paths, stdin)
 }
 
 // ReadTrimmed is Read, but keeps only what trim returns for each object as it is read.
 func ReadTrimmed(paths []string, stdin io.Reader, trim func(client.Object) client.Object, kinds ...schema.GroupVersionKind) (*Set, error) {
-	d := decoder{kinds: kinds, trim: trim, set: &Set{Skipped: map[string]int{}}}
+	return (&decoder{kinds: kinds, trim: trim}).read(paths, stdin)
+}
+
+func (d *decoder) read(paths []string, stdin io.Reader) (*Set, error) {
+	d.set = &Set{Skipped: map[string]int{}}
 	for _, path := range paths {
-		var err error
 		before := d.filled
-		if path == "-" {
-			path = "standard input"
-			err = d.stream(path, stdin)
-		} else {
-			err = d.path(path)
-		}
-		if err != nil {
-			return nil, err
+		for file, err := range document.Files(path, stdin, maxFileMiB) {
+			if err == nil {
+				err = d.file(file)
+			}
+			if err != nil {
+				return nil, err
+			}
 		}
 		if d.filled == before {
-			d.set.Empty = append(d.set.Empty, path)
+			d.set.Empty = append(d.set.Empty, document.NameOf(path))
 		}
 	}
 	return d.set, nil
 }
 
-func (d *decoder) path(path string) error {
-	files, err := filesAt(path)
-	if err != nil {
-		return inFile(path, err)
-	}
-	for _, name := range files {
-		if err := d.file(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func filesAt(path string) ([]string, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
-		return []string{path}, err
-	}
-	var files []string
-	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", name, reason(err))
-		case name != "." && strings.HasPrefix(entry.Name(), "."):
-			if entry.IsDir() {
-				return fs.SkipDir
-			}
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			files = append(files, filepath.Join(path, name))
-		}
-		return nil
-	})
-	if err == nil && len(files) == 0 {
-		err = errors.New("the folder has no .yaml, .yml or .json file")
-	}
-	return files, err
-}
-
-func (d *decoder) file(name string) error {
-	f, err := os.Open(name)
-	if err != nil {
-		return inFile(name, err)
-	}
-	defer f.Close()
-	return d.stream(name, f)
-}
-
-func (d *decoder) stream(name string, r io.Reader) error {
-	text, err := document.ReadText(r, maxFileMiB)
-	if err != nil {
-		return inFile(name, err)
-	}
-	d.current = name
+func (d *decoder) file(file document.File) error {
+	d.current = file.Name
 	number := 0
-	for doc, err := range document.All(text) {
+	for doc, err := range document.All(file.Text) {
 		number++
-		source := fmt.Sprintf("%s: document %d", name, number)
+		source := fmt.Sprintf("%s: document %d", file.Name, number)
 		if err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
@@ -147,14 +102,4 @@ func (d *decoder) stream(name string, r io.Reader) error {
 		}
 	}
 	return nil
-}
-
-func inFile(name string, err error) error { return fmt.Errorf("%s: %w", name, reason(err)) }
-
-// reason drops the operation and the path from a file system's error.
-func reason(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }

@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-var kinds = []schema.GroupVersionKind{
+var wanted = []schema.GroupVersionKind{
 	corev1.SchemeGroupVersion.WithKind("Pod"), appsv1.SchemeGroupVersion.WithKind("Deployment"), batchv1.SchemeGroupVersion.WithKind("Job"),
 }
 
@@ -36,7 +36,7 @@ spec:
 	asJSON = `{"apiVersion": "v1", "kind": "Pod", ` + body
 )
 
-func read(text string) (*Set, error) { return Read([]string{"-"}, strings.NewReader(text), kinds...) }
+func read(text string) (*Set, error) { return Read([]string{"-"}, strings.NewReader(text), wanted...) }
 
 func TestManifestsAsPeopleSaveThemGiveTheSameObject(t *testing.T) {
 	want, err := read(clean)
@@ -142,7 +142,7 @@ func TestAFolderIsReadAtAnyDepthAndOtherKindsAreCounted(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	set, err := Read([]string{"app"}, nil, kinds...)
+	set, err := Read([]string{"app"}, nil, wanted...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +154,7 @@ func TestAFolderIsReadAtAnyDepthAndOtherKindsAreCounted(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	for path, want := range map[string]string{"empty": "empty: the folder has no", "absent.yaml": "absent.yaml: no such file"} {
-		if _, err := Read([]string{path}, nil, kinds...); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := Read([]string{path}, nil, wanted...); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got error %v, want %s", err, want)
 		}
 	}

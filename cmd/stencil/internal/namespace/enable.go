@@ -17,6 +17,7 @@ import (
 type enableOptions struct {
 	targets
 	scheduler string
+	force     bool
 }
 
 func newEnableCommand(env *cli.Env) *cobra.Command {
@@ -25,6 +26,9 @@ func newEnableCommand(env *cli.Env) *cobra.Command {
 		Use:   "enable (NAME... | -l SELECTOR)",
 		Short: "Route the new pods of namespaces to Stencil",
 		Long: `Route the new pods of namespaces to Stencil. Running pods stay as they are.
+
+First it audits each namespace, and changes nothing if a workload there would be
+refused or would create pods without end. The exit code is then 3.
 
 It warns if the policies are off or no Stencil is running. kube-system and
 stencil-system are never routed.`,
@@ -43,6 +47,7 @@ stencil-system are never routed.`,
 		},
 	}
 	o.addTo(cmd, env)
+	cmd.Flags().BoolVar(&o.force, "force", false, "Enable whatever the audit finds")
 	cmd.Flags().StringVar(&o.scheduler, "scheduler-name", "", "Route to the Stencil of this `name`; by default a namespace keeps the one it has, or gets \"stencil\"")
 	return cmd
 }
@@ -57,6 +62,9 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env, names []string) e
 		return err
 	}
 	if found, err = withoutExempt(env, found, names); err != nil {
+		return err
+	}
+	if err := o.audit(ctx, env, conn, found); err != nil {
 		return err
 	}
 	schedulers := sets.New[string]()

@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/check"
@@ -21,8 +21,8 @@ import (
 
 type checkOptions struct {
 	settings
-	paths  []string
-	format cli.Format
+	manifests []string
+	format    cli.Format
 }
 
 func newCheckCommand(env *cli.Env) *cobra.Command {
@@ -34,44 +34,53 @@ func newCheckCommand(env *cli.Env) *cobra.Command {
 and what they would refuse. The exit code is 1 if anything is refused.
 
 A namespace is taken to be enabled for Stencil, unless its own manifest is among
-the files.`,
+the files. Queues, nodes, LimitRanges, classes and CRDs among them count too.`,
 		Example: `  # Check a folder of manifests
   stencil policies check -f deploy/examples
 
   # Check a chart against your own rules too
-  helm template ./chart | stencil policies check --config stencil.yaml -f -`,
+  helm template ./chart | stencil policies check --rules rules -f -`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if len(opts.paths) == 0 {
+			if len(opts.manifests) == 0 {
 				return cli.Usagef("name the manifests with -f")
 			}
 			return opts.run(cmd.Context(), env)
 		},
 	}
-	cmd.Flags().StringArrayVarP(&opts.paths, "filename", "f", nil, "A `file` or folder of manifests, or - for standard input")
+	cmd.Flags().StringArrayVarP(&opts.manifests, "filename", "f", nil, "A `file` or folder of manifests, or - for standard input")
 	cli.CompleteFlag(cmd, "filename", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveDefault))
-	opts.addRuleFlags(cmd)
+	opts.addRuleFlags(cmd, "rules")
 	cli.AddOutputFlag(cmd, &opts.format, cli.JSON, cli.YAML)
 	return cmd
 }
 
 func (o *checkOptions) run(ctx context.Context, env *cli.Env) error {
-	reviewer, err := o.reviewer()
+	given, err := o.read(env)
 	if err != nil {
 		return err
 	}
-	set, err := manifest.Read(o.paths, env.In, check.Kinds...)
+	set, err := manifest.ReadAll(o.manifests, env.In, check.Kinds()...)
 	if err != nil {
 		return err
 	}
-	if len(set.Objects)+len(set.Skipped) == 0 {
+	if len(set.Empty) == len(o.manifests) {
 		return errors.New("the input holds no objects")
+	}
+	for _, object := range set.Objects {
+		if check.KindOf(object) == "CustomResourceDefinition" {
+			_ = given.AddCRD(object.JSON) // If a rule names its kind, it is told that nothing defines that.
+		}
+	}
+	_, catalogue, err := given.Catalogue(given.Over(policies.Config{}, false), clusterIfAsked(ctx, env))
+	if err != nil {
+		return err
 	}
 	namespace, err := env.Cluster.Namespace()
 	if err != nil {
 		namespace = metav1.NamespaceDefault // No kubeconfig is needed here.
 	}
-	report, err := check.Run(ctx, reviewer, set, namespace)
+	report, err := check.Run(ctx, catalogue, set, namespace, time.Now())
 	if err != nil {
 		return err
 	}
@@ -92,18 +101,6 @@ func (o *checkOptions) run(ctx context.Context, env *cli.Env) error {
 	return err
 }
 
-func (o *checkOptions) reviewer() (*policies.Reviewer, error) {
-	cfg, err := o.load()
-	if err != nil {
-		return nil, err
-	}
-	catalogue, err := policies.New(cfg)
-	if err != nil {
-		return nil, err
-	}
-	return catalogue.Reviewer()
-}
-
 func printReport(env *cli.Env, report *check.Report, refused int) {
 	for _, v := range report.Objects {
 		env.Printf("%s %s (%s)", v.Kind, strings.TrimPrefix(v.Namespace+"/"+v.Name, "/"), v.Source)
@@ -112,6 +109,8 @@ func printReport(env *cli.Env, report *check.Report, refused int) {
 			lines = append(lines, describe("its "+created.Kind+"s: ", created.Outcome)...)
 		}
 		switch {
+		case v.Endless:
+			lines = append(lines, "warning: "+check.EndlessMessage)
 		case v.Exempt:
 			lines = []string{"left alone: the namespace is not enabled for Stencil"}
 		case len(lines) == 0:
@@ -131,10 +130,6 @@ func printReport(env *cli.Env, report *check.Report, refused int) {
 	env.Printf("%s checked, %s refused%s.", term.Count(len(report.Objects), "object"), term.Number(refused), skipped)
 }
 
-var verdictWords = map[configv1alpha1.GuardAction]string{
-	configv1alpha1.ActionDeny: "refused", configv1alpha1.ActionWarn: "warning", configv1alpha1.ActionAudit: "audited",
-}
-
 func describe(subject string, outcome check.Outcome) []string {
 	var lines []string
 	for _, op := range outcome.Patch {
@@ -146,7 +141,10 @@ func describe(subject string, outcome check.Outcome) []string {
 		lines = append(lines, subject+"warning: neither routed nor stamped, because a mutation fails: "+outcome.MutationError)
 	}
 	for _, finding := range outcome.Findings {
-		lines = append(lines, fmt.Sprintf("%s%s (%s): %s", subject, verdictWords[finding.Action], finding.Rule, finding.Message))
+		lines = append(lines, fmt.Sprintf("%s%s (%s): %s", subject, check.Verdicts[finding.Action], finding.Rule, finding.Message))
+	}
+	for _, exception := range outcome.Exceptions {
+		lines = append(lines, fmt.Sprintf("%sexcepted (%s): %s", subject, exception.Rule, strings.TrimSpace(exception.Reason)))
 	}
 	return lines
 }
@@ -154,6 +152,9 @@ func describe(subject string, outcome check.Outcome) []string {
 func describeOperation(op check.Operation) string {
 	switch op.Op {
 	case "add", "replace":
+		if list, atEnd := strings.CutSuffix(op.Path, "/-"); atEnd {
+			return fmt.Sprintf("append %s to %s", op.Value, place(list))
+		}
 		return fmt.Sprintf("set %s to %s", place(op.Path), op.Value)
 	case "move", "copy":
 		return fmt.Sprintf("%s %s to %s", op.Op, place(op.From), place(op.Path))

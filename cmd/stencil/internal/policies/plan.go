@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/pmezard/go-difflib/difflib"
@@ -34,7 +35,7 @@ func summary(steps []install.Step) string {
 func printPlan(env *cli.Env, steps []install.Step) error {
 	changes := 0
 	for _, step := range steps {
-		if step.Action == install.Keep {
+		if !step.Changes() {
 			continue
 		}
 		changes++
@@ -42,33 +43,34 @@ func printPlan(env *cli.Env, steps []install.Step) error {
 		if step.Action != install.Update {
 			continue
 		}
-		if err := printDifference(env, step.Live, step.Result()); err != nil {
+		before, beforeErr := yaml.Marshal(step.Live)
+		after, afterErr := yaml.Marshal(step.Result())
+		if err := errors.Join(beforeErr, afterErr); err != nil {
 			return err
 		}
+		printDifference(env, string(before), string(after), 0)
 	}
 	env.Printf("Dry run: %s would change.", term.Count(changes, "object"))
 	return nil
 }
 
-func printDifference(env *cli.Env, before, after install.Object) error {
-	var lines [2][]string
-	for i, object := range []install.Object{before, after} {
-		text, err := yaml.Marshal(object)
-		if err != nil {
-			return err
-		}
-		lines[i] = strings.Split(string(text), "\n")
-	}
-	for _, op := range difflib.NewMatcher(lines[0], lines[1]).GetOpCodes() {
-		if op.Tag == 'e' {
-			continue
-		}
-		for _, line := range lines[0][op.I1:op.I2] {
-			env.Printf("  - %s", line)
-		}
-		for _, line := range lines[1][op.J1:op.J2] {
-			env.Printf("  + %s", line)
+// printDifference shows the lines that differ, with some lines of context around them.
+func printDifference(env *cli.Env, before, after string, context int) {
+	linesOf := func(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' }) }
+	old, current := linesOf(before), linesOf(after)
+	show := func(mark string, lines []string) {
+		for _, line := range lines {
+			env.Printf("  %s %s", mark, line)
 		}
 	}
-	return nil
+	for _, group := range difflib.NewMatcher(old, current).GetGroupedOpCodes(context) {
+		for _, op := range group {
+			if op.Tag == 'e' {
+				show(" ", old[op.I1:op.I2])
+			} else {
+				show("-", old[op.I1:op.I2])
+				show("+", current[op.J1:op.J2])
+			}
+		}
+	}
 }

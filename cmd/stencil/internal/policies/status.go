@@ -3,8 +3,6 @@ package policies
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/install"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/policies/ruleset"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
 
@@ -22,11 +21,13 @@ import (
 type status struct {
 	Installed bool `json:"installed"`
 	// Modes has two entries while a switch is unfinished.
-	Modes   []configv1alpha1.AdmissionMode `json:"modes,omitempty"`
-	Guards  configv1alpha1.GuardAction     `json:"guards,omitempty"`
-	Objects []objectStatus                 `json:"objects,omitempty"`
-	Drifted bool                           `json:"drifted"`
-	Stamped bool                           `json:"stamped"`
+	Modes  []configv1alpha1.AdmissionMode `json:"modes,omitempty"`
+	Guards configv1alpha1.GuardAction     `json:"guards,omitempty"`
+	// Rules are the operator's own, and those of the pack that are on.
+	Rules   []string       `json:"rules,omitempty"`
+	Objects []objectStatus `json:"objects,omitempty"`
+	Drifted bool           `json:"drifted"`
+	Stamped bool           `json:"stamped"`
 	// Probe says where the probe pod was stamped, or why it was not.
 	Probe string `json:"probe,omitempty"`
 }
@@ -49,8 +50,8 @@ func newStatusCommand(env *cli.Env) *cobra.Command {
 		Long: `Show what is installed and in which mode, whether it has drifted, and whether a
 dry-run pod is stamped. The exit code is 3 unless all is well.
 
-Drift is any difference from what this version would install: with --config if
-given, and else with the settings of the last "enable".`,
+Drift is any difference from what this version would install: with exactly the
+rules of --config and -f if they are given, and else with the installed ones.`,
 		Example: `  # Is admission working?
   stencil policies status
 
@@ -65,11 +66,15 @@ given, and else with the settings of the last "enable".`,
 }
 
 func showStatus(ctx context.Context, env *cli.Env, settings *settings, format cli.Format) error {
+	given, err := settings.read(env)
+	if err != nil {
+		return err
+	}
 	s, err := connect(ctx, env)
 	if err != nil {
 		return err
 	}
-	st, err := s.status(ctx, settings)
+	st, err := s.status(ctx, settings, given)
 	if err != nil {
 		return err
 	}
@@ -84,53 +89,33 @@ func showStatus(ctx context.Context, env *cli.Env, settings *settings, format cl
 	case !st.Installed:
 		return cli.Nof("the policies are not enabled: run '%s policies enable'", env.Program)
 	case st.Drifted:
-		return cli.Nof("the policies have drifted: '%s policies enable', with your config and flags, restores them", env.Program)
+		return cli.Nof("the policies have drifted: '%s policies enable', with the same flags, restores them", env.Program)
 	case !st.Stamped:
 		return cli.Nof("the policies are installed, but the probe failed")
 	}
 	return nil
 }
 
-func (s *session) status(ctx context.Context, settings *settings) (status, error) {
+func (s *session) status(ctx context.Context, settings *settings, given *ruleset.Set) (status, error) {
 	if len(s.installed) == 0 {
 		return status{}, nil
 	}
 	st := status{Installed: true, Modes: install.Modes(s.installed)}
-	cfg, err := s.expected(settings)
+	settings.prune = settings.file != "" || len(settings.paths) > 0
+	cfg, wanted, err := s.wanted(ctx, settings, given)
 	if err != nil {
 		return st, err
 	}
-	if cfg.Mode == configv1alpha1.ModeAuto && len(st.Modes) == 1 {
-		cfg.Mode = st.Modes[0]
-	}
-	if cfg, err = s.complete(ctx, cfg); err != nil {
-		return st, err
-	}
-	wanted, err := objectsFor(cfg)
-	if err != nil {
-		return st, err
+	for _, rule := range s.recorded.Rules() {
+		st.Rules = append(st.Rules, rule.RuleName())
 	}
 	for _, step := range slices.Concat(install.Plan(s.installed, wanted)) {
 		st.Objects = append(st.Objects, objectStatus{Name: step.Name(), State: states[step.Action]})
-		st.Drifted = st.Drifted || step.Action != install.Keep
+		st.Drifted = st.Drifted || step.Changes()
 	}
 	st.Guards = cfg.Guards
 	st.Stamped, st.Probe = s.probe(ctx)
 	return st, nil
-}
-
-// expected returns the settings against which to judge drift.
-func (s *session) expected(settings *settings) (configv1alpha1.Admission, error) {
-	var recorded configv1alpha1.Admission
-	for _, object := range s.installed {
-		if text := object.GetAnnotations()[v1alpha1.AdmissionConfigAnnotation]; text != "" && settings.file == "" {
-			if err := json.Unmarshal([]byte(text), &recorded); err != nil {
-				return recorded, fmt.Errorf("annotation %s of %s: %w", v1alpha1.AdmissionConfigAnnotation, object.GetName(), err)
-			}
-			return settings.override(recorded)
-		}
-	}
-	return settings.load()
 }
 
 // probe asks each mechanism, and then tries an enabled namespace, which also
@@ -178,6 +163,9 @@ func (st status) print(env *cli.Env) error {
 	}
 	env.Printf("Mode:   %s", cmp.Or(strings.Join(modes, " and "), "none"))
 	env.Printf("Guards: %s", st.Guards)
+	if len(st.Rules) > 0 {
+		env.Printf("Rules:  %s", strings.Join(st.Rules, ", "))
+	}
 	env.Printf("Drift:  %s", drift)
 	env.Printf("Probe:  %s (%s)", probe, st.Probe)
 	env.Printf("")

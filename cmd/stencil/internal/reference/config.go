@@ -19,6 +19,8 @@ import (
 var typeNames = map[string]string{
 	"bool": "boolean", "int32": "integer", "int64": "integer", "metav1.Duration": "duration",
 	"admissionregistrationv1.OperationType": "string",
+	"metav1.LabelSelector":                  "label selector",
+	"runtime.RawExtension":                  "JSON",
 	"kubeschedulerv1.KubeSchedulerProfile":  "[profile](https://kubernetes.io/docs/reference/scheduling/config/)",
 }
 
@@ -36,8 +38,8 @@ func configPage(dir string) (string, error) {
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "# Config file\n\nThe fields of the file with `apiVersion: %s` and `kind: %s`.\n"+
-		"[Configuration](../configuration.md) has examples.\n", configv1alpha1.APIVersion, configv1alpha1.Kind)
-	for sections, i := []string{configv1alpha1.Kind}, 0; i < len(sections); i++ {
+		"[Configuration](../configuration.md) has examples. [RuleFile](#rulefile) is a document of a [rule file](../own-rules.md).\n", configv1alpha1.APIVersion, configv1alpha1.Kind)
+	for sections, i := []string{configv1alpha1.Kind, "RuleFile"}, 0; i < len(sections); i++ {
 		fmt.Fprintf(&b, "\n## %s\n\n| Field | Type | Meaning |\n|---|---|---|\n", sections[i])
 		fields := s.structs[sections[i]].Fields.List
 		for _, field := range fields {

@@ -10,7 +10,9 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
+	"github.com/stencil-scheduler/stencil/controllers/bypassed"
 	"github.com/stencil-scheduler/stencil/controllers/gpulock"
+	"github.com/stencil-scheduler/stencil/controllers/liverules"
 	"github.com/stencil-scheduler/stencil/internal/peers"
 	"github.com/stencil-scheduler/stencil/internal/served"
 	"github.com/stencil-scheduler/stencil/internal/shard"
@@ -71,6 +73,12 @@ var components = []component{
 	{name: groupStatusComponent, roles: []string{"stencil:gang-status", volcanoStatusRole}, leads: true, needs: schedulerComponent, add: addGroupStatus},
 	{name: "queue-status", roles: []string{"stencil:gang-status", volcanoStatusRole}, leads: true, once: true, needs: schedulerComponent, add: addQueueStatus},
 	{name: "unhonoured-fields", leads: true, once: true, needs: schedulerComponent, add: addUnhonouredFields},
+	{name: "live-rules", wanted: hasLiveRules, roles: []string{"stencil:live-rules"}, leads: true, once: true, needs: schedulerComponent, add: func(ctx context.Context, mgr manager.Manager, p process) error {
+		return liverules.Add(ctx, mgr, p.gangs.source)
+	}},
+	{name: "bypassed-pods", leads: true, once: true, needs: schedulerComponent, add: func(ctx context.Context, mgr manager.Manager, p process) error {
+		return bypassed.Add(ctx, mgr, p.gangs.source, p.metrics)
+	}},
 	{name: "gpu-lock", wanted: sharesGPUs, leads: true, needs: schedulerComponent, add: func(ctx context.Context, mgr manager.Manager, p process) error {
 		return gpulock.Add(ctx, mgr, gpulock.Options{
 			SchedulerNames: p.schedulerNames(),

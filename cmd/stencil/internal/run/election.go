@@ -19,7 +19,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 )
 
-func newElector(ctx context.Context, conn *kube.Connection, o options, chosen []component) (*election.Elector, error) {
+func newElector(ctx context.Context, conn *kube.Connection, o options, aliases []string, chosen []component) (*election.Elector, error) {
 	if err := ensureNamespace(ctx, conn, v1alpha1.SystemNamespace); err != nil {
 		return nil, err
 	}
@@ -36,7 +36,7 @@ func newElector(ctx context.Context, conn *kube.Connection, o options, chosen []
 	opts := election.Options{Client: client, Host: host, Clock: clock.RealClock{}, LibraryLog: ctrllog.Log.WithName("leaderelection")}
 	// A process with no scheduler must not keep one that has from leading.
 	if slices.Contains(namesOf(chosen), schedulerComponent) {
-		opts.SchedulerName = o.schedulerName
+		opts.SchedulerName, opts.Aliases = o.schedulerName, aliases
 	}
 	return election.New(opts), nil
 }

@@ -17,6 +17,8 @@ func sharesGPUs(c configv1alpha1.Configuration) bool { return *c.Scheduler.Share
 
 func hasShards(c configv1alpha1.Configuration) bool { return *c.Shards.Enabled }
 
+func hasLiveRules(c configv1alpha1.Configuration) bool { return *c.Admission.LiveRules }
+
 const (
 	nodesRole         = "stencil:nodes"
 	volcanoStatusRole = "stencil:volcano-status"

@@ -34,7 +34,7 @@ func run(ctx context.Context, env *cli.Env, o options) error {
 	ctx = logr.NewContext(ctx, log)
 	p := process{options: o, config: file.Configuration, metrics: registry()}
 	if anyLeads(chosen) {
-		if p.elector, err = newElector(ctx, conn, o, chosen); err != nil {
+		if p.elector, err = newElector(ctx, conn, o, p.config.Scheduler.Aliases, chosen); err != nil {
 			return err
 		}
 	}

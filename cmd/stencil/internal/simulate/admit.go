@@ -3,18 +3,18 @@ package simulate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+	"github.com/stencil-scheduler/stencil/internal/apiserver"
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/policies"
 )
 
@@ -22,10 +22,10 @@ import (
 type admission struct {
 	*store
 	reviewer *policies.Reviewer
-
-	defaultPriority *schedulingv1.PriorityClass
-	defaultStorage  *storagev1.StorageClass
-	limitRanges     map[string][]*v1.LimitRange // by namespace
+	plugins  apiserver.Plugins
+	// now says which exceptions have ended.
+	now            time.Time
+	defaultStorage *storagev1.StorageClass
 
 	// alike remembers bare pods by all but their identity. It is nil if the user's own rules could read that.
 	alike map[string]admitted
@@ -42,43 +42,36 @@ type admitted struct {
 	pod *v1.Pod
 }
 
-func compile(config configv1alpha1.Admission) (*policies.Reviewer, error) {
-	catalogue, err := policies.New(config)
+func compile(config configv1alpha1.Configuration, facts policies.Facts) (*policies.Reviewer, error) {
+	catalogue, err := policies.Offline(config)
 	if err != nil {
 		return nil, err
 	}
-	return catalogue.Reviewer()
+	return catalogue.Reviewer(facts)
 }
 
 // builtInRules is the usual reviewer. Compiling takes longer than a small simulation does.
-var builtInRules = sync.OnceValues(func() (*policies.Reviewer, error) {
-	var config configv1alpha1.Admission
-	config.SetDefaults()
-	return compile(config)
-})
+var builtInRules = sync.OnceValues(func() (*policies.Reviewer, error) { return compile(configv1alpha1.Configuration{}, policies.Facts{}) })
 
-func newAdmission(s *store, config configv1alpha1.Admission) (_ *admission, err error) {
-	a := &admission{store: s, limitRanges: map[string][]*v1.LimitRange{}}
-	if len(config.Mutations)+len(config.Validations) == 0 {
+func newAdmission(s *store, config configv1alpha1.Configuration, now time.Time) (_ *admission, err error) {
+	a, rules := &admission{store: s, now: now}, config.Admission
+	if len(rules.Mutations)+len(rules.Validations) == 0 {
 		a.alike = map[string]admitted{}
 	}
-	for _, class := range snapshot.All[*schedulingv1.PriorityClass](s.objects) {
-		if class.GlobalDefault && (a.defaultPriority == nil || class.Value < a.defaultPriority.Value) {
-			a.defaultPriority = class
-		}
+	for _, obj := range s.objects {
+		a.plugins.Learn(obj)
 	}
 	for _, class := range snapshot.All[*storagev1.StorageClass](s.objects) {
 		if class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true" {
 			a.defaultStorage = class
 		}
 	}
-	for _, limits := range snapshot.All[*v1.LimitRange](s.objects) {
-		a.limitRanges[limits.Namespace] = append(a.limitRanges[limits.Namespace], limits)
-	}
-	if a.alike != nil && config.Guards == configv1alpha1.ActionDeny {
+	// The queues are left out, since the simulation itself tells of a pod that may not use its queue.
+	facts := policies.Facts{SharesGPUs: slices.ContainsFunc(snapshot.All[*v1.Node](s.objects), hami.SharesCards)}
+	if len(rules.Rules())+len(config.Scheduler.Aliases) == 0 && rules.Guards == configv1alpha1.ActionDeny && !facts.SharesGPUs {
 		a.reviewer, err = builtInRules()
 	} else {
-		a.reviewer, err = compile(config)
+		a.reviewer, err = compile(config, facts)
 	}
 	return a, err
 }
@@ -86,7 +79,7 @@ func newAdmission(s *store, config configv1alpha1.Admission) (_ *admission, err 
 // barePod is pod, for pods that may come in their thousands. The rules cost far more than placing does.
 func (a *admission) barePod(ctx context.Context, pod *v1.Pod) (judgement, error) {
 	if a.alike == nil {
-		return a.pod(ctx, pod)
+		return a.pod(ctx, pod), nil
 	}
 	nameless := *pod
 	nameless.Name, nameless.UID = "", ""
@@ -96,9 +89,7 @@ func (a *admission) barePod(ctx context.Context, pod *v1.Pod) (judgement, error)
 	}
 	known, ok := a.alike[string(content)]
 	if !ok {
-		if known.judgement, err = a.pod(ctx, pod); err != nil {
-			return judgement{}, err
-		}
+		known.judgement = a.pod(ctx, pod)
 		known.pod = pod.DeepCopy()
 		a.alike[string(content)] = known
 	}
@@ -107,34 +98,22 @@ func (a *admission) barePod(ctx context.Context, pod *v1.Pod) (judgement, error)
 }
 
 // pod changes a new pod as admission would.
-func (a *admission) pod(ctx context.Context, pod *v1.Pod) (judgement, error) {
-	manifest.Default(pod)
-	a.addDefaultResources(pod)
-	addDefaultTolerations(pod)
-	for _, plugin := range []func(*v1.Pod) string{a.setPriority, a.setRuntimeClass} {
-		if refusal := plugin(pod); refusal != "" {
-			return judgement{refusal: refusal}, nil
-		}
-	}
-	result, v, err := a.review(ctx, pod)
-	if err == nil && result.Patch != nil {
-		*pod = v1.Pod{}
-		err = runtime.DefaultUnstructuredConverter.FromUnstructured(result.Object.Object, pod)
-		manifest.Default(pod)
-	}
+func (a *admission) pod(ctx context.Context, pod *v1.Pod) judgement {
+	result, v := a.review(ctx, pod)
+	stored := result.Object.(*v1.Pod)
+	pod.Labels, pod.Annotations, pod.Spec = stored.Labels, stored.Annotations, stored.Spec
 	mergeLabelKeys(pod, pod.Labels)
-	return v, err
+	return v
 }
 
 // review applies Stencil's rules, and leaves the object as it is.
-func (a *admission) review(ctx context.Context, obj client.Object) (result policies.Result, v judgement, err error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	if err != nil {
-		return result, v, err
-	}
+func (a *admission) review(ctx context.Context, obj client.Object) (result policies.Result, v judgement) {
 	result = a.reviewer.Review(ctx, policies.Request{
-		Object: &unstructured.Unstructured{Object: content}, Namespace: find[*v1.Namespace](a.store, "", obj.GetNamespace()),
+		Object: obj, Namespace: find[*v1.Namespace](a.store, "", obj.GetNamespace()), Plugins: &a.plugins, Time: a.now,
 	})
+	if result.PluginRefusal != "" {
+		return result, judgement{refusal: result.PluginRefusal}
+	}
 	if result.MutationError != nil {
 		v.warnings = append(v.warnings, "neither routed nor stamped, because a mutation fails: "+result.MutationError.Error())
 	}
@@ -146,5 +125,5 @@ func (a *admission) review(ctx context.Context, obj client.Object) (result polic
 			v.refusal = text
 		}
 	}
-	return result, v, nil
+	return result, v
 }

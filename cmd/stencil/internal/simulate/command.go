@@ -212,7 +212,7 @@ func (o *options) readCluster(ctx context.Context, env *cli.Env) (*snapshot.Snap
 		case err != nil:
 			return nil, err
 		case installed != nil:
-			s.Config.Admission = *installed
+			s.Config.Admission = installed.Admission
 		}
 	}
 	if o.save != "" {

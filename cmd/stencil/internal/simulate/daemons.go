@@ -52,20 +52,15 @@ func newDaemon(pod *v1.Pod, existing []*v1.Pod, given bool) daemon {
 }
 
 // addOtherDaemons notes the DaemonSets that the files leave as they are.
-func (p *plan) addOtherDaemons(ctx context.Context, changes []change) error {
+func (p *plan) addOtherDaemons(ctx context.Context, changes []change) {
 	for _, set := range snapshot.All[*appsv1.DaemonSet](p.objects) {
 		if slices.ContainsFunc(changes, func(c change) bool { return c.Object.Object == set }) {
 			continue
 		}
-		pod, v, err := p.modelPod(ctx, set)
-		if err != nil {
-			return err
-		}
-		if v.refusal == "" {
+		if pod, v := p.modelPod(ctx, set); v.refusal == "" {
 			p.daemons = append(p.daemons, newDaemon(pod, p.owned[podowner.Named(set)], false))
 		}
 	}
-	return nil
 }
 
 func (d daemon) wants(node *v1.Node) bool {

@@ -15,10 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+	"github.com/stencil-scheduler/stencil/internal/apiserver"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
 
@@ -31,9 +31,9 @@ func (p *plan) createWorkload(ctx context.Context, c change) error {
 	}
 	p.asked = true
 	if !c.dumped {
-		_, v, err := p.admission.review(ctx, obj)
-		if p.heed(c, v); err != nil || v.refusal != "" {
-			return err
+		_, v := p.admission.review(ctx, obj)
+		if p.heed(c, v); v.refusal != "" {
+			return nil
 		}
 	}
 	if err := p.addGroup(obj); err != nil {
@@ -42,10 +42,7 @@ func (p *plan) createWorkload(ctx context.Context, c change) error {
 	}
 	kept := p.keepPods(c)
 	owner := p.controllerOf(obj, kept)
-	pod, v, err := p.modelPod(ctx, owner)
-	if err != nil {
-		return err
-	}
+	pod, v := p.modelPod(ctx, owner)
 	if _, isDaemon := obj.(*appsv1.DaemonSet); isDaemon && v.refusal == "" {
 		p.daemons = append(p.daemons, newDaemon(pod, kept, true))
 	} else if missing := size(owner) - len(kept); isDaemon || missing > 0 {
@@ -162,7 +159,7 @@ func (p *plan) controllerOf(obj client.Object, kept []*v1.Pod) client.Object {
 		template := obj.Spec.JobTemplate.DeepCopy()
 		job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 		job.Namespace, job.Name, job.OwnerReferences = obj.Namespace, obj.Name+"-next", owner
-		if manifest.Default(job); ptr.Deref(obj.Spec.Suspend, false) {
+		if apiserver.Default(job); ptr.Deref(obj.Spec.Suspend, false) {
 			job.Spec.Suspend = new(true)
 		}
 		p.put(job)
@@ -173,7 +170,7 @@ func (p *plan) controllerOf(obj client.Object, kept []*v1.Pod) client.Object {
 }
 
 // modelPod admits one pod of a controller. All the others are copies of it.
-func (p *plan) modelPod(ctx context.Context, owner client.Object) (*v1.Pod, judgement, error) {
+func (p *plan) modelPod(ctx context.Context, owner client.Object) (*v1.Pod, judgement) {
 	template := snapshot.TemplateOf(owner).DeepCopy()
 	pod := &v1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec, Status: v1.PodStatus{Phase: v1.PodPending}}
 	pod.SetGroupVersionKind(snapshot.Pods.GroupVersionKind)
@@ -186,6 +183,5 @@ func (p *plan) modelPod(ctx context.Context, owner client.Object) (*v1.Pod, judg
 	case *appsv1.StatefulSet:
 		pod.Labels = labels.Merge(pod.Labels, labels.Set{appsv1.ControllerRevisionHashLabelKey: name + "-" + digest(uid)[:5]})
 	}
-	v, err := p.admission.pod(ctx, pod)
-	return pod, v, err
+	return pod, p.admission.pod(ctx, pod)
 }

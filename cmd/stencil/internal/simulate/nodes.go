@@ -56,7 +56,9 @@ func completeNode(node *v1.Node) {
 	if _, has := node.Labels[v1.LabelHostname]; !has {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, v1.LabelHostname, node.Name)
 	}
-	node.Status.Allocatable = filled(node.Status.Allocatable, v1.ResourceList{v1.ResourcePods: resource.MustParse("110")})
+	allocatable := v1.ResourceList{v1.ResourcePods: resource.MustParse("110")}
+	maps.Copy(allocatable, node.Status.Allocatable)
+	node.Status.Allocatable = allocatable
 }
 
 // changeNodes makes the what-ifs. A node may be both copied and removed.

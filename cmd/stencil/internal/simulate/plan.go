@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,7 +79,7 @@ func newPlan(ctx context.Context, base *snapshot.Snapshot, files *manifest.Set, 
 	for _, f := range files.Foreign {
 		p.warnf("%s: any pods of this %s are left out, since its kind is not simulated", f.Source, f.Kind)
 	}
-	if p.admission, err = newAdmission(p.store, p.Config.Admission); err != nil {
+	if p.admission, err = newAdmission(p.store, p.Config, time.Now()); err != nil {
 		return nil, err
 	}
 	p.indexPods()
@@ -89,7 +90,8 @@ func newPlan(ctx context.Context, base *snapshot.Snapshot, files *manifest.Set, 
 		}
 	}
 	p.window = windowFor(p.made, p.workloads)
-	return p, p.addOtherDaemons(ctx, changes)
+	p.addOtherDaemons(ctx, changes)
+	return p, nil
 }
 
 // apply stores all of the files' objects first, so that their order does not matter.

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -12,11 +11,22 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/config"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
+	"github.com/stencil-scheduler/stencil/policies"
 )
 
 // Config returns the config of a scheduler: that of the file if one is named,
-// else that of its install, else the defaults.
+// else that of its install, else the defaults. The aliases on its Lease go before those two.
 func (r Reader) Config(ctx context.Context, file, scheduler string) (configv1alpha1.Configuration, error) {
+	c, err := r.config(ctx, file, scheduler)
+	announced, _ := election.Aliases(ctx, r.Client.CoordinationV1()) // Not every user may read Leases.
+	if aliases := announced[scheduler]; len(aliases) > 0 && file == "" {
+		c.Scheduler.Aliases = aliases
+	}
+	return c, err
+}
+
+func (r Reader) config(ctx context.Context, file, scheduler string) (configv1alpha1.Configuration, error) {
 	loaded, err := config.Load(file, scheduler)
 	if err != nil || file != "" {
 		return configurationOf(loaded), err
@@ -48,21 +58,16 @@ func configurationOf(file *config.File) (c configv1alpha1.Configuration) {
 	return c
 }
 
-// Admission returns the settings that the installed policies were made from, or nil if there are none.
-func (r Reader) Admission(ctx context.Context) (*configv1alpha1.Admission, error) {
-	policies, err := r.Client.AdmissionregistrationV1().ValidatingAdmissionPolicies().
+// Admission returns what the installed policies were made from, or nil if there are none.
+func (r Reader) Admission(ctx context.Context) (*policies.Config, error) {
+	list, err := r.Client.AdmissionregistrationV1().ValidatingAdmissionPolicies().
 		List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.AdmissionLabel + "=true"})
-	if err != nil || len(policies.Items) == 0 {
+	if err != nil {
 		return nil, err
 	}
-	var settings configv1alpha1.Admission
-	for _, policy := range policies.Items {
-		if text := policy.Annotations[v1alpha1.AdmissionConfigAnnotation]; text != "" {
-			if err := json.Unmarshal([]byte(text), &settings); err != nil {
-				return nil, fmt.Errorf("annotation %s of %s: %w", v1alpha1.AdmissionConfigAnnotation, policy.Name, err)
-			}
-		}
+	installed := make([]metav1.Object, len(list.Items))
+	for i := range list.Items {
+		installed[i] = &list.Items[i]
 	}
-	settings.SetDefaults()
-	return &settings, nil
+	return policies.Recorded(installed)
 }

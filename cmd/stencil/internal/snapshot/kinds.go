@@ -51,6 +51,10 @@ var (
 	DeviceClasses = inCluster(resourcev1.SchemeGroupVersion, "DeviceClass", "deviceclasses")
 	// Reservations are the scheduler's own record.
 	Reservations = inCluster(v1alpha1.GroupVersion, "Reservation", "reservations")
+
+	limitRanges     = inNamespace(v1.SchemeGroupVersion, "LimitRange", "limitranges")
+	priorityClasses = inCluster(schedulingv1.SchemeGroupVersion, "PriorityClass", "priorityclasses")
+	runtimeClasses  = inCluster(nodev1.SchemeGroupVersion, "RuntimeClass", "runtimeclasses")
 )
 
 // The kinds by their use.
@@ -69,8 +73,7 @@ var (
 
 	// ForScheduling is what the scheduler reads.
 	ForScheduling = slices.Concat([]Kind{
-		Namespaces, Nodes, Shards, Deployments,
-		inCluster(schedulingv1.SchemeGroupVersion, "PriorityClass", "priorityclasses"),
+		Namespaces, Nodes, Shards, Deployments, priorityClasses,
 		inNamespace(policyv1.SchemeGroupVersion, "PodDisruptionBudget", "poddisruptionbudgets"),
 		inNamespace(v1.SchemeGroupVersion, "ResourceQuota", "resourcequotas"),
 		inNamespace(v1.SchemeGroupVersion, "Service", "services"),
@@ -88,12 +91,14 @@ var (
 		inNamespace(resourcev1.SchemeGroupVersion, "ResourceClaim", "resourceclaims"),
 	}, Owners, Groups, Queues, []Kind{Reservations, Pods})
 
+	// ForPlugins is what the API server's own admission reads for a new pod.
+	ForPlugins = []Kind{limitRanges, priorityClasses, runtimeClasses}
+
 	// ForCreating is what else decides which pods come to be.
 	ForCreating = []Kind{
 		inNamespace(appsv1.SchemeGroupVersion, "DaemonSet", "daemonsets"),
 		inNamespace(batchv1.SchemeGroupVersion, "CronJob", "cronjobs"),
-		inNamespace(v1.SchemeGroupVersion, "LimitRange", "limitranges"),
-		inCluster(nodev1.SchemeGroupVersion, "RuntimeClass", "runtimeclasses"),
+		limitRanges, runtimeClasses,
 		inNamespace(resourcev1.SchemeGroupVersion, "ResourceClaimTemplate", "resourceclaimtemplates"),
 	}
 

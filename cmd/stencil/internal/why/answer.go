@@ -14,6 +14,8 @@ type answer struct {
 	Waiting int `json:"waiting"`
 
 	Note string `json:"note,omitempty"`
+	// Bypassed names the pods that went to the default scheduler, by what they are therefore outside of.
+	Bypassed map[string][]string `json:"bypassed,omitempty"`
 	// Explanations has one for each set of pods that share a fate, up to maxFates.
 	Explanations []explanation `json:"explanations"`
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -43,6 +44,9 @@ type inquiry struct {
 	incomplete bool
 
 	trials map[string]*trial // by scheduler
+	// bypasses and namespaces are made from objects when they are first needed.
+	bypasses   *gang.Bypasses
+	namespaces map[string]*v1.Namespace
 }
 
 // fate is what pods have in common that one explanation serves.
@@ -61,6 +65,7 @@ func (q *inquiry) answer(ctx context.Context, s subject) (answer, error) {
 			a.Placed++
 		}
 	}
+	a.Bypassed = q.bypassed(s.pods)
 	a.Waiting, a.Pods = len(waiting), a.Placed+len(waiting)
 	if s.object != nil {
 		a.Note = missingPods(s.object, a.Pods)
@@ -241,14 +246,4 @@ func (q *inquiry) listed() int {
 		return listedWide
 	}
 	return listed
-}
-
-// namespace returns the pod's, which has no name if it cannot be read.
-func (q *inquiry) namespace(pod *v1.Pod) *v1.Namespace {
-	for _, obj := range q.objects {
-		if ns, ok := obj.(*v1.Namespace); ok && ns.Name == pod.Namespace {
-			return ns
-		}
-	}
-	return &v1.Namespace{}
 }

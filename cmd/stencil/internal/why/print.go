@@ -35,6 +35,10 @@ func (o *options) print(env *cli.Env, answers []answer) error {
 		if a.Note != "" {
 			page.Text(0, "%s", a.Note)
 		}
+		for _, outside := range slices.Sorted(maps.Keys(a.Bypassed)) {
+			page.Text(0, "Admission was bypassed for %s, as it is while the webhook is down. Each such pod is kube-scheduler's, and outside %s, until it is created again.",
+				term.List(a.Bypassed[outside], maxRefusals), outside)
+		}
 		left := a.Waiting
 		for _, e := range a.Explanations {
 			printExplanation(page, a.Namespace, e, o.format == cli.Wide)

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,9 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/policies"
 )
 
 // notRouted says why a pod names no Stencil.
@@ -24,7 +28,7 @@ func (q *inquiry) notRouted(pod *v1.Pod) cause {
 	case pod.Namespace == metav1.NamespaceSystem || pod.Namespace == v1alpha1.SystemNamespace:
 		return because("because "+pod.Namespace+" is never routed", "")
 	case podowner.Of(pod).Kind == "DaemonSet":
-		return because("because a DaemonSet's pods are never routed", "")
+		return because("because a DaemonSet's pods are routed only if they ask for a GPU", "")
 	case ns.Name == "":
 		return because("so its namespace or the policies were not enabled when it was created", recreate)
 	case ns.Labels[v1alpha1.SchedulingLabel] != v1alpha1.SchedulingEnabled:
@@ -36,6 +40,38 @@ func (q *inquiry) notRouted(pod *v1.Pod) cause {
 	default:
 		return because("so it was created before routing began, or while the webhook was down", recreate)
 	}
+}
+
+// namespace returns the pod's, which has no name if it cannot be read.
+func (q *inquiry) namespace(pod *v1.Pod) *v1.Namespace {
+	if q.namespaces == nil {
+		q.namespaces = map[string]*v1.Namespace{}
+		for _, ns := range snapshot.All[*v1.Namespace](q.objects) {
+			q.namespaces[ns.Name] = ns
+		}
+	}
+	return cmp.Or(q.namespaces[pod.Namespace], &v1.Namespace{})
+}
+
+// bypassed names those of the pods that no gang or cap holds, for want of being routed.
+func (q *inquiry) bypassed(pods []*v1.Pod) map[string][]string {
+	if q.bypasses == nil {
+		var facts policies.Facts
+		q.bypasses = &gang.Bypasses{Queue: facts.Queue}
+		for _, obj := range q.objects {
+			facts.Learn(obj)
+			if snapshot.TemplateOf(obj) != nil {
+				q.bypasses.AddOwner(obj)
+			}
+		}
+	}
+	names := map[string][]string{}
+	for _, pod := range pods {
+		if bypass, found := q.bypasses.Of(pod, q.namespace(pod)); found {
+			names[bypass.String()] = append(names[bypass.String()], pod.Name)
+		}
+	}
+	return names
 }
 
 func gatesOf(pod *v1.Pod) (cause, bool) {

@@ -56,7 +56,7 @@ func (o *options) run(ctx context.Context, env *cli.Env, named string) error {
 	if err != nil {
 		return err
 	}
-	subjects := o.subjects(snapshot.All[*v1.Pod](q.objects), namespace, target)
+	subjects := o.subjects(q, snapshot.All[*v1.Pod](q.objects), namespace, target)
 	if len(subjects) > maxSubjects {
 		env.Warnf("explaining only the first %d of %s workloads", maxSubjects, term.Number(len(subjects)))
 		subjects = subjects[:maxSubjects]
@@ -105,7 +105,7 @@ func (o *options) open(ctx context.Context, env *cli.Env, reader snapshot.Reader
 	return q, nil
 }
 
-func (o *options) subjects(pods []*v1.Pod, namespace string, target client.Object) []subject {
+func (o *options) subjects(q *inquiry, pods []*v1.Pod, namespace string, target client.Object) []subject {
 	if target != nil {
 		return []subject{{podowner.Named(target), target, slices.DeleteFunc(pods, func(pod *v1.Pod) bool { return !belongs(pod, target) })}}
 	}
@@ -118,7 +118,7 @@ func (o *options) subjects(pods []*v1.Pod, namespace string, target client.Objec
 	}
 	var subjects []subject
 	for _, ref := range slices.SortedFunc(maps.Keys(byWorkload), podowner.Ref.Compare) {
-		if o.selector != "" || slices.ContainsFunc(byWorkload[ref], model.Waits) {
+		if o.selector != "" || slices.ContainsFunc(byWorkload[ref], model.Waits) || len(q.bypassed(byWorkload[ref])) > 0 {
 			subjects = append(subjects, subject{Ref: ref, pods: byWorkload[ref]})
 		}
 	}

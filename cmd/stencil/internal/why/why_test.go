@@ -38,7 +38,7 @@ func explain(t *testing.T, documents ...string) string {
 		q.objects = append(q.objects, obj.Object)
 	}
 	var o options
-	a, err := q.answer(t.Context(), o.subjects(snapshot.All[*v1.Pod](q.objects), "ns", target)[0])
+	a, err := q.answer(t.Context(), o.subjects(q, snapshot.All[*v1.Pod](q.objects), "ns", target)[0])
 	if err != nil {
 		t.Fatal(err)
 	}

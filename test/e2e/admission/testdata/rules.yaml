@@ -1,3 +1,5 @@
+scheduler:
+  aliases: [alias]
 admission:
   mutations:
   - name: team

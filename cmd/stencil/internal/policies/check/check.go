@@ -5,33 +5,39 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/manifest"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
+	"github.com/stencil-scheduler/stencil/internal/apiserver"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/policies"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
 
-var (
-	core  = corev1.SchemeGroupVersion.WithKind
-	apps  = appsv1.SchemeGroupVersion.WithKind
-	batch = batchv1.SchemeGroupVersion.WithKind
-)
+// Verdicts are the words for what an action does to a request.
+var Verdicts = map[configv1alpha1.GuardAction]string{
+	configv1alpha1.ActionDeny: "refused", configv1alpha1.ActionWarn: "warning", configv1alpha1.ActionAudit: "audited",
+}
 
-// Kinds are those to read: what rules can judge, and namespaces.
-var Kinds = []schema.GroupVersionKind{
-	core("Namespace"), core("Node"), core("Pod"), core("ReplicationController"),
-	apps("Deployment"), apps("ReplicaSet"), apps("StatefulSet"), apps("DaemonSet"),
-	batch("Job"), batch("CronJob"),
+// Kinds are those to decode as the manifests are read. Any other is decoded once a rule is known to judge it.
+func Kinds() []schema.GroupVersionKind {
+	all := []schema.GroupVersionKind{snapshot.Namespaces.GroupVersionKind, snapshot.Nodes.GroupVersionKind}
+	for _, kind := range snapshot.ForPlugins {
+		all = append(all, kind.GroupVersionKind)
+	}
+	for _, kind := range kinds.Workloads() {
+		all = append(all, kind.GroupVersionKind())
+	}
+	return all
 }
 
 // Report is the outcome for a set of manifests.
@@ -51,6 +57,8 @@ type Verdict struct {
 	Exempt bool `json:"exempt,omitempty"`
 	// Refused says that the object, or what its controller creates, is refused.
 	Refused bool `json:"refused"`
+	// Endless says that its controller would not recognise its own pods.
+	Endless bool `json:"endless,omitempty"`
 	Outcome
 	// Created has the outcome for what the controllers would create, down to a pod.
 	Created []Created `json:"created,omitempty"`
@@ -64,9 +72,10 @@ type Created struct {
 
 // Outcome is what admission does to one request.
 type Outcome struct {
-	Patch         []Operation        `json:"patch,omitempty"`
-	MutationError string             `json:"mutationError,omitempty"`
-	Findings      []policies.Finding `json:"findings,omitempty"`
+	Patch         []Operation           `json:"patch,omitempty"`
+	MutationError string                `json:"mutationError,omitempty"`
+	Findings      []policies.Finding    `json:"findings,omitempty"`
+	Exceptions    []*policies.Exception `json:"exceptions,omitempty"`
 }
 
 // Operation is one step of a JSON patch.
@@ -77,75 +86,116 @@ type Operation struct {
 	Value json.RawMessage `json:"value,omitempty"`
 }
 
+// cluster is what the manifests tell of the cluster that they are for.
+type cluster struct {
+	defaultNamespace string
+	namespaces       map[string]*corev1.Namespace
+	plugins          apiserver.Plugins
+	facts            policies.Facts
+}
+
 // Run judges each object as if it were being created. A namespace that is not
 // among the manifests is taken to be enabled.
-func Run(ctx context.Context, reviewer *policies.Reviewer, set *manifest.Set, defaultNamespace string) (*Report, error) {
-	given := map[string]*corev1.Namespace{}
+func Run(ctx context.Context, catalogue *policies.Catalogue, set *manifest.Set, defaultNamespace string, now time.Time) (*Report, error) {
+	c := cluster{defaultNamespace: defaultNamespace, namespaces: map[string]*corev1.Namespace{}}
 	for _, object := range set.Objects {
-		if namespace, ok := object.Object.(*corev1.Namespace); ok {
-			given[namespace.Name] = namespace
+		if err := c.learn(object); err != nil {
+			return nil, fmt.Errorf("%s: %w", object.Source, err)
 		}
+	}
+	reviewer, err := catalogue.Reviewer(c.facts)
+	if err != nil {
+		return nil, err
 	}
 	report := &Report{Objects: []Verdict{}, Skipped: maps.Clone(set.Skipped)}
 	for _, object := range set.Objects {
-		var namespace *corev1.Namespace
-		switch object.Object.(type) {
-		case *corev1.Namespace:
+		given := object.GetObjectKind().GroupVersionKind()
+		kind, judged := reviewer.Kind(given.GroupKind())
+		if !judged {
+			report.Skipped[given.Kind]++
 			continue
-		case *corev1.Node:
-		default:
-			object.SetNamespace(cmp.Or(object.GetNamespace(), defaultNamespace))
-			namespace = cmp.Or(given[object.GetNamespace()], enabled(object.GetNamespace()))
 		}
-		verdict, err := judge(ctx, reviewer, object, namespace)
+		request, err := c.request(object, kind, now)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, fmt.Errorf("%s: %w", object.Source, err)
 		}
-		report.Objects = append(report.Objects, verdict)
+		// Namespaces are mostly given for their labels, so one is shown only if a rule has something to say of it.
+		if v := judge(ctx, reviewer, request); given != snapshot.Namespaces.GroupVersionKind || len(v.Findings) > 0 {
+			v.Source = object.Source
+			report.Objects = append(report.Objects, v)
+		}
 	}
 	return report, nil
 }
 
-func enabled(name string) *corev1.Namespace {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-		Name: name, Labels: map[string]string{v1alpha1.SchedulingLabel: v1alpha1.SchedulingEnabled},
-	}}
-	manifest.Default(namespace)
-	return namespace
+func (c *cluster) learn(object manifest.Object) error {
+	switch o := object.Object.(type) {
+	case *corev1.Namespace:
+		c.namespaces[o.Name] = o
+	case *corev1.LimitRange:
+		o.Namespace = cmp.Or(o.Namespace, c.defaultNamespace)
+	}
+	c.plugins.Learn(object.Object)
+	c.facts.Learn(object.Object)
+	kind, isQueue := snapshot.Among(snapshot.Queues, object.Object)
+	if !isQueue {
+		return nil
+	}
+	queue, err := manifest.New(kind.GroupVersionKind)
+	if err == nil {
+		err = gang.Decode(object.JSON, queue)
+		c.facts.Learn(queue)
+	}
+	return err
 }
 
-func judge(ctx context.Context, reviewer *policies.Reviewer, object manifest.Object, namespace *corev1.Namespace) (Verdict, error) {
+func (c *cluster) request(object manifest.Object, kind kinds.Kind, now time.Time) (request policies.Request, err error) {
+	request = policies.Request{Object: object.Object, Plugins: &c.plugins, Time: now}
+	if version := object.GetObjectKind().GroupVersionKind().Version; version != kind.Version {
+		return request, fmt.Errorf("the rules see a %s at %s, and only a cluster can convert one of %s", kind.Kind, kind.Version, version)
+	}
+	if object.JSON != nil {
+		if request.Object, err = kind.Decode(object.JSON); err != nil {
+			return request, err
+		}
+	}
+	if request.Object.GetName()+request.Object.GetGenerateName() == "" {
+		return request, errors.New("metadata.name is missing")
+	}
+	if name := cmp.Or(request.Object.GetNamespace(), c.defaultNamespace); !kind.ClusterScoped {
+		request.Namespace = cmp.Or(c.namespaces[name], policies.EnabledNamespace(name, nil))
+	}
+	return request, nil
+}
+
+func judge(ctx context.Context, reviewer *policies.Reviewer, request policies.Request) Verdict {
+	result := reviewer.Review(ctx, request)
 	v := Verdict{
-		Source:    object.Source,
-		Kind:      kindOf(object.Object),
-		Namespace: object.GetNamespace(),
-		Name:      cmp.Or(object.GetName(), object.GetGenerateName()),
-		Exempt:    namespace != nil && !reviewer.Applies(namespace),
+		Kind:      KindOf(result.Object),
+		Namespace: result.Object.GetNamespace(),
+		Name:      cmp.Or(request.Object.GetName(), request.Object.GetGenerateName()),
+		Exempt:    request.Namespace != nil && !v1alpha1.Routes(request.Namespace),
+		Refused:   result.Refused(),
+		Outcome:   outcomeOf(result),
 	}
-	var err error
-	v.Outcome, v.Refused, err = review(ctx, reviewer, object.Object, namespace)
-	for next := child(object.Object); next != nil && !v.Refused && !v.Exempt && err == nil; next = child(next) {
-		created := Created{Kind: kindOf(next)}
-		created.Outcome, v.Refused, err = review(ctx, reviewer, next, namespace)
-		v.Created = append(v.Created, created)
+	if v.Refused || v.Exempt {
+		return v
 	}
-	return v, err
+	for child := range Descendants(ctx, reviewer, request, result) {
+		v.Created = append(v.Created, Created{KindOf(child.Object), outcomeOf(child.Result)})
+		if v.Refused = child.Refused(); v.Refused {
+			break
+		}
+		v.Endless = child.Disowned
+	}
+	return v
 }
 
-func review(ctx context.Context, reviewer *policies.Reviewer, object runtime.Object, namespace *corev1.Namespace) (outcome Outcome, refused bool, err error) {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-	if err != nil {
-		return outcome, false, err
-	}
-	result := reviewer.Review(ctx, policies.Request{Object: &unstructured.Unstructured{Object: content}, Namespace: namespace})
-	outcome.Findings = result.Findings
+func outcomeOf(result policies.Result) Outcome {
+	outcome := Outcome{Findings: result.Findings, Exceptions: result.Exceptions}
 	if result.MutationError != nil {
 		outcome.MutationError = result.MutationError.Error()
 	}
-	if result.Patch != nil {
-		err = json.Unmarshal(result.Patch, &outcome.Patch)
-	}
-	return outcome, result.Refused(), err
+	_ = json.Unmarshal(result.Patch, &outcome.Patch) // It is empty, or has just been applied.
+	return outcome
 }
-
-func kindOf(object runtime.Object) string { return object.GetObjectKind().GroupVersionKind().Kind }

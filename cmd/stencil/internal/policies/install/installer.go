@@ -164,15 +164,15 @@ func (in *Installer) EnsureNamespace(ctx context.Context) error {
 	return err
 }
 
-// ExternalURL returns where the webhook's Service points if that is outside the
-// cluster, as an ExternalName Service does. Otherwise it is empty.
-func (in *Installer) ExternalURL(ctx context.Context) (string, error) {
+// WebhookService reports whether the webhook has a Service, and returns where that
+// points if it is outside the cluster, as an ExternalName Service does.
+func (in *Installer) WebhookService(ctx context.Context) (externalURL string, exists bool, err error) {
 	service, err := in.client.CoreV1().Services(v1alpha1.SystemNamespace).Get(ctx, v1alpha1.WebhookName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return "", nil // It may be installed next.
+		return "", false, nil
 	case err != nil || service.Spec.Type != corev1.ServiceTypeExternalName || len(service.Spec.Ports) == 0:
-		return "", err
+		return "", true, err
 	}
-	return "https://" + net.JoinHostPort(service.Spec.ExternalName, strconv.Itoa(int(service.Spec.Ports[0].Port))), nil
+	return "https://" + net.JoinHostPort(service.Spec.ExternalName, strconv.Itoa(int(service.Spec.Ports[0].Port))), true, nil
 }

@@ -83,6 +83,21 @@ func Plan(installed, wanted []Object) (apply, remove []Step) {
 	return apply, append(remove, probes...)
 }
 
+// KeepFromHelm has Helm leave in place the objects that it installed, when its
+// chart stops rendering them. The chart also takes this as the sign that they are no longer its own.
+func KeepFromHelm(steps []Step) {
+	const release, policy = "meta.helm.sh/release-name", "helm.sh/resource-policy"
+	for i, step := range steps {
+		if step.Live != nil && step.Live.GetAnnotations()[release] != "" && step.Live.GetAnnotations()[policy] == "" {
+			steps[i].Action = Update
+			step.Wanted.SetAnnotations(labels.Merge(step.Wanted.GetAnnotations(), labels.Set{policy: "keep"}))
+		}
+	}
+}
+
+// Changes reports whether the step does anything.
+func (s Step) Changes() bool { return s.Action != Keep }
+
 // ownAnnotations are removed from an object that no longer wants them.
 var ownAnnotations = []string{v1alpha1.CertificateLifetimeAnnotation, "cert-manager.io/inject-ca-from"}
 

@@ -7,6 +7,7 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/policies"
 )
 
 func TestAMutationThatWouldStopTheStampingIsRefusedByName(t *testing.T) {
@@ -17,7 +18,7 @@ func TestAMutationThatWouldStopTheStampingIsRefusedByName(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg := configv1alpha1.Admission{Mutations: []configv1alpha1.Mutation{{Name: "own", Labels: map[string]string{test.label: test.expression}}}}
-			if got := fmt.Sprint(RehearseProbe(t.Context(), cfg)); !strings.Contains(got, test.want) {
+			if got := fmt.Sprint(RehearseProbe(t.Context(), policies.Config{Admission: cfg})); !strings.Contains(got, test.want) {
 				t.Errorf("got %s, want %s", got, test.want)
 			}
 		})

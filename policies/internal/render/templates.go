@@ -1,0 +1,130 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/policies/internal/expr"
+	"github.com/stencil-scheduler/stencil/policies/kinds"
+)
+
+// PodTemplateVariable is predefined in validations.
+const PodTemplateVariable = "podTemplate"
+
+// Generated names have an underscore, which no rule's own variable has.
+const (
+	allTemplatesVariable = "pod_templates"
+	eachTemplate         = "template_"
+)
+
+// MaxExpression is the longest that the API server's CEL parses, in characters.
+const MaxExpression = 100_000
+
+// withTemplates returns the rule as it will run, and the variable that gives it its pod templates, if it reads any.
+func (g Guard) withTemplates() (configv1alpha1.Validation, []configv1alpha1.Variable) {
+	switch {
+	case !Reads(g.Validation, "variables."+PodTemplateVariable):
+		return g.Validation, nil
+	case slices.ContainsFunc(g.Judges, func(k kinds.Kind) bool { return !k.IsWorkload() }):
+		return forEachTemplate(g.Validation), []configv1alpha1.Variable{{Name: allTemplatesVariable, Expression: allTemplates(g.Judges)}}
+	}
+	return g.Validation, []configv1alpha1.Variable{{Name: PodTemplateVariable, Expression: byKind(g.Judges, func(k kinds.Kind) string {
+		return strings.TrimSuffix("dyn(object)."+string(k.PodTemplates[0]), ".")
+	})}}
+}
+
+// forEachTemplate has each check that reads the pod template hold for all of them.
+// Variables that depend on the template are written out where they are read, so
+// that one is still evaluated only if it is needed.
+func forEachTemplate(rule configv1alpha1.Validation) configv1alpha1.Validation {
+	const templates = "variables." + allTemplatesVariable
+	written := map[string]string{"variables." + PodTemplateVariable: eachTemplate}
+	var independent []configv1alpha1.Variable
+	for _, v := range rule.Variables {
+		if source := expr.Replace(v.Expression, written); expr.Reads(source, eachTemplate) {
+			// Variables that double each other's length would fill the memory. One cut here is refused for its length.
+			written["variables."+v.Name] = "(" + source[:min(len(source), 4*MaxExpression)] + ")"
+		} else {
+			independent = append(independent, v)
+		}
+	}
+	rule.Variables = independent
+	rule = rewritten(rule, func(source string) string { return expr.Replace(source, written) })
+
+	judged := templates
+	if expr.Reads(rule.When, eachTemplate) {
+		judged = fmt.Sprintf("%s.filter(%s, %s)", templates, eachTemplate, rule.When)
+		rule.When = "size(" + judged + ") > 0"
+	}
+	for i, c := range rule.Checks {
+		if expr.Reads(c.Expression, eachTemplate) || expr.Reads(c.MessageExpression, eachTemplate) {
+			rule.Checks[i].Expression = fmt.Sprintf("%s.all(%s, %s)", judged, eachTemplate, c.Expression)
+		}
+		if expr.Reads(c.MessageExpression, eachTemplate) {
+			// A map's templates come in no fixed order, and an update is judged by whether its message is the same.
+			rule.Checks[i].MessageExpression = fmt.Sprintf("%s.map(%s, !(%s), string(%s)).min()", judged, eachTemplate, c.Expression, c.MessageExpression)
+		}
+	}
+	return rule
+}
+
+// allTemplates gives the list of pod templates in an object of any of the kinds.
+func allTemplates(of []kinds.Kind) string {
+	return byKind(of, func(k kinds.Kind) string {
+		if len(k.PodTemplates) == 0 {
+			return "dyn([])"
+		}
+		lists := make([]string, len(k.PodTemplates))
+		for i, path := range k.PodTemplates {
+			lists[i] = templatesAt("dyn(object)", path.Legs())
+		}
+		return "dyn(" + strings.Join(lists, " + ") + ")"
+	})
+}
+
+// templatesAt gives the list of what is found along a path, any part of which may be missing.
+func templatesAt(from string, legs [][]string) string {
+	found := "optional.of(" + from + ")"
+	if len(legs[0]) > 0 {
+		found = from + selection(legs[0])
+	}
+	if len(legs) == 1 {
+		return "[" + found + "].map(o_, o_.hasValue(), o_.value())" // CEL's checker panics at the shorter [?x], if x is dyn.
+	}
+	key, item := fmt.Sprintf("key%d_", len(legs)), fmt.Sprintf("item%d_", len(legs))
+	// The CEL of Kubernetes 1.34 cannot flatten a list of lists, but it can merge maps.
+	return fmt.Sprintf("dyn(%s.orValue([])).transformMapEntry(%s, %s, %s.transformMapEntry(i_, t_, {string(%[2]s) + '/' + string(i_): t_})).transformList(k_, t_, t_)",
+		found, key, item, templatesAt("dyn("+item+")", legs[1:]))
+}
+
+// selection selects fields that may be missing. An index takes any name, also one that CEL reserves.
+func selection(fields []string) (source string) {
+	for _, field := range fields {
+		source += "[?" + expr.Quote(field) + "]"
+	}
+	return source
+}
+
+// byKind chooses among expressions by the request's kind. Pods are by far the
+// most frequent, so they are tried first.
+func byKind(of []kinds.Kind, sourceFor func(kinds.Kind) string) string {
+	of = slices.Clone(of)
+	if i := slices.IndexFunc(of, kinds.Kind.IsPod); i > 0 {
+		of[0], of[i] = of[i], of[0]
+	}
+	last := sourceFor(of[len(of)-1])
+	source := last
+	for _, k := range slices.Backward(of) {
+		if sourceFor(k) == last {
+			continue
+		}
+		is := "request.kind.kind == " + expr.Quote(k.Kind)
+		if slices.ContainsFunc(of, func(other kinds.Kind) bool { return other.Kind == k.Kind && other.Group != k.Group }) {
+			is += " && request.kind.group == " + expr.Quote(k.Group)
+		}
+		source = fmt.Sprintf("%s ? %s : %s", is, sourceFor(k), source)
+	}
+	return source
+}
