@@ -70,23 +70,25 @@ func assemble(cfg Config, shipped []configv1alpha1.RuleFile) *Catalogue {
 		case isLive:
 			c.live = append(c.live, c.softened(*rule.Validation))
 		case i >= 0 || !inPack:
-			c.add(rule)
+			c.add(rule, inPack)
 		}
 	}
 	for _, rule := range cfg.Rules() {
-		c.add(rule)
+		c.add(rule, false)
 	}
 	c.program = render.Join(c.mutations, cfg.Aliases)
 	c.program.Custom = len(cfg.Mutations) > 0
 	return c
 }
 
-func (c *Catalogue) add(rule configv1alpha1.RuleFile) {
+func (c *Catalogue) add(rule configv1alpha1.RuleFile, inPack bool) {
 	switch {
 	case rule.Mutation != nil:
 		c.mutations = append(c.mutations, *rule.Mutation)
 	case rule.Validation != nil:
-		c.guards = append(c.guards, render.NewGuard(c.softened(*rule.Validation), c.cfg.Kinds, c.cfg.Aliases))
+		guard := render.NewGuard(c.softened(*rule.Validation), c.cfg.Kinds, c.cfg.Aliases)
+		guard.Joined = inPack
+		c.guards = append(c.guards, guard)
 	}
 }
 
@@ -148,9 +150,7 @@ func (c *Catalogue) Objects(mode configv1alpha1.AdmissionMode) ([]*unstructured.
 	default:
 		return nil, fmt.Errorf("mode %q is neither policy nor webhook", mode)
 	}
-	for _, guard := range c.guards {
-		objects = append(objects, guard.Policy(), guard.Binding())
-	}
+	objects = append(objects, render.Enforce(c.guards)...)
 	for _, rule := range c.live {
 		binding, err := liveBinding(rule, c.cfg.Aliases)
 		if err != nil {

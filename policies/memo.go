@@ -69,6 +69,9 @@ func selectionOf(fields []expr.Field) selection {
 	for _, f := range fields {
 		section := pod[f.Section]
 		switch members, seen := section[f.Name]; {
+		case f.Presence && !seen:
+			section[f.Name] = selection{}
+		case f.Presence:
 		case f.Member == "":
 			section[f.Name] = nil
 		case !seen:

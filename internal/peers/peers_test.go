@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/utils/clock"
@@ -122,4 +124,25 @@ func TestAJobHasOneHolderUntilItHandsOverOrDies(t *testing.T) {
 		killB()
 		must(jobOfA.Inherit(aMinute()))
 	})
+}
+
+func TestAnAliasCountsAsAnInstanceWhileItsLeaseHasIt(t *testing.T) {
+	p, err := New(newServer(), nil, clock.RealClock{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	changes := 0
+	p.Watch(func() { changes++ })
+	for version, step := range []struct {
+		aliases string
+		changes int
+	}{{"volcano,hami-scheduler", 1}, {"volcano,hami-scheduler", 1}, {"hami-scheduler", 2}} {
+		p.see("batch", &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{
+			Name: "batch", ResourceVersion: strconv.Itoa(version + 1),
+			Labels: map[string]string{v1alpha1.SchedulerLabel: "batch"}, Annotations: map[string]string{v1alpha1.AliasesAnnotation: step.aliases},
+		}})
+		if want := sets.New(strings.Split("batch,"+step.aliases, ",")...); !p.Instances().Equal(want) || changes != step.changes {
+			t.Errorf("with %s: got %v after %d changes", step.aliases, p.Instances(), changes)
+		}
+	}
 }

@@ -35,31 +35,24 @@ spec:
   - jsonPatch:
       expression: |-
         !(object.spec.schedulerName in ['default-scheduler', 'stencil'] || object.spec.schedulerName == namespaceObject.metadata.labels[?'stencil.sh/scheduler'].orValue('')) ? [] :
-        (!has(object.metadata.labels) && (('stencil.sh/queue' in namespaceObject.metadata.labels && !object.metadata.?labels[?'stencil.sh/queue'].hasValue()) && variables.default_queueLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') || variables.stampLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) ? [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}] : []) +
-        (('stencil.sh/queue' in namespaceObject.metadata.labels && !object.metadata.?labels[?'stencil.sh/queue'].hasValue()) ? (variables.default_queueLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') ? [JSONPatch{op: 'add', path: '/metadata/labels/stencil.sh~1queue', value: variables.default_queueLabel0}] : object.metadata.?labels[?'stencil.sh/queue'].hasValue() ? [JSONPatch{op: 'remove', path: '/metadata/labels/stencil.sh~1queue'}] : []) : []) +
-        (variables.gpu_countVar_init.transformList(i, l, ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l), JSONPatch{op: 'add', path: '/spec/initContainers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'}) + variables.gpu_countVar_app.transformList(i, l, ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l), JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'})) +
-        ((object.spec.schedulerName == 'default-scheduler') ? ([JSONPatch{op: 'replace', path: '/spec/schedulerName', value: variables.routeVar_instance == '' ? 'stencil' : variables.routeVar_instance}]) : []) +
-        (variables.stampLabel0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') ? [JSONPatch{op: 'add', path: '/metadata/labels/stencil.sh~1template-uid', value: variables.stampLabel0}] : object.metadata.?labels[?'stencil.sh/template-uid'].hasValue() ? [JSONPatch{op: 'remove', path: '/metadata/labels/stencil.sh~1template-uid'}] : [])
+        (!has(object.metadata.labels) && (('stencil.sh/queue' in namespaceObject.metadata.labels && !object.metadata.?labels[?'stencil.sh/queue'].hasValue()) && variables.default_queueVar_0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') || variables.stampVar_0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')) ? [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}] : []) +
+        (('stencil.sh/queue' in namespaceObject.metadata.labels && !object.metadata.?labels[?'stencil.sh/queue'].hasValue()) ? (variables.default_queueVar_0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') ? [JSONPatch{op: 'add', path: '/metadata/labels/stencil.sh~1queue', value: variables.default_queueVar_0}] : object.metadata.?labels[?'stencil.sh/queue'].hasValue() ? [JSONPatch{op: 'remove', path: '/metadata/labels/stencil.sh~1queue'}] : []) : []) +
+        ((object.spec.containers.exists(c, has(c.resources.limits) && ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits || 'nvidia.com/gpucores' in c.resources.limits)) || has(object.spec.initContainers)) ? (object.spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({})).transformList(i, l, ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l), JSONPatch{op: 'add', path: '/spec/initContainers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'}) + object.spec.containers.map(c, c.?resources.?limits.orValue({})).transformList(i, l, ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l), JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'})) : []) +
+        ((object.spec.schedulerName == 'default-scheduler') ? ([JSONPatch{op: 'replace', path: '/spec/schedulerName', value: 'stencil.sh/scheduler' in namespaceObject.metadata.labels && namespaceObject.metadata.labels['stencil.sh/scheduler'] != '' ? namespaceObject.metadata.labels['stencil.sh/scheduler'] : 'stencil'}]) : []) +
+        (variables.stampVar_0.matches('^[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') ? [JSONPatch{op: 'add', path: '/metadata/labels/stencil.sh~1template-uid', value: variables.stampVar_0}] : object.metadata.?labels[?'stencil.sh/template-uid'].hasValue() ? [JSONPatch{op: 'remove', path: '/metadata/labels/stencil.sh~1template-uid'}] : [])
     patchType: JSONPatch
   reinvocationPolicy: Never
   variables:
   - expression: namespaceObject.metadata.labels['stencil.sh/queue']
-    name: default_queueLabel0
-  - expression: object.spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({}))
-    name: gpu_countVar_init
-  - expression: object.spec.?containers.orValue([]).map(c, c.?resources.?limits.orValue({}))
-    name: gpu_countVar_app
-  - expression: namespaceObject.metadata.labels[?'stencil.sh/scheduler'].orValue('')
-    name: routeVar_instance
-  - expression: object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
+    name: default_queueVar_0
+  - expression: object.metadata.?ownerReferences.orValue([]).map(o, o.?controller.orValue(false),
+      o.uid)
     name: stampVar_owners
-  - expression: object.metadata.?labels[?'controller-revision-hash'].orValue('')
-    name: stampVar_revision
-  - expression: 'size(variables.stampVar_owners) == 0 ? '''' : variables.stampVar_revision
-      == '''' ? variables.stampVar_owners[0].uid : variables.stampVar_owners[0].uid
-      + ''-'' + variables.stampVar_revision.substring(variables.stampVar_revision.lastIndexOf(''-'')
+  - expression: 'size(variables.stampVar_owners) == 0 ? '''' : object.metadata.?labels[?''controller-revision-hash''].orValue('''')
+      == '''' ? variables.stampVar_owners[0] : variables.stampVar_owners[0] + ''-''
+      + object.metadata.labels[''controller-revision-hash''].substring(object.metadata.labels[''controller-revision-hash''].lastIndexOf(''-'')
       + 1)'
-    name: stampLabel0
+    name: stampVar_0
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingAdmissionPolicyBinding
@@ -96,7 +89,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/policy: r480007b48b
+        probe.stencil.sh/policy: rd3459d2e94
   policyName: stencil-pods
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -395,7 +388,7 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - expression: |-
-      ([request.kind.kind == 'Pod' ? dyn(object) : request.kind.kind == 'Deployment' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template].all(podTemplate_, podTemplate_.spec.containers.exists(c, c.?resources.?limits[?'nvidia.com/gpumem'].hasValue() || c.?resources.?limits[?'nvidia.com/gpumem-percentage'].hasValue()) || has(podTemplate_.spec.initContainers) && podTemplate_.spec.initContainers.exists(c, c.?resources.?limits[?'nvidia.com/gpumem'].hasValue() || c.?resources.?limits[?'nvidia.com/gpumem-percentage'].hasValue()))) &&
+      ([request.kind.kind == 'Pod' ? dyn(object) : request.kind.kind == 'Deployment' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template].all(podTemplate_, podTemplate_.spec.containers.exists(c, has(c.resources.limits) && ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits || 'nvidia.com/gpucores' in c.resources.limits)) || has(podTemplate_.spec.initContainers) && podTemplate_.spec.initContainers.exists(c, has(c.resources.limits) && ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits || 'nvidia.com/gpucores' in c.resources.limits)))) &&
       !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
     name: when
   matchConstraints:
@@ -497,6 +490,16 @@ spec:
     messageExpression: string('nvidia.com/gpumem is ' + variables.memory[0] + ' but
       counts MiB and takes no unit; write ' + string(int((quantity(variables.memory[0]).asApproximateFloat()
       + 1048575.0) / 1048576.0)))
+  - expression: |-
+      (!variables.sliced || !(variables.podTemplate.spec.?initContainers.orValue([]) + variables.podTemplate.spec.containers) .exists(c, c.?securityContext.?privileged.orValue(false))) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(!variables.old_sliced || !(variables.old_podTemplate.spec.?initContainers.orValue([]) + variables.old_podTemplate.spec.containers) .exists(c, c.?securityContext.?privileged.orValue(false))))
+    message: a privileged container could use every card of a node that shares its
+      GPUs; remove privileged
+  - expression: |-
+      (!variables.sliced || !has(variables.podTemplate.spec.nodeName)) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(!variables.old_sliced || !has(variables.old_podTemplate.spec.nodeName)))
+    message: a pod that sets nodeName gets no slice of a GPU; use a nodeSelector for
+      kubernetes.io/hostname instead
   variables:
   - expression: 'request.kind.kind == ''Pod'' ? dyn(object) : request.kind.kind ==
       ''Deployment'' ? dyn(object).spec.template : request.kind.kind == ''ReplicaSet''
@@ -531,6 +534,12 @@ spec:
   - expression: variables.old_limits.map(l, 'nvidia.com/gpumem' in l, string(l['nvidia.com/gpumem']))
       .filter(m, !quantity(m).isLessThan(quantity('1Mi')))
     name: old_memory
+  - expression: variables.limits.exists(l, ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage',
+      'nvidia.com/gpucores'].exists(r, r in l && string(l[r]) != '0'))
+    name: sliced
+  - expression: variables.old_limits.exists(l, ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage',
+      'nvidia.com/gpucores'].exists(r, r in l && string(l[r]) != '0'))
+    name: old_sliced
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -611,161 +620,6 @@ spec:
         stencil.sh/scheduling: enabled
     objectSelector: {}
   policyName: stencil-guard-gpu-assignment
-  validationActions:
-  - Deny
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  labels:
-    stencil.sh/admission: "true"
-  name: stencil-guard-gpu-slices
-spec:
-  failurePolicy: Fail
-  matchConditions:
-  - expression: |-
-      ([request.kind.kind == 'Pod' ? dyn(object) : request.kind.kind == 'Deployment' ? dyn(object).spec.template : request.kind.kind == 'ReplicaSet' ? dyn(object).spec.template : request.kind.kind == 'StatefulSet' ? dyn(object).spec.template : request.kind.kind == 'DaemonSet' ? dyn(object).spec.template : request.kind.kind == 'ReplicationController' ? dyn(object).spec.template : request.kind.kind == 'Job' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template].all(podTemplate_, (has(podTemplate_.spec.nodeName) || has(podTemplate_.spec.initContainers) || podTemplate_.spec.containers.exists(c, has(c.securityContext) && has(c.securityContext.privileged))) && !(request.kind.kind == 'Pod' && request.operation == 'UPDATE') && [podTemplate_.spec.containers, podTemplate_.spec.?initContainers.orValue([])].exists(list, list.exists(c, c.?resources.?limits.orValue({}).exists(name, amount, name in ['nvidia.com/gpumem', 'nvidia.com/gpumem-percentage', 'nvidia.com/gpucores'] && string(amount) != '0'))))) &&
-      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
-    name: when
-  matchConstraints:
-    matchPolicy: Exact
-    namespaceSelector: {}
-    objectSelector: {}
-    resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - pods
-      scope: '*'
-    - apiGroups:
-      - apps
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - deployments
-      scope: '*'
-    - apiGroups:
-      - apps
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - replicasets
-      scope: '*'
-    - apiGroups:
-      - apps
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - statefulsets
-      scope: '*'
-    - apiGroups:
-      - apps
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - daemonsets
-      scope: '*'
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - replicationcontrollers
-      scope: '*'
-    - apiGroups:
-      - batch
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - jobs
-      scope: '*'
-    - apiGroups:
-      - batch
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - cronjobs
-      scope: '*'
-  validations:
-  - expression: |-
-      (size(variables.privileged) == 0) ||
-      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_privileged) == 0) && ('container ' + strings.quote(variables.old_privileged[0].name) + ' is privileged, so it could use every card of a node that shares its GPUs; remove privileged') == ('container ' + strings.quote(variables.privileged[0].name) + ' is privileged, so it could use every card of a node that shares its GPUs; remove privileged'))
-    messageExpression: string('container ' + strings.quote(variables.privileged[0].name)
-      + ' is privileged, so it could use every card of a node that shares its GPUs;
-      remove privileged')
-  - expression: |-
-      (!has(variables.podTemplate.spec.nodeName)) ||
-      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(!has(variables.old_podTemplate.spec.nodeName)))
-    message: a pod that sets nodeName gets no slice of a GPU; use a nodeSelector for
-      kubernetes.io/hostname instead
-  variables:
-  - expression: 'request.kind.kind == ''Pod'' ? dyn(object) : request.kind.kind ==
-      ''Deployment'' ? dyn(object).spec.template : request.kind.kind == ''ReplicaSet''
-      ? dyn(object).spec.template : request.kind.kind == ''StatefulSet'' ? dyn(object).spec.template
-      : request.kind.kind == ''DaemonSet'' ? dyn(object).spec.template : request.kind.kind
-      == ''ReplicationController'' ? dyn(object).spec.template : request.kind.kind
-      == ''Job'' ? dyn(object).spec.template : dyn(object).spec.jobTemplate.spec.template'
-    name: podTemplate
-  - expression: 'request.kind.kind == ''Pod'' ? dyn(oldObject) : request.kind.kind
-      == ''Deployment'' ? dyn(oldObject).spec.template : request.kind.kind == ''ReplicaSet''
-      ? dyn(oldObject).spec.template : request.kind.kind == ''StatefulSet'' ? dyn(oldObject).spec.template
-      : request.kind.kind == ''DaemonSet'' ? dyn(oldObject).spec.template : request.kind.kind
-      == ''ReplicationController'' ? dyn(oldObject).spec.template : request.kind.kind
-      == ''Job'' ? dyn(oldObject).spec.template : dyn(oldObject).spec.jobTemplate.spec.template'
-    name: old_podTemplate
-  - expression: (variables.podTemplate.spec.?initContainers.orValue([]) + variables.podTemplate.spec.containers)
-      .filter(c, c.?securityContext.?privileged.orValue(false))
-    name: privileged
-  - expression: (variables.old_podTemplate.spec.?initContainers.orValue([]) + variables.old_podTemplate.spec.containers)
-      .filter(c, c.?securityContext.?privileged.orValue(false))
-    name: old_privileged
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  labels:
-    stencil.sh/admission: "true"
-  name: stencil-guard-gpu-slices
-spec:
-  matchResources:
-    matchPolicy: Exact
-    namespaceSelector:
-      matchExpressions:
-      - key: kubernetes.io/metadata.name
-        operator: NotIn
-        values:
-        - kube-system
-        - stencil-system
-      matchLabels:
-        stencil.sh/scheduling: enabled
-    objectSelector: {}
-  policyName: stencil-guard-gpu-slices
   validationActions:
   - Deny
 ---
@@ -1504,7 +1358,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: r480007b48b
+        probe.stencil.sh/guards: rd3459d2e94
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -7,6 +7,8 @@ type Field struct {
 	Section, Name string
 	// Member, if set, is all that is read of each item of a list.
 	Member string
+	// Presence says that only "has" looks at the field.
+	Presence bool
 }
 
 // ObjectFields returns the only fields of the object that the sources read. It
@@ -29,7 +31,8 @@ func ObjectFields(sources ...string) (fields []Field, ok bool) {
 			if name == "" || section != "metadata" && section != "spec" {
 				return nil, false
 			}
-			if field := (Field{section, name, mappedMember(rest)}); !slices.Contains(fields, field) {
+			presence := i > 1 && tokens[i-2].text == "has" && tokens[i-1].text == "(" && len(rest) > 0 && rest[0].text == ")"
+			if field := (Field{section, name, onlyMember(rest), presence}); !slices.Contains(fields, field) {
 				fields = append(fields, field)
 			}
 		}
@@ -37,30 +40,39 @@ func ObjectFields(sources ...string) (fields []Field, ok bool) {
 	return fields, true
 }
 
-// mappedMember reads ".map(x, x.member ...)", perhaps after ".orValue([])". It
-// is empty if the tokens start otherwise, or if x has any further use.
-func mappedMember(tokens []token) string {
+// onlyMember reads ".map(x, ...)" or ".exists(x, ...)", perhaps after ".orValue([])".
+// It returns the member of x that is read, if nothing else of x is.
+func onlyMember(tokens []token) (only string) {
 	tokens, _ = cutPrefix(tokens, ".", "orValue", "(", "[", "]", ")")
-	tokens, ok := cutPrefix(tokens, ".", "map", "(")
-	if !ok || len(tokens) == 0 {
+	macro, ok := cutPrefix(tokens, ".", "map", "(")
+	if !ok {
+		macro, ok = cutPrefix(tokens, ".", "exists", "(")
+	}
+	if !ok || len(macro) < 2 {
 		return ""
 	}
-	item := tokens[0].text
-	if tokens, ok = cutPrefix(tokens, item, ",", item); !ok {
-		return ""
-	}
-	member, rest := selection(tokens)
-	depth := 1
-	for _, t := range rest {
-		switch t.text {
+	item, depth, commas := macro[0].text, 1, 0
+	for i := 1; i < len(macro); i++ {
+		switch macro[i].text {
 		case item:
-			return ""
-		case "(":
-			depth++
-		case ")":
-			if depth--; depth == 0 {
-				return member
+			member, _ := selection(macro[i+1:])
+			if member == "" || only != "" && member != only {
+				return ""
 			}
+			only = member
+		case "(", "[", "{":
+			depth++
+		case ")", "]", "}":
+			depth--
+		case ",":
+			if depth == 1 {
+				commas++
+			}
+		}
+		if depth == 0 && commas == 1 { // With more, a second variable may stand for the item.
+			return only
+		} else if depth == 0 {
+			break
 		}
 	}
 	return ""

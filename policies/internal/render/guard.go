@@ -24,6 +24,8 @@ type Guard struct {
 	configv1alpha1.Validation
 	// Judges are its kinds.
 	Judges []kinds.Kind
+	// Joined lets it share a policy for new pods: see Enforce.
+	Joined bool
 }
 
 // NewGuard prepares a validation.

@@ -65,16 +65,14 @@ type joiner struct {
 }
 
 func (j *joiner) add(rule configv1alpha1.Mutation, settings map[string]string) {
-	// Rules share one policy, so each one's variables get its name as a prefix.
-	// A rule's name has no capitals, so the word after it keeps rules apart.
-	prefix := strings.ReplaceAll(rule.Name, "-", "_")
+	prefix := variablePrefix(rule.Name)
 	own := func(source string) string {
 		return expr.Rewrite(source, func(name string) string {
-			return cmp.Or(settings[name], strings.Replace(name, "variables.", "variables."+prefix+"Var_", 1))
+			return cmp.Or(settings[name], strings.Replace(name, "variables.", "variables."+prefix, 1))
 		})
 	}
 	for _, v := range rule.Variables {
-		j.declare(prefix+"Var_"+v.Name, own(v.Expression))
+		j.declare(prefix+v.Name, own(v.Expression))
 	}
 
 	when := own(rule.When)
@@ -83,7 +81,7 @@ func (j *joiner) add(rule configv1alpha1.Mutation, settings map[string]string) {
 	}
 	var parts []string
 	for i, key := range slices.Sorted(maps.Keys(rule.Labels)) {
-		value := j.declare(fmt.Sprintf("%sLabel%d", prefix, i), own(rule.Labels[key]))
+		value := j.declare(fmt.Sprintf("%s%d", prefix, i), own(rule.Labels[key]))
 		valid := fmt.Sprintf("%s.matches(%s)", value, labelValue)
 		j.setsLabel = append(j.setsLabel, both(when, valid))
 		parts = append(parts, fmt.Sprintf("(%s ? %s : object.metadata.?labels[?%s].hasValue() ? [JSONPatch{op: 'remove', path: %s}] : [])",
@@ -103,6 +101,9 @@ func (j *joiner) add(rule configv1alpha1.Mutation, settings map[string]string) {
 	}
 	j.parts = append(j.parts, part)
 }
+
+// variablePrefix keeps apart the variables of rules that share a policy. A rule's name has no capitals.
+func variablePrefix(rule string) string { return strings.ReplaceAll(rule, "-", "_") + "Var_" }
 
 // declare adds a variable and returns the expression that reads it.
 func (j *joiner) declare(name, source string) string {

@@ -3,18 +3,17 @@ mutation:
   description: >-
     Gives a container that asks for GPU memory or cores, and names no `nvidia.com/gpu`, one card.
     Without it the kubelet would not call the device plugin.
-  # The webhook keeps a patch by all that it reads. Mapping each container to its
-  # resources at once leaves out the rest, which differs from pod to pod.
-  variables:
-  - name: init
-    expression: object.spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({}))
-  - name: app
-    expression: object.spec.?containers.orValue([]).map(c, c.?resources.?limits.orValue({}))
+  # The webhook keeps a patch by all that it reads. Reading only a container's
+  # resources leaves out the rest, which differs from pod to pod.
+  when: >-
+    object.spec.containers.exists(c, has(c.resources.limits) &&
+    ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits || 'nvidia.com/gpucores' in c.resources.limits)) ||
+    has(object.spec.initContainers)
   patch: >-
-    variables.init.transformList(i, l,
+    object.spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({})).transformList(i, l,
     ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l),
     JSONPatch{op: 'add', path: '/spec/initContainers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'}) +
-    variables.app.transformList(i, l,
+    object.spec.containers.map(c, c.?resources.?limits.orValue({})).transformList(i, l,
     ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l),
     JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'})
 

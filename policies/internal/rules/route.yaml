@@ -3,12 +3,11 @@ mutation:
   description: >-
     Hands a pod that names the default scheduler to Stencil: to the instance in the
     namespace's `stencil.sh/scheduler` label, or else to `stencil`.
-  variables:
-  - name: instance
-    expression: namespaceObject.metadata.labels[?'stencil.sh/scheduler'].orValue('')
   when: object.spec.schedulerName == 'default-scheduler'
   patch: >-
-    [JSONPatch{op: 'replace', path: '/spec/schedulerName', value: variables.instance == '' ? 'stencil' : variables.instance}]
+    [JSONPatch{op: 'replace', path: '/spec/schedulerName', value:
+    'stencil.sh/scheduler' in namespaceObject.metadata.labels && namespaceObject.metadata.labels['stencil.sh/scheduler'] != '' ?
+    namespaceObject.metadata.labels['stencil.sh/scheduler'] : 'stencil'}]
 
 examples:
 - name: a pod that names no scheduler goes to Stencil

@@ -6,15 +6,14 @@ mutation:
     that the pod came with is replaced, or removed if the pod can have none.
   variables:
   - name: owners
-    expression: object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
-  - name: revision
-    expression: object.metadata.?labels[?'controller-revision-hash'].orValue('')
+    expression: object.metadata.?ownerReferences.orValue([]).map(o, o.?controller.orValue(false), o.uid)
   labels:
     # A revision's name starts with the owner's, which may be too long for a label.
     stencil.sh/template-uid: >-
       size(variables.owners) == 0 ? '' :
-      variables.revision == '' ? variables.owners[0].uid :
-      variables.owners[0].uid + '-' + variables.revision.substring(variables.revision.lastIndexOf('-') + 1)
+      object.metadata.?labels[?'controller-revision-hash'].orValue('') == '' ? variables.owners[0] :
+      variables.owners[0] + '-' +
+      object.metadata.labels['controller-revision-hash'].substring(object.metadata.labels['controller-revision-hash'].lastIndexOf('-') + 1)
 
 examples:
 - name: a ReplicaSet's pod gets the ReplicaSet's UID

@@ -22,7 +22,7 @@ func TestWithStencilRunning(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *harness.Sandbox){
 		"kubectl warns of a queue that will hold the pods":   checkQueueWarnings,
 		"a queue named on the workload holds its pods":       checkQueueOnWorkload,
-		"where cards are shared, no GPU pod goes round them": checkSharedCards,
+		"no GPU pod goes round shared cards":                 checkSharedCards,
 		"an alias is stamped and shown":                      checkAlias,
 		"pods that bypassed admission are counted and named": checkBypass,
 	} {
@@ -93,7 +93,7 @@ func checkQueueOnWorkload(t *testing.T, sb *harness.Sandbox) {
 			return harness.Waiting(pod) && strings.Contains(pod.Status.Conditions[0].Message, "queue tight")
 		})
 	}
-	wantResult(t, sb.Stencil(t, "events", "-n", namespace, "--watch=false", "--queue=tight"), 0, "deployment/deployment", "job/job")
+	wantResult(t, sb.Stencil(t, "events", "-n", namespace, "--watch=false", "--queue=tight"), 0, "/deployment: 2 pods", "/job: 2 pods")
 }
 
 func checkSharedCards(t *testing.T, sb *harness.Sandbox) {
@@ -120,10 +120,10 @@ func checkSharedCards(t *testing.T, sb *harness.Sandbox) {
 
 func checkAlias(t *testing.T, sb *harness.Sandbox) {
 	namespace := enabledNamespace(t, sb, nil)
-	sb.Stencil(t, "policies", "enable").Must(t) // It learns of the alias from the Lease.
+	enable(t, sb) // Its config has no alias, so it must learn of that from the Lease.
 	sb.MustApply(t, namespace, strings.Replace(workload("Job", "job", "job", ""), "restartPolicy:", "schedulerName: volcano, restartPolicy:", 1))
 	sb.WaitForPods(t, namespace, "", 1, func(pod *corev1.Pod) bool { return harness.Bound(pod) && stamped(pod) })
-	wantResult(t, sb.Stencil(t, "events", "-n", namespace, "--watch=false", "--since=1h"), 0, "job/job")
+	wantResult(t, sb.Stencil(t, "events", "-n", namespace, "--watch=false", "--since=1h"), 0, "placed "+namespace+"/job-")
 }
 
 func checkBypass(t *testing.T, sb *harness.Sandbox) {
@@ -146,7 +146,7 @@ func checkBypass(t *testing.T, sb *harness.Sandbox) {
 	wantResult(t, sb.Stencil(t, "policies", "audit", "-n", namespace), 3, "outside its gang in pod/train-", "outside the cap of queue capped in pod/web-", "2 violations")
 	wantResult(t, sb.Stencil(t, "why", "-n", namespace, "job/train"), 0, "Admission was bypassed for train-", "outside its gang")
 	var answers struct{ Items []struct{ Name string } }
-	if err := json.Unmarshal([]byte(sb.Stencil(t, "why", "-n", namespace, "-o", "json").Must(t)), &answers); err != nil || fmt.Sprint(answers.Items) != "[{train} {web}]" {
+	if err := json.Unmarshal([]byte(sb.Stencil(t, "why", "-A", "-o", "json").Must(t)), &answers); err != nil || !strings.Contains(fmt.Sprint(answers.Items), "{train} {web}") || strings.Contains(fmt.Sprint(answers.Items), "plain") {
 		t.Errorf("why tells of %v: %v", answers.Items, err)
 	}
 }

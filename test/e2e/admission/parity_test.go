@@ -95,7 +95,7 @@ func (p *parity) agreesWithCheck(t *testing.T) func(*testing.T, *harness.Sandbox
 	// Agreement would be worth little if the corpus missed a rule.
 	all := string(must(json.Marshal(offline))(t)) + strings.Join(strings.Fields(report), " ")
 	for _, sign := range []string{
-		"min-member:", "ordered-gang:", "gang-size:", "selectable-pods:", "pinned-images:", "stamped-pods:", "gpu-slices: container", "workload-keys:",
+		"min-member:", "ordered-gang:", "gang-size:", "selectable-pods:", "pinned-images:", "stamped-pods:", "gpu-amounts: a privileged", "workload-keys:",
 		"gpu-amounts: nvidia.com/gpumem is", "gpu-amounts: nvidia.com/gpumem-percentage is", `"nvidia.com/gpu":"1"`,
 		ownerUID + "-7d9c6b8f45", `"schedulerName":"agents"`, `"research"`, `"pool":"batch"`, "example.com/team", `"disk":"ssd","note"`,
 		"deadline-required: work", "deadline-required: active", "gpu-access:", "largest-gang:", "no-queue-escape: nodeName", "no-queue-escape: the scheduler",
@@ -170,7 +170,7 @@ func TestTheAuditFindsWhatTheAPIServerWarnedOf(t *testing.T) {
 	}
 }
 
-var verdictText = regexp.MustCompile(`(?s)with binding 'stencil-guard-([a-z-]+)'(?: denied request)?: (.*)`)
+var verdictText = regexp.MustCompile(`(?s)with binding 'stencil-(?:guard-|new-pods-\w+'(?: denied request)?: rule )([a-z-]+)(?:'(?: denied request)?)?: (.*)`)
 
 // submitted has the API server judge an object.
 func submitted(t *testing.T, sb *harness.Sandbox, o *unstructured.Unstructured, dryRun ...string) outcome {

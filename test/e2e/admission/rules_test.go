@@ -32,10 +32,8 @@ func TestOwnRulesStayUntilTheyArePruned(t *testing.T) {
 		return sb.Stencil(t, append([]string{"policies", "enable"}, args...)...)
 	}
 	folder := filepath.Dir(writeFile(t, "few.yml", limit("few", 5)))
-	if out := enable(t, sb, "-f", folder, "--guards=warn", "--use=default-deadline"); !strings.Contains(out, "rule default-deadline added\nrule few added\n") {
-		t.Errorf("it says:\n%s", out)
-	}
-
+	enable(t, sb)
+	wantResult(t, again("-f", folder, "--guards=warn", "--use=default-deadline"), 0, "rule default-deadline added rule few added")
 	wantResult(t, again(), 0, "rule default-deadline kept rule few kept", "nothing changed")
 	wantResult(t, again("-f", writeFile(t, "more.yaml", limit("few", 9)+"---\n"+limit("fewer", 3))), 0, "rule few changed rule fewer added")
 	wantResult(t, submit(t, sb, namespace, large), 0, "over 9", "over 3")

@@ -47,7 +47,7 @@ var standIns = []struct{ command, instead string }{
 	{`(stencil-sandbox bench.*)`, `$1 --list`},
 	{`(stencil-sandbox (up|demo|replay).*)`, `$1 --help`},
 	// The package install runs these, and the package admission the webhook.
-	{`^helm (install|upgrade) (.*?)( --reuse-values)?( --set .*)?$`, `helm template $2$4`},
+	{`^helm (install|upgrade) (.*?)( --reuse-values)?( --set.*)?$`, `helm template $2$4`},
 	{`^(helm uninstall .*)`, `$1 --ignore-not-found`},
 	{`^kubectl apply (--server-side )?(-k .*)`, `kubectl create $2 --dry-run=client`},
 	{`^(kubectl delete -k .*)`, `$1 --dry-run=client`},

@@ -25,9 +25,9 @@ func TestTheChartsWebhookRoutesPods(t *testing.T) {
 
 			checkMainJob(t, sb)
 			if certificates == "built-in" {
-				wantRights(t, sb, "nodes", "arbiter", "arbiter-secret", "mutation", "new-secrets")
+				wantRights(t, sb, "nodes", "arbiter", "arbiter-secret", "mutation", "new-secrets", "live-rules")
 			} else {
-				wantRights(t, sb, "nodes", "arbiter")
+				wantRights(t, sb, "nodes", "arbiter", "live-rules")
 				// Helm refuses an upgrade that would take over a Secret which is not marked as its own.
 				harness.Run(t, helm(t, sb.Kubeconfig, "upgrade", "stencil", chart, "-n", system, "--dry-run=server", "--set", "admission.mode=webhook")).Must(t)
 			}

@@ -334,3 +334,15 @@ func TestAQueueAmountThatNothingOffersIsInTheReportAndOnThePage(t *testing.T) {
 		t.Errorf("got the warnings %q, want %q in them and on the page", r.Warnings, want)
 	}
 }
+
+func TestAQueueNamedOnTheWorkloadHoldsItsPods(t *testing.T) {
+	const queue = "{apiVersion: stencil.sh/v1alpha1, kind: Queue, metadata: {name: team}, spec: {capability: {cpu: 2}}}"
+	for name, workload := range map[string]string{
+		"a gang, in Volcano's spelling": strings.Replace(gangJob(2, 2, spec("2")), "annotations: {", "annotations: {scheduling.volcano.sh/queue-name: team, ", 1),
+		"a Deployment":                  strings.Replace(deployment("web", 2, spec("2")), "{name: web}", "{name: web, labels: {stencil.sh/queue: team}}", 1),
+	} {
+		if out, err := simulate(t, "", node("a", "8"), queue, workload); cli.ExitCode(err) != cli.ExitNo || !strings.Contains(out, "queue team") {
+			t.Errorf("%s: got error %v:\n%s", name, err, out)
+		}
+	}
+}

@@ -1,16 +1,15 @@
 validation:
   name: gpu-cards
   description: >-
-    While any node shares its GPUs, what `gpu-slices` refuses is refused for whole cards too, as
-    HAMi does. In a cluster that also has plain GPU nodes, make an exception for the work that keeps to those.
+    While any node shares its GPUs, a pod that asks for whole cards may not be privileged or name its node either, as
+    with HAMi. In a cluster that also has plain GPU nodes, make an exception for the work that keeps to those.
   kinds: [Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, ReplicationController, Job, CronJob]
   when: >-
+    (has(variables.podTemplate.spec.nodeName) || has(variables.podTemplate.spec.initContainers) ||
+    variables.podTemplate.spec.containers.exists(c, has(c.securityContext) && has(c.securityContext.privileged))) &&
+    !(request.kind.kind == 'Pod' && request.operation == 'UPDATE') &&
     [variables.podTemplate.spec.containers, variables.podTemplate.spec.?initContainers.orValue([])].exists(list, list.exists(c,
-    string(c.?resources.?limits[?'nvidia.com/gpu'].orValue('0')) != '0')) &&
-    (has(variables.podTemplate.spec.nodeName) ||
-    [variables.podTemplate.spec.containers, variables.podTemplate.spec.?initContainers.orValue([])].exists(list, list.exists(c,
-    c.?securityContext.?privileged.orValue(false)))) &&
-    !(request.kind.kind == 'Pod' && request.operation == 'UPDATE')
+    string(c.?resources.?limits[?'nvidia.com/gpu'].orValue('0')) != '0'))
   checks:
   - expression: >-
       !(variables.podTemplate.spec.?initContainers.orValue([]) + variables.podTemplate.spec.containers)

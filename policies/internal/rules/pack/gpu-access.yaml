@@ -19,10 +19,10 @@ validation:
     type: strings
     value: [nvidia.com/gpu, nvidia.com/gpumem, nvidia.com/gpumem-percentage, nvidia.com/gpucores, amd.com/gpu]
   when: >-
-    (variables.podTemplate.spec.containers.exists(c,
-    c.?resources.?limits.orValue({}).exists(name, amount, name in settings.resources && string(amount) != '0')) ||
-    has(variables.podTemplate.spec.initContainers) && variables.podTemplate.spec.initContainers.exists(c,
-    c.?resources.?limits.orValue({}).exists(name, amount, name in settings.resources && string(amount) != '0'))) &&
+    (variables.podTemplate.spec.containers.exists(c, has(c.resources.limits) &&
+    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0')) ||
+    has(variables.podTemplate.spec.initContainers) && variables.podTemplate.spec.initContainers.exists(c, has(c.resources.limits) &&
+    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0'))) &&
     !(request.namespace in settings.namespaces)
   variables:
   - name: queue

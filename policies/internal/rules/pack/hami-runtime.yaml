@@ -38,7 +38,9 @@ mutation:
       (settings.hideGPUs ? [{'name': 'NVIDIA_VISIBLE_DEVICES', 'value': 'none'}] : []) :
       ('nvidia.com/priority' in limits ? [{'name': 'CUDA_TASK_PRIORITY', 'value': string(limits['nvidia.com/priority'])}] : []) +
       (settings.corePolicy == '' ? [] : [{'name': 'GPU_CORE_UTILIZATION_POLICY', 'value': settings.corePolicy}]))
-  when: settings.hideGPUs || true in variables.uses
+  when: >-
+    settings.hideGPUs || has(object.spec.initContainers) ||
+    object.spec.containers.exists(c, has(c.resources.limits) && c.resources.limits.exists(name, name.startsWith('nvidia.com/gpu')))
   # Of two variables with one name the later wins, so these go at the end.
   patch: >-
     (settings.runtimeClass != '' && !has(object.spec.runtimeClassName) && true in variables.uses ?

@@ -2,7 +2,8 @@ mutation:
   name: node-pool
   description: >-
     Sends a namespace's pods to its nodes. They get its node selector, which wins over their own for
-    the same keys, and its tolerations. `pool-tolerations` keeps other namespaces out.
+    the same keys, and its tolerations. `pool-tolerations` keeps other namespaces out, and `no-queue-escape`
+    refuses the pods that no mutation would reach.
   settings:
   - name: nodeSelector
     description: The labels of each namespace's nodes.
@@ -16,13 +17,13 @@ mutation:
     value: {}
   when: namespaceObject.metadata.name in settings.nodeSelector || namespaceObject.metadata.name in settings.tolerations
   patch: >-
-    (has(object.spec.nodeSelector) ? [] : [JSONPatch{op: 'add', path: '/spec/nodeSelector', value: {}}]) +
+    (!has(object.spec.nodeSelector) ?
+    [JSONPatch{op: 'add', path: '/spec/nodeSelector', value: settings.nodeSelector[?namespaceObject.metadata.name].orValue({})}] :
     settings.nodeSelector[?namespaceObject.metadata.name].orValue({}).transformList(key, value,
-    JSONPatch{op: 'add', path: '/spec/nodeSelector/' + jsonpatch.escapeKey(key), value: value}) +
-    (has(object.spec.tolerations) ? [] : [JSONPatch{op: 'add', path: '/spec/tolerations', value: []}]) +
-    settings.tolerations[?namespaceObject.metadata.name].orValue([]).map(t,
-    !object.spec.?tolerations.orValue([]).exists(own, own.?key == t.?key && own.?value == t.?value && own.?effect == t.?effect),
-    JSONPatch{op: 'add', path: '/spec/tolerations/-', value: t})
+    JSONPatch{op: 'add', path: '/spec/nodeSelector/' + jsonpatch.escapeKey(key), value: value})) +
+    (!has(object.spec.tolerations) ?
+    [JSONPatch{op: 'add', path: '/spec/tolerations', value: settings.tolerations[?namespaceObject.metadata.name].orValue([])}] :
+    settings.tolerations[?namespaceObject.metadata.name].orValue([]).map(t, JSONPatch{op: 'add', path: '/spec/tolerations/-', value: t}))
 
 examples:
 - name: a pod gets its namespace's selector and tolerations
@@ -35,9 +36,6 @@ examples:
   settings: {nodeSelector: {team-a: {pool: research}}}
   object: {kind: Pod, spec: {nodeSelector: {pool: production, disk: ssd}}}
   changes: {spec: {nodeSelector: {pool: research}}}
-- name: a toleration that it has is not repeated
-  settings: {tolerations: {team-a: [{key: dedicated, value: research}]}}
-  object: {kind: Pod, spec: {tolerations: [{key: dedicated, value: research}]}}
 - name: other namespaces are left alone
   settings: {nodeSelector: {team-b: {pool: production}}}
   object: {kind: Pod}

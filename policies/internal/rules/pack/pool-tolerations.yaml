@@ -11,7 +11,8 @@ validation:
     byNamespace: true
     value: {}
   when: >-
-    variables.podTemplate.spec.?tolerations.orValue([]).exists(t, !t.?key.orValue('').startsWith('node.kubernetes.io/') &&
+    has(variables.podTemplate.spec.tolerations) &&
+    variables.podTemplate.spec.tolerations.exists(t, !(has(t.key) && t.key.startsWith('node.kubernetes.io/')) &&
     !settings.tolerations[?request.namespace].orValue([]).exists(own, own.?key == t.?key && own.?value == t.?value && own.?operator == t.?operator))
   variables:
   - name: own

@@ -12,8 +12,8 @@ validation:
     value: [cpu, memory]
   when: >-
     has(variables.podTemplate.spec.initContainers) &&
-    variables.podTemplate.spec.initContainers.exists(c, settings.resources.exists(r, !c.?resources.?requests[?r].hasValue())) ||
-    variables.podTemplate.spec.containers.exists(c, settings.resources.exists(r, !c.?resources.?requests[?r].hasValue()))
+    variables.podTemplate.spec.initContainers.exists(c, !has(c.resources.requests) || settings.resources.exists(r, !(r in c.resources.requests))) ||
+    variables.podTemplate.spec.containers.exists(c, !has(c.resources.requests) || settings.resources.exists(r, !(r in c.resources.requests)))
   variables:
   - name: spec
     expression: variables.podTemplate.spec

@@ -14,8 +14,10 @@ mutation:
     value: [nvidia.com/gpu, nvidia.com/gpumem, nvidia.com/gpumem-percentage, nvidia.com/gpucores, amd.com/gpu]
   when: >-
     !has(object.spec.resourceClaims) &&
-    !object.spec.containers.map(c, c.?resources.?limits.orValue({})).exists(limits, limits.exists(name, amount, name in settings.resources && string(amount) != '0')) &&
-    !object.spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({})).exists(limits, limits.exists(name, amount, name in settings.resources && string(amount) != '0'))
+    !object.spec.containers.exists(c, has(c.resources.limits) &&
+    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0')) &&
+    !(has(object.spec.initContainers) && object.spec.initContainers.exists(c, has(c.resources.limits) &&
+    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0')))
   # A node must match one of the terms, so each gets the requirement. An empty term matches no node, and stays so.
   patch: >-
     !has(object.spec.affinity) ?

@@ -16,7 +16,7 @@ import (
 // Mechanism is what is installed in a cluster to admit pods.
 type Mechanism int
 
-// The mechanisms. Stencil's have the whole catalogue, guards included.
+// The mechanisms. Stencil's have all built-in rules, guards included.
 const (
 	NoAdmission Mechanism = iota
 	TrivialPolicy
@@ -30,6 +30,8 @@ type Admission struct {
 	Mechanism Mechanism
 	// Outside leaves the pods' namespace unlabelled, so the mechanism passes them by.
 	Outside bool
+	// Pack adds the whole pack to Stencil's rules, in a cluster that shares GPUs.
+	Pack bool
 }
 
 // admitter is a sandbox with one mechanism in force.
@@ -119,11 +121,18 @@ func (a *admitter) installStencilWebhook(ctx context.Context) error {
 }
 
 func (a *admitter) enable(ctx context.Context, flags ...string) error {
+	if a.Pack {
+		pack, err := a.wholePack()
+		if err != nil {
+			return err
+		}
+		flags = append(flags, pack)
+	}
 	command := a.StencilCommand(ctx, append([]string{"policies", "enable"}, flags...)...)
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", command, err, output)
 	}
-	return nil
+	return a.writeLiveRules(ctx, a.Pack)
 }
 
 // verify checks that the mechanism did its work on a pod. Mutation fails open,
@@ -139,6 +148,9 @@ func (a Admission) verify(pod *v1.Pod) error {
 	}
 	if got := pod.Labels[v1alpha1.TemplateUIDLabel]; pod.Spec.SchedulerName != scheduler || got != stamp {
 		return fmt.Errorf("pod %s has scheduler %q and stamp %q instead of %q and %q", pod.Name, pod.Spec.SchedulerName, got, scheduler, stamp)
+	}
+	if a.Pack && (pod.Spec.Affinity == nil || len(pod.Spec.NodeSelector) == 0) {
+		return fmt.Errorf("pod %s lacks what the pack adds", pod.Name)
 	}
 	return nil
 }

@@ -76,13 +76,32 @@ func (c *counter) Write(p []byte) (int, error) {
 // Inquiry is a cluster at rest, which several commands read in turn.
 type Inquiry struct {
 	Spec synthetic.Spec
-	lab  *lab
+	// Unrouted gives its pods to the default scheduler.
+	Unrouted bool
+
+	lab     *lab
+	objects int
 }
 
 // Why asks about a pod that is too large for every node.
 func (q *Inquiry) Why(name string) bench.Contender {
 	return q.contender(name, func(ctx context.Context) (results.Sample, error) {
 		return timed(q.lab.StencilCommand(ctx, "why", "-n", synthetic.Namespace, "blocked-0000000"), "too little cpu", 1)
+	})
+}
+
+// Audit judges every pod and its owner by the built-in rules, and with pack by the whole pack too.
+func (q *Inquiry) Audit(name string, pack bool) bench.Contender {
+	return q.contender(name, func(ctx context.Context) (results.Sample, error) {
+		args := []string{"policies", "audit", "-n", synthetic.Namespace}
+		if pack {
+			flag, err := q.lab.wholePack()
+			if err != nil {
+				return nil, err
+			}
+			args = append(args, flag)
+		}
+		return timed(q.lab.StencilCommand(ctx, args...), results.Count(q.objects)+" objects in 1 namespace audited", 1)
 	})
 }
 
@@ -100,7 +119,12 @@ func (q *Inquiry) contender(name string, run func(context.Context) (results.Samp
 				return nil, err
 			}
 			w := synthetic.Generate(q.Spec)
-			if err := q.lab.seed(ctx, w, w.Owners, slices.Concat(w.Placed, w.Waiting, w.Pending)); err != nil {
+			pods := slices.Concat(w.Placed, w.Waiting, w.Pending)
+			for i := 0; q.Unrouted && i < len(pods); i++ {
+				pods[i].Spec.SchedulerName = v1.DefaultSchedulerName
+			}
+			q.objects = len(pods) + len(w.Owners)
+			if err := q.lab.seed(ctx, w, w.Owners, pods); err != nil {
 				return nil, err
 			}
 		}

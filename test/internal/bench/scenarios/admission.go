@@ -16,6 +16,8 @@ const (
 	stencilWebhook = "stencil-webhook"
 	outsidePolicy  = "outside-policy"
 	outsideWebhook = "outside-webhook"
+	packPolicy     = "pack-policy"
+	packWebhook    = "pack-webhook"
 )
 
 // admissions are in an order that puts those compared next to each other.
@@ -23,6 +25,7 @@ var admissions = []struct {
 	name string
 	online.Admission
 }{
+	{packPolicy, online.Admission{Mechanism: online.StencilPolicy, Pack: true}},
 	{trivialPolicy, online.Admission{Mechanism: online.TrivialPolicy}},
 	{stencilPolicy, online.Admission{Mechanism: online.StencilPolicy}},
 	{outsidePolicy, online.Admission{Mechanism: online.StencilPolicy, Outside: true}},
@@ -30,6 +33,7 @@ var admissions = []struct {
 	{outsideWebhook, online.Admission{Mechanism: online.StencilWebhook, Outside: true}},
 	{stencilWebhook, online.Admission{Mechanism: online.StencilWebhook}},
 	{trivialWebhook, online.Admission{Mechanism: online.TrivialWebhook}},
+	{packWebhook, online.Admission{Mechanism: online.StencilWebhook, Pack: true}},
 }
 
 func admission(s bench.Settings) []bench.Scenario {
@@ -67,6 +71,7 @@ func admit(name, title, method string) bench.Scenario {
 		Targets: []results.Target{
 			versusNone(stencilPolicy), versusNone(stencilWebhook),
 			costs(stencilPolicy, 1.1, trivialPolicy), costs(stencilWebhook, 1.1, trivialWebhook),
+			costs(packPolicy, 1.25, trivialPolicy), costs(packWebhook, 1.25, trivialWebhook),
 		},
 	}
 }

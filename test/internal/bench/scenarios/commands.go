@@ -24,7 +24,7 @@ func commands(s bench.Settings) []bench.Scenario {
 		Targets:    []results.Target{atMost(1, online.Seconds, kubectl)},
 		Rounds:     3,
 		Teardown:   inquiry.Close,
-	}, {
+	}, audit(s, "cli-audit", false), audit(s, "cli-audit-unrouted", true), {
 		Name:  "cli-simulate",
 		Title: "A simulation from files",
 		Method: fmt.Sprintf(`"stencil simulate" of %s, from its start to its end. %s has a tenth of the nodes and pods, and %s reads every pod from the file.`,
@@ -42,4 +42,27 @@ func commands(s bench.Settings) []bench.Scenario {
 		Targets:    []results.Target{atLeast(0.95, online.KeptPace)},
 		Rounds:     1,
 	}}
+}
+
+func audit(s bench.Settings, name string, unrouted bool) bench.Scenario {
+	const kubectl, pack, tenth = "kubectl", "stencil-pack", "stencil-tenth"
+	whole := &online.Inquiry{Spec: synthetic.Spec{Nodes: s.Nodes, Placed: 10*s.Nodes - 20, Pods: 20}, Unrouted: unrouted}
+	small := &online.Inquiry{Spec: synthetic.Spec{Nodes: s.Nodes, Placed: s.Nodes - 20, Pods: 20}, Unrouted: unrouted}
+	title := "An audit of Stencil's pods"
+	if unrouted {
+		title = "An audit of kube-scheduler's pods, which it must first mutate"
+	}
+	withPack := atMost(1, online.Seconds, kubectl)
+	withPack.Contender = pack
+	return bench.Scenario{
+		Name:  name,
+		Title: title,
+		Method: fmt.Sprintf(`"stencil policies audit" beside "kubectl get pods -A -o json", on %s pods. %s adds the whole pack, and %s has a tenth of the pods.`,
+			count(10*s.Nodes), pack, tenth),
+		Metrics:    []results.Metric{online.Seconds, online.Memory},
+		Contenders: []bench.Contender{whole.Audit(stencil, false), whole.Audit(pack, true), whole.Kubectl(kubectl), small.Audit(tenth, false)},
+		Targets:    []results.Target{atMost(1, online.Seconds, kubectl), withPack, shown(online.Memory, tenth)},
+		Rounds:     3,
+		Teardown:   func() { whole.Close(); small.Close() },
+	}
 }
