@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/policies/internal/expr"
 	"github.com/stencil-scheduler/stencil/policies/internal/render"
 	"github.com/stencil-scheduler/stencil/policies/internal/rules"
 )
@@ -118,6 +119,18 @@ func adjusted(rule configv1alpha1.RuleFile, use configv1alpha1.Use) configv1alph
 	return configv1alpha1.RuleFile{Validation: &v}
 }
 
+// WithoutUsers returns the catalogue less those of the operator's validations that ask who the user is, and their names.
+func (c *Catalogue) WithoutUsers() (_ *Catalogue, left []string) {
+	for _, rule := range c.cfg.Validations {
+		if slices.ContainsFunc(render.Sources(rule), func(source string) bool { return expr.Selects(source, "userInfo") }) {
+			left = append(left, rule.Name)
+		}
+	}
+	rest := *c
+	rest.guards = slices.DeleteFunc(slices.Clone(c.guards), func(g render.Guard) bool { return slices.Contains(left, g.Name) })
+	return &rest, left
+}
+
 // Shipped returns the files of the rules that come with Stencil. Callers must not change them.
 func Shipped() []configv1alpha1.RuleFile { return rules.All() }
 
@@ -162,7 +175,9 @@ func (c *Catalogue) Objects(mode configv1alpha1.AdmissionMode) ([]*unstructured.
 	if err != nil {
 		return nil, err
 	}
-	objects = append(objects, render.GuardsProbe(c.revision, record)...)
+	// The record goes first, so that no rule is ever installed that it lacks.
+	probe, probeBinding := render.GuardsProbe(c.revision, record)
+	objects = slices.Concat([]runtime.Object{probe}, objects, []runtime.Object{probeBinding})
 
 	manifests := make([]*unstructured.Unstructured, len(objects))
 	for i, object := range objects {

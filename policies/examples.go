@@ -81,7 +81,7 @@ func Try(ctx context.Context, file configv1alpha1.RuleFile, aliases []string, no
 			}
 		}
 	}
-	return t.Trial, errors.Join(t.faults...)
+	return t.Trial, t.err()
 }
 
 type trial struct {

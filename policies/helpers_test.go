@@ -71,7 +71,7 @@ func object(t testing.TB, sketch string) client.Object {
 	var example trial
 	err := json.Unmarshal(text, &meta)
 	decoded := example.decode("object", must(kinds.Resolve(meta.Kind, customKinds(t).Find))(t), text)
-	return must(decoded, errors.Join(append(example.faults, err)...))(t)
+	return must(decoded, errors.Join(example.err(), err))(t)
 }
 
 func enabled(labels map[string]string) *corev1.Namespace { return EnabledNamespace("team-a", labels) }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	"pgregory.net/rapid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
@@ -46,6 +47,34 @@ func TestARuleCoversEveryTemplateOfACustomKind(t *testing.T) {
 				t.Errorf("got %q, want %q", got, tc.want)
 			}
 		})
+	}
+}
+
+func TestEachTemplateIsJudgedByItselfInUpdatesAndExceptions(t *testing.T) {
+	reviewer := reviewerOf(t, `validations:
+- name: pinned
+  kinds: [Training]
+  checks: [{expression: "!variables.podTemplate.spec.containers[0].image.endsWith(':latest')", messageExpression: "variables.podTemplate.spec.containers[0].image"}]
+  exceptions: [{reason: r, labels: {nightly: 'yes'}}]`)
+	training := func(head, labels, worker string) client.Object {
+		return object(t, fmt.Sprintf("{kind: Training, spec: {head: {metadata: {labels: {%s}}, spec: {containers: [{image: %q}]}}, roles: {a: {spec: {containers: [{image: %q}]}}}}}", labels, head, worker))
+	}
+	const nightly = "nightly: 'yes'"
+	for name, tc := range map[string]struct {
+		old, current    client.Object
+		refused, spared bool
+	}{
+		"an old fault is let be":             {old: training("a:latest", "", "z:1"), current: training("a:latest", "", "z:2")},
+		"one of two can be mended":           {old: training("a:latest", "", "z:latest"), current: training("a:1", "", "z:latest")},
+		"a new one cannot hide behind it":    {old: training("a:latest", "", "z:1"), current: training("a:latest", "", "z:latest"), refused: true},
+		"nor be a copy of it":                {old: training("a:latest", "", "z:1"), current: training("a:latest", "", "a:latest"), refused: true},
+		"a template's label spares that one": {current: training("a:latest", nightly, "z:1"), spared: true},
+		"and no other":                       {current: training("a:1", nightly, "z:latest"), refused: true},
+	} {
+		result := reviewer.Review(t.Context(), Request{Object: tc.current, OldObject: tc.old, Namespace: enabled(nil)})
+		if result.Refused() != tc.refused || len(result.Exceptions) > 0 != tc.spared || strings.Contains(messages(result), "evaluated") {
+			t.Errorf("%s: got %q and exceptions %v", name, messages(result), result.Exceptions)
+		}
 	}
 }
 

@@ -45,7 +45,7 @@ func validate(cfg Config, builtIn []configv1alpha1.RuleFile) error {
 		v.item = Fault{Section: Validations, Index: i, Rule: rule.Name}
 		v.unlessCELFails(func() { v.validation(rule) })
 	}
-	return errors.Join(v.faults...)
+	return v.err()
 }
 
 type validator struct {
@@ -53,7 +53,15 @@ type validator struct {
 	names map[string]bool
 	// item is the one being checked. Paths start there.
 	item   Fault
-	faults []error
+	faults []*Fault
+}
+
+func (v *validator) err() error {
+	joined := make([]error, len(v.faults))
+	for i, fault := range v.faults {
+		joined[i] = fault
+	}
+	return errors.Join(joined...)
 }
 
 // unlessCELFails survives the expressions at which CEL's checker panics, such as [?dyn(x)].

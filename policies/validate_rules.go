@@ -82,8 +82,12 @@ func (v *validator) use(use configv1alpha1.Use) {
 	before := len(v.faults)
 	rule, shipped := rules.Named(use.Name, rules.All())
 	_, inPack := rules.Named(use.Name, rules.Pack())
-	if !shipped || !inPack && rule.Validation == nil {
+	switch {
+	case !shipped:
 		v.failf(field.NewPath("name"), "is no built-in guard, and the pack has only %s", strings.Join(Usable(), ", "))
+		return
+	case !inPack && rule.Validation == nil:
+		v.failf(field.NewPath("name"), "a built-in mutation takes no exceptions or settings")
 		return
 	}
 	v.name(use.Name)
@@ -201,7 +205,9 @@ func (v *validator) checks(rule configv1alpha1.Validation, kind kinds.Kind) {
 	const template = "variables." + render.PodTemplateVariable
 	scope, err := expr.ValidationScope(kind)
 	switch {
-	case err != nil || len(kind.PodTemplates) == 0:
+	case err != nil || !render.Reads(rule, template):
+	case len(kind.PodTemplates) == 0:
+		err = fmt.Errorf("it reads %s, but no pod template is known in a %s; podTemplates can name those of a custom kind", template, kind.Kind)
 	case kind.IsWorkload():
 		err = scope.Declare(render.PodTemplateVariable, strings.TrimSuffix("object."+string(kind.PodTemplates[0]), "."))
 	default:
@@ -226,13 +232,8 @@ func (v *validator) checks(rule configv1alpha1.Validation, kind kinds.Kind) {
 			v.report(at.Child("messageExpression"), scope.Text(check.MessageExpression))
 		}
 	}
-	subject := "for a " + kind.Kind
-	if len(kind.PodTemplates) == 0 && render.Reads(rule, template) {
-		subject += ", in which no pod template is known; podTemplates can name those of a custom kind"
-	}
-	for _, err := range v.faults[before:] {
-		fault := err.(*Fault)
-		fault.Err = fmt.Errorf("%w (%s)", fault.Err, subject)
+	for _, fault := range v.faults[before:] {
+		fault.Err = fmt.Errorf("%w (for a %s)", fault.Err, kind.Kind)
 	}
 }
 

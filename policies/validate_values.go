@@ -37,6 +37,7 @@ var settingTypes = map[configv1alpha1.SettingType]settingType{
 	configv1alpha1.SettingBoolean:     {cel.BoolType, decoded[bool]()},
 	configv1alpha1.SettingName:        {cel.StringType, decoded(checkOptionalName)},
 	configv1alpha1.SettingNames:       {cel.ListType(cel.StringType), decoded(checkNames)},
+	configv1alpha1.SettingResources:   {cel.ListType(cel.StringType), decoded(checkResources)},
 	configv1alpha1.SettingKey:         {cel.StringType, decoded(func(key string) error { return checkLabels(map[string]string{key: ""}) })},
 	configv1alpha1.SettingCount:       {cel.IntType, decoded(checkCount)},
 	configv1alpha1.SettingLabels:      {cel.MapType(cel.StringType, cel.StringType), decoded(checkLabels)},
@@ -86,6 +87,14 @@ func checkOptionalName(name string) error {
 		return nil
 	}
 	return checkNames([]string{name})
+}
+
+func checkResources(names []core.ResourceName) error {
+	var faults field.ErrorList
+	for i, name := range names {
+		faults = append(faults, corevalidation.ValidateContainerResourceName(name, field.NewPath("value").Index(i))...)
+	}
+	return faults.ToAggregate()
 }
 
 func checkCount(n int32) error {

@@ -9,19 +9,19 @@ package liverules
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -44,11 +44,21 @@ type reconciler struct {
 	installed client.Reader
 	gangs     *gang.Source
 	clock     clock.PassiveClock
-	written   loop.Memory[string, time.Time]
+	made      loop.Memory[string, rendering]
 
-	mu sync.Mutex
-	// sharing names the nodes that share their GPUs.
-	sharing sets.Set[string]
+	// sharesGPUs is true of the cluster, unless recount is set.
+	sharesGPUs bool
+	recount    atomic.Bool
+}
+
+// rendering is a policy, or nil for none, and what it was made from. Making one takes
+// long with many queues, whose statuses change far more often than anything that it reads.
+type rendering struct {
+	bindingVersion string
+	facts          policies.Facts
+	policy         *registrationv1.ValidatingAdmissionPolicy
+	// next is the earliest time for another, or for another write.
+	next time.Time
 }
 
 // Add has mgr run the controller while it leads.
@@ -91,16 +101,12 @@ func enqueueAll(enqueue func(string)) {
 }
 
 func (r *reconciler) nodeChanged(_ context.Context, before, after client.Object, enqueue func(string)) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	shared := len(r.sharing) > 0
-	if before != nil {
-		r.sharing.Delete(before.GetName())
+	shares := func(obj client.Object) bool {
+		node, ok := obj.(*v1.Node)
+		return ok && hami.SharesCards(node)
 	}
-	if node, ok := after.(*v1.Node); ok && hami.SharesCards(node) {
-		r.sharing.Insert(node.Name)
-	}
-	if shared != (len(r.sharing) > 0) {
+	if shares(before) != shares(after) {
+		r.recount.Store(true)
 		enqueueAll(enqueue)
 	}
 }
@@ -114,59 +120,65 @@ func (r *reconciler) watchQueues(ctx context.Context, enqueue func(string)) {
 }
 
 func (r *reconciler) Reset() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.sharing = sets.New[string]()
+	r.recount.Store(true)
+	r.made.Clear()
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	if wait := r.written.Get(name).Add(interval).Sub(r.clock.Now()); wait > 0 || !r.gangs.HasSynced() {
+	made := r.made.Get(name)
+	if wait := made.next.Sub(r.clock.Now()); wait > 0 || !r.gangs.HasSynced() {
 		return reconcile.Result{RequeueAfter: max(wait, interval/10)}, nil
 	}
-	want, fault := r.desired(ctx, name)
-	if fault != nil && !errors.Is(fault, reconcile.TerminalError(nil)) {
-		return reconcile.Result{}, fault
+	binding, have := &registrationv1.ValidatingAdmissionPolicyBinding{}, &registrationv1.ValidatingAdmissionPolicy{}
+	for _, obj := range []client.Object{binding, have} {
+		if err := r.installed.Get(ctx, client.ObjectKey{Name: name}, obj); client.IgnoreNotFound(err) != nil {
+			return reconcile.Result{}, err
+		}
 	}
-	have := &registrationv1.ValidatingAdmissionPolicy{}
-	err := r.installed.Get(ctx, client.ObjectKey{Name: name}, have)
-	switch exists := err == nil; {
-	case client.IgnoreNotFound(err) != nil:
+	facts, err := r.facts(ctx)
+	if err != nil {
 		return reconcile.Result{}, err
-	case want == nil && !exists, want != nil && sameAs(want, have):
-		return reconcile.Result{}, fault
-	case want == nil:
-		err = r.client.Delete(ctx, have)
-	default:
-		err = r.write(ctx, want, have)
 	}
-	r.written.Set(name, r.clock.Now())
-	return reconcile.Result{}, errors.Join(fault, loop.IgnoreStale(err))
+	if binding.ResourceVersion != made.bindingVersion || facts.SharesGPUs != made.facts.SharesGPUs || !maps.Equal(facts.Queues, made.facts.Queues) {
+		made = rendering{binding.ResourceVersion, facts, desired(ctx, binding, facts), r.clock.Now().Add(interval)}
+		r.made.Set(name, made)
+	}
+	if made.policy == nil && have.Name == "" || made.policy != nil && sameAs(made.policy, have) {
+		return reconcile.Result{}, nil
+	}
+	made.next = r.clock.Now().Add(interval)
+	r.made.Set(name, made)
+	return reconcile.Result{}, loop.IgnoreStale(r.write(ctx, made.policy.DeepCopy(), have))
 }
 
-// desired is nil, with a terminal error, for a policy that cannot be made. One that stayed would go stale.
-func (r *reconciler) desired(ctx context.Context, name string) (*registrationv1.ValidatingAdmissionPolicy, error) {
-	binding := &registrationv1.ValidatingAdmissionPolicyBinding{}
-	if err := r.installed.Get(ctx, client.ObjectKey{Name: name}, binding); apierrors.IsNotFound(err) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
+// desired is also nil for a policy that cannot be made, since one that stayed would go stale.
+func desired(ctx context.Context, binding *registrationv1.ValidatingAdmissionPolicyBinding, facts policies.Facts) *registrationv1.ValidatingAdmissionPolicy {
+	if binding.Name == "" {
+		return nil
 	}
-	policy, err := policies.LivePolicy(binding, r.facts())
+	policy, err := policies.LivePolicy(binding, facts)
 	if err != nil {
-		return nil, reconcile.TerminalError(err)
+		logr.FromContextOrDiscard(ctx).Error(err, "Cannot make the policy of a live rule")
 	}
 	if policy != nil { // With this it goes with the rules, also once no Stencil runs.
 		policy.OwnerReferences = []metav1.OwnerReference{{
 			APIVersion: policy.APIVersion, Kind: "ValidatingAdmissionPolicyBinding", Name: binding.Name, UID: binding.UID,
 		}}
 	}
-	return policy, nil
+	return policy
 }
 
-func (r *reconciler) facts() policies.Facts {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return policies.Facts{SharesGPUs: len(r.sharing) > 0, Queues: r.gangs.Queues()}
+// facts asks the cache for the nodes, since at a term's start their events may not have come yet.
+func (r *reconciler) facts(ctx context.Context) (policies.Facts, error) {
+	if r.recount.Swap(false) {
+		var nodes v1.NodeList
+		if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+			r.recount.Store(true)
+			return policies.Facts{}, err
+		}
+		r.sharesGPUs = slices.ContainsFunc(nodes.Items, func(node v1.Node) bool { return hami.SharesCards(&node) })
+	}
+	return policies.Facts{SharesGPUs: r.sharesGPUs, Queues: r.gangs.Queues()}, nil
 }
 
 func sameAs(want, have *registrationv1.ValidatingAdmissionPolicy) bool {
@@ -176,6 +188,9 @@ func sameAs(want, have *registrationv1.ValidatingAdmissionPolicy) bool {
 // write creates by applying, the one way to which RBAC can tie a name. A later
 // write replaces, since applying would keep what someone else has added.
 func (r *reconciler) write(ctx context.Context, want, have *registrationv1.ValidatingAdmissionPolicy) error {
+	if want == nil {
+		return r.client.Delete(ctx, have)
+	}
 	if have.Name != "" {
 		have.Spec, have.OwnerReferences = want.Spec, want.OwnerReferences
 		return r.client.Update(ctx, have)

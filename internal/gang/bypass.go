@@ -20,6 +20,9 @@ type Bypass struct {
 	CappedQueue string
 }
 
+// WhyUnrouted lists the causes, which the pod does not tell apart.
+const WhyUnrouted = "came while the webhook was down, before its namespace was enabled, or with a nodeName"
+
 // String ends the sentence "The pod is outside".
 func (b Bypass) String() string {
 	switch {

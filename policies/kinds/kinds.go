@@ -4,7 +4,6 @@ package kinds
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -97,22 +96,20 @@ func Resolve(name string, finders ...Finder) (Kind, error) {
 	for _, find := range finders {
 		switch found, err := find(name); {
 		case err != nil:
-			return Kind{}, fmt.Errorf("%q is no built-in kind (%s), no CRD among the files defines it, and the cluster cannot tell: %w", name, builtInNames(), err)
+			return Kind{}, fmt.Errorf("%q is no kind that Stencil knows, such as Job or PodGroup, no CRD among the files defines it, and the cluster cannot tell: %w", name, err)
 		case len(found) == 1 || len(found) > 1 && found[0].Group == "": // The core group has no name to tell it by.
 			return found[0], nil
 		case len(found) > 1:
 			return Kind{}, fmt.Errorf("%q is in several API groups: write %s", name, strings.Join(names(found), " or "))
 		}
 	}
-	return Kind{}, fmt.Errorf("%q is no built-in kind (%s), and neither the cluster nor a CRD among the files defines it", name, builtInNames())
+	return Kind{}, fmt.Errorf("%q is no kind that Stencil knows, such as Job or PodGroup, and neither the cluster nor a CRD among the files defines it", name)
 }
-
-func builtInNames() string { return strings.Join(names(builtIn), ", ") }
 
 func names(kinds []Kind) []string {
 	all := make([]string, len(kinds))
 	for i, k := range kinds {
 		all[i] = k.Name()
 	}
-	return slices.Compact(all)
+	return all
 }

@@ -158,6 +158,8 @@ const (
 	SettingName SettingType = "name"
 	// SettingNames is a list of such names.
 	SettingNames SettingType = "names"
+	// SettingResources is a list of the resources that a container can request.
+	SettingResources SettingType = "resources"
 	// SettingKey is a label's key.
 	SettingKey SettingType = "key"
 	// SettingCount is a whole number from 1 to 2,147,483,647.

@@ -1,6 +1,34 @@
 # Code generated from policies/internal/rules by "make generate". DO NOT EDIT.
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    stencil.sh/admission-config: '{"guards":"deny","webhook":{"certificates":"built-in","certificateLifetime":"2160h0m0s"}}'
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-probe
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Exact
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      resources:
+      - pods
+      scope: '*'
+  validations:
+  - expression: "false"
+    message: probe.stencil.sh/guards answered
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   annotations:
@@ -22,14 +50,14 @@ metadata:
       ? [JSONPatch{op: ''add'', path: ''/metadata/labels/stencil.sh~1queue'', value:
       variables.default_queueVar_0}] : object.metadata.?labels[?''stencil.sh/queue''].hasValue()
       ? [JSONPatch{op: ''remove'', path: ''/metadata/labels/stencil.sh~1queue''}]
-      : []) : []) +\n((object.spec.containers.exists(c, has(c.resources.limits) &&
-      (''nvidia.com/gpumem'' in c.resources.limits || ''nvidia.com/gpumem-percentage''
+      : []) : []) +\n((object.spec.?containers.orValue([]).exists(c, c.?resources.?limits.hasValue()
+      && (''nvidia.com/gpumem'' in c.resources.limits || ''nvidia.com/gpumem-percentage''
       in c.resources.limits || ''nvidia.com/gpucores'' in c.resources.limits)) ||
       has(object.spec.initContainers)) ? (object.spec.?initContainers.orValue([]).map(c,
       c.?resources.?limits.orValue({})).transformList(i, l, (''nvidia.com/gpumem''
       in l || ''nvidia.com/gpumem-percentage'' in l || ''nvidia.com/gpucores'' in
       l) && !(''nvidia.com/gpu'' in l), JSONPatch{op: ''add'', path: ''/spec/initContainers/''
-      + string(i) + ''/resources/limits/nvidia.com~1gpu'', value: ''1''}) + object.spec.containers.map(c,
+      + string(i) + ''/resources/limits/nvidia.com~1gpu'', value: ''1''}) + object.spec.?containers.orValue([]).map(c,
       c.?resources.?limits.orValue({})).transformList(i, l, (''nvidia.com/gpumem''
       in l || ''nvidia.com/gpumem-percentage'' in l || ''nvidia.com/gpucores'' in
       l) && !(''nvidia.com/gpu'' in l), JSONPatch{op: ''add'', path: ''/spec/containers/''
@@ -112,7 +140,7 @@ webhooks:
       kubernetes.io/metadata.name: stencil-system
   objectSelector:
     matchLabels:
-      probe.stencil.sh/webhook: rd3459d2e94
+      probe.stencil.sh/webhook: rb59d1a44af
   reinvocationPolicy: Never
   rules:
   - apiGroups:
@@ -1170,19 +1198,19 @@ spec:
   validations:
   - expression: |-
       (size(variables.stray[0]) == 0) ||
-      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[0]) == 0) && (variables.old_stray[0].min() + ' has no effect on a ' + variables.old_kind + '; ' + variables.old_advice[0]) == (variables.stray[0].min() + ' has no effect on a ' + variables.kind + '; ' + variables.advice[0]))
-    messageExpression: string(variables.stray[0].min() + ' has no effect on a ' +
-      variables.kind + '; ' + variables.advice[0])
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[0]) == 0) && (variables.old_stray[0].min() + ' has no effect on this ' + variables.old_kind + '; ' + variables.old_advice[0]) == (variables.stray[0].min() + ' has no effect on this ' + variables.kind + '; ' + variables.advice[0]))
+    messageExpression: string(variables.stray[0].min() + ' has no effect on this '
+      + variables.kind + '; ' + variables.advice[0])
   - expression: |-
       (size(variables.stray[1]) == 0) ||
-      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[1]) == 0) && (variables.old_stray[1].min() + ' has no effect on a job template; ' + variables.old_advice[1]) == (variables.stray[1].min() + ' has no effect on a job template; ' + variables.advice[1]))
-    messageExpression: string(variables.stray[1].min() + ' has no effect on a job
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[1]) == 0) && (variables.old_stray[1].min() + ' has no effect on this job template; ' + variables.old_advice[1]) == (variables.stray[1].min() + ' has no effect on this job template; ' + variables.advice[1]))
+    messageExpression: string(variables.stray[1].min() + ' has no effect on this job
       template; ' + variables.advice[1])
   - expression: |-
       (size(variables.stray[2]) == 0) ||
-      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[2]) == 0) && (variables.old_stray[2].min() + ' has no effect on the pod template of a ' + variables.old_kind + '; ' + variables.old_advice[2]) == (variables.stray[2].min() + ' has no effect on the pod template of a ' + variables.kind + '; ' + variables.advice[2]))
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_stray[2]) == 0) && (variables.old_stray[2].min() + ' has no effect on the pod template of this ' + variables.old_kind + '; ' + variables.old_advice[2]) == (variables.stray[2].min() + ' has no effect on the pod template of this ' + variables.kind + '; ' + variables.advice[2]))
     messageExpression: string(variables.stray[2].min() + ' has no effect on the pod
-      template of a ' + variables.kind + '; ' + variables.advice[2])
+      template of this ' + variables.kind + '; ' + variables.advice[2])
   - expression: |-
       (size(variables.values) == 0) ||
       request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_values) == 0) && ('label stencil.sh/preemptible is ' + strings.quote(variables.old_values[0]) + ', which has no effect; write "true" or "false"') == ('label stencil.sh/preemptible is ' + strings.quote(variables.values[0]) + ', which has no effect; write "true" or "false"'))
@@ -1210,9 +1238,11 @@ spec:
   - expression: '[''label stencil.sh/queue'', ''label stencil.sh/preemptible'']'
     name: old_work
   - expression: 'variables.kind in [''Pod'', ''DaemonSet'', ''ReplicationController'']
+      || variables.template.?metadata.?labels[?''stencil.sh/pod-group''].hasValue()
       ? [] : [''annotation stencil.sh/min-member'']'
     name: gang
   - expression: 'variables.old_kind in [''Pod'', ''DaemonSet'', ''ReplicationController'']
+      || variables.old_template.?metadata.?labels[?''stencil.sh/pod-group''].hasValue()
       ? [] : [''annotation stencil.sh/min-member'']'
     name: old_gang
   - expression: variables.kind != 'DaemonSet' || variables.template.spec.schedulerName
@@ -1352,34 +1382,6 @@ spec:
   - Warn
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  annotations:
-    stencil.sh/admission-config: '{"guards":"deny","webhook":{"certificates":"built-in","certificateLifetime":"2160h0m0s"}}'
-  labels:
-    stencil.sh/admission: "true"
-  name: stencil-probe
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    matchPolicy: Exact
-    namespaceSelector: {}
-    objectSelector: {}
-    resourceRules:
-    - apiGroups:
-      - ""
-      apiVersions:
-      - v1
-      operations:
-      - CREATE
-      resources:
-      - pods
-      scope: '*'
-  validations:
-  - expression: "false"
-    message: probe.stencil.sh/guards answered
----
-apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   labels:
@@ -1393,7 +1395,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: rd3459d2e94
+        probe.stencil.sh/guards: rb59d1a44af
   policyName: stencil-probe
   validationActions:
   - Warn

@@ -48,6 +48,17 @@ func Reads(source, name string) bool {
 	return found
 }
 
+// Selects reports whether source reads a field of that name from anything.
+func Selects(source, field string) bool {
+	tokens := scan(source)
+	for i, t := range tokens {
+		if t.text == field && selected(tokens[:i]) {
+			return true
+		}
+	}
+	return false
+}
+
 type token struct {
 	text       string
 	identifier bool

@@ -23,8 +23,16 @@ type subject struct {
 // inMutation leaves out the request, since the webhook keeps no patch that depends on it.
 var inMutation = subject{"namespaceObject.metadata.name", "[{'metadata': {'labels': object.metadata.?labels.orValue({})}}]"}
 
+const requestNamespace = "request.?namespace.orValue('')"
+
+// Where each pod template is judged by itself, its labels spare only that one.
+var (
+	inObject   = subject{requestNamespace, "[dyn(object)]"}
+	inTemplate = subject{requestNamespace, "[dyn(object), dyn(" + eachTemplate + ")]"}
+)
+
 func inGuard(of []kinds.Kind) subject {
-	return subject{"request.?namespace.orValue('')", "([dyn(object)] + (" + allTemplates(of) + "))"}
+	return subject{requestNamespace, "([dyn(object)] + (" + allTemplates(of) + "))"}
 }
 
 func anyOf(exceptions []configv1alpha1.Exception, s subject) string {
@@ -68,7 +76,7 @@ func End(e configv1alpha1.Exception) (time.Time, error) {
 
 // Spared returns a guard that finds what an exception spares.
 func (g Guard) Spared(e configv1alpha1.Exception) Guard {
-	g.When, g.Exceptions = both(g.When, inGuard(g.Judges).matches(e)), nil
+	g.When, g.among, g.Exceptions = both(g.When, inGuard(g.Judges).matches(e)), inTemplate.matches(e), nil
 	return g
 }
 

@@ -26,6 +26,9 @@ type Guard struct {
 	Judges []kinds.Kind
 	// Joined lets it share a policy for new pods: see Enforce.
 	Joined bool
+
+	// among, if set, picks the pod templates to judge.
+	among string
 }
 
 // NewGuard prepares a validation.
@@ -66,11 +69,8 @@ func rewritten(rule configv1alpha1.Validation, rewrite func(source string) strin
 
 // Policy returns the guard's policy.
 func (g Guard) Policy() *registrationv1.ValidatingAdmissionPolicy {
-	rule, predefined := g.withTemplates()
-	if len(rule.Exceptions) > 0 {
-		rule.When = both(rule.When, "!("+anyOf(rule.Exceptions, inGuard(g.Judges))+")")
-	}
-	ratchet := slices.Contains(g.Operations, registrationv1.Update) && !Reads(rule, "oldObject")
+	rule := g.prepare()
+	ratchet := slices.Contains(g.Operations, registrationv1.Update) && !Reads(rule.Validation, "oldObject")
 
 	policy := validatingPolicy(GuardPrefix+rule.Name, constraints(g.Judges, g.Operations...))
 	if rule.IncludeStatus {
@@ -80,16 +80,16 @@ func (g Guard) Policy() *registrationv1.ValidatingAdmissionPolicy {
 		}
 	}
 	if rule.When != "" {
-		policy.Spec.MatchConditions = []registrationv1.MatchCondition{{Name: "when", Expression: matchCondition(rule.When, predefined, ratchet)}}
+		policy.Spec.MatchConditions = []registrationv1.MatchCondition{{Name: "when", Expression: matchCondition(rule.When, rule.predefined, ratchet)}}
 	}
-	for _, v := range slices.Concat(predefined, rule.Variables) {
+	for _, v := range slices.Concat(rule.predefined, rule.Variables) {
 		policy.Spec.Variables = append(policy.Spec.Variables, registrationv1.Variable{Name: v.Name, Expression: now(v.Expression)})
 		if ratchet {
 			policy.Spec.Variables = append(policy.Spec.Variables, registrationv1.Variable{Name: OldPrefix + v.Name, Expression: before(v.Expression)})
 		}
 	}
-	for _, check := range rule.Checks {
-		policy.Spec.Validations = append(policy.Spec.Validations, validation(check, ratchet))
+	for i, check := range rule.Checks {
+		policy.Spec.Validations = append(policy.Spec.Validations, validation(check, rule.faults[i], ratchet))
 	}
 	return policy
 }
@@ -123,7 +123,7 @@ func matchCondition(when string, predefined []configv1alpha1.Variable, ratchet b
 	return "bool(" + when + ")"
 }
 
-func validation(check configv1alpha1.Check, ratchet bool) registrationv1.Validation {
+func validation(check configv1alpha1.Check, faults string, ratchet bool) registrationv1.Validation {
 	// The API server wants expressions whose type it knows without a schema.
 	v := registrationv1.Validation{Expression: "bool(" + now(check.Expression) + ")", Message: check.Message}
 	if check.MessageExpression != "" {
@@ -135,7 +135,9 @@ func validation(check configv1alpha1.Check, ratchet bool) registrationv1.Validat
 	// A message names the offending value, so the same message means the same
 	// fault. An object on its way out passes even if the rule fails to evaluate.
 	sameFault := "!(" + before(check.Expression) + ")"
-	if check.MessageExpression != "" {
+	if faults != "" {
+		sameFault = fmt.Sprintf("[%s].all(old_, [%s].all(new_, size(new_) <= size(old_) && new_.all(m_, m_ in old_)))", before(faults), now(faults))
+	} else if check.MessageExpression != "" {
 		sameFault += fmt.Sprintf(" && (%s) == (%s)", before(check.MessageExpression), now(check.MessageExpression))
 	}
 	v.Expression = fmt.Sprintf("(%s) ||\nrequest.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || %s)", now(check.Expression), sameFault)
@@ -159,9 +161,17 @@ func before(source string) string {
 
 // Reads reports whether any of a rule's CEL reads a name.
 func Reads(rule configv1alpha1.Validation, name string) bool {
-	return expr.Reads(rule.When, name) || slices.ContainsFunc(rule.Variables, func(v configv1alpha1.Variable) bool {
-		return expr.Reads(v.Expression, name)
-	}) || slices.ContainsFunc(rule.Checks, func(c configv1alpha1.Check) bool {
-		return expr.Reads(c.Expression, name) || expr.Reads(c.MessageExpression, name)
-	})
+	return slices.ContainsFunc(Sources(rule), func(source string) bool { return expr.Reads(source, name) })
+}
+
+// Sources returns all of a rule's CEL.
+func Sources(rule configv1alpha1.Validation) []string {
+	sources := []string{rule.When}
+	for _, v := range rule.Variables {
+		sources = append(sources, v.Expression)
+	}
+	for _, c := range rule.Checks {
+		sources = append(sources, c.Expression, c.MessageExpression)
+	}
+	return sources
 }

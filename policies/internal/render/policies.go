@@ -53,13 +53,13 @@ func MutatingPolicy(program Program, revision string) []runtime.Object {
 }
 
 // GuardsProbe returns a policy that answers its probe with a warning that names
-// the probe's label. Installed after the guards, it shows that they are loaded.
+// the probe's label. Bound after the guards, it shows that they are loaded.
 // It is there in every mode, so it also carries the record of the rules.
-func GuardsProbe(revision, record string) []runtime.Object {
+func GuardsProbe(revision, record string) (_, binding runtime.Object) {
 	policy := validatingPolicy(probeName, podCreation())
 	policy.Annotations = map[string]string{v1alpha1.AdmissionConfigAnnotation: record}
 	policy.Spec.Validations = []registrationv1.Validation{{Expression: "false", Message: v1alpha1.GuardsProbeLabel + " answered"}}
-	return []runtime.Object{policy, validatingBinding(probeName, registrationv1.Warn, probes(v1alpha1.GuardsProbeLabel, revision))}
+	return policy, validatingBinding(probeName, registrationv1.Warn, probes(v1alpha1.GuardsProbeLabel, revision))
 }
 
 func validatingPolicy(name string, match *registrationv1.MatchResources) *registrationv1.ValidatingAdmissionPolicy {

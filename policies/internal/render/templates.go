@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,24 +23,46 @@ const (
 // MaxExpression is the longest that the API server's CEL parses, in characters.
 const MaxExpression = 100_000
 
-// withTemplates returns the rule as it will run, and the variable that gives it its pod templates, if it reads any.
-func (g Guard) withTemplates() (configv1alpha1.Validation, []configv1alpha1.Variable) {
-	switch {
-	case !Reads(g.Validation, "variables."+PodTemplateVariable):
-		return g.Validation, nil
-	case slices.ContainsFunc(g.Judges, func(k kinds.Kind) bool { return !k.IsWorkload() }):
-		return forEachTemplate(g.Validation), []configv1alpha1.Variable{{Name: allTemplatesVariable, Expression: allTemplates(g.Judges)}}
-	}
-	return g.Validation, []configv1alpha1.Variable{{Name: PodTemplateVariable, Expression: byKind(g.Judges, func(k kinds.Kind) string {
-		return strings.TrimSuffix("dyn(object)."+string(k.PodTemplates[0]), ".")
-	})}}
+// prepared is a validation as it will run.
+type prepared struct {
+	configv1alpha1.Validation
+	// predefined gives it its pod templates, if it reads any.
+	predefined []configv1alpha1.Variable
+	// faults has, for each check that goes template by template, the list of its messages.
+	faults map[int]string
 }
 
-// forEachTemplate has each check that reads the pod template hold for all of them.
-// Variables that depend on the template are written out where they are read, so
-// that one is still evaluated only if it is needed.
-func forEachTemplate(rule configv1alpha1.Validation) configv1alpha1.Validation {
-	const templates = "variables." + allTemplatesVariable
+// byTemplate reports whether the guard judges each of an object's pod templates by itself.
+func (g Guard) byTemplate() bool {
+	return Reads(g.Validation, "variables."+PodTemplateVariable) && slices.ContainsFunc(g.Judges, func(k kinds.Kind) bool { return !k.IsWorkload() })
+}
+
+// prepare writes the pod templates and the exceptions into the rule.
+func (g Guard) prepare() prepared {
+	p, labelled := prepared{Validation: g.Validation}, inGuard(g.Judges)
+	switch {
+	case g.byTemplate():
+		among := g.among
+		if len(g.Exceptions) > 0 {
+			among = "!(" + anyOf(g.Exceptions, inTemplate) + ")"
+		}
+		p, labelled = forEachTemplate(g.Validation, among), inObject
+		p.predefined = []configv1alpha1.Variable{{Name: allTemplatesVariable, Expression: allTemplates(g.Judges)}}
+	case Reads(g.Validation, "variables."+PodTemplateVariable):
+		p.predefined = []configv1alpha1.Variable{{Name: PodTemplateVariable, Expression: byKind(g.Judges, func(k kinds.Kind) string {
+			return strings.TrimSuffix("dyn(object)."+string(k.PodTemplates[0]), ".")
+		})}}
+	}
+	if len(g.Exceptions) > 0 {
+		p.When = both(p.When, "!("+anyOf(g.Exceptions, labelled)+")")
+	}
+	return p
+}
+
+// forEachTemplate has each check that reads the pod template hold for all that meet a
+// condition, if there is one. Variables that depend on the template are written out
+// where they are read, so that one is still evaluated only if it is needed.
+func forEachTemplate(rule configv1alpha1.Validation, among string) prepared {
 	written := map[string]string{"variables." + PodTemplateVariable: eachTemplate}
 	var independent []configv1alpha1.Variable
 	for _, v := range rule.Variables {
@@ -51,23 +74,27 @@ func forEachTemplate(rule configv1alpha1.Validation) configv1alpha1.Validation {
 		}
 	}
 	rule.Variables = independent
-	rule = rewritten(rule, func(source string) string { return expr.Replace(source, written) })
+	p := prepared{Validation: rewritten(rule, func(source string) string { return expr.Replace(source, written) }), faults: map[int]string{}}
 
-	judged := templates
-	if expr.Reads(rule.When, eachTemplate) {
-		judged = fmt.Sprintf("%s.filter(%s, %s)", templates, eachTemplate, rule.When)
-		rule.When = "size(" + judged + ") > 0"
+	judged := "variables." + allTemplatesVariable
+	if expr.Reads(p.When, eachTemplate) {
+		judged = fmt.Sprintf("%s.filter(%s, %s)", judged, eachTemplate, p.When)
+		p.When = "size(" + judged + ") > 0"
 	}
-	for i, c := range rule.Checks {
-		if expr.Reads(c.Expression, eachTemplate) || expr.Reads(c.MessageExpression, eachTemplate) {
-			rule.Checks[i].Expression = fmt.Sprintf("%s.all(%s, %s)", judged, eachTemplate, c.Expression)
+	if among != "" {
+		judged = fmt.Sprintf("%s.filter(%s, %s)", judged, eachTemplate, among)
+	}
+	for i, c := range p.Checks {
+		if !expr.Reads(c.Expression, eachTemplate) && !expr.Reads(c.MessageExpression, eachTemplate) {
+			continue
 		}
-		if expr.Reads(c.MessageExpression, eachTemplate) {
-			// A map's templates come in no fixed order, and an update is judged by whether its message is the same.
-			rule.Checks[i].MessageExpression = fmt.Sprintf("%s.map(%s, !(%s), string(%s)).min()", judged, eachTemplate, c.Expression, c.MessageExpression)
+		p.Checks[i].Expression = fmt.Sprintf("%s.all(%s, %s)", judged, eachTemplate, c.Expression)
+		p.faults[i] = fmt.Sprintf("%s.map(%s, !(%s), string(%s))", judged, eachTemplate, c.Expression, cmp.Or(c.MessageExpression, "''"))
+		if c.MessageExpression != "" {
+			p.Checks[i].MessageExpression = p.faults[i] + ".min()" // A map's templates come in no fixed order.
 		}
 	}
-	return rule
+	return p
 }
 
 // allTemplates gives the list of pod templates in an object of any of the kinds.

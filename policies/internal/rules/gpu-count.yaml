@@ -6,14 +6,14 @@ mutation:
   # The webhook keeps a patch by all that it reads. Reading only a container's
   # resources leaves out the rest, which differs from pod to pod.
   when: >-
-    object.spec.containers.exists(c, has(c.resources.limits) &&
+    object.spec.?containers.orValue([]).exists(c, c.?resources.?limits.hasValue() &&
     ('nvidia.com/gpumem' in c.resources.limits || 'nvidia.com/gpumem-percentage' in c.resources.limits || 'nvidia.com/gpucores' in c.resources.limits)) ||
     has(object.spec.initContainers)
   patch: >-
     object.spec.?initContainers.orValue([]).map(c, c.?resources.?limits.orValue({})).transformList(i, l,
     ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l),
     JSONPatch{op: 'add', path: '/spec/initContainers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'}) +
-    object.spec.containers.map(c, c.?resources.?limits.orValue({})).transformList(i, l,
+    object.spec.?containers.orValue([]).map(c, c.?resources.?limits.orValue({})).transformList(i, l,
     ('nvidia.com/gpumem' in l || 'nvidia.com/gpumem-percentage' in l || 'nvidia.com/gpucores' in l) && !('nvidia.com/gpu' in l),
     JSONPatch{op: 'add', path: '/spec/containers/' + string(i) + '/resources/limits/nvidia.com~1gpu', value: '1'})
 

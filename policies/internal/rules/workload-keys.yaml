@@ -24,7 +24,9 @@ validation:
   - name: work
     expression: "['label stencil.sh/queue', 'label stencil.sh/preemptible']"
   - name: gang
-    expression: "variables.kind in ['Pod', 'DaemonSet', 'ReplicationController'] ? [] : ['annotation stencil.sh/min-member']"
+    expression: >-
+      variables.kind in ['Pod', 'DaemonSet', 'ReplicationController'] || variables.template.?metadata.?labels[?'stencil.sh/pod-group'].hasValue() ?
+      [] : ['annotation stencil.sh/min-member']
   - name: routed
     expression: >-
       variables.kind != 'DaemonSet' || variables.template.spec.schedulerName != 'default-scheduler' ||
@@ -57,11 +59,11 @@ validation:
       .filter(value, !value.matches('^([01tTfF]|true|True|TRUE|false|False|FALSE)$'))
   checks:
   - expression: size(variables.stray[0]) == 0
-    messageExpression: variables.stray[0].min() + ' has no effect on a ' + variables.kind + '; ' + variables.advice[0]
+    messageExpression: variables.stray[0].min() + ' has no effect on this ' + variables.kind + '; ' + variables.advice[0]
   - expression: size(variables.stray[1]) == 0
-    messageExpression: variables.stray[1].min() + ' has no effect on a job template; ' + variables.advice[1]
+    messageExpression: variables.stray[1].min() + ' has no effect on this job template; ' + variables.advice[1]
   - expression: size(variables.stray[2]) == 0
-    messageExpression: variables.stray[2].min() + ' has no effect on the pod template of a ' + variables.kind + '; ' + variables.advice[2]
+    messageExpression: variables.stray[2].min() + ' has no effect on the pod template of this ' + variables.kind + '; ' + variables.advice[2]
   - expression: size(variables.values) == 0
     messageExpression: >-
       'label stencil.sh/preemptible is ' + strings.quote(variables.values[0]) + ', which has no effect; write "true" or "false"'
@@ -76,19 +78,22 @@ examples:
   object: {kind: Deployment, metadata: {labels: {stencil.sh/pod-group: train}}, spec: {template: {metadata: {labels: {stencil.sh/pod-group: train}}}}}
 - name: a misspelt key gets a warning
   object: {kind: Pod, metadata: {labels: {stencil.sh/qeue: research}}}
-  message: label stencil.sh/qeue has no effect on a Pod; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, label stencil.sh/pod-group
+  message: label stencil.sh/qeue has no effect on this Pod; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, label stencil.sh/pod-group
 - name: so does a misspelt prefix
   object: {kind: CronJob, spec: {jobTemplate: {metadata: {labels: {stencil.io/queue: research}}}}}
-  message: label stencil.io/queue has no effect on a job template; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, annotation stencil.sh/min-member
+  message: label stencil.io/queue has no effect on this job template; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, annotation stencil.sh/min-member
 - name: and an annotation that should be a label
   object: {kind: ReplicationController, spec: {template: {metadata: {annotations: {stencil.sh/queue: research}}}}}
-  message: annotation stencil.sh/queue has no effect on the pod template of a ReplicationController; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, label stencil.sh/pod-group
+  message: annotation stencil.sh/queue has no effect on the pod template of this ReplicationController; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, label stencil.sh/pod-group
+- name: pods that name a group take their minimum from that
+  object: {kind: Job, metadata: {annotations: {stencil.sh/min-member: "1"}}, spec: {template: {metadata: {labels: {stencil.sh/pod-group: train}}}}}
+  message: annotation stencil.sh/min-member has no effect on this Job; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible
 - name: a CronJob's own labels do not reach its Jobs
   object: {kind: CronJob, metadata: {labels: {stencil.sh/queue: research}}}
-  message: label stencil.sh/queue has no effect on a CronJob; Stencil reads none there
+  message: label stencil.sh/queue has no effect on this CronJob; Stencil reads none there
 - name: a PodGroup names its queue in its spec
   object: {kind: PodGroup, metadata: {labels: {stencil.sh/queue: research}}, spec: {minMember: 2}}
-  message: label stencil.sh/queue has no effect on a PodGroup; there Stencil reads only label stencil.sh/preemptible
+  message: label stencil.sh/queue has no effect on this PodGroup; there Stencil reads only label stencil.sh/preemptible
 - name: a value that means nothing gets a warning
   object: {kind: Job, metadata: {labels: {stencil.sh/preemptible: never}}}
   message: label stencil.sh/preemptible is "never", which has no effect; write "true" or "false"

@@ -55,7 +55,26 @@ func TestOwnRulesStayUntilTheyArePruned(t *testing.T) {
 	wantResult(t, again("--config", writeFile(t, "saved.yaml", saved)), 0, "rule few added")
 
 	sb.Kubectl(t, "delete", "validatingadmissionpolicy", "stencil-probe").Must(t)
-	wantResult(t, again(), 1, "nothing was changed", "does not have rule few")
+	wantResult(t, again(), 1, "nothing was changed", "could lose")
+	wantResult(t, sb.Stencil(t, "policies", "audit"), 1, "their record is missing")
+}
+
+func TestOfRunsThatOverlapNoneLosesItsRuleInSilence(t *testing.T) {
+	sb := harness.Shared(t)
+	enable(t, sb)
+	runs := map[string]*harness.Job{}
+	for _, name := range []string{"first", "second", "third"} {
+		runs[name] = harness.Background(t, sb.StencilCommand(t.Context(), "policies", "enable", "--timeout=0", "-f", writeFile(t, "rule.yaml", limit(name, 5))))
+	}
+	var kept []string
+	for name, run := range runs {
+		if result := run.Wait(t); result.ExitCode == 0 {
+			kept = append(kept, "rule "+name+" kept")
+		} else {
+			wantResult(t, result, 1, "run this one again")
+		}
+	}
+	wantResult(t, sb.Stencil(t, "policies", "enable"), 0, append(kept, " kept")...)
 }
 
 func TestTheLastReleasesInstallIsTakenOverWithItsRules(t *testing.T) {
@@ -161,6 +180,8 @@ func TestTheAuditFoldsByWorkloadAndOnlyReads(t *testing.T) {
 	wantResult(t, audit("auditor", "--use=requests-required"), 3,
 		"Deployment "+namespace+`/web refused (requests-required): container "main" requests no cpu; set resources.requests.cpu in deployment/web, pod/web-`,
 		"and 4 more RULE VIOLATIONS requests-required 1 NAMESPACE VIOLATIONS "+namespace+" 1 9 objects in 1 namespace audited: 1 violation.")
+	byUser := `validation: {name: admins, kinds: [Deployment], checks: [{expression: "'admins' in request.userInfo.groups", message: m}]}`
+	wantResult(t, audit("auditor", "-f", writeFile(t, "rule.yaml", byUser)), 0, "leaves out the rules that ask who the user is: admins")
 	wantResult(t, audit("tenant"), 1, "cannot read the installed rules")
 	wantResult(t, audit("tenant", "--prune", "--use=requests-required"), 3, "1 violation", "kinds that you may not list: queue.stencil.sh, node,")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -106,7 +107,7 @@ func uninstall(t *testing.T, sb *harness.Sandbox, release string) {
 func runHook(t *testing.T, sb *harness.Sandbox, job string, ran func(harness.Result)) {
 	pod := sb.WaitForPods(t, system, "job-name="+job, 1, harness.Running)[0]
 	container := pod.Spec.Containers[0]
-	args := append(container.Args, "--kubeconfig", kubeconfigOf(t, sb, pod.Spec))
+	args := append(slices.Clone(container.Args), "--kubeconfig", kubeconfigOf(t, sb, pod.Spec))
 	if source := pod.Spec.Volumes[0].ConfigMap; source != nil {
 		volume := t.TempDir()
 		files, err := sb.Client.CoreV1().ConfigMaps(system).Get(t.Context(), source.Name, metav1.GetOptions{})

@@ -40,7 +40,7 @@ func catalogueHandler(t testing.TB, mutations ...configv1alpha1.Mutation) *Handl
 	if err != nil {
 		t.Fatal(err)
 	}
-	mutator, err := policies.NewMutator(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Annotations: objects[0].GetAnnotations()}})
+	mutator, err := policies.NewMutator(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Annotations: objects[1].GetAnnotations()}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,19 +26,28 @@ func (e *Error) Unwrap() error { return e.Err }
 // at a line, or else the nearest field around it. If inValue is not zero, it is a
 // place in the field's text, and the result is where that character was written.
 func Locate(text []byte, line int, path string, inValue Place) Place {
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
-	lines = lines[min(line, len(lines))-1:]
-	loader, err := yaml.NewLoader(bytes.NewBufferString(strings.Join(lines, "\n")), limits)
-	var document yaml.Node
-	if err != nil || loader.Load(&document) != nil {
+	root, lines := documentAt(text, line)
+	if root == nil {
 		return Place{line, 1}
 	}
-	named, value := descend(document.Content[0], document.Content[0], path)
+	named, value := descend(root, root, path)
 	at := Place{named.Line, named.Column}
 	if inValue != (Place{}) && value.Kind == yaml.ScalarNode {
 		at = written(lines, value, inValue)
 	}
 	return Place{at.Line + line - 1, at.Column}
+}
+
+// documentAt parses the document that starts at a line. Its positions count from there, as the lines do.
+func documentAt(text []byte, line int) (root *yaml.Node, lines []string) {
+	lines = strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+	lines = lines[min(line, len(lines))-1:]
+	loader, err := yaml.NewLoader(bytes.NewBufferString(strings.Join(lines, "\n")), limits)
+	var document yaml.Node
+	if err != nil || loader.Load(&document) != nil {
+		return nil, nil
+	}
+	return document.Content[0], lines
 }
 
 // descend returns the last key or item that the path reaches, and its value.

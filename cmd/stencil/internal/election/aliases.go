@@ -2,6 +2,7 @@ package election
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -23,6 +24,16 @@ func Aliases(ctx context.Context, client coordinationclient.LeasesGetter) (map[s
 		aliases[lease.Labels[v1alpha1.SchedulerLabel]] = peers.AliasesOf(&lease)
 	}
 	return aliases, nil
+}
+
+// WithAliases returns the names of some schedulers, and their aliases as far as the user may read Leases.
+func WithAliases(ctx context.Context, client coordinationclient.LeasesGetter, schedulers ...string) []string {
+	aliases, _ := Aliases(ctx, client)
+	names := slices.Clone(schedulers)
+	for _, name := range schedulers {
+		names = append(names, aliases[name]...)
+	}
+	return names
 }
 
 // announcer has each write of a Lease carry the aliases. client-go's lock can only add labels.

@@ -38,7 +38,7 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 	}
 	source := &podSource{
 		client: conn.Client.CoreV1().Pods(namespace), selector: o.selector,
-		tracker: newTracker(withAliases(ctx, conn, o.schedulers)), clock: clock.RealClock{}, warnf: env.Warnf,
+		tracker: newTracker(election.WithAliases(ctx, conn.Client.CoordinationV1(), o.schedulers...)), clock: clock.RealClock{}, warnf: env.Warnf,
 	}
 	past, err := source.begin(ctx, since)
 	if err != nil {
@@ -77,15 +77,6 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 		return name
 	}
 	return show(events, queueOf, o.filter, newPrinter(env, o, dir))
-}
-
-func withAliases(ctx context.Context, conn *kube.Connection, schedulers []string) []string {
-	aliases, _ := election.Aliases(ctx, conn.Client.CoordinationV1()) // Not every user may read Leases.
-	names := slices.Clone(schedulers)
-	for _, name := range schedulers {
-		names = append(names, aliases[name]...)
-	}
-	return names
 }
 
 // followObjects leaves out the events on nodes where the user has chosen a

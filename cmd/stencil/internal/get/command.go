@@ -142,7 +142,7 @@ func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names 
 		return nil, err
 	}
 	running, _ := election.Running(ctx, conn.Client.CoordinationV1(), time.Now()) // Not every user may read Leases.
-	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, running...)
+	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, election.WithAliases(ctx, conn.Client.CoordinationV1(), running...)...)
 	return v, nil
 }
 

@@ -3,6 +3,7 @@ package namespace
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -52,8 +53,8 @@ func (o *enableOptions) audit(ctx context.Context, env *cli.Env, conn *kube.Conn
 // auditByInstalledRules takes the built-in ones where none are installed, or can be read.
 func auditByInstalledRules(ctx context.Context, env *cli.Env, conn *kube.Connection, namespaces []*v1.Namespace) (*audit.Report, error) {
 	installed, err := snapshot.Reader{Connection: conn}.Admission(ctx)
-	if apierrors.IsForbidden(err) {
-		env.Warnf("auditing by the built-in rules, since you may not list validatingadmissionpolicies")
+	if apierrors.IsForbidden(err) || errors.Is(err, snapshot.ErrNoRecord) {
+		env.Warnf("auditing by the built-in rules alone: %v", err)
 	} else if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/election"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/kube"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 )
@@ -106,10 +107,11 @@ func waitingPods(ctx context.Context, conn *kube.Connection, ns *v1.Namespace) (
 	if err != nil {
 		return nil, err
 	}
+	schedulers := election.WithAliases(ctx, conn.Client.CoordinationV1(), v1alpha1.DefaultSchedulerName, schedulerOf(ns))
 	var names []string
 	for _, pod := range pods.Items {
 		stamped := pod.Labels[v1alpha1.TemplateUIDLabel] != "" && pod.Spec.SchedulerName != v1.DefaultSchedulerName
-		ours := stamped || slices.Contains([]string{v1alpha1.DefaultSchedulerName, schedulerOf(ns)}, pod.Spec.SchedulerName)
+		ours := stamped || slices.Contains(schedulers, pod.Spec.SchedulerName)
 		if ours && pod.DeletionTimestamp == nil {
 			names = append(names, pod.Name)
 		}

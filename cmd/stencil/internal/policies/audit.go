@@ -68,7 +68,7 @@ func (o *auditOptions) run(ctx context.Context, env *cli.Env) error {
 	installed, err := snapshot.Reader{Connection: conn}.Admission(ctx)
 	switch {
 	case err != nil && !o.prune:
-		return fmt.Errorf("cannot read the installed rules, which --prune leaves out: %w", err)
+		return fmt.Errorf("cannot read the installed rules: %w; pass --prune to audit without them", err)
 	case installed == nil && !o.prune:
 		env.Warnf("the policies are off, so these are the rules that '%s policies enable' would install", env.Program)
 		fallthrough
@@ -90,6 +90,9 @@ func (o *auditOptions) run(ctx context.Context, env *cli.Env) error {
 	}
 	if len(report.Unread) > 0 {
 		env.Warnf("the audit lacks the kinds that you may not list: %s", strings.Join(report.Unread, ", "))
+	}
+	if len(report.Unjudged) > 0 {
+		env.Warnf("the audit leaves out the rules that ask who the user is: %s", strings.Join(report.Unjudged, ", "))
 	}
 	if o.format.Structured() {
 		err = o.format.Encode(env.Out, report)

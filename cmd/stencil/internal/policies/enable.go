@@ -126,13 +126,13 @@ func (o *enableOptions) checkLosses(s *session, steps []install.Step) error {
 		case isGuard && step.Action == install.Delete && !slices.Contains(lost, "rule "+rule):
 			lost = append(lost, "rule "+rule)
 		case !s.hasRecord && len(install.Modes([]install.Object{step.Live})) > 0:
-			lost = append(lost, "any mutation of your own")
+			lost = append(lost, "mutations of your own")
 		}
 	}
 	if len(lost) == 0 {
 		return nil
 	}
-	return fmt.Errorf("nothing was changed, since the installed record does not have %s, which would be lost: give all of your rules again, with --prune", term.List(lost, 10))
+	return fmt.Errorf("nothing was changed: the record of the rules is missing or lacks some, so this run could lose %s. Give all of your rules again, with --prune", term.List(lost, 10))
 }
 
 // apply writes all of the objects or, if the API server objects to any, none.

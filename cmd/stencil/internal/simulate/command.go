@@ -209,6 +209,8 @@ func (o *options) readCluster(ctx context.Context, env *cli.Env) (*snapshot.Snap
 		switch installed, err := reader.Admission(ctx); {
 		case apierrors.IsForbidden(err):
 			env.Warnf("the installed rules may differ from those applied, since you may not list validatingadmissionpolicies")
+		case errors.Is(err, snapshot.ErrNoRecord):
+			env.Warnf("the installed rules may differ from those applied: %v", err)
 		case err != nil:
 			return nil, err
 		case installed != nil:

@@ -1,7 +1,9 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -69,5 +71,12 @@ func (r Reader) Admission(ctx context.Context) (*policies.Config, error) {
 	for i := range list.Items {
 		installed[i] = &list.Items[i]
 	}
-	return policies.Recorded(installed)
+	recorded, err := policies.Recorded(installed)
+	if recorded == nil && len(installed) > 0 {
+		err = cmp.Or(err, ErrNoRecord)
+	}
+	return recorded, err
 }
+
+// ErrNoRecord says that the installed rules are not known.
+var ErrNoRecord = errors.New("policies are installed, but their record is missing")

@@ -36,6 +36,7 @@ type inquiry struct {
 	readAt       time.Time
 	running      []string
 	knowsRunning bool
+	aliases      map[string][]string // by instance
 	configOf     func(scheduler string) (model.Scheduler, error)
 	policiesOff  func() bool
 
@@ -106,6 +107,11 @@ func fateOf(pod *v1.Pod, t *trial) fate {
 // instanceOf returns the name of the pod's scheduler, if there is a sign that it is a Stencil.
 func (q *inquiry) instanceOf(pod *v1.Pod) string {
 	name := pod.Spec.SchedulerName
+	for instance, aliases := range q.aliases {
+		if slices.Contains(aliases, name) {
+			return instance
+		}
+	}
 	// A pod's author can forge the stamp, and so make up any number of schedulers, with any names.
 	stamped := pod.Labels[v1alpha1.TemplateUIDLabel] != "" && name != v1.DefaultSchedulerName &&
 		cli.CheckSchedulerName(name) == nil && (q.trials[name] != nil || len(q.trials) < len(q.running)+maxGuessed)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -36,8 +37,9 @@ func (o *options) print(env *cli.Env, answers []answer) error {
 			page.Text(0, "%s", a.Note)
 		}
 		for _, outside := range slices.Sorted(maps.Keys(a.Bypassed)) {
-			page.Text(0, "Admission was bypassed for %s, as it is while the webhook is down. Each such pod is kube-scheduler's, and outside %s, until it is created again.",
-				term.List(a.Bypassed[outside], maxRefusals), outside)
+			page.Gap()
+			page.Text(0, "Admission was bypassed for %s in namespace %s. Such a pod %s, so it is outside %s.",
+				term.List(a.Bypassed[outside], maxRefusals), a.Namespace, gang.WhyUnrouted, outside)
 		}
 		left := a.Waiting
 		for _, e := range a.Explanations {

@@ -102,6 +102,7 @@ func (o *options) open(ctx context.Context, env *cli.Env, reader snapshot.Reader
 	}
 	q.running, err = election.Running(ctx, reader.Client.CoordinationV1(), time.Now())
 	q.knowsRunning = err == nil
+	q.aliases, _ = election.Aliases(ctx, reader.Client.CoordinationV1())
 	return q, nil
 }
 

@@ -3,7 +3,7 @@ validation:
   description: >-
     Warns of a workload whose queue is missing, closed, or not for its namespace. Its
     pods would be created, and wait.
-  kinds: [Pod, Deployment, ReplicaSet, StatefulSet, ReplicationController, Job, CronJob, PodGroup]
+  kinds: [Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, ReplicationController, Job, CronJob, PodGroup]
   action: warn
   # A warning on what a controller creates would reach nobody. The stamp tells most of those pods at no cost.
   objectSelector: {matchExpressions: [{key: stencil.sh/template-uid, operator: DoesNotExist}]}
@@ -29,7 +29,7 @@ validation:
     expression: "variables.labels[?'stencil.sh/queue'].orValue('') == '' ? 'default' : variables.labels['stencil.sh/queue']"
   - name: queue
     expression: >-
-      (([dyn(object).spec.?queue.orValue('')] + [variables.template, variables.workload].map(o,
+      (([dyn(object).spec.?queue.orValue('')] + [variables.template, request.kind.kind == 'DaemonSet' ? variables.template : variables.workload].map(o,
       o.?metadata.?labels[?'stencil.sh/queue'].orValue('') != '' ? o.metadata.labels['stencil.sh/queue'] :
       o.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')))
       .filter(name, !(name in ['', 'default', variables.inherited])) + [variables.inherited])[0]
@@ -40,6 +40,8 @@ validation:
       variables.template.?metadata.?labels.orValue({}).exists(key, key in ['stencil.sh/pod-group', 'scheduling.x-k8s.io/pod-group']) ||
       variables.template.?metadata.?annotations[?'scheduling.k8s.io/group-name'].hasValue() ||
       has(variables.template.spec.nodeName) ||
+      request.kind.kind == 'DaemonSet' && variables.template.spec.schedulerName == 'default-scheduler' &&
+      !variables.template.spec.containers.exists(c, c.?resources.?limits.orValue({}).exists(name, name.startsWith('nvidia.com/gpu'))) ||
       !(variables.template.spec.schedulerName in ['default-scheduler', 'stencil', variables.labels[?'stencil.sh/scheduler'].orValue('')] + settings.aliases)
   checks:
   - expression: variables.elsewhere || variables.queue == 'default' || variables.queue in variables.queues
@@ -78,5 +80,8 @@ examples:
   namespaceLabels: {stencil.sh/queue: gone}
   object: {kind: CronJob}
   message: there is no queue "gone", so the pods will wait until it is created
+- name: a DaemonSet has a queue only if it asks for a GPU
+  namespaceLabels: {stencil.sh/queue: gone}
+  object: {kind: DaemonSet}
 - name: another scheduler's queue is not judged
   object: {kind: Pod, metadata: {annotations: {scheduling.volcano.sh/queue-name: theirs}}, spec: {schedulerName: volcano}}

@@ -1,9 +1,9 @@
 validation:
   name: gpu-access
   description: >-
-    Only chosen namespaces and queues may ask for GPUs. The queue is the one in the pod's
-    label, or else its namespace's. A PodGroup can name another, and a ResourceClaim does not show its devices to a rule on
-    pods, so also give the other queues a `capability` of 0 GPUs.
+    Only chosen namespaces and queues may ask for GPUs. Every queue that a workload or its pods name must be among
+    those. A pod does not show its workload's queue, so name it on the pod template or the namespace. A PodGroup can name another,
+    and a ResourceClaim does not show its devices to a rule on pods, so also give the other queues a `capability` of 0 GPUs.
   kinds: [Pod, Deployment, ReplicaSet, StatefulSet, DaemonSet, ReplicationController, Job, CronJob]
   settings:
   - name: namespaces
@@ -15,25 +15,35 @@ validation:
     type: names
     value: []
   - name: resources
-    description: The resources that count as GPUs.
+    description: How the names of the resources that count as GPUs begin.
     type: strings
-    value: [nvidia.com/gpu, nvidia.com/gpumem, nvidia.com/gpumem-percentage, nvidia.com/gpucores, amd.com/gpu]
+    value: [nvidia.com/gpu, nvidia.com/mig-, amd.com/gpu]
   when: >-
     (variables.podTemplate.spec.containers.exists(c, has(c.resources.limits) &&
-    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0')) ||
+    c.resources.limits.exists(name, amount, name.contains('/') && settings.resources.exists(start, name.startsWith(start)) && string(amount) != '0')) ||
     has(variables.podTemplate.spec.initContainers) && variables.podTemplate.spec.initContainers.exists(c, has(c.resources.limits) &&
-    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0'))) &&
+    c.resources.limits.exists(name, amount, name.contains('/') && settings.resources.exists(start, name.startsWith(start)) && string(amount) != '0'))) &&
     !(request.namespace in settings.namespaces)
   variables:
-  - name: queue
+  - name: inherited
+    expression: namespaceObject.metadata.labels[?'stencil.sh/queue'].orValue('')
+  - name: named
     expression: >-
-      ([variables.podTemplate.?metadata.?labels[?'stencil.sh/queue'].orValue(''), namespaceObject.metadata.labels[?'stencil.sh/queue'].orValue('')]
-      .filter(name, !(name in ['', 'default'])) + ['default'])[0]
+      [dyn(variables.podTemplate), dyn(object).spec.?jobTemplate.orValue(dyn(object))].map(o,
+      [o.?metadata.?labels[?'stencil.sh/queue'].orValue(''), o.?metadata.?annotations[?'scheduling.volcano.sh/queue-name'].orValue('')])
+  # Admission copies the namespace's queue to a pod with no label, where it goes before Volcano's annotation.
+  - name: ofPods
+    expression: >-
+      [variables.named[0][0], variables.inherited, variables.named[0][1], 'default'].filter(name, name != '')[0]
+  - name: others
+    expression: >-
+      ([variables.ofPods == 'default' && variables.inherited != '' ? variables.inherited : variables.ofPods] +
+      (variables.named[0] + variables.named[1]).filter(name, !(name in ['', 'default']))).filter(name, !(name in settings.queues))
   checks:
-  - expression: variables.queue in settings.queues
+  - expression: size(variables.others) == 0
     messageExpression: >-
-      'namespace ' + request.namespace + ' may not ask for GPUs in queue ' + variables.queue +
-      (size(settings.queues) == 0 ? '' : '; give the pods the label stencil.sh/queue with one of ' + settings.queues.join(', '))
+      'namespace ' + request.namespace + ' may not ask for GPUs in queue ' + variables.others[0] +
+      (size(settings.queues) == 0 ? '' : '; give the pod template the label stencil.sh/queue with one of ' + settings.queues.join(', '))
 
 examples:
 - name: a chosen namespace may ask for GPUs
@@ -46,6 +56,14 @@ examples:
   settings: {queues: [training]}
   namespaceLabels: {stencil.sh/queue: web}
   object: {kind: Deployment, spec: {template: {spec: {containers: [{resources: {limits: {nvidia.com/gpumem: "4096"}}}]}}}}
-  message: namespace team-a may not ask for GPUs in queue web; give the pods the label stencil.sh/queue with one of training
+  message: namespace team-a may not ask for GPUs in queue web; give the pod template the label stencil.sh/queue with one of training
+- name: a workload cannot lead its pods out of a chosen queue
+  settings: {queues: [training]}
+  namespaceLabels: {stencil.sh/queue: training}
+  object: {kind: Job, metadata: {labels: {stencil.sh/queue: web}}, spec: {template: {spec: {containers: [{resources: {limits: {nvidia.com/mig-1g.5gb: "1"}}}]}}}}
+  message: namespace team-a may not ask for GPUs in queue web; give the pod template the label stencil.sh/queue with one of training
+- name: Volcano's annotation names a queue too
+  settings: {queues: [training]}
+  object: {kind: Pod, metadata: {annotations: {scheduling.volcano.sh/queue-name: training}}, spec: {containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}}
 - name: work without GPUs passes
   object: {kind: Pod, spec: {containers: [{resources: {limits: {nvidia.com/gpu: "0"}}}]}}

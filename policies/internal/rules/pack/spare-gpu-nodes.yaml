@@ -9,15 +9,15 @@ mutation:
     type: key
     value: nvidia.com/gpu.present
   - name: resources
-    description: The resources that count as GPUs.
+    description: How the names of the resources that count as GPUs begin.
     type: strings
-    value: [nvidia.com/gpu, nvidia.com/gpumem, nvidia.com/gpumem-percentage, nvidia.com/gpucores, amd.com/gpu]
+    value: [nvidia.com/gpu, nvidia.com/mig-, amd.com/gpu]
   when: >-
     !has(object.spec.resourceClaims) &&
     !object.spec.containers.exists(c, has(c.resources.limits) &&
-    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0')) &&
+    c.resources.limits.exists(name, amount, name.contains('/') && settings.resources.exists(start, name.startsWith(start)) && string(amount) != '0')) &&
     !(has(object.spec.initContainers) && object.spec.initContainers.exists(c, has(c.resources.limits) &&
-    c.resources.limits.exists(name, amount, name in settings.resources && string(amount) != '0')))
+    c.resources.limits.exists(name, amount, name.contains('/') && settings.resources.exists(start, name.startsWith(start)) && string(amount) != '0')))
   # A node must match one of the terms, so each gets the requirement. An empty term matches no node, and stays so.
   patch: >-
     !has(object.spec.affinity) ?
@@ -58,3 +58,5 @@ examples:
       {matchFields: [{key: metadata.name, operator: In, values: [node-1]}], matchExpressions: [{key: gpu, operator: DoesNotExist}]}]}}}}
 - name: a pod with a GPU is left alone
   object: {kind: Pod, spec: {containers: [{resources: {limits: {nvidia.com/gpu: "1"}}}]}}
+- name: so is one with a part of one
+  object: {kind: Pod, spec: {initContainers: [{resources: {limits: {nvidia.com/mig-1g.5gb: "1"}}}]}}

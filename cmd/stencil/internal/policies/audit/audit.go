@@ -74,7 +74,8 @@ func Run(ctx context.Context, conn *kube.Connection, opts Options) (*Report, err
 	if err := a.readSurroundings(ctx); err != nil {
 		return nil, err
 	}
-	if a.reviewer, err = opts.Catalogue.Reviewer(a.facts); err != nil {
+	catalogue, unjudged := opts.Catalogue.WithoutUsers()
+	if a.reviewer, err = catalogue.Reviewer(a.facts); err != nil {
 		return nil, err
 	}
 
@@ -93,7 +94,9 @@ func Run(ctx context.Context, conn *kube.Connection, opts Options) (*Report, err
 	if err := cmp.Or(work.Wait(), err); err != nil {
 		return nil, err
 	}
-	return a.report(), nil
+	report := a.report()
+	report.Unjudged = unjudged
+	return report, nil
 }
 
 // readSurroundings reads what the verdicts depend on.
@@ -179,7 +182,7 @@ func (a *auditor) subjectOf(o client.Object, kind kinds.Kind) (s subject, judged
 	}
 	if pod, ok := o.(*v1.Pod); ok {
 		if bypass, found := a.bypasses.Of(pod, a.stored[pod.Namespace]); found {
-			a.tally.add(s.workload, pod, policies.Finding{Rule: Bypassed, Message: "the pod went to kube-scheduler, as pods do while the webhook is down, so it is outside " + bypass.String()})
+			a.tally.add(s.workload, pod, policies.Finding{Rule: Bypassed, Message: "a pod " + gang.WhyUnrouted + ", so it is outside " + bypass.String()})
 		}
 		s.Mutated = pod.Spec.SchedulerName != v1.DefaultSchedulerName
 		forgetBinding(pod)

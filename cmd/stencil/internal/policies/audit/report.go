@@ -41,6 +41,8 @@ type Report struct {
 	Exceptions  []Exception    `json:"exceptions"`
 	// Unread are the kinds that the user may not list.
 	Unread []string `json:"unread,omitempty"`
+	// Unjudged are the rules that ask who the user is, which an object does not tell.
+	Unjudged []string `json:"unjudged,omitempty"`
 }
 
 // Violation is one workload's breach of one rule.

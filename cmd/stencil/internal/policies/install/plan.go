@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -165,7 +166,7 @@ func (in *Installer) run(ctx context.Context, steps []Step, dryRun []string) err
 		switch step.Action {
 		case Keep:
 		case Create, Update:
-			err = retry.RetryOnConflict(retry.DefaultBackoff, func() error { return in.write(ctx, step.Wanted, dryRun) })
+			err = retry.RetryOnConflict(retry.DefaultBackoff, func() error { return in.write(ctx, step, dryRun) })
 		case Delete:
 			err = in.delete(ctx, step.Live, dryRun)
 		}
@@ -178,7 +179,8 @@ func (in *Installer) run(ctx context.Context, steps []Step, dryRun []string) err
 
 // write replaces the object's content. Server-side apply would leave in place a
 // selector or a condition that someone else has added.
-func (in *Installer) write(ctx context.Context, wanted Object, dryRun []string) error {
+func (in *Installer) write(ctx context.Context, step Step, dryRun []string) error {
+	wanted := step.Wanted
 	client, err := in.clientFor(wanted.GetKind())
 	if err != nil {
 		return err
@@ -187,9 +189,25 @@ func (in *Installer) write(ctx context.Context, wanted Object, dryRun []string) 
 	if apierrors.IsNotFound(err) {
 		_, err = client.Create(ctx, wanted, metav1.CreateOptions{DryRun: dryRun})
 	} else if err == nil {
+		if recordIn(live) != recordIn(step.Live) && recordIn(live) != recordIn(wanted) {
+			return errOvertaken
+		}
 		_, err = client.Update(ctx, merge(live, wanted), metav1.UpdateOptions{DryRun: dryRun})
 	}
+	if apierrors.IsAlreadyExists(err) {
+		return errOvertaken
+	}
 	return err
+}
+
+// errOvertaken says that the steps were planned from a record that has been replaced since.
+var errOvertaken = errors.New("another run is changing the rules, so run this one again")
+
+func recordIn(o Object) string {
+	if o == nil {
+		return ""
+	}
+	return o.GetAnnotations()[v1alpha1.AdmissionConfigAnnotation]
 }
 
 func (in *Installer) delete(ctx context.Context, live Object, dryRun []string) error {

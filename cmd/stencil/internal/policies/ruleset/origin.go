@@ -3,6 +3,7 @@ package ruleset
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/document"
@@ -25,6 +26,13 @@ func (o origin) findIn(path string, inValue document.Place) string {
 
 func (o origin) name(at document.Place) string {
 	return fmt.Sprintf("%s: line %d, column %d", o.file.Name, at.Line, at.Column)
+}
+
+// narrowing matches the fields that would widen a rule or an exception if they were taken for absent.
+var narrowing = regexp.MustCompile(`\.exceptions\[\d+\]\.\w+$|^\.(validation|mutation)\.when$`)
+
+func (o origin) slips() error {
+	return o.locate(document.Slips(o.file.Text, max(o.line, 1), narrowing))
 }
 
 // locate starts each of the joined errors of a document with its place.

@@ -57,6 +57,9 @@ func (s *Set) ReadConfig(path string) error {
 	if empty {
 		return fmt.Errorf("config file %s is empty", path)
 	}
+	if err := at.slips(); err != nil {
+		return err
+	}
 	file, err := config.Parse(text, v1alpha1.DefaultSchedulerName)
 	if err != nil {
 		return at.locate(err)
@@ -149,6 +152,9 @@ func (s *Set) readDocument(doc document.Document, at origin) error {
 		return at.locate(errors.New("this is a config file, so give it with --config"))
 	case head.Kind != "":
 		return at.locate(fmt.Errorf("a %.80s is neither a rule nor a CRD", head.Kind))
+	}
+	if err := at.slips(); err != nil {
+		return err
 	}
 	var rule configv1alpha1.RuleFile
 	if err := strict.Unmarshal(doc.JSON, &rule); err != nil {
