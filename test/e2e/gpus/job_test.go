@@ -104,11 +104,18 @@ func TestAMalformedAnnotationTakesOnlyThatNodesGPUsOutOfUse(tt *testing.T) {
 
 func TestTheDevicePluginFailsAPodThatComesWithoutTheLock(tt *testing.T) {
 	t := newTeam(tt)
-	t.sb.ExpectRejections(t.namespace)
 	t.pod("holder", "", asks("gpu: 1"))
 	node := t.addNode("a", 1, deviceplugin.LockAnnotation, "2026-01-02T15:04:05Z,"+t.namespace+",holder")
-	t.pod("intruder", "", "nodeName: "+node+", "+asks("gpu: 1"))
-	t.await("intruder", 1, func(pod *v1.Pod) bool {
+
+	// In an enabled namespace admission would refuse the pod.
+	outside := &team{T: tt, sb: t.sb, namespace: t.sb.Namespace(tt, nil)}
+	t.sb.ExpectRejections(outside.namespace)
+	t.sb.MustApply(t, outside.namespace, `
+apiVersion: v1
+kind: Pod
+metadata: {name: intruder, labels: {app: intruder}}
+spec: {nodeName: `+node+`, `+asks("gpu: 1")+`}`)
+	outside.await("intruder", 1, func(pod *v1.Pod) bool {
 		return pod.Status.Phase == v1.PodFailed && strings.Contains(pod.Status.Message, "would get the cards of pod "+t.namespace+"/holder")
 	})
 }

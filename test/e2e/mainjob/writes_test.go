@@ -58,7 +58,11 @@ func TestAPodCostsOneWriteAndAClusterAtRestNone(t *testing.T) {
 	if writes["arbiter"] > 20 {
 		t.Errorf("starting the arbiter took %d writes", writes["arbiter"])
 	}
-	if want := map[string]int{"pods/binding": pods, "pods/status": 1, "events": writes["events"], "arbiter": writes["arbiter"]}; !maps.Equal(writes, want) {
+	want := map[string]int{
+		"pods/binding": pods, "pods/status": 1, "events": writes["events"], "arbiter": writes["arbiter"],
+		"validatingadmissionpolicies": 1, // The rule that knows the queues.
+	}
+	if !maps.Equal(writes, want) {
 		t.Errorf("Stencil wrote %v, want %v", writes, want)
 	}
 	metrics, err := stencil.Metrics(t.Context())
