@@ -112,6 +112,8 @@ func (p *parity) agreesWithCheck(t *testing.T) func(*testing.T, *harness.Sandbox
 		wantNoTypeErrors(t, sb)
 		for i, o := range p.objects {
 			want, got := offline[i], submitted(t, sb, o, metav1.DryRunAll)
+			// Where a Stencil runs, the API server knows the queues. The check is given none.
+			got.Warnings = slices.DeleteFunc(got.Warnings, func(text string) bool { return strings.HasPrefix(text, "usable-queue: ") })
 			// The API server names only one of several refusals.
 			if len(got.Refusals) == 1 && slices.Contains(want.Refusals, got.Refusals[0]) {
 				got.Refusals = want.Refusals
