@@ -48,7 +48,7 @@ func (m *leaderManager) lead(ctx context.Context) error {
 		if err := m.peers.Job("component", name).Inherit(ctx); err != nil {
 			return err
 		}
-		m.GetLogger().V(1).Info("Running a component for the whole cluster", "component", name)
+		m.GetLogger().Info("Running a component for the whole cluster", "component", name)
 	}
 	work, ctx := errgroup.WithContext(ctx)
 	for _, r := range m.runnables {
