@@ -28,9 +28,14 @@ const (
 	SchedulerLabel = "stencil.sh/scheduler"
 )
 
-// Routes reports whether a namespace's new pods go to Stencil. Two never do, whatever their labels.
+// Routes reports whether a namespace's new pods go to Stencil.
 func Routes(namespace *v1.Namespace) bool {
-	return namespace.Labels[SchedulingLabel] == SchedulingEnabled && namespace.Name != metav1.NamespaceSystem && namespace.Name != SystemNamespace
+	return namespace.Labels[SchedulingLabel] == SchedulingEnabled && !Exempt(namespace.Name)
+}
+
+// Exempt reports whether the policies leave a namespace alone, whatever its labels.
+func Exempt(namespace string) bool {
+	return namespace == metav1.NamespaceSystem || namespace == SystemNamespace
 }
 
 // AliasesAnnotation, on a scheduler's Lease, lists its aliases with commas.

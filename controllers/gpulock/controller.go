@@ -88,8 +88,7 @@ func nodeChanged(_ context.Context, before, after client.Object, enqueue func(st
 		if node == nil {
 			continue
 		}
-		_, locked := node.GetAnnotations()[hami.LockAnnotation]
-		if _, registered := node.GetAnnotations()[hami.RegisterAnnotation]; locked || registered {
+		if _, locked := node.GetAnnotations()[hami.LockAnnotation]; locked || hami.SharesCards(node) {
 			enqueue(node.GetName())
 		}
 	}

@@ -101,10 +101,7 @@ func enqueueAll(enqueue func(string)) {
 }
 
 func (r *reconciler) nodeChanged(_ context.Context, before, after client.Object, enqueue func(string)) {
-	shares := func(obj client.Object) bool {
-		node, ok := obj.(*v1.Node)
-		return ok && hami.SharesCards(node)
-	}
+	shares := func(node client.Object) bool { return node != nil && hami.SharesCards(node) }
 	if shares(before) != shares(after) {
 		r.recount.Store(true)
 		enqueueAll(enqueue)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -46,8 +47,8 @@ type Card struct {
 }
 
 // SharesCards reports whether HAMi's device plugin has registered on a node.
-func SharesCards(node *v1.Node) bool {
-	_, registered := node.Annotations[RegisterAnnotation]
+func SharesCards(node metav1.Object) bool {
+	_, registered := node.GetAnnotations()[RegisterAnnotation]
 	return registered
 }
 

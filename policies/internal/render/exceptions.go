@@ -35,12 +35,16 @@ func inGuard(of []kinds.Kind) subject {
 	return subject{requestNamespace, "([dyn(object)] + (" + allTemplates(of) + "))"}
 }
 
-func anyOf(exceptions []configv1alpha1.Exception, s subject) string {
+// unless narrows a condition, which may be empty, to what no exception spares.
+func unless(when string, exceptions []configv1alpha1.Exception, s subject) string {
+	if len(exceptions) == 0 {
+		return when
+	}
 	conditions := make([]string, len(exceptions))
 	for i, e := range exceptions {
 		conditions[i] = s.matches(e)
 	}
-	return strings.Join(conditions, " || ")
+	return both(when, "!("+strings.Join(conditions, " || ")+")")
 }
 
 func (s subject) matches(e configv1alpha1.Exception) string {

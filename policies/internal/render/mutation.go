@@ -75,10 +75,7 @@ func (j *joiner) add(rule configv1alpha1.Mutation, settings map[string]string) {
 		j.declare(prefix+v.Name, own(v.Expression))
 	}
 
-	when := own(rule.When)
-	if len(rule.Exceptions) > 0 {
-		when = both(when, "!("+anyOf(rule.Exceptions, inMutation)+")")
-	}
+	when := unless(own(rule.When), rule.Exceptions, inMutation)
 	var parts []string
 	for i, key := range slices.Sorted(maps.Keys(rule.Labels)) {
 		value := j.declare(fmt.Sprintf("%s%d", prefix, i), own(rule.Labels[key]))

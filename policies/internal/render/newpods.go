@@ -46,9 +46,7 @@ func join(guards []Guard) Guard {
 	joined.Action, joined.Operations = guards[0].Action, []registrationv1.OperationType{registrationv1.Create}
 	var whens []string
 	for _, g := range guards {
-		if len(g.Exceptions) > 0 {
-			g.When = both(g.When, "!("+anyOf(g.Exceptions, inGuard(joined.Judges))+")")
-		}
+		g.When = unless(g.When, g.Exceptions, inGuard(joined.Judges))
 		whens = append(whens, "("+expr.Replace(g.When, map[string]string{"variables." + PodTemplateVariable: "object"})+")")
 		rule := rewritten(g.Validation, func(source string) string {
 			return expr.Rewrite(source, func(name string) string {

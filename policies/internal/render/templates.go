@@ -42,20 +42,14 @@ func (g Guard) prepare() prepared {
 	p, labelled := prepared{Validation: g.Validation}, inGuard(g.Judges)
 	switch {
 	case g.byTemplate():
-		among := g.among
-		if len(g.Exceptions) > 0 {
-			among = "!(" + anyOf(g.Exceptions, inTemplate) + ")"
-		}
-		p, labelled = forEachTemplate(g.Validation, among), inObject
+		p, labelled = forEachTemplate(g.Validation, unless(g.among, g.Exceptions, inTemplate)), inObject
 		p.predefined = []configv1alpha1.Variable{{Name: allTemplatesVariable, Expression: allTemplates(g.Judges)}}
 	case Reads(g.Validation, "variables."+PodTemplateVariable):
 		p.predefined = []configv1alpha1.Variable{{Name: PodTemplateVariable, Expression: byKind(g.Judges, func(k kinds.Kind) string {
 			return strings.TrimSuffix("dyn(object)."+string(k.PodTemplates[0]), ".")
 		})}}
 	}
-	if len(g.Exceptions) > 0 {
-		p.When = both(p.When, "!("+anyOf(g.Exceptions, labelled)+")")
-	}
+	p.When = unless(p.When, g.Exceptions, labelled)
 	return p
 }
 

@@ -36,9 +36,10 @@ func stream(ctx context.Context, env *cli.Env, o options) error {
 	if err != nil {
 		return err
 	}
+	schedulers, _ := election.ListSchedulers(ctx, conn.Client.CoordinationV1()) // Not every user may read Leases.
 	source := &podSource{
 		client: conn.Client.CoreV1().Pods(namespace), selector: o.selector,
-		tracker: newTracker(election.WithAliases(ctx, conn.Client.CoordinationV1(), o.schedulers...)), clock: clock.RealClock{}, warnf: env.Warnf,
+		tracker: newTracker(schedulers.WithAliases(o.schedulers...)), clock: clock.RealClock{}, warnf: env.Warnf,
 	}
 	past, err := source.begin(ctx, since)
 	if err != nil {
@@ -174,9 +175,9 @@ func announce(ctx context.Context, env *cli.Env, conn *kube.Connection, namespac
 			env.Warnf("there is no %s yet", scope)
 		}
 	}
-	if running, err := election.Running(ctx, conn.Client.CoordinationV1(), time.Now()); err == nil {
+	if known, err := election.ListSchedulers(ctx, conn.Client.CoordinationV1()); err == nil {
 		for _, name := range schedulers {
-			if !slices.Contains(running, name) {
+			if !slices.Contains(known.Running(time.Now()), name) {
 				env.Warnf("no scheduler named %q is running", name)
 			}
 		}

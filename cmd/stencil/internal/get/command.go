@@ -141,8 +141,8 @@ func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names 
 	if v.scheduler.Config, err = reader.Config(ctx, o.config, o.scheduler); err != nil {
 		return nil, err
 	}
-	running, _ := election.Running(ctx, conn.Client.CoordinationV1(), time.Now()) // Not every user may read Leases.
-	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, election.WithAliases(ctx, conn.Client.CoordinationV1(), running...)...)
+	schedulers, _ := election.ListSchedulers(ctx, conn.Client.CoordinationV1()) // Not every user may read Leases.
+	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, schedulers.WithAliases(schedulers.Running(time.Now())...)...)
 	return v, nil
 }
 

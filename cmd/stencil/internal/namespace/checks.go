@@ -44,13 +44,13 @@ func awaitRouting(ctx context.Context, installer *install.Installer, namespace s
 }
 
 func warnOfSchedulers(ctx context.Context, env *cli.Env, conn *kube.Connection, schedulers []string) {
-	running, err := election.Running(ctx, conn.Client.CoordinationV1(), time.Now())
+	known, err := election.ListSchedulers(ctx, conn.Client.CoordinationV1())
 	if err != nil {
 		env.Warnf("cannot tell whether Stencil is running: %v", err)
 		return
 	}
 	for _, name := range schedulers {
-		if !slices.Contains(running, name) {
+		if !slices.Contains(known.Running(time.Now()), name) {
 			env.Warnf("no Stencil named %q is running, so routed pods will wait", name)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
@@ -31,11 +30,6 @@ and read the label ` + v1alpha1.SchedulingLabel + "=" + v1alpha1.SchedulingEnabl
 
 func labelled(ns *v1.Namespace) bool {
 	return ns.Labels[v1alpha1.SchedulingLabel] == v1alpha1.SchedulingEnabled
-}
-
-// exempt reports whether the policies leave the namespace alone, whatever its labels.
-func exempt(ns *v1.Namespace) bool {
-	return ns.Name == metav1.NamespaceSystem || ns.Name == v1alpha1.SystemNamespace
 }
 
 func schedulerOf(ns *v1.Namespace) string {

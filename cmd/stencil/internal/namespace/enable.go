@@ -88,10 +88,10 @@ func (o *enableOptions) run(ctx context.Context, env *cli.Env, names []string) e
 // withoutExempt skips the exempt namespaces that a selector found. One that
 // was asked for by name is an error.
 func withoutExempt(env *cli.Env, found []*v1.Namespace, names []string) ([]*v1.Namespace, error) {
-	routable := slices.DeleteFunc(slices.Clone(found), exempt)
+	routable := slices.DeleteFunc(slices.Clone(found), func(ns *v1.Namespace) bool { return v1alpha1.Exempt(ns.Name) })
 	for _, ns := range found {
 		switch {
-		case !exempt(ns):
+		case !v1alpha1.Exempt(ns.Name):
 		case len(names) > 0 || len(routable) == 0:
 			return nil, fmt.Errorf("%s is never routed, so that its pods can start without Stencil; nothing was changed", ns.Name)
 		default:

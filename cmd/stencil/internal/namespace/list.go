@@ -77,7 +77,7 @@ func (o *listOptions) gather(ctx context.Context, env *cli.Env) ([]item, error) 
 	items := []item{}
 	for _, ns := range found {
 		it := item{Name: ns.Name, Scheduler: v1.DefaultSchedulerName, Created: ns.CreationTimestamp.UTC()}
-		if labelled(ns) && !exempt(ns) {
+		if v1alpha1.Routes(ns) {
 			it.Enabled, it.Scheduler, it.Queue = true, schedulerOf(ns), cmp.Or(ns.Labels[v1alpha1.QueueLabel], v1alpha1.DefaultQueue)
 		} else if !o.all {
 			continue

@@ -107,7 +107,8 @@ func waitingPods(ctx context.Context, conn *kube.Connection, ns *v1.Namespace) (
 	if err != nil {
 		return nil, err
 	}
-	schedulers := election.WithAliases(ctx, conn.Client.CoordinationV1(), v1alpha1.DefaultSchedulerName, schedulerOf(ns))
+	known, _ := election.ListSchedulers(ctx, conn.Client.CoordinationV1()) // Not every user may read Leases.
+	schedulers := known.WithAliases(v1alpha1.DefaultSchedulerName, schedulerOf(ns))
 	var names []string
 	for _, pod := range pods.Items {
 		stamped := pod.Labels[v1alpha1.TemplateUIDLabel] != "" && pod.Spec.SchedulerName != v1.DefaultSchedulerName

@@ -114,7 +114,7 @@ func namedNamespace(ctx context.Context, env *cli.Env, conn *kube.Connection) ([
 	switch {
 	case err != nil:
 		return nil, err
-	case !v1alpha1.Routes(policies.EnabledNamespace(name, nil)):
+	case v1alpha1.Exempt(name):
 		return nil, fmt.Errorf("no rule applies in %s", name)
 	case !v1alpha1.Routes(ns):
 		env.Warnf("namespace %s is not enabled, and is judged as if it were", name)

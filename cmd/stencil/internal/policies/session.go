@@ -56,7 +56,8 @@ func (s *session) wanted(ctx context.Context, o *settings, given *ruleset.Set) (
 		base.Webhook.URL = ""
 	}
 	// The instances know their aliases best. Not every user may read their Leases.
-	announced, _ := election.Aliases(ctx, s.conn.Client.CoordinationV1())
+	schedulers, _ := election.ListSchedulers(ctx, s.conn.Client.CoordinationV1())
+	announced := schedulers.Aliases()
 	if len(announced) > 0 {
 		base.Aliases = nil
 	}

@@ -3,7 +3,6 @@ package simulate
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +13,6 @@ import (
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/internal/apiserver"
-	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/policies"
 )
 
@@ -67,7 +65,10 @@ func newAdmission(s *store, config configv1alpha1.Configuration, now time.Time) 
 		}
 	}
 	// The queues are left out, since the simulation itself tells of a pod that may not use its queue.
-	facts := policies.Facts{SharesGPUs: slices.ContainsFunc(snapshot.All[*v1.Node](s.objects), hami.SharesCards)}
+	var facts policies.Facts
+	for _, node := range snapshot.All[*v1.Node](s.objects) {
+		facts.Learn(node)
+	}
 	if len(rules.Rules())+len(config.Scheduler.Aliases) == 0 && rules.Guards == configv1alpha1.ActionDeny && !facts.SharesGPUs {
 		a.reviewer, err = builtInRules()
 	} else {

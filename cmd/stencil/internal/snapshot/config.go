@@ -21,8 +21,8 @@ import (
 // else that of its install, else the defaults. The aliases on its Lease go before those two.
 func (r Reader) Config(ctx context.Context, file, scheduler string) (configv1alpha1.Configuration, error) {
 	c, err := r.config(ctx, file, scheduler)
-	announced, _ := election.Aliases(ctx, r.Client.CoordinationV1()) // Not every user may read Leases.
-	if aliases := announced[scheduler]; len(aliases) > 0 && file == "" {
+	schedulers, _ := election.ListSchedulers(ctx, r.Client.CoordinationV1()) // Not every user may read Leases.
+	if aliases := schedulers.Aliases()[scheduler]; len(aliases) > 0 && file == "" {
 		c.Scheduler.Aliases = aliases
 	}
 	return c, err

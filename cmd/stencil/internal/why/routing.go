@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
@@ -25,7 +24,7 @@ func (q *inquiry) notRouted(pod *v1.Pod) cause {
 	switch {
 	case pod.Spec.SchedulerName != v1.DefaultSchedulerName:
 		return because("which it names itself, and no Stencil of that name is known", "If that is a Stencil, give its name with --scheduler-name.")
-	case pod.Namespace == metav1.NamespaceSystem || pod.Namespace == v1alpha1.SystemNamespace:
+	case v1alpha1.Exempt(pod.Namespace):
 		return because("because "+pod.Namespace+" is never routed", "")
 	case podowner.Of(pod).Kind == "DaemonSet":
 		return because("because a DaemonSet's pods are routed only if they ask for a GPU", "")

@@ -100,9 +100,8 @@ func (o *options) open(ctx context.Context, env *cli.Env, reader snapshot.Reader
 		settings, err := reader.Admission(ctx)
 		return settings == nil && err == nil
 	}
-	q.running, err = election.Running(ctx, reader.Client.CoordinationV1(), time.Now())
-	q.knowsRunning = err == nil
-	q.aliases, _ = election.Aliases(ctx, reader.Client.CoordinationV1())
+	schedulers, err := election.ListSchedulers(ctx, reader.Client.CoordinationV1())
+	q.running, q.aliases, q.knowsRunning = schedulers.Running(time.Now()), schedulers.Aliases(), err == nil
 	return q, nil
 }
 

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	jobutil "k8s.io/kubernetes/pkg/controller/job/util"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -205,9 +206,7 @@ func isOver(o client.Object) bool {
 			return true
 		}
 	case *batchv1.Job:
-		if slices.ContainsFunc(o.Status.Conditions, func(c batchv1.JobCondition) bool {
-			return c.Status == v1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
-		}) {
+		if jobutil.IsJobFinished(o) {
 			return true
 		}
 	}

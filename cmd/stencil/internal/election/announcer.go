@@ -2,7 +2,6 @@ package election
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -10,31 +9,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/peers"
 )
-
-// Aliases returns those of each scheduler that runs or has run, by its name.
-func Aliases(ctx context.Context, client coordinationclient.LeasesGetter) (map[string][]string, error) {
-	list, err := schedulerLeases(ctx, client)
-	if err != nil {
-		return nil, err
-	}
-	aliases := map[string][]string{}
-	for _, lease := range list.Items {
-		aliases[lease.Labels[v1alpha1.SchedulerLabel]] = peers.AliasesOf(&lease)
-	}
-	return aliases, nil
-}
-
-// WithAliases returns the names of some schedulers, and their aliases as far as the user may read Leases.
-func WithAliases(ctx context.Context, client coordinationclient.LeasesGetter, schedulers ...string) []string {
-	aliases, _ := Aliases(ctx, client)
-	names := slices.Clone(schedulers)
-	for _, name := range schedulers {
-		names = append(names, aliases[name]...)
-	}
-	return names
-}
 
 // announcer has each write of a Lease carry the aliases. client-go's lock can only add labels.
 type announcer struct {
