@@ -25,7 +25,7 @@ import (
 // are written into the policy as literals, again whenever they change.
 type Facts struct {
 	// Queues are by name. While it is nil, nothing is known of them.
-	Queues map[string]*v1alpha1.Queue
+	Queues gang.Queues
 	// SharesGPUs is set if any node does.
 	SharesGPUs bool
 }
@@ -35,18 +35,11 @@ func (f *Facts) Learn(object runtime.Object) {
 	if node, ok := object.(*corev1.Node); ok {
 		f.SharesGPUs = f.SharesGPUs || hami.SharesCards(node)
 	}
-	if queue, ok := gang.QueueOf(object); ok {
-		if f.Queues == nil {
-			f.Queues = map[string]*v1alpha1.Queue{}
-		}
-		if _, own := object.(*v1alpha1.Queue); own || f.Queues[queue.Name] == nil {
-			f.Queues[queue.Name] = queue
-		}
+	if _, ok := gang.QueueOf(object); ok && f.Queues == nil {
+		f.Queues = gang.Queues{}
 	}
+	f.Queues.Add(object)
 }
-
-// Queue returns nil for a name that has none.
-func (f *Facts) Queue(name string) *v1alpha1.Queue { return f.Queues[name] }
 
 // guard gives a live rule its settings. It reports false if the facts leave the rule nothing to do.
 func (f *Facts) guard(rule configv1alpha1.Validation, aliases []string) (_ render.Guard, on bool) {
@@ -63,8 +56,8 @@ func (f *Facts) guard(rule configv1alpha1.Validation, aliases []string) (_ rende
 func (f *Facts) queueSettings() map[string]runtime.RawExtension {
 	selectors, closed := map[string][]term{}, []string{}
 	for _, name := range slices.Sorted(maps.Keys(f.Queues)) {
-		selectors[name] = termsOf(f.Queues[name].Spec.NamespaceSelector)
-		if f.Queues[name].Spec.Closed {
+		inherited := f.Queues.Lineage(name).Terms()
+		if selectors[name] = termsOf(&inherited.Namespaces); inherited.ClosedBy != "" {
 			closed = append(closed, name)
 		}
 	}
@@ -76,14 +69,8 @@ type term [2][]string
 
 func termsOf(selector *metav1.LabelSelector) []term {
 	terms := []term{}
-	if selector == nil {
-		return terms
-	}
 	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
 		return []term{{{"", string(metav1.LabelSelectorOpExists)}, {}}} // It selects no namespace.
-	}
-	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		terms = append(terms, term{{key, string(metav1.LabelSelectorOpIn)}, {selector.MatchLabels[key]}})
 	}
 	for _, r := range selector.MatchExpressions {
 		terms = append(terms, term{{r.Key, string(r.Operator)}, append([]string{}, r.Values...)})

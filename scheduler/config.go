@@ -54,6 +54,9 @@ func complete(config configv1alpha1.Scheduler) (configv1alpha1.Scheduler, error)
 			errs = append(errs, field.Invalid(root.Child(d.name), d.value.String(), "must be above zero"))
 		}
 	}
+	if halfLife := config.UsageHalfLife.Duration; halfLife < 0 {
+		errs = append(errs, field.Invalid(root.Child("usageHalfLife"), halfLife.String(), "must not be below zero"))
+	}
 	for i, alias := range config.Aliases {
 		for _, problem := range validation.IsDNS1123Subdomain(alias) {
 			errs = append(errs, field.Invalid(root.Child("aliases").Index(i), alias, problem))

@@ -36,7 +36,7 @@ func (s *Simulation) Scores(pod *v1.Pod) ([]verdict.Score, error) {
 // Holdings returns what the pods hold now.
 func (s *Simulation) Holdings() verdict.Holdings { return s.inspector().Holdings() }
 
-// Queues returns how each queue that has an object stands.
+// Queues returns how each queue stands that has an object, or has pods on nodes.
 func (s *Simulation) Queues() map[string]verdict.Queue { return s.inspector().Queues() }
 
 // Reservations returns the objects that a live scheduler would have on record now.

@@ -84,6 +84,12 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	}
 	host, _ := os.Hostname() // only a detail of events
 	name, lease, meters := cmp.Or(opts.Name, v1alpha1.DefaultSchedulerName), fence.Guard{Clock: clock.RealClock{}, Deadline: opts.Deadline}, metrics.New(opts.Metrics)
+	statuses := cmp.Or(opts.Statuses, verdict.NewStore())
+	if opts.Metrics != nil {
+		if err := opts.Metrics.Register(metrics.Queues{Statuses: statuses}); err != nil {
+			return err
+		}
+	}
 	var records *record.Records
 	if opts.APIs != nil {
 		records = record.New(opts.APIs, record.Options{Scheduler: name, Client: mgr.GetClient(), Lease: lease, Metrics: meters})
@@ -96,7 +102,7 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 		Metadata:  metadataClient,
 		Informers: informers.NewFactory(sharedInformers(ctx, mgr.GetCache())),
 		Gangs:     opts.Gangs,
-		Statuses:  cmp.Or(opts.Statuses, verdict.NewStore()),
+		Statuses:  statuses,
 		Records:   records,
 		Sharing:   sharing(mgr, opts),
 		Lease:     lease,

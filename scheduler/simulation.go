@@ -45,7 +45,7 @@ type SimulationOptions struct {
 	Slice time.Duration
 	// ProvisionClaims has the volumes and devices of placed pods made at once, when
 	// another pod waits for its own. Without it, that is the caller's to apply. Those
-	// that the members of a gang share are made either way.
+	// that the members of a gang share are made either way. It also has a deleted pod's devices freed.
 	ProvisionClaims bool
 }
 
@@ -188,10 +188,14 @@ func (s *Simulation) Delete(obj runtime.Object) error {
 		return informer.Delete(obj)
 	}
 	s.state.Update(s.ctx, obj, nil)
-	if pod, ok := obj.(*v1.Pod); ok && s.claims.reserved[pod.UID].Claims != nil {
+	pod, ok := obj.(*v1.Pod)
+	if !ok {
+		return nil
+	}
+	if s.claims.reserved[pod.UID].Claims != nil {
 		s.FailBind(pod, errors.New("the pod was deleted"))
 	}
-	return nil
+	return s.releaseDevices(pod)
 }
 
 // FailBind undoes the placement of a pod that has not been applied as bound.

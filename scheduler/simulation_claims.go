@@ -3,6 +3,7 @@ package scheduler
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	v1 "k8s.io/api/core/v1"
@@ -67,6 +68,24 @@ func (s *Simulation) provision(pod *v1.Pod, node string, reserved *upstream.Clai
 	for _, claim := range unwritten.Devices {
 		claim.ResourceVersion = nextVersion(claim)
 		claim.Status.ReservedFor = []resourcev1.ResourceClaimConsumerReference{{Resource: "pods", Name: pod.Name, UID: pod.UID}}
+		errs = append(errs, s.Apply(claim))
+	}
+	return errors.Join(errs...)
+}
+
+// releaseDevices does for a pod that is gone what the controller of ResourceClaims would.
+func (s *Simulation) releaseDevices(pod *v1.Pod) error {
+	var errs []error
+	for _, claim := range slices.Collect(s.state.Plugins.ClaimsHeldBy(pod)) {
+		if !s.claims.provision || !upstream.IsReservedFor(claim, pod.UID) {
+			continue
+		}
+		claim = claim.DeepCopy()
+		status := &claim.Status
+		status.ReservedFor = slices.DeleteFunc(status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool { return user.UID == pod.UID })
+		if claim.ResourceVersion = nextVersion(claim); len(status.ReservedFor) == 0 {
+			status.Allocation = nil
+		}
 		errs = append(errs, s.Apply(claim))
 	}
 	return errors.Join(errs...)

@@ -18,6 +18,8 @@ const (
 	ReasonResourceQuotaExceeded = "ResourceQuotaExceeded"
 	// ReasonQueueNotFound says that the queue does not exist.
 	ReasonQueueNotFound = "QueueNotFound"
+	// ReasonQueueHeld says that the queue has children, or a fault that its condition Held names.
+	ReasonQueueHeld = "QueueHeld"
 	// ReasonQueueClosed says that the queue takes no new work.
 	ReasonQueueClosed = "QueueClosed"
 	// ReasonQueueForbidden says that the namespace may not use the queue, or the pod its priority class.
@@ -38,6 +40,18 @@ const (
 	ReasonGuaranteeFits = "GuaranteeFits"
 	// ReasonClusterTooSmall says that the guarantees add up to more than the cluster has.
 	ReasonClusterTooSmall = "ClusterTooSmall"
+	// ReasonParentTooSmall says that the guarantees of the queue and its siblings add up to more than their parent has.
+	ReasonParentTooSmall = "ParentTooSmall"
+	// ReasonParentNotFound says that a queue above this one does not exist.
+	ReasonParentNotFound = "ParentNotFound"
+	// ReasonParentCycle says that this queue, or one above it, is its own ancestor.
+	ReasonParentCycle = "ParentCycle"
+	// ReasonInvalidPool says that a pool of this queue, or of one above it, cannot be read.
+	ReasonInvalidPool = "InvalidPool"
+	// ReasonWorkInInnerQueue says that pods wait in a queue that has children.
+	ReasonWorkInInnerQueue = "WorkInInnerQueue"
+	// ReasonCapabilityExceeded says that the running work is more than a cap allows.
+	ReasonCapabilityExceeded = "CapabilityExceeded"
 	// ReasonNoNamespaceSelector says that the queue's namespaceSelector is absent or empty.
 	ReasonNoNamespaceSelector = "NoNamespaceSelector"
 	// ReasonNotOffered says that no node or DeviceClass offers a resource that the queue names.

@@ -6,6 +6,7 @@
 package groupstatus
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -17,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
@@ -36,6 +37,9 @@ const (
 	workers = 4
 )
 
+// allUnadmitted is the request to judge those groups again. The work queue folds a burst of them into one.
+var allUnadmitted = gang.Key{}
+
 // Options configure the controller.
 type Options struct {
 	Gangs    *gang.Source
@@ -47,7 +51,7 @@ type Options struct {
 // objects is what the reconciler needs of a gang.Source.
 type objects interface {
 	GroupObject(gang.Key) client.Object
-	Queue(name string) *v1alpha1.Queue
+	Queues() gang.Queues
 }
 
 type reconciler struct {
@@ -57,8 +61,11 @@ type reconciler struct {
 	clock    clock.PassiveClock
 
 	histories loop.Memory[gang.Key, history]
-	// unadmitted has the queue of each of Volcano's groups that waits to be admitted.
-	unadmitted loop.Memory[gang.Key, string]
+	// unadmitted has the time of creation of each of Volcano's groups that waits to be admitted.
+	unadmitted loop.Memory[gang.Key, time.Time]
+	admitted   admissions
+	// enqueue is that of the term.
+	enqueue func(gang.Key)
 }
 
 // history is what this process has seen of one group.
@@ -79,7 +86,7 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 	r := &reconciler{client: mgr.GetClient(), objects: opts.Gangs, statuses: opts.Statuses, clock: clock.RealClock{}}
 	relabelled, err := loop.Kind(ctx, mgr.GetCache(), &v1.Namespace{}, func(_ context.Context, before, after client.Object, enqueue func(gang.Key)) {
 		if after != nil && (before == nil || !maps.Equal(before.GetLabels(), after.GetLabels())) {
-			r.retryAdmission(enqueue, func(key gang.Key, _ string) bool { return key.Namespace == after.GetName() })
+			enqueue(allUnadmitted)
 		}
 	})
 	if err != nil {
@@ -90,40 +97,63 @@ func Add(ctx context.Context, mgr manager.Manager, opts Options) error {
 }
 
 func (r *reconciler) subscribe(ctx context.Context, opts Options, enqueue func(gang.Key)) {
+	r.enqueue = enqueue
 	groupChanged := func(key gang.Key) {
 		if slices.Contains(opts.APIs, key.API) {
 			enqueue(key)
 		}
 	}
-	queueChanged := func(name string) {
-		r.retryAdmission(enqueue, func(_ gang.Key, queue string) bool { return queue == name })
-	}
 	opts.Statuses.WatchGangs(ctx, groupChanged)
-	opts.Statuses.WatchQueues(ctx, queueChanged)
+	opts.Statuses.WatchQueues(ctx, func(string) { enqueue(allUnadmitted) })
 	opts.Gangs.Watch(ctx, func(obj client.Object) {
-		if group, ok := gang.GroupOf(obj); ok {
-			groupChanged(group.Key)
-		} else {
-			queueChanged(obj.GetName())
+		group, ok := gang.GroupOf(obj)
+		if !ok {
+			enqueue(allUnadmitted)
+			return
 		}
+		// A new leader has to know of all that are admitted before it admits any.
+		if pg, ok := obj.(*volcano.PodGroup); ok && pg.Status.Phase == volcano.PodGroupInqueue && slices.Contains(opts.APIs, gang.Volcano) && r.awaitsStart(pg, group.Key) {
+			r.admitted.note(group)
+		}
+		groupChanged(group.Key)
 	})
 }
 
-func (r *reconciler) retryAdmission(enqueue func(gang.Key), affected func(key gang.Key, queue string) bool) {
-	r.unadmitted.Each(func(key gang.Key, queue string) {
-		if affected(key, queue) {
-			enqueue(key)
-		}
-	})
+// retryAdmission takes the oldest first.
+func (r *reconciler) retryAdmission() {
+	created := map[gang.Key]time.Time{}
+	r.unadmitted.Each(func(key gang.Key, at time.Time) { created[key] = at })
+	for _, key := range slices.SortedFunc(maps.Keys(created), func(a, b gang.Key) int { return created[a].Compare(created[b]) }) {
+		r.enqueue(key)
+	}
 }
 
 func (r *reconciler) Reset() {
 	r.histories.Clear()
 	r.unadmitted.Clear()
+	r.admitted.clear()
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key gang.Key) (reconcile.Result, error) {
+	if key == allUnadmitted {
+		r.retryAdmission()
+		return reconcile.Result{}, nil
+	}
 	obj := r.objects.GroupObject(key)
+	result, err := r.reconcile(ctx, key, obj)
+	if r.awaitsStart(obj, key) {
+		return result, err
+	}
+	switch wait, ended := r.admitted.retire(key, r.clock.Now()); {
+	case ended:
+		r.enqueue(allUnadmitted)
+	case wait > 0 && err == nil:
+		result.RequeueAfter = min(wait, cmp.Or(result.RequeueAfter, wait))
+	}
+	return result, err
+}
+
+func (r *reconciler) reconcile(ctx context.Context, key gang.Key, obj client.Object) (reconcile.Result, error) {
 	if obj == nil {
 		r.histories.Forget(key)
 		r.unadmitted.Forget(key)

@@ -36,7 +36,7 @@ type statusWriter struct {
 }
 
 func (s *server) GroupObject(gang.Key) client.Object { return s.cached }
-func (s *server) Queue(string) *v1alpha1.Queue       { return nil }
+func (s *server) Queues() gang.Queues                { return nil }
 func (s *server) Status() client.SubResourceWriter   { return statusWriter{server: s} }
 func (s *server) catchUp()                           { s.cached = s.stored }
 
@@ -97,7 +97,7 @@ func play(t *testing.T, group client.Object, verdicts script) []string {
 	group.SetUID("uid")
 	group.SetResourceVersion("0")
 	s, clock := &server{stored: group}, clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
-	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock}
+	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock, enqueue: func(gang.Key) {}}
 	converted, _ := gang.GroupOf(group)
 	for due := 0; s.second < 120; s.second++ {
 		v, judged := verdicts[s.second]

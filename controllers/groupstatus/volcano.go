@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,7 +37,7 @@ func (r *reconciler) planVolcano(ctx context.Context, pg *volcano.PodGroup, seen
 		return volcanoUpdate(pg, phase, seen, c), nil
 	case was == volcano.PodGroupPending:
 		var err error
-		if seen.Gang, err = r.refusal(ctx, group); err != nil {
+		if seen.Gang, err = r.refusal(ctx, group, pg.CreationTimestamp.Time); err != nil {
 			return nil, err
 		} else if seen.Reason != "" {
 			return volcanoUpdate(pg, volcano.PodGroupPending, seen, newReason), nil
@@ -91,49 +91,48 @@ func volcanoCondition(seen observation) volcano.PodGroupCondition {
 }
 
 // refusal says why a group that has no pods yet is not admitted, if it is not.
-// Admission holds no room: the scheduler applies the cap again when it binds.
-func (r *reconciler) refusal(ctx context.Context, group *gang.Group) (verdict.Gang, error) {
-	var namespace v1.Namespace
-	if err := r.client.Get(ctx, client.ObjectKey{Name: group.Namespace}, &namespace); err != nil {
+func (r *reconciler) refusal(ctx context.Context, group *gang.Group, created time.Time) (verdict.Gang, error) {
+	namespace, err := r.labelsOf(ctx, group.Namespace)
+	if err != nil {
 		return verdict.Gang{}, err
 	}
-	name := gang.QueueName("", group, namespace.Labels)
 	// Noted before the queue is read, so that no change to it can be missed.
-	r.unadmitted.Set(group.Key, name)
+	r.unadmitted.Set(group.Key, created)
 	refuse := func(reason, format string, args ...any) (verdict.Gang, error) {
 		return verdict.Gang{Reason: reason, Message: fmt.Sprintf(format, args...)}, nil
 	}
-	queue := r.objects.Queue(name)
-	switch {
+	name, queues := gang.QueueName("", group, namespace), r.objects.Queues()
+	lineage := queues.Lineage(name)
+	switch terms := lineage.Terms(); {
 	case group.Invalid != "":
 		return refuse(v1alpha1.ReasonPodGroupInvalid, "%s", group.Invalid)
-	case queue == nil && name == v1alpha1.DefaultQueue:
-		return verdict.Gang{}, nil
-	case queue == nil:
+	case queues[name] == nil && name != v1alpha1.DefaultQueue:
 		return refuse(v1alpha1.ReasonQueueNotFound, "queue %q does not exist", name)
-	case !selects(queue.Spec.NamespaceSelector, namespace.Labels):
-		return refuse(v1alpha1.ReasonQueueForbidden, "namespace %q may not use queue %q", namespace.Name, name)
-	case queue.Spec.Closed:
-		return refuse(v1alpha1.ReasonQueueClosed, "queue %q is closed", name)
+	case lineage.Fault != nil:
+		return refuse(v1alpha1.ReasonQueueHeld, "queue %s is held: %s", name, lineage.Fault.Message)
+	case queues.Inner().Has(name):
+		return refuse(v1alpha1.ReasonQueueHeld, "queue %s has queues below it, and only a queue without any runs work", name)
+	case !gang.Selector(&terms.Namespaces).Matches(namespace):
+		return refuse(v1alpha1.ReasonQueueForbidden, "namespace %q may not use queue %q", group.Namespace, name)
+	case terms.ClosedBy != "":
+		return refuse(v1alpha1.ReasonQueueClosed, "%s", terms.WhyClosed(name))
 	}
-	standing, _ := r.statuses.Queue(name)
-	for _, resource := range slices.Sorted(maps.Keys(group.MinResources)) {
-		left, capped := queue.Spec.Capability[resource]
-		// The verdict may be from before the cap was set or lowered.
-		if headroom, ok := standing.Headroom[resource]; ok && headroom.Cmp(left) < 0 {
-			left = headroom
-		}
-		if need := group.MinResources[resource]; capped && need.Cmp(left) > 0 {
-			return refuse(v1alpha1.ReasonQueueFull, "the group needs %s %s, and queue %q has %s left", &need, resource, name, &left)
-		}
-	}
-	return verdict.Gang{}, nil
+	return r.admit(ctx, group, name, queues)
 }
 
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	if selector == nil {
-		return true
+func (r *reconciler) labelsOf(ctx context.Context, name string) (labels.Set, error) {
+	var namespace v1.Namespace
+	err := r.client.Get(ctx, client.ObjectKey{Name: name}, &namespace)
+	return namespace.Labels, err
+}
+
+// awaitsStart reports whether a group is Volcano's, and admitted, and has yet to get its nodes.
+func (r *reconciler) awaitsStart(obj client.Object, key gang.Key) bool {
+	pg, ok := obj.(*volcano.PodGroup)
+	if !ok {
+		return false
 	}
-	s, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && s.Matches(set)
+	current, judged := r.statuses.Gang(key)
+	placed := judged && (current.Phase != v1alpha1.PodGroupPending || current.Reason == v1alpha1.ReasonGangStarting)
+	return !placed && slices.Contains([]volcano.PodGroupPhase{"", volcano.PodGroupPending, volcano.PodGroupInqueue}, pg.Status.Phase)
 }

@@ -14,21 +14,30 @@ import (
 // maxMessage keeps a message well within what a condition may hold.
 const maxMessage = 4096
 
+// conditionTypes are those that the controller keeps.
+var conditionTypes = []string{
+	v1alpha1.QueueGuaranteeFeasible, v1alpha1.QueueHeld, v1alpha1.QueueOverCapability, v1alpha1.QueueOpenToAll, v1alpha1.QueueUnknownResources,
+}
+
 // conditionsOf returns the conditions that a queue should have, without their times. Volcano's has none.
 func conditionsOf(obj client.Object, standing verdict.Queue) (all []metav1.Condition) {
-	queue, ok := obj.(*v1alpha1.Queue)
-	if !ok {
+	if _, ok := obj.(*v1alpha1.Queue); !ok {
 		return nil
 	}
 	add := func(kind string, status metav1.ConditionStatus, reason, message string) {
 		all = append(all, metav1.Condition{Type: kind, Status: status, Reason: reason, Message: fmt.Sprintf("%.*s", maxMessage, message)})
 	}
 	switch {
-	case len(queue.Spec.Guarantee) == 0:
-	case standing.GuaranteeProblem == "":
+	case standing.GuaranteeProblem != nil:
+		add(v1alpha1.QueueGuaranteeFeasible, metav1.ConditionFalse, standing.GuaranteeProblem.Reason, standing.GuaranteeProblem.Message)
+	case standing.Guaranteed:
 		add(v1alpha1.QueueGuaranteeFeasible, metav1.ConditionTrue, v1alpha1.ReasonGuaranteeFits, "the cluster is large enough for the guarantee")
-	default:
-		add(v1alpha1.QueueGuaranteeFeasible, metav1.ConditionFalse, v1alpha1.ReasonClusterTooSmall, standing.GuaranteeProblem)
+	}
+	if held := standing.Held; held != nil {
+		add(v1alpha1.QueueHeld, metav1.ConditionTrue, held.Reason, held.Message)
+	}
+	if standing.Excess != "" {
+		add(v1alpha1.QueueOverCapability, metav1.ConditionTrue, v1alpha1.ReasonCapabilityExceeded, standing.Excess)
 	}
 	if standing.OpenGuarantee != "" {
 		add(v1alpha1.QueueOpenToAll, metav1.ConditionTrue, v1alpha1.ReasonNoNamespaceSelector, standing.OpenGuarantee)

@@ -1,16 +1,14 @@
-// Package queuestatus writes what each queue holds into its status: at most
+// Package queuestatus writes what each queue holds and has used into its status: at most
 // once in an interval while that changes, and otherwise never.
 package queuestatus
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
@@ -63,6 +61,8 @@ type history struct {
 // report is what a queue's status should say.
 type report struct {
 	Allocated  v1.ResourceList
+	Pools      []v1alpha1.QueuePoolStatus
+	Usage      *v1alpha1.QueueUsage
 	Conditions []metav1.Condition
 	Generation int64
 }
@@ -102,7 +102,7 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	if h.uid != obj.GetUID() {
 		h = history{uid: obj.GetUID()}
 	}
-	next := &report{nonZero(standing.Allocated), conditionsOf(obj, standing), obj.GetGeneration()}
+	next := reportOn(obj, standing)
 	if equality.Semantic.DeepEqual(h.told, next) {
 		return reconcile.Result{}, nil
 	}
@@ -121,6 +121,14 @@ func (r *reconciler) Reconcile(ctx context.Context, name string) (reconcile.Resu
 	return reconcile.Result{}, nil
 }
 
+func reportOn(obj client.Object, standing verdict.Queue) *report {
+	r := &report{Allocated: standing.Allocated, Usage: standing.Usage, Conditions: conditionsOf(obj, standing), Generation: obj.GetGeneration()}
+	for _, pool := range standing.Pools {
+		r.Pools = append(r.Pools, v1alpha1.QueuePoolStatus{Name: pool.Name, Allocated: pool.Allocated})
+	}
+	return r
+}
+
 // applyTo returns a copy of the queue with the report in its status.
 func (r *report) applyTo(obj client.Object, now time.Time) client.Object {
 	switch obj := obj.(type) {
@@ -130,8 +138,8 @@ func (r *report) applyTo(obj client.Object, now time.Time) client.Object {
 		return to
 	case *v1alpha1.Queue:
 		to := obj.DeepCopy()
-		to.Status.Allocated = r.Allocated.DeepCopy()
-		for _, kind := range []string{v1alpha1.QueueGuaranteeFeasible, v1alpha1.QueueOpenToAll, v1alpha1.QueueUnknownResources} {
+		(&v1alpha1.QueueStatus{Allocated: r.Allocated, Pools: r.Pools, Usage: r.Usage, Conditions: obj.Status.Conditions}).DeepCopyInto(&to.Status)
+		for _, kind := range conditionTypes {
 			if meta.FindStatusCondition(r.Conditions, kind) == nil {
 				meta.RemoveStatusCondition(&to.Status.Conditions, kind)
 			}
@@ -143,11 +151,4 @@ func (r *report) applyTo(obj client.Object, now time.Time) client.Object {
 		return to
 	}
 	return obj
-}
-
-func nonZero(all v1.ResourceList) v1.ResourceList {
-	some := v1.ResourceList{}
-	maps.Copy(some, all)
-	maps.DeleteFunc(some, func(_ v1.ResourceName, amount resource.Quantity) bool { return amount.IsZero() })
-	return some
 }

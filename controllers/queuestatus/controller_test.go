@@ -39,6 +39,9 @@ func (w statusWriter) Patch(_ context.Context, obj client.Object, _ client.Patch
 }
 
 func cpus(n int) v1.ResourceList {
+	if n == 0 {
+		return nil
+	}
 	return v1.ResourceList{v1.ResourceCPU: *resource.NewQuantity(int64(n), resource.DecimalSI)}
 }
 
@@ -60,7 +63,7 @@ func TestWhatIsWrittenInAMinute(t *testing.T) {
 			clock := clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
 			r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock, interval: 10 * time.Second}
 			for second := range 60 {
-				r.statuses.SetQueue("q", verdict.Queue{Allocated: cpus(c.allocated(second))})
+				r.statuses.SetQueue("q", verdict.Queue{Amounts: verdict.Amounts{Allocated: cpus(c.allocated(second))}})
 				if _, err := r.Reconcile(t.Context(), "q"); err != nil {
 					t.Fatal(err)
 				}

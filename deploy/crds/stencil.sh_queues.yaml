@@ -18,6 +18,9 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .spec.parent
+      name: Parent
+      type: string
     - jsonPath: .spec.weight
       name: Weight
       type: integer
@@ -82,8 +85,8 @@ spec:
                   - message: must not be negative
                     rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
                 description: |-
-                  Capability is a hard cap on the requests of the queue's pods. A resource
-                  that it leaves out is not capped.
+                  Capability is a hard cap on the requests of the pods in the queue and below
+                  it. A resource that it leaves out is not capped. nvidia.com/gpu counts cards.
                 maxProperties: 32
                 type: object
               closed:
@@ -108,7 +111,7 @@ spec:
               minRuntime:
                 description: |-
                   MinRuntime is how long the queue's work runs before other queues can
-                  reclaim it, such as 30m. Default: 0.
+                  reclaim it, such as 30m. Default: the parent's, or else 0.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -184,6 +187,141 @@ spec:
                       rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                 type: object
                 x-kubernetes-map-type: atomic
+              parent:
+                description: |-
+                  Parent is the queue above this one, whose amounts bound this one's. Its
+                  namespaceSelector, priorityClasses, reclaimPolicy and minRuntime hold here
+                  too, unless this queue narrows them. Only a queue without children runs work.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                type: string
+              pools:
+                description: Pools are amounts that count only on some nodes, such
+                  as those with one model of GPU.
+                items:
+                  description: QueuePool is what a queue may have of some nodes. A
+                    pod counts in every pool that selects its node, and in the queue's
+                    own amounts.
+                  properties:
+                    capability:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        maxLength: 32
+                        pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must not be negative
+                          rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
+                      description: Capability is a hard cap on those nodes.
+                      maxProperties: 8
+                      type: object
+                    guarantee:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        maxLength: 32
+                        pattern: ^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must not be negative
+                          rule: 'type(self) == int ? self >= 0 : !self.startsWith(''-'')'
+                      description: Guarantee is what the queue gets of those nodes.
+                      maxProperties: 8
+                      type: object
+                    name:
+                      description: Name tells the pool from the queue's others, in
+                        status, messages and metrics.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                      type: string
+                    nodeSelector:
+                      description: NodeSelector says which nodes are in the pool.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                maxLength: 317
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .key
+                              message: must be a label key
+                              rule: '!format.qualifiedName().validate(self.key).hasValue()'
+                            - fieldPath: .operator
+                              message: must be In, NotIn, Exists or DoesNotExist
+                              rule: self.operator in ['In', 'NotIn', 'Exists', 'DoesNotExist']
+                            - fieldPath: .values
+                              message: must be given for In and NotIn, and only for
+                                them
+                              rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                && size(self.values) > 0)
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?)?$
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          maxProperties: 64
+                          type: object
+                          x-kubernetes-validations:
+                          - message: every key must be a label key
+                            rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                      type: object
+                      x-kubernetes-map-type: atomic
+                  required:
+                  - name
+                  - nodeSelector
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .guarantee
+                    message: must not be above the pool's capability for any resource
+                    rule: '!has(self.guarantee) || !has(self.capability) || self.guarantee.all(r,
+                      !(r in self.capability) || (type(self.guarantee[r]) == int ?
+                      quantity(''0'').add(int(self.guarantee[r])) : quantity(self.guarantee[r])).compareTo((type(self.capability[r])
+                      == int ? quantity(''0'').add(int(self.capability[r])) : quantity(self.capability[r])))
+                      <= 0)'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               priorityClasses:
                 description: |-
                   PriorityClasses are those that the queue's work may use. A pod with no class
@@ -197,9 +335,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               reclaimPolicy:
-                default: Guarantee
-                description: ReclaimPolicy says what the queue may take back from
-                  others by eviction.
+                description: |-
+                  ReclaimPolicy says what the queue may take back from others by eviction.
+                  Default: the parent's, or else Guarantee.
                 enum:
                 - Never
                 - Guarantee
@@ -212,7 +350,7 @@ spec:
                 type: boolean
               weight:
                 default: 1
-                description: Weight is the queue's share, relative to the other queues
+                description: Weight is the queue's share, relative to its siblings
                   that have work.
                 format: int32
                 maximum: 65535
@@ -238,13 +376,13 @@ spec:
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
                 description: |-
-                  Allocated sums the requests of the queue's bound pods. It lags by up to
-                  the configured interval.
+                  Allocated sums the requests of the bound pods in the queue and below it. It
+                  lags by up to the configured interval.
                 type: object
               conditions:
                 description: |-
-                  Conditions holds GuaranteeFeasible, if the queue has a guarantee. OpenToAll
-                  and UnknownResources are there only while they are true.
+                  Conditions holds GuaranteeFeasible, if the queue has a guarantee. Held,
+                  OverCapability, OpenToAll and UnknownResources are there only while they are true.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -304,6 +442,82 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              pools:
+                description: Pools is the same for each pool, in the resources that
+                  the pool names.
+                items:
+                  description: QueuePoolStatus says what a queue holds in one of its
+                    pools.
+                  properties:
+                    allocated:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: ResourceList is a set of (resource name, quantity)
+                        pairs.
+                      type: object
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              usage:
+                description: Usage is what those pods have held over time.
+                properties:
+                  days:
+                    description: Days are those of the last 62 on which it held GPUs
+                      or CPUs, the oldest first.
+                    items:
+                      description: DailyUsage is a queue's use on one day.
+                      properties:
+                        cpuSeconds:
+                          format: int64
+                          type: integer
+                        date:
+                          description: Date is in UTC, such as 2026-03-31.
+                          type: string
+                        gpuSeconds:
+                          format: int64
+                          type: integer
+                      required:
+                      - date
+                      type: object
+                    maxItems: 62
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  gpus:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: GPUs is how many the queue has held since, of any
+                      vendor.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  recent:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Recent is the mean of what it has held, in which
+                      the past fades with scheduler.usageHalfLife.
+                    type: object
+                  until:
+                    description: Until is the time of that change.
+                    format: date-time
+                    type: string
+                required:
+                - until
+                type: object
             type: object
         type: object
         x-kubernetes-validations:

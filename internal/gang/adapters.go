@@ -1,7 +1,6 @@
 package gang
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -30,24 +29,6 @@ func GroupOf(obj runtime.Object) (*Group, bool) {
 		return fromNative(obj), true
 	}
 	return nil, false
-}
-
-// QueueOf converts a Queue of any API. The result has its defaults, and shares
-// memory with obj.
-func QueueOf(obj runtime.Object) (*v1alpha1.Queue, bool) {
-	var queue v1alpha1.Queue
-	switch obj := obj.(type) {
-	case *v1alpha1.Queue:
-		queue = *obj
-	case *volcano.Queue:
-		queue = fromVolcanoQueue(obj)
-	default:
-		return nil, false
-	}
-	queue.Spec.Weight = max(queue.Spec.Weight, 1)
-	queue.Spec.ReclaimPolicy = cmp.Or(queue.Spec.ReclaimPolicy, v1alpha1.ReclaimGuarantee)
-	queue.Spec.Reclaimable = new(ptr.Deref(queue.Spec.Reclaimable, true))
-	return &queue, true
 }
 
 func newGroup(api API, obj metav1.Object, minMember int32) *Group {
@@ -106,7 +87,7 @@ func plain(resources v1.ResourceList) v1.ResourceList {
 		if kept == nil {
 			kept = v1.ResourceList{}
 		}
-		kept[v1.ResourceName(name)] = amount
+		kept[canonical(v1.ResourceName(name))] = amount
 	}
 	return kept
 }

@@ -62,9 +62,14 @@ func TestGroupOf(t *testing.T) {
 
 func TestQueueOfVolcanos(t *testing.T) {
 	for text, want := range map[string]string{
-		`spec: {parent: root, dequeueStrategy: traverse}`: `{reclaimPolicy: Guarantee, weight: 1, reclaimable: true}`,
-		`status: {state: Closing}`:                        `{reclaimPolicy: Guarantee, weight: 1, reclaimable: true, closed: true}`,
-		`spec: {weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {resource: {cpu: 2}}}`: `{reclaimPolicy: Guarantee, weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {cpu: 2}}`,
+		`spec: {parent: root, dequeueStrategy: traverse}`:                                            `{parent: root, weight: 1, reclaimable: true}`,
+		`spec: {parent: a, deserved: {cpu: 4, memory: 0}, guarantee: {resource: {cpu: 2, pods: 1}}}`: `{parent: a, weight: 1, reclaimable: true, guarantee: {cpu: 4, pods: 1}}`,
+		`spec: {capability: {cpu: 0, memory: 0, deviceclass/a: 0, nvidia.com/gpu: 0}}`:               `{parent: root, weight: 1, reclaimable: true, capability: {nvidia.com/gpu: 0}}`,
+		`spec: {capability: {deviceclass/a.b: 2, cores.deviceclass/a.b: 9}}`: `{parent: root, weight: 1, reclaimable: true,
+			capability: {a.b.deviceclass.resource.k8s.io/devices: 2, a.b.deviceclass.resource.k8s.io/cores: 9}}`,
+		`{metadata: {name: root}, spec: {reclaimable: false, deserved: {cpu: 4}}}`: `{weight: 1, reclaimable: true}`,
+		`status: {state: Closing}`: `{parent: root, weight: 1, reclaimable: true, closed: true}`,
+		`spec: {weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {resource: {cpu: 2}}}`: `{parent: root, weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {cpu: 2}}`,
 	} {
 		queue := parse[volcano.Queue](t, text)
 		got, _ := QueueOf(queue)

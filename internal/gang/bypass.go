@@ -16,7 +16,7 @@ import (
 type Bypass struct {
 	// Gang is set if the pod is meant to be in one.
 	Gang bool
-	// CappedQueue names its queue, if that has a cap.
+	// CappedQueue names its queue, if that or one above it has a cap.
 	CappedQueue string
 }
 
@@ -36,8 +36,7 @@ func (b Bypass) String() string {
 
 // Bypasses finds those pods.
 type Bypasses struct {
-	// Queue returns nil for a name that has none.
-	Queue  func(name string) *v1alpha1.Queue
+	Queues Queues
 	owners map[types.UID]wishes
 }
 
@@ -86,7 +85,7 @@ func (b *Bypasses) Of(pod *v1.Pod, namespace *v1.Namespace) (bypass Bypass, foun
 	_, named := Named(pod)
 	bypass.Gang = named || owner.gang
 	name := QueueName(AskedQueue(QueueOn(pod), cmp.Or(b.owners[owner.deployment].queue, owner.queue), namespace.Labels), nil, namespace.Labels)
-	if queue := b.Queue(name); queue != nil && len(queue.Spec.Capability) > 0 {
+	if b.Queues.Lineage(name).Capped() {
 		bypass.CappedQueue = name
 	}
 	return bypass, bypass != Bypass{}

@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/served"
 )
 
@@ -45,7 +44,7 @@ func NewSource(mgr manager.Manager, apis *served.Follower, opts Options) *Source
 }
 
 func newSource(opts Options) *Source {
-	return &Source{opts: opts, objects: map[objectKey]client.Object{}, groups: map[Key]*Group{}, queues: map[string]*v1alpha1.Queue{}}
+	return &Source{opts: opts, objects: map[objectKey]client.Object{}, groups: map[Key]*Group{}, queues: Queues{}}
 }
 
 func (s *Source) changed(log logr.Logger, k kind, u *unstructured.Unstructured) {

@@ -25,7 +25,7 @@ type Handler interface {
 	DeleteGroup(Key)
 	// SetQueue is called for a new queue and for a change to its spec. Stencil's
 	// Queue hides Volcano's of the same name.
-	SetQueue(*v1alpha1.Queue)
+	SetQueue(*Queue)
 	DeleteQueue(name string)
 }
 
@@ -39,7 +39,7 @@ type Source struct {
 	mu       sync.RWMutex
 	objects  map[objectKey]client.Object
 	groups   map[Key]*Group
-	queues   map[string]*v1alpha1.Queue
+	queues   Queues
 	handlers []Handler
 	watchers []*func(client.Object)
 }
@@ -114,18 +114,27 @@ func (s *Source) QueueObject(api API, name string) client.Object {
 	return s.objects[objectKey{queueKind, Key{API: api, Name: name}}]
 }
 
-// Queue returns the queue that a name stands for, or nil. It must not be changed.
-func (s *Source) Queue(name string) *v1alpha1.Queue {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.queues[name]
-}
-
-// Queues returns all of those by their names. It is never nil.
-func (s *Source) Queues() map[string]*v1alpha1.Queue {
+// Queues returns the queue that each name stands for. It is never nil.
+func (s *Source) Queues() Queues {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return maps.Clone(s.queues)
+}
+
+// QueueStatuses returns the latest of each of Stencil's Queues. A nil Source has none.
+func (s *Source) QueueStatuses() map[string]*v1alpha1.QueueStatus {
+	if s == nil {
+		return nil
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	statuses := map[string]*v1alpha1.QueueStatus{}
+	for name := range s.queues {
+		if queue, ok := s.objects[objectKey{queueKind, Key{API: Stencil, Name: name}}].(*v1alpha1.Queue); ok {
+			statuses[name] = &queue.Status
+		}
+	}
+	return statuses
 }
 
 // LiveMinimum reads a group's minimum from the API server. If w is not nil it
@@ -230,7 +239,7 @@ func (s *Source) publishQueue(name string) {
 		if !ok {
 			continue
 		}
-		if old := s.queues[name]; old == nil || old.UID != queue.UID || !sameSpec(&old.Spec, &queue.Spec) {
+		if old := s.queues[name]; old == nil || !old.sameTerms(queue) {
 			s.queues[name] = queue
 			for _, h := range s.handlers {
 				h.SetQueue(queue)
@@ -242,9 +251,4 @@ func (s *Source) publishQueue(name string) {
 	for _, h := range s.handlers {
 		h.DeleteQueue(name)
 	}
-}
-
-// sameSpec tells an empty list of classes, which allows none, from an absent one.
-func sameSpec(a, b *v1alpha1.QueueSpec) bool {
-	return equality.Semantic.DeepEqual(a, b) && (a.PriorityClasses == nil) == (b.PriorityClasses == nil)
 }

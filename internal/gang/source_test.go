@@ -17,7 +17,7 @@ func (c *calls) SetGroup(g *Group) {
 	*c = append(*c, fmt.Sprintf("group %s of %d, start recorded: %t", g.Name, g.MinMember, g.RecordsStart))
 }
 func (c *calls) DeleteGroup(key Key) { *c = append(*c, "no group "+key.Name) }
-func (c *calls) SetQueue(q *v1alpha1.Queue) {
+func (c *calls) SetQueue(q *Queue) {
 	*c = append(*c, fmt.Sprintf("queue %s of weight %d", q.Name, q.Spec.Weight))
 }
 func (c *calls) DeleteQueue(name string) { *c = append(*c, "no queue "+name) }

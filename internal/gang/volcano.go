@@ -32,35 +32,6 @@ func fromVolcano(pg *volcano.PodGroup) *Group {
 	return g
 }
 
-func fromVolcanoQueue(q *volcano.Queue) v1alpha1.Queue {
-	return v1alpha1.Queue{
-		ObjectMeta: metav1.ObjectMeta{Name: q.Name, UID: q.UID, CreationTimestamp: q.CreationTimestamp},
-		Spec: v1alpha1.QueueSpec{
-			Weight:      q.Spec.Weight,
-			Capability:  q.Spec.Capability,
-			Guarantee:   q.Spec.Guarantee.Resource,
-			Reclaimable: q.Spec.Reclaimable,
-			// Without Volcano's controller the state stays empty, which has to mean open.
-			Closed: q.Status.State == volcano.QueueStateClosed || q.Status.State == volcano.QueueStateClosing,
-		},
-	}
-}
-
-func unhonouredInQueue(q *volcano.Queue) []string {
-	spec := &q.Spec
-	fields := map[string]bool{
-		"spec.affinity":        spec.Affinity != nil,
-		"spec.dequeueStrategy": spec.DequeueStrategy == volcano.DequeueStrategyFIFO,
-		"spec.deserved":        len(spec.Deserved) > 0,
-		"spec.extendClusters":  len(spec.ExtendClusters) > 0,
-		"spec.parent":          spec.Parent != "" && spec.Parent != "root",
-		"spec.priority":        spec.Priority != 0,
-		"spec.type":            spec.Type != "",
-	}
-	addAnnotations(fields, q, volcano.KubeHierarchyAnnotationKey, volcano.KubeHierarchyWeightAnnotationKey)
-	return those(fields)
-}
-
 // podAnnotations are those that change how Volcano schedules a pod, beside its group and queue.
 var podAnnotations = []string{
 	volcano.CooldownTime, volcano.RevocableZone, volcano.JDBMinAvailable, volcano.JDBMaxUnavailable,

@@ -43,6 +43,8 @@ type Node struct {
 	// Barred is the refusal by the node object alone, as for a taint, and Cards are those by its shared GPUs.
 	Barred string
 	Cards  []string
+	// Pool is the refusal by the pod's queue: for its affinity, or a pool in which it is full.
+	Pool string
 	// Outside is set if the node is another shard's, and OutOfDomain if it is outside the gang's topology domain.
 	Outside, OutOfDomain bool
 	// ReservedFor names the owner of a reservation on the node that the pod has to heed. Its room counts as taken.
@@ -63,10 +65,10 @@ type Score struct {
 	Plugins map[string]int64 `json:"plugins"`
 }
 
-// Holdings sum up the pods that hold room.
+// Holdings sum up the pods that hold room, as queues count: GPUs are cards, and DRA devices are among the resources.
 type Holdings struct {
-	// Queues has only this scheduler's pods, and Nodes those of all.
-	Queues, Nodes map[string]v1.ResourceList
+	// Nodes has the pods of all schedulers.
+	Nodes map[string]v1.ResourceList
 	// Capacities has what each node offers, the memory and cores of shared GPUs included.
 	Capacities map[string]v1.ResourceList
 }

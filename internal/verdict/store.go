@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	v1 "k8s.io/api/core/v1"
-
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 )
@@ -19,24 +17,6 @@ type Gang struct {
 	Phase           v1alpha1.PodGroupPhase
 	Scheduled       bool
 	Reason, Message string
-}
-
-// Queue is how a queue stands. Its lists must not be changed once it is in a Store.
-type Queue struct {
-	Allocated v1.ResourceList
-	// GuaranteeProblem says why the guarantee cannot be met, or is empty.
-	GuaranteeProblem string
-	// Headroom is what the queue's cap still allows. An absent resource is not capped.
-	Headroom v1.ResourceList
-	// OpenGuarantee warns that any namespace may use the guarantee, or is empty.
-	OpenGuarantee string
-	Unoffered     []Unoffered
-}
-
-// Unoffered is an amount in a queue's spec whose name no node or DeviceClass offers.
-type Unoffered struct {
-	Resource v1.ResourceName
-	Message  string
 }
 
 // Store holds the latest verdicts. It is safe for concurrent use, and setting
@@ -70,6 +50,13 @@ func (s *Store) DropQueue(name string) { s.queues.drop(name) }
 
 // Queue returns a queue's verdict, if it has one.
 func (s *Store) Queue(name string) (Queue, bool) { return s.queues.get(name) }
+
+// Queues returns the verdicts on all queues, and on the Cluster.
+func (s *Store) Queues() map[string]Queue {
+	s.queues.mu.RLock()
+	defer s.queues.mu.RUnlock()
+	return maps.Clone(s.queues.values)
+}
 
 // WatchQueues calls changed, which must not block, after each change to a queue's verdict until ctx ends.
 func (s *Store) WatchQueues(ctx context.Context, changed func(name string)) {

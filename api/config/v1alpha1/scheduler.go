@@ -31,6 +31,10 @@ type Scheduler struct {
 	// pod in the way has ended, or no awaited member has come. Default: 30m.
 	ReservationTimeout *metav1.Duration `json:"reservationTimeout,omitempty"`
 
+	// UsageHalfLife is how fast a queue's past use fades when the queues take
+	// turns. With 0, only what they hold now counts. Default: 24h.
+	UsageHalfLife *metav1.Duration `json:"usageHalfLife,omitempty"`
+
 	// SharedGPUs places pods on the cards of HAMi's device plugin, which takes the
 	// right to patch Nodes. With false, no pod gets such a card. Default: true.
 	SharedGPUs *bool `json:"sharedGPUs,omitempty"`
@@ -70,6 +74,7 @@ func (s *Scheduler) SetDefaults() {
 	setDefault(&s.GangTimeout, metav1.Duration{Duration: 2 * time.Minute})
 	setDefault(&s.StarvationWait, metav1.Duration{Duration: 5 * time.Minute})
 	setDefault(&s.ReservationTimeout, metav1.Duration{Duration: 30 * time.Minute})
+	setDefault(&s.UsageHalfLife, metav1.Duration{Duration: 24 * time.Hour})
 	setDefault(&s.SharedGPUs, true)
 	setDefault(&s.GPULockTimeout, metav1.Duration{Duration: 10 * time.Second})
 	setDefault(&s.MaxBindsInFlight, 64)

@@ -16,6 +16,10 @@ func tighten(s schema) schema {
 	for name, property := range s.Properties {
 		s.Properties[name] = tighten(property)
 	}
+	// A rule within a list that has no bound would be too costly itself.
+	if items := s.Items; items != nil && items.Schema != nil && s.MaxItems != nil {
+		*items.Schema = tighten(*items.Schema)
+	}
 	if values := s.AdditionalProperties; values != nil && values.Schema != nil {
 		*values.Schema = tighten(*values.Schema)
 	}

@@ -135,6 +135,7 @@ func (a *Attempt) start(ctx context.Context, s *placement.Search, plan *placemen
 	for i, p := range plan.Assignments {
 		a.binds = append(a.binds, decision.Bind{
 			Pod: p.Pod.Object, Node: p.Node.Name, Path: plan.Path(i), Claims: p.Claims, Cards: p.Cards, ChargedQueue: p.Pod.ChargedQueue(),
+			Queue: a.Unit.Queue, Pool: s.Queue().PoolOn(p.Node.ID),
 		})
 	}
 	return Outcome{Binds: a.binds}

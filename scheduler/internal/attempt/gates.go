@@ -79,21 +79,23 @@ func (a *Attempt) confirmSurplus(ctx context.Context, g *workload.Gang) *refusal
 func (a *Attempt) queueGate() *refusal.Refusal {
 	u := a.Unit
 	queue := a.State.Quota.Queue(u.Queue)
-	// A closed queue still takes the members of a gang that it has let in.
+	// A queue that is closed or held still takes the members of a gang that it has let in.
 	g := u.Members[0].Gang
 	started := g != nil && g.Granted() && g.RunsIn(u.Queue)
 	forbidden := slices.IndexFunc(u.Members, func(p *workload.Pod) bool { return p.ClassForbidden })
 	switch {
 	case !queue.Exists():
 		return a.barred(v1alpha1.ReasonQueueNotFound, "queue %q does not exist", u.Queue)
+	case queue.WhyHeld() != "" && !started:
+		return a.barred(v1alpha1.ReasonQueueHeld, "%s", queue.WhyHeld())
 	case !a.State.Workloads.MayUse(u.Namespace(), u.Queue):
 		return a.barred(v1alpha1.ReasonQueueForbidden, "namespace %s may not use queue %s: it does not match the queue's namespaceSelector", u.Namespace(), u.Queue)
 	case forbidden >= 0:
 		return a.barred(v1alpha1.ReasonQueueForbidden, "queue %s does not allow the priority class %s: it is not among the queue's priorityClasses",
 			u.Queue, u.Members[forbidden].Object.Spec.PriorityClassName)
-	case queue.Closed() && !started:
-		return a.barred(v1alpha1.ReasonQueueClosed, "queue %s is closed", u.Queue)
-	case a.HasTurn != nil && queue.Capped() && !a.HasTurn(u.Queue):
+	case queue.ClosedBy != "" && !started:
+		return a.barred(v1alpha1.ReasonQueueClosed, "%s", queue.WhyClosed(u.Queue))
+	case a.HasTurn != nil && queue.Capped() && !a.HasTurn(queue.TopCapped()):
 		return refusal.AwaitsTurn(a.State, u)
 	default:
 		return nil

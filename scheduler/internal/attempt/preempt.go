@@ -67,7 +67,7 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 		f.hopeless.ChangesAt, f.reclaimsLater = next, true
 		return Outcome{}, false
 	}
-	nodes, moved := f.nominate(plan.Rooms, plan.Reclaims)
+	nodes, moved := f.nominate(plan)
 	first, _ := f.State.Reservations.OfPod(plan.Rooms[0].Pod)
 	f.State.SetVictims(first, plan.Victims)
 	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
@@ -87,7 +87,7 @@ func (f *failure) evictions(plan *preemption.Plan) decision.Evictions {
 	e := decision.Evictions{For: WorkloadOf(f.State, f.Unit.Members[0]), MaxGrace: f.State.Config.ReservationTimeout.Duration}
 	for i, placed := range plan.Victims {
 		p := f.State.PodOf(placed)
-		e.Victims = append(e.Victims, decision.Victim{Pod: p.Object, Of: WorkloadOf(f.State, &p.Pod), Rule: plan.Rules[i]})
+		e.Victims = append(e.Victims, decision.Victim{Pod: p.Object, Of: WorkloadOf(f.State, &p.Pod), Rule: plan.Rules[i], Pool: f.State.Quota.Queue(p.Queue()).PoolOn(placed.Node.ID)})
 	}
 	slices.SortFunc(e.Victims, func(a, b decision.Victim) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
 	return e
@@ -119,11 +119,11 @@ func (f *failure) nodesBeingFreed() (nodes []*cluster.Node) {
 }
 
 // nominate holds the rooms of a plan in place of the unit's own, and reports whether any member has another node.
-func (f *failure) nominate(rooms []*reservation.Room, reclaimed bool) (nodes []*cluster.Node, moved bool) {
+func (f *failure) nominate(plan *preemption.Plan) (nodes []*cluster.Node, moved bool) {
 	book := f.State.Reservations
 	var remainder []*reservation.Room
 	kept := sets.New[*reservation.Reservation]()
-	for _, room := range rooms {
+	for _, room := range plan.Rooms {
 		if room.Pod == nil {
 			remainder = append(remainder, room)
 			continue
@@ -132,6 +132,7 @@ func (f *failure) nominate(rooms []*reservation.Room, reclaimed bool) (nodes []*
 		f.State.Nominate(reservation.Nomination, room.Pod, room.Node)
 		r, held := book.OfPod(room.Pod)
 		kept.Insert(r)
+		r.KeepsDevices = r.KeepsDevices || plan.FreesDevices
 		nodes = append(nodes, held.Slot())
 	}
 	if held := f.holdRemainder(remainder); held != nil {
@@ -140,7 +141,7 @@ func (f *failure) nominate(rooms []*reservation.Room, reclaimed bool) (nodes []*
 	}
 	f.releaseOwnBut(kept)
 	for _, r := range book.OfUnit(f.Unit) {
-		if reclaimed && kept.Has(r) {
+		if plan.Reclaims && kept.Has(r) {
 			f.State.SetReclaimed(r, true)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 )
 
@@ -106,14 +107,19 @@ func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Plan) *r
 	return held
 }
 
-// mayStarve counts the queue's other starving units toward its cap. They are not charged to it, and could otherwise hold many times as much.
+// mayStarve counts the other starving units toward the queue's caps. They are not charged, and could otherwise hold many times as much.
 func (f *failure) mayStarve() bool {
 	book, queue := f.State.Reservations, f.search.Queue()
 	if !book.MayStarve(f.Unit.Namespace()) {
 		return false
 	}
-	ahead := book.StarvingIn(f.Unit.Queue, func(*reservation.Reservation) bool { return true })
-	return len(ahead) == 0 || queue.WhyNotBeside(f.search.LeastDemand(), ahead) == ""
+	ahead := quota.Ahead{}
+	for r := range book.Starving() {
+		if other := f.State.Quota.Queue(r.Owner.Queue); queue.Capped() && other != nil && other.Capped() && other.TopCapped() == queue.TopCapped() {
+			ahead.Add(other, f.State.ChargeOf(r))
+		}
+	}
+	return len(ahead) == 0 || queue.WhyNotBeside(f.search.SureDemand(), ahead) == ""
 }
 
 func (f *failure) waitFor(held *reservation.Reservation, plan *preemption.Plan) {

@@ -18,6 +18,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // wait is for a unit that neither fits nor can make room.
@@ -43,6 +44,10 @@ func (f *failure) wait(ctx context.Context) Outcome {
 		f.explain()
 		message = f.fullMessage()
 	}
+	var demands map[*class.Class]resources.Demand
+	if reason == v1.PodReasonUnschedulable && s.Queue().Capped() {
+		demands = s.SureDemands()
+	}
 	obstacles := s.Obstacles
 	if holder != "" {
 		obstacles.Lead = nil
@@ -54,6 +59,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	f.releaseDevices(ctx)
 	s.Refresh()
 	refused := refusal.Of(s, &obstacles, reason, message)
+	refused.Demands = demands
 	switch {
 	case lead != nil:
 		refused.Outsized(lead, shortfall)
@@ -154,7 +160,7 @@ func (f *failure) offLimits() string {
 		notes = append(notes, "The pods of queue default are never reclaimed, as it has no Queue object: create one named default to allow that.")
 	case f.hopeless.TooYoung:
 		notes = append(notes, "Pods that it could reclaim have yet to run for their queue's minRuntime.")
-	case !s.Guaranteed():
+	case !s.Guaranteed().Any():
 	case !queue.Reclaims() || !f.Unit.MayPreempt:
 		notes = append(notes, "It is within its queue's guarantee, but its reclaimPolicy or preemptionPolicy is Never.")
 	case f.unaided.NodesJudged && s.Obstacles.Cause == "":

@@ -13,7 +13,6 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/pending"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -80,7 +79,7 @@ type entry struct {
 // New returns an empty Backlog.
 func New(opts Options) *Backlog {
 	s := opts.Attempts.State
-	return &Backlog{Options: opts, state: s, pending: pending.New[wait](s.Quota.Compare), throttle: throttle{}, newcomers: throttle{}}
+	return &Backlog{Options: opts, state: s, pending: pending.New[wait](s.Quota), throttle: throttle{}, newcomers: throttle{}}
 }
 
 // entryOf returns nil for a pod that does not wait, also one that is gone and whose ID another has.
@@ -107,7 +106,7 @@ func (b *Backlog) Apply(ctx context.Context, changes state.Changes, now time.Tim
 			b.retry(e.Group())
 		}
 	}
-	b.rations.moved = b.lacking > 0 && (b.rations.moved || changes.Quota != quota.Changes{} || len(changes.Namespaces) > 0)
+	b.rations.moved = b.lacking > 0 && (b.rations.moved || changes.Quota.Shares || changes.Quota.Relieved || len(changes.Namespaces) > 0)
 	b.wake(ctx, changes, now)
 }
 

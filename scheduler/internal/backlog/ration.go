@@ -72,7 +72,7 @@ func (b *Backlog) ration(now time.Time) (news bool) {
 	for _, e := range entries {
 		var why excess
 		if m := minimums[e.Pod.Gang]; m == nil || e.Pod.GoesAlone() {
-			why = asked.take(b.state.Quota, e.Pod, e.Pod.Class.Request.Demand)
+			why = asked.take(b.state.Quota, e.Pod, b.demandOf(e.Pod))
 		} else {
 			why = b.rationMember(asked, m, e)
 		}
@@ -83,6 +83,14 @@ func (b *Backlog) ration(now time.Time) (news bool) {
 	}
 	b.rations = review{last: now, spent: b.state.Clock.Since(now)}
 	return news
+}
+
+// demandOf returns what a pod would count for on a node that is added for it.
+func (b *Backlog) demandOf(p *workload.Pod) resources.Demand {
+	if g := b.entryOf(p).Group(); g != nil && g.Wait.demands[p.Class] != nil {
+		return g.Wait.demands[p.Class]
+	}
+	return p.Class.Request.Demand
 }
 
 // inTurn returns the pods that lack nodes and are under a cap, or have last been told something else.
@@ -109,26 +117,26 @@ type minimum struct {
 func (b *Backlog) rationMember(asked allowance, m *minimum, e *entry) excess {
 	p := e.Pod
 	if m.needed == nil {
-		m.choose(b.state.Quota, asked)
+		b.choose(m, asked)
 		b.Refused(p.Gang, cmp.Or(m.excess.reason, e.lacksNodes.Reason), cmp.Or(m.excess.message, e.lacksNodes.Message))
 	}
 	if m.needed.Has(p) || m.excess.reason != "" {
 		return m.excess
 	}
-	return asked.take(b.state.Quota, p, p.Class.Request.Demand)
+	return asked.take(b.state.Quota, p, b.demandOf(p))
 }
 
 // choose takes the members that are easiest to place, as the likeliest to be under the cap together.
-func (m *minimum) choose(accounts *quota.Tree, asked allowance) {
-	u, sum := workload.UnitOf(m.members), resources.Amounts{}
+func (b *Backlog) choose(m *minimum, asked allowance) {
+	accounts, u, sum := b.state.Quota, workload.UnitOf(m.members), resources.Amounts{}
 	m.needed = sets.New[*workload.Pod]()
 	for _, p := range slices.Backward(u.Members) {
 		if len(m.needed) == u.Need {
 			break
 		}
-		sum.Add(p.Class.Request.Demand, 1)
+		sum.Add(b.demandOf(p), 1)
 		if why := asked.excess(accounts, p, sum.Demand()); why.reason != "" {
-			sum.Add(p.Class.Request.Demand, -1)
+			sum.Add(b.demandOf(p), -1)
 			m.excess = why
 		} else {
 			m.needed.Insert(p)
@@ -140,17 +148,17 @@ func (m *minimum) choose(accounts *quota.Tree, asked allowance) {
 }
 
 // allowance is what has been asked of the autoscalers for each account.
-type allowance map[*quota.Account]resources.Amounts
+type allowance quota.Ahead
 
 // excess is why work may not ask for nodes. It is zero if it may.
 type excess struct{ reason, message string }
 
 func (a allowance) excess(accounts *quota.Tree, p *workload.Pod, demand resources.Demand) excess {
 	queue, namespace := accounts.Queue(p.Queue()), accounts.Namespace(p.Object.Namespace)
-	if why := namespace.WhyNotBeside(demand, a[namespace]); why != "" {
+	if why := namespace.WhyNotBeside(demand, quota.Ahead(a)); why != "" {
 		return excess{v1alpha1.ReasonGPUQuotaExceeded, fmt.Sprintf("namespace %s is at its GPU quota: %s", namespace.Name, why)}
 	}
-	if why := queue.WhyNotBeside(demand, a[queue]); why != "" {
+	if why := queue.WhyNotBeside(demand, quota.Ahead(a)); why != "" {
 		return excess{v1alpha1.ReasonQueueFull, fmt.Sprintf("queue %s is full: %s", queue.Name, why)}
 	}
 	return excess{}
@@ -161,11 +169,7 @@ func (a allowance) take(accounts *quota.Tree, p *workload.Pod, demand resources.
 	if why := a.excess(accounts, p, demand); why.reason != "" {
 		return why
 	}
-	for _, account := range []*quota.Account{accounts.Queue(p.Queue()), accounts.Namespace(p.Object.Namespace)} {
-		if a[account] == nil {
-			a[account] = resources.Amounts{}
-		}
-		a[account].Add(demand, 1)
-	}
+	quota.Ahead(a).Add(accounts.Queue(p.Queue()), demand)
+	quota.Ahead(a).Add(accounts.Namespace(p.Object.Namespace), demand)
 	return excess{}
 }

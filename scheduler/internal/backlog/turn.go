@@ -252,7 +252,7 @@ func (b *Backlog) refuse(t *Turn, o attempt.Outcome, hint refusal.Hint, now time
 	}
 	w := &g.Wait
 	w.refusal, w.history, w.explained, w.until = r, o.History, now, r.Deadline(now.Add(maxUnschedulable))
-	w.history.Reason, w.history.Message = "", ""
+	w.history.Reason, w.history.Message, w.demands = "", "", r.Demands
 	b.pending.MarkUnschedulable(g, w.until)
 	b.pending.Subscribe(g, r.Topics)
 	b.reportRefusal(g, t.Unit, o)

@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/attempt"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fault"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 )
 
@@ -15,6 +17,8 @@ type wait struct {
 	// refusal is the last attempt's, until the next begins.
 	refusal *refusal.Refusal
 	history attempt.History
+	// demands are those of the last refusal.
+	demands map[*class.Class]resources.Demand
 	// explained is when the refusal's message was worked out, and until when the group is tried regardless.
 	explained, until time.Time
 	// hasUntold is set if a pod may not have heard the refusal's reason.

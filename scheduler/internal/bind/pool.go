@@ -213,6 +213,7 @@ func (p *Pool) finish(ctx context.Context, j job, err error) {
 	defer p.pending.Done()
 	if err == nil {
 		p.Metrics.BindSeconds.Observe(p.Lease.Clock.Since(j.began).Seconds())
+		p.Metrics.Bound(j.Bind, p.Lease.Clock.Now())
 	} else if j.Claims != nil && !inDoubt(err) {
 		p.unreserve(ctx, j.Claims, j.Node)
 	}

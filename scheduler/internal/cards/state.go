@@ -8,6 +8,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // Layout is the cards that a node has registered. It is never changed.
@@ -16,8 +17,21 @@ type Layout struct {
 	// Total adds up the cards that work, and Largest is the most memory that one of them has.
 	Total   hami.Load
 	Largest int64
+	// Sizes are the distinct ones among those cards, and Working is their number.
+	Sizes   []Size
+	Working int64
 
 	malformed bool
+}
+
+// Size is a card's.
+type Size struct{ Memory, Cores int64 }
+
+// Share returns what a load on cards of the size counts for in resources.Cards: its part
+// of their memory or of their cores, whichever is larger, and at most a card for each slot.
+func (s Size) Share(load hami.Load) int64 {
+	part := func(taken, size int64) float64 { return float64(taken) * resources.WholeCard / float64(max(1, size)) }
+	return max(1, int64(min(max(part(load.Memory, s.Memory), part(load.Cores, s.Cores)), part(load.Slots, 1), resources.MaxAmount>>10)))
 }
 
 // LayoutOf returns nil for a node that does not share GPUs.
@@ -30,7 +44,10 @@ func LayoutOf(node *v1.Node) *Layout {
 	for _, c := range cards {
 		if c.Healthy && c.Mode != hami.ModeMIG {
 			l.Total = l.Total.Plus(hami.Load{Slots: c.Slots, Memory: c.Memory, Cores: c.Cores}, 1)
-			l.Largest = max(l.Largest, c.Memory)
+			l.Largest, l.Working = max(l.Largest, c.Memory), l.Working+1
+			if size := (Size{c.Memory, c.Cores}); !slices.Contains(l.Sizes, size) {
+				l.Sizes = append(l.Sizes, size)
+			}
 		}
 	}
 	return l
@@ -46,6 +63,8 @@ func SameLayout(a, b *v1.Node) bool {
 // Holding is what one pod holds of its node's cards.
 type Holding struct {
 	Charges []hami.Charge
+	// Share is what all of that counts for in resources.Cards.
+	Share int64
 	// Unlisted is the request of a pod whose annotation does not say which cards it has.
 	Unlisted *hami.Request
 	// unlistedLoad is what that request comes to on the node's largest cards.
@@ -59,14 +78,29 @@ func HoldingOf(pod *v1.Pod, request *hami.Request, layout *Layout) Holding {
 	}
 	charges, err := request.ChargesOf(pod, layout.Cards)
 	if err != nil {
-		return Holding{Unlisted: request, unlistedLoad: request.On(layout.Largest)}
+		h := Holding{Unlisted: request, unlistedLoad: request.On(layout.Largest)}
+		for _, size := range layout.Sizes {
+			h.Share = max(h.Share, size.Share(request.On(size.Memory)))
+		}
+		return h
 	}
-	return Holding{Charges: charges}
+	return layout.Holding(charges)
+}
+
+// Holding returns that of charges on the layout's cards.
+func (l *Layout) Holding(charges []hami.Charge) Holding {
+	h := Holding{Charges: charges}
+	for _, charge := range charges {
+		if i := slices.IndexFunc(l.Cards, func(c hami.Card) bool { return c.ID == charge.Card }); i >= 0 {
+			h.Share += min(Size{l.Cards[i].Memory, l.Cards[i].Cores}.Share(charge.Load), resources.WholeCard)
+		}
+	}
+	return h
 }
 
 // Equal reports whether two holdings are the same.
 func (h Holding) Equal(o Holding) bool {
-	return h.Unlisted == o.Unlisted && h.unlistedLoad == o.unlistedLoad && slices.Equal(h.Charges, o.Charges)
+	return h.Share == o.Share && h.Unlisted == o.Unlisted && h.unlistedLoad == o.unlistedLoad && slices.Equal(h.Charges, o.Charges)
 }
 
 // Total adds up the cards.

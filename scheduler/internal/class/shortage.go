@@ -3,7 +3,6 @@ package class
 import (
 	"math"
 	"slices"
-	"unique"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
@@ -18,7 +17,7 @@ func (c *Class) AddShortages(v *verdict.Node, u *cluster.Usage) {
 	v.PortTaken = !u.HasPorts(f.ports)
 	lacks, _ := f.shortageOn(u)
 	for _, resource := range f.lacking(lacks) {
-		name := unique.Make(resource)
+		name := resources.Named(resource)
 		have := u.Of(name)
 		v.Shortages = append(v.Shortages, newShortage(name, f.Wanted(name), have.Allocatable-have.Requested, have.Allocatable))
 	}
@@ -51,7 +50,7 @@ func tooFewCards(request *hami.Request, gpuState *cards.State, anySize bool) (ve
 			}
 		}
 		if 0 < free && free < container.Cards {
-			return newShortage(unique.Make(hami.ResourceCount), container.Cards, free, suitable), true
+			return newShortage(resources.Named(hami.ResourceCount), container.Cards, free, suitable), true
 		}
 	}
 	return verdict.Shortage{}, false

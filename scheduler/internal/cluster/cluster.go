@@ -14,6 +14,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 )
 
@@ -47,6 +48,9 @@ type Cluster struct {
 	claims      map[string]int // placed pods by the claim that they mount
 	// largestCards counts the nodes that share GPUs by the memory of their largest card.
 	largestCards map[int64]int
+	// cardSizes counts them by each size that their cards have.
+	cardSizes      map[cards.Size]int
+	cardSizesAdded int
 
 	log changeLog
 	// whatIf is set between BeginWhatIf and EndWhatIf.
@@ -65,6 +69,7 @@ func New() *Cluster {
 		namespaces:   map[string]labels.Set{},
 		claims:       map[string]int{},
 		largestCards: map[int64]int{},
+		cardSizes:    map[cards.Size]int{},
 
 		resourceNames: map[v1.ResourceName]int{},
 	}

@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"iter"
 	"maps"
+	"math"
+	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
@@ -26,20 +28,33 @@ func (c *Cluster) LargestCard() (memory int64) {
 	return memory
 }
 
+func (c *Cluster) countCards(layout *cards.Layout, delta int) {
+	if layout == nil {
+		return
+	}
+	count(c.largestCards, layout.Largest, delta)
+	for _, size := range layout.Sizes {
+		if c.cardSizes[size] == 0 {
+			c.cardSizesAdded++
+		}
+		count(c.cardSizes, size, delta)
+	}
+}
+
+// CardSizesAdded counts the times that a card has come with a size that no other had.
+func (c *Cluster) CardSizesAdded() int { return c.cardSizesAdded }
+
 // readCards takes a node's cards from its object, and charges its pods to them.
 func (c *Cluster) readCards(n *Node) {
 	gpuState := &n.Usage.Cards
-	if gpuState.Layout != nil {
-		count(c.largestCards, gpuState.Layout.Largest, -1)
-	}
+	old := gpuState.Layout
 	gpuState.Reset(nil)
 	if n.Exists() {
 		gpuState.Reset(cards.LayoutOf(n.Object))
 	}
 	c.withCards.Put(n.ID, gpuState.Layout != nil)
-	if gpuState.Layout != nil {
-		count(c.largestCards, gpuState.Layout.Largest, 1)
-	}
+	c.countCards(gpuState.Layout, 1)
+	c.countCards(old, -1)
 	for _, p := range n.Pods {
 		if p.Object.Spec.NodeName != "" {
 			p.Request = p.Request.asked().annotated(p.Object, n, p.Request)
@@ -84,18 +99,21 @@ func (c *Cluster) reviewLock(n *Node) {
 	}
 }
 
-// Capacity is what a node adds to the cluster that the queues share.
-func (n *Node) Capacity() v1.ResourceList {
-	if n == nil || !n.Exists() || n.Outside {
-		return nil
+// Capacity is what a node that exists has for queues, but for DRA devices.
+func (n *Node) Capacity() resources.Amounts {
+	capacity := resources.AmountsOf(n.Object.Status.Allocatable)
+	whole := capacity[resources.GPUs]
+	if layout := n.Usage.Cards.Layout; layout != nil {
+		capacity[resources.GPUMemory], capacity[resources.GPUCores], whole = layout.Total.Memory, layout.Total.Cores, layout.Working
 	}
-	capacity, layout := n.Object.Status.Allocatable, n.Usage.Cards.Layout
-	if layout != nil && capacity != nil {
-		capacity = maps.Clone(capacity)
-		capacity[hami.ResourceMemory] = *resource.NewQuantity(layout.Total.Memory, resource.DecimalSI)
-		capacity[hami.ResourceCores] = *resource.NewQuantity(layout.Total.Cores, resource.DecimalSI)
+	if whole > 0 {
+		capacity[resources.Cards] = wholeCards(whole)
 	}
 	return capacity
+}
+
+func wholeCards(count int64) int64 {
+	return min(count, MaxRequest/resources.WholeCard) * resources.WholeCard
 }
 
 // Holding returns the request of a pod that has been given cards.
@@ -106,7 +124,7 @@ func (r *Request) Holding(h cards.Holding) *Request {
 	}
 	held := *asked
 	held.Cards, held.withoutCards = h, asked
-	held.Demand = asked.demand(h.Total())
+	held.Demand = asked.demand(h.Total(), h.Share)
 	return &held
 }
 
@@ -141,10 +159,53 @@ func (r *Request) LeastOfCards() hami.Load {
 	return r.GPUs.On(0)
 }
 
-// MostDemand is Demand for a pod that gets the largest cards of the cluster.
-func (c *Cluster) MostDemand(r *Request) resources.Demand {
-	if r.GPUs == nil || !c.SharesGPUs() {
+// sizesOn yields those of a node's shared cards, or with nil, of the cluster's.
+func (c *Cluster) sizesOn(n *Node) iter.Seq[cards.Size] {
+	switch {
+	case n == nil:
+		return maps.Keys(c.cardSizes)
+	case n.Usage.Cards.Layout == nil:
+		return slices.Values([]cards.Size(nil))
+	default:
+		return slices.Values(n.Usage.Cards.Layout.Sizes)
+	}
+}
+
+// LeastDemand is Demand for a pod that gets the cards on which it counts least: of a node, or with nil, of the cluster.
+func (c *Cluster) LeastDemand(r *Request, n *Node) resources.Demand {
+	if r.GPUs == nil || r.withoutCards != nil || n == nil && !r.GPUs.NeedsCards() {
 		return r.Demand
 	}
-	return r.demand(r.GPUs.On(c.LargestCard()))
+	memory, share := int64(math.MaxInt64), int64(math.MaxInt64)
+	for size := range c.sizesOn(n) {
+		memory, share = min(memory, size.Memory), min(share, size.Share(r.GPUs.On(size.Memory)))
+	}
+	if share == math.MaxInt64 {
+		return r.Demand
+	}
+	return r.demand(r.GPUs.On(memory), share)
+}
+
+// MostDemand is Demand for a pod that gets the cards of the cluster on which it counts most.
+func (c *Cluster) MostDemand(r *Request) resources.Demand {
+	if r.GPUs == nil || len(c.cardSizes) == 0 {
+		return r.Demand
+	}
+	var share int64
+	for size := range c.cardSizes {
+		share = max(share, size.Share(r.GPUs.On(size.Memory)))
+	}
+	return r.demand(r.GPUs.On(c.LargestCard()), share)
+}
+
+// WithShare is LeastDemand for amounts that stand for pods. Their GPUs are whole unless they name memory or cores.
+func (c *Cluster) WithShare(amounts resources.Amounts, n *Node) resources.Demand {
+	load := hami.Load{Slots: amounts[resources.GPUs], Memory: amounts[resources.GPUMemory], Cores: amounts[resources.GPUCores]}
+	share := wholeCards(load.Slots)
+	for size := range c.sizesOn(n) {
+		if load.Memory+load.Cores > 0 {
+			share = min(share, size.Share(load))
+		}
+	}
+	return amounts.Demand().Plus(resources.Demand{{Name: resources.Cards, Amount: share}})
 }

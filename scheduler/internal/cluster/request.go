@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"slices"
-	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -31,7 +30,7 @@ type Request struct {
 	Scalars []resources.Scalar
 	// Ports are in the order of their numbers.
 	Ports []Port
-	// Demand is all of the resources in one list.
+	// Demand is all of the resources in one list. Until a pod has its slices, each counts as a whole card.
 	Demand resources.Demand
 	// GPUs is nil for a pod without any. Cards are set only in the request of a pod that has been given some.
 	GPUs  *hami.Request
@@ -64,11 +63,11 @@ func RequestOf(pod *v1.Pod) *Request {
 	}
 	for name, amount := range total.Resource.GetScalarResources() {
 		if amount != 0 && (r.GPUs == nil || !hami.IsSliceResource(name)) {
-			r.Scalars = append(r.Scalars, resources.Scalar{Name: unique.Make(name), Amount: bounded(amount)})
+			r.Scalars = append(r.Scalars, resources.Scalar{Name: resources.Named(name), Amount: bounded(amount)})
 		}
 	}
 	slices.SortFunc(r.Scalars, func(a, b resources.Scalar) int { return cmp.Compare(a.Name.Value(), b.Name.Value()) })
-	r.Demand = r.demand(r.LeastOfCards())
+	r.Demand = r.demand(r.LeastOfCards(), 0)
 	for _, p := range schedutil.GetHostPorts(pod) {
 		r.Ports = append(r.Ports, Port{
 			IP:       cmp.Or(p.HostIP, fwk.DefaultBindAllHostIP),
@@ -109,12 +108,14 @@ func bounded(amount int64) int64 {
 	return min(amount, MaxRequest)
 }
 
-func (r *Request) demand(cards hami.Load) resources.Demand {
+// demand takes a share of 0 for whole cards.
+func (r *Request) demand(cards hami.Load, share int64) resources.Demand {
 	a := resources.Amounts{
 		resources.CPU: r.CPU, resources.Memory: r.Memory, resources.Storage: r.Storage, resources.Pods: 1,
 		resources.GPUMemory: cards.Memory, resources.GPUCores: cards.Cores,
 	}
 	a.Add(r.Scalars, 1)
+	a[resources.Cards] = cmp.Or(share, wholeCards(a[resources.GPUs]))
 	return a.Demand()
 }
 

@@ -1,8 +1,6 @@
 package cluster
 
 import (
-	"unique"
-
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
@@ -154,7 +152,7 @@ func (u *Usage) setAllocatable(r *framework.Resource, pods []*Pod) {
 	u.Storage.Allocatable = r.EphemeralStorage
 	u.scalars = u.scalars[:0]
 	for name, amount := range r.ScalarResources {
-		u.scalars = append(u.scalars, scalarAmount{unique.Make(name), Amount{Allocatable: amount}})
+		u.scalars = append(u.scalars, scalarAmount{resources.Named(name), Amount{Allocatable: amount}})
 	}
 	for _, p := range pods {
 		u.addScalars(p.Request, 1)

@@ -82,7 +82,8 @@ func (w *World) Apply(objects ...any) {
 		case *gang.Group:
 			w.SetGroup(obj)
 		case *v1alpha1.Queue:
-			w.SetQueue(obj)
+			queue, _ := gang.QueueOf(obj)
+			w.SetQueue(queue)
 		case runtime.Object:
 			if state.Keeps(obj) {
 				w.Update(w.T.Context(), nil, obj)

@@ -42,6 +42,8 @@ type Bind struct {
 	Cards hami.Assignment
 	// ChargedQueue goes on the pod in the annotation of that name.
 	ChargedQueue string
+	// Queue is the pod's, and Pool the queue's name for a pool that has the node, if any.
+	Queue, Pool string
 }
 
 // Annotations returns those of the Binding, beside any for the Cards.
@@ -113,6 +115,8 @@ type Victim struct {
 	Pod  *v1.Pod
 	Of   Workload
 	Rule verdict.Rule
+	// Pool is as in a Bind.
+	Pool string
 }
 
 // Restart evicts the bound members of a gang that could not be completed, so that it starts over.

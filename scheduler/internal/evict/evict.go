@@ -79,7 +79,7 @@ func (e *Evictor) Preempt(ctx context.Context, d decision.Evict) *Error {
 		},
 		report: func(pod *v1.Pod) {
 			v, node := victims[pod], cmp.Or(pod.Spec.NodeName, d.Nominated)
-			logEviction(ctx, v, "node", node, "for", d.For.Name, "forQueue", d.For.Queue)
+			e.note(ctx, v, "node", node, "for", d.For.Name, "forQueue", d.For.Queue)
 			e.Events.Preempted(ctx, pod, d.Pod, fmt.Sprintf("Preempted by %s on node %s, by the rule %s. The pod belonged to %s", d.For, node, v.Rule, v.Of))
 		},
 	})
@@ -91,13 +91,14 @@ func (e *Evictor) Restart(ctx context.Context, d decision.Restart) *Error {
 		message: func(member *v1.Pod) string { return member.Spec.SchedulerName + ": " + d.Message },
 		grace:   func(*v1.Pod) *int64 { return nil },
 		report: func(member *v1.Pod) {
-			logEviction(ctx, decision.Victim{Pod: member, Of: d.Of, Rule: verdict.ByGangTimeout}, "node", member.Spec.NodeName)
+			e.note(ctx, decision.Victim{Pod: member, Of: d.Of, Rule: verdict.ByGangTimeout}, "node", member.Spec.NodeName)
 			e.Events.StartedOver(ctx, member, fmt.Sprintf("Evicted by the rule %s from %s: %s", verdict.ByGangTimeout, d.Of, d.Message))
 		},
 	})
 }
 
-func logEviction(ctx context.Context, v decision.Victim, more ...any) {
+func (e *Evictor) note(ctx context.Context, v decision.Victim, more ...any) {
+	e.Metrics.Evicted(v)
 	klog.FromContext(ctx).WithValues("pod", klog.KObj(v.Pod), "workload", v.Of.Name, "queue", v.Of.Queue, "rule", v.Rule).Info("Evicted a pod", more...)
 }
 

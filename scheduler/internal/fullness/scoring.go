@@ -2,7 +2,6 @@ package fullness
 
 import (
 	"slices"
-	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
@@ -63,7 +62,7 @@ func newScoring(profile *upstream.Profile) scoring {
 
 func (s *scoring) axesFor(specs []config.ResourceSpec, assumed bool) (list []scored) {
 	for _, spec := range specs {
-		name := unique.Make(v1.ResourceName(spec.Name))
+		name := resources.Named(v1.ResourceName(spec.Name))
 		a := axis{name, assumed && (name == resources.CPU || name == resources.Memory)}
 		if !slices.Contains(s.axes, a) {
 			s.axes = append(s.axes, a)

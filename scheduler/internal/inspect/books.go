@@ -1,10 +1,14 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -39,9 +43,25 @@ func (in Inspector) Books() []string {
 		add("%s %s members=%d waiting=%d placed=%d succeeded=%d", g.Key, minimum, g.Size(), g.Count(workload.Waiting), g.Holding(), g.Count(workload.Succeeded))
 	}
 	for name, v := range in.Queues() {
-		add("queue %s allocated=%s headroom=%s", name, resources.AmountsOf(v.Allocated).Demand(), resources.AmountsOf(v.Headroom).Demand())
+		if !in.State.Quota.Queue(name).Defined() {
+			continue
+		}
+		add("queue %s allocated=%s headroom=%s", name, describeList(v.Allocated), describeList(v.Headroom))
+		for _, pool := range v.Pools {
+			add("pool %s/%s allocated=%s", name, pool.Name, describeList(pool.Allocated))
+		}
 	}
 	return lines
+}
+
+func describeList(list v1.ResourceList) string {
+	var amounts []string
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		if amount := list[name]; !amount.IsZero() {
+			amounts = append(amounts, string(name)+":"+amount.String())
+		}
+	}
+	return cmp.Or(strings.Join(amounts, ","), "none")
 }
 
 func (in Inspector) describe(p *state.Pod) string {

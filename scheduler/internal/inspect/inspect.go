@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
@@ -43,7 +45,26 @@ func (in Inspector) Resolve(uid types.UID) (r verdict.Resolution) {
 
 // Fit judges every node for a pod, known or not, as its turn would.
 func (in Inspector) Fit(ctx context.Context, pod *v1.Pod) verdict.Fit {
-	return in.fit(ctx, pod, in.viewOf(pod))
+	fit := in.fit(ctx, pod, in.viewOf(pod))
+	if p := in.State.Pod(pod.UID); p != nil && p.State == workload.Waiting {
+		in.addPools(ctx, &fit, &p.Pod)
+	}
+	return fit
+}
+
+// addPools notes the nodes that a pod's queue keeps it off.
+func (in Inspector) addPools(ctx context.Context, fit *verdict.Fit, p *workload.Pod) {
+	s := in.Search(ctx, workload.UnitOf([]*workload.Pod{p}), time.Time{}, in.State.Clock.Now(), placement.Unhurried{})
+	defer s.End()
+	for i := range fit.Nodes {
+		notePool(&fit.Nodes[i], s.PoolRefusal(in.State.Cluster.Node(fit.Nodes[i].Object.Name)))
+	}
+}
+
+func notePool(v *verdict.Node, refusal *fwk.Status) {
+	if v.Pool = refusal.Message(); len(v.Reasons) == 0 && refusal != nil {
+		v.Reasons = refusal.Reasons()
+	}
 }
 
 func (in Inspector) viewOf(pod *v1.Pod) ranking.View {
@@ -58,7 +79,7 @@ func (in Inspector) viewOf(pod *v1.Pod) ranking.View {
 			u.Gang = p.Gang
 		}
 	}
-	return ranking.View{Scope: ranking.Scope(u.Domain), Claimant: in.State.Reservations.Claimant(u, time.Time{}, false)}
+	return ranking.View{Scope: ranking.Scope(u.Domain), Claimant: in.State.Reservations.Claimant(u, time.Time{}, quota.Cover{})}
 }
 
 func (in Inspector) fit(ctx context.Context, pod *v1.Pod, view ranking.View) verdict.Fit {
@@ -113,6 +134,9 @@ func (in Inspector) GangFit(ctx context.Context, member types.UID) (fit verdict.
 	lacksNodes = s.AtClosest(func(c placement.Closest) {
 		fit = in.fit(ctx, c.Refused.Object, c.View)
 		fit.Fitted, fit.Needed = c.Placed, s.Unit.Need
+		for i := range fit.Nodes {
+			notePool(&fit.Nodes[i], c.PoolRefusal(in.State.Cluster.Node(fit.Nodes[i].Object.Name)))
+		}
 	})
 	return fit, lacksNodes
 }
@@ -144,34 +168,18 @@ func (in Inspector) Scores(ctx context.Context, uid types.UID) ([]verdict.Score,
 
 // Holdings adds up the pods that hold room.
 func (in Inspector) Holdings() verdict.Holdings {
-	h := verdict.Holdings{Queues: map[string]v1.ResourceList{}, Nodes: map[string]v1.ResourceList{}, Capacities: map[string]v1.ResourceList{}}
+	h := verdict.Holdings{Nodes: map[string]v1.ResourceList{}, Capacities: map[string]v1.ResourceList{}}
 	for n := range in.State.Cluster.Nodes() {
 		held := resources.Amounts{}
 		for _, p := range n.Pods {
-			held.Add(p.Request.Demand, 1)
+			held.Add(in.State.PodOf(p).Demand, 1)
 		}
-		h.Nodes[n.Name], h.Capacities[n.Name] = held.List(), n.Capacity()
-		if n.Outside {
-			h.Capacities[n.Name] = n.Object.Status.Allocatable
-		}
-	}
-	byQueue := map[string]resources.Amounts{}
-	for p := range in.State.Pods() {
-		if p.Scheduler != workload.ThisInstance || p.Placed == nil || p.Queue() == "" {
-			continue
-		}
-		if byQueue[p.Queue()] == nil {
-			byQueue[p.Queue()] = resources.Amounts{}
-		}
-		byQueue[p.Queue()].Add(p.Demand, 1)
-	}
-	for queue, held := range byQueue {
-		h.Queues[queue] = held.List()
+		h.Nodes[n.Name], h.Capacities[n.Name] = held.QueueList(), in.State.Capacity(n).QueueList()
 	}
 	return h
 }
 
-// Queues returns how each queue that has an object stands.
+// Queues returns how each queue stands that has an object, or has pods on nodes.
 func (in Inspector) Queues() map[string]verdict.Queue {
 	return maps.Collect(in.State.Quota.Verdicts(in.State.Offered()))
 }

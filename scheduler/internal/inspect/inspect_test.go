@@ -70,8 +70,8 @@ func TestOnlyThisSchedulersPodsHaveAQueue(t *testing.T) {
 	ct.Expect(t, "a member", in.Resolve("g-0"), verdict.Resolution{Queue: "q", Gang: ct.Key("g"), Priority: 3})
 	ct.Expect(t, "another scheduler's", in.Resolve("foreign"), verdict.Resolution{})
 	h := in.Holdings()
-	queue, node, capacity := h.Queues["q"], h.Nodes["n0"], h.Capacities["n0"]
-	ct.Expect(t, "queues, and CPUs of the queue, on the node and in all", fmt.Sprint(len(h.Queues), queue.Cpu(), node.Cpu(), capacity.Cpu()), "1 1 3 8")
+	queue, node, capacity := in.Queues()["q"].Allocated, h.Nodes["n0"], h.Capacities["n0"]
+	ct.Expect(t, "CPUs of the queue, on the node and in all", fmt.Sprint(queue.Cpu(), node.Cpu(), capacity.Cpu()), "1 3 8")
 }
 
 func TestTheBooksDoNotDependOnTheOrderOfEventsOrOnRecordedReservations(t *testing.T) {

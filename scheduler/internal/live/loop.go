@@ -157,6 +157,7 @@ func (l *Loop) serve(ctx context.Context, t *term) {
 	if l.passBarrier(ctx, t) {
 		klog.FromContext(ctx).Info("Scheduling", "schedulerName", l.Name)
 		l.sharer.takeOver(t.ctx)
+		l.cycle.State.RestoreUsage(l.Gangs.QueueStatuses())
 		l.cycle.TakeOver(ctx, l.Records.List())
 		t.writers.Go(func() { l.Records.Keep(t.ctx, l.Statuses) })
 		l.schedule(ctx, t)

@@ -6,7 +6,6 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
@@ -66,9 +65,12 @@ func (l gangEvents) SetGroup(g *gang.Group) {
 func (l gangEvents) DeleteGroup(key gang.Key) {
 	l.inbox.put(func(context.Context) { l.cycle.State.DeleteGroup(key) })
 }
-func (l gangEvents) SetQueue(q *v1alpha1.Queue) {
+func (l gangEvents) SetQueue(q *gang.Queue) {
 	l.inbox.put(func(context.Context) { l.cycle.State.SetQueue(q) })
 }
 func (l gangEvents) DeleteQueue(name string) {
-	l.inbox.put(func(context.Context) { l.cycle.State.DeleteQueue(name) })
+	l.inbox.put(func(context.Context) {
+		l.cycle.State.DeleteQueue(name)
+		l.Metrics.ForgetQueue(name)
+	})
 }

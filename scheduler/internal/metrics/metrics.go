@@ -10,7 +10,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 )
 
-// Metrics are all of them. Each label has a small, fixed set of values, or names a Queue that exists.
+// Metrics are all of them. Each label has a small, fixed set of values, or names a Queue that exists, or one of its pools.
 type Metrics struct {
 	DecisionSeconds, BindSeconds prometheus.Histogram
 	// Writes counts requests, whether or not they succeed.
@@ -22,10 +22,11 @@ type Metrics struct {
 		Timeouts    prometheus.Counter
 	}
 
-	decisions, failures *prometheus.CounterVec
-	waiting             *prometheus.GaugeVec
-	classes, rankings   prometheus.Gauge
-	missedWakeUps       prometheus.Counter
+	decisions, failures, evictions *prometheus.CounterVec
+	waits                          *prometheus.HistogramVec
+	waiting                        *prometheus.GaugeVec
+	classes, rankings              prometheus.Gauge
+	missedWakeUps                  prometheus.Counter
 	// counts are the values in waiting, outside the default queue.
 	counts map[waiting]int
 }
@@ -54,6 +55,13 @@ func New(registry prometheus.Registerer) *Metrics {
 		waiting: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "stencil_waiting_pods", Help: "Pods without a place, by the reason that they were given. Queued pods have had no turn yet.",
 		}, []string{"reason", "queue"}),
+		evictions: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "stencil_evictions_total", Help: "Pods that were evicted, by their queue, the pool that they ran in, and the rule.",
+		}, []string{"queue", "pool", "rule"}),
+		waits: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "stencil_wait_duration_seconds", Help: "Time from a pod's creation to its accepted Binding, by its queue and the pool that it got.",
+			Buckets: prometheus.ExponentialBuckets(1, 4, 10),
+		}, []string{"queue", "pool"}),
 		missedWakeUps: with.NewCounter(prometheus.CounterOpts{
 			Name: "stencil_missed_wakeups_total", Help: "Pods and gangs that only the timed retry found room for. Each is a fault in Stencil.",
 		}),

@@ -45,6 +45,8 @@ type Group[W any] struct {
 	pods  heap[*Entry[W]]
 	age   workload.Age // of the oldest pod
 	state state
+	// lane is set while the group is active.
+	lane *lane[W]
 	// due is the end of a backoff, or when an unschedulable group is tried regardless.
 	due   time.Time
 	index int // in its lane, or among the timers
@@ -96,13 +98,24 @@ func (g *Group[W]) Pods() iter.Seq[*workload.Pod] {
 // Unschedulable reports whether the group waits to be activated.
 func (g *Group[W]) Unschedulable() bool { return g.state == unschedulable }
 
-func (g *Group[W]) ahead(other *Group[W]) bool {
+// place is what orders the groups of one queue.
+type place struct {
+	priority int32
+	urgency  Urgency
+	age      workload.Age
+}
+
+func (g *Group[W]) place() place { return place{g.Priority, g.Urgency, g.age} }
+
+func (g *Group[W]) ahead(other *Group[W]) bool { return g.place().ahead(other.place()) }
+
+func (p place) ahead(other place) bool {
 	switch {
-	case g.Priority != other.Priority:
-		return g.Priority > other.Priority
-	case g.Urgency != other.Urgency:
-		return g.Urgency > other.Urgency
+	case p.priority != other.priority:
+		return p.priority > other.priority
+	case p.urgency != other.urgency:
+		return p.urgency > other.urgency
 	default:
-		return g.age.Older(other.age)
+		return p.age.Older(other.age)
 	}
 }

@@ -40,6 +40,20 @@ func (h *heap[T]) remove(x T) {
 	}
 }
 
+// update adds, moves or removes x, by whether it was in the heap and is to be.
+func (h *heap[T]) update(x T, was, is bool) {
+	switch {
+	case was && is:
+		h.fix(x)
+	case is:
+		h.push(x)
+	case was:
+		h.remove(x)
+	}
+}
+
+func (h *heap[T]) clear() { h.items, h.shuffled, h.dropped = nil, false, 0 }
+
 // fix restores the order after x has changed.
 func (h *heap[T]) fix(x T) { h.settle(x, h.find(x)) }
 

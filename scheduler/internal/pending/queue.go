@@ -11,6 +11,8 @@ import (
 	"iter"
 	"maps"
 	"time"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 )
 
 // Queue holds the groups.
@@ -23,12 +25,12 @@ type Queue[W any] struct {
 	subscribers [maxTopics][]*Group[W]
 }
 
-// New returns an empty Queue. compare is negative if it is the first queue's turn before the second's.
-func New[W any](compare func(a, b string) int) *Queue[W] {
+// New returns an empty Queue. The accounts say whose turn it is among the queues.
+func New[W any](accounts *quota.Tree) *Queue[W] {
 	sooner := func(a, b *Group[W]) bool { return a.due.Before(b.due) }
 	return &Queue[W]{
 		groups: map[Key]*Group[W]{},
-		active: lanes[W]{compare: compare},
+		active: newLanes[W](accounts),
 		timers: heap[*Group[W]]{before: sooner, index: func(g *Group[W]) *int { return &g.index }},
 		early:  heap[*Group[W]]{before: sooner, index: func(g *Group[W]) *int { return &g.earlyIndex }},
 	}

@@ -10,6 +10,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -27,17 +28,19 @@ type testGroup = Group[expected]
 // model checks a Queue against plain searches of its groups.
 type model struct {
 	*Queue[expected]
-	t       *testing.T
-	random  *rand.Rand
-	now     time.Time
-	entries []*Entry[expected] // the oldest first
-	shares  map[string]int
+	t        *testing.T
+	random   *rand.Rand
+	now      time.Time
+	entries  []*Entry[expected] // the oldest first
+	accounts *quota.Tree
+	shares   map[string]int
 }
 
 func newModel(t *testing.T, seed uint64) *model {
 	m := &model{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(1, 0), shares: map[string]int{}}
-	m.Queue = New[expected](func(a, b string) int { return cmp.Compare(m.shares[a], m.shares[b]) })
-	registry := workload.NewRegistry(quota.NewTree(), false)
+	m.accounts = accountsOf(map[string]v1alpha1.QueueSpec{"queue-0": {}, "queue-1": {}, "queue-2": {}})
+	m.Queue = New[expected](m.accounts)
+	registry := workload.NewRegistry(m.accounts, false)
 	for range 40 {
 		e := &Entry[expected]{Pod: &workload.Pod{}}
 		registry.Add(e.Pod, &v1.Pod{})
@@ -74,7 +77,9 @@ func (m *model) expectGroups(what string, got, want []*testGroup) {
 func (m *model) change() {
 	e, queue := m.entries[m.random.IntN(len(m.entries))], fmt.Sprint("queue-", m.random.IntN(3))
 	g, due := e.Group(), m.now.Add(time.Duration(1+m.random.Int64N(int64(time.Minute))))
-	m.shares[queue] = m.random.IntN(2)
+	share := m.random.IntN(2)
+	m.accounts.Replace(holding(queue, m.shares[queue]), holding(queue, share))
+	m.shares[queue] = share
 	switch op := m.random.IntN(6); {
 	case g == nil:
 		m.Add(e, Key{Queue: queue, Priority: m.random.Int32N(3), Urgency: Urgency(max(0, m.random.IntN(8)-5))})

@@ -48,10 +48,10 @@ func (s *Search) fullPass(m *member, proposed *cluster.Node, refusal *fwk.Status
 	return s.State.Cluster.Node(best[s.Random.IntN(len(best))]), nil
 }
 
-// upstreamCanDecide reports whether a full pass, which knows of no claim, domain, shard or card, would be right.
+// upstreamCanDecide reports whether a full pass, which knows of no claim, domain, pool, shard or card, would be right.
 func (s *Search) upstreamCanDecide(m *member) bool {
 	nodes, gpus := s.State.Cluster, m.class.Request.GPUs
-	return !m.class.HasClaims && s.view.Scope == ranking.Scope{} && !nodes.Sharded() && !nodes.SharesGPUs() && (gpus == nil || !gpus.NeedsCards())
+	return !m.class.HasClaims && len(s.pools) == 0 && s.view.Scope == ranking.Scope{} && !nodes.Sharded() && !nodes.SharesGPUs() && (gpus == nil || !gpus.NeedsCards())
 }
 
 func (s *Search) question(m *member) upstream.Question {

@@ -173,6 +173,7 @@ func (t *tree) placeOne(k *kindOfMember) (done, hadNode bool) {
 		}
 		begun = false
 		if !t.assume(m, n) {
+			m.tooDear, m.lastTooDear = nil, nil
 			continue
 		}
 		hadNode = true
@@ -260,6 +261,6 @@ func (s *Search) mayFit() bool {
 	for n := range usable {
 		cpu, memory = cpu+n.Usage.CPU.Free(), memory+n.Usage.Memory.Free()
 	}
-	least := s.Unit.LeastOfMembers(demandOf)
+	least := s.leastOfMembers(func(m *member) resources.Demand { return m.least })
 	return room >= s.Unit.Need && (least[resources.CPU] <= cpu && least[resources.Memory] <= memory || !s.State.Plugins.Profile.Filters.Resources)
 }

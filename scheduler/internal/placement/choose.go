@@ -19,21 +19,30 @@ func (s *Search) choose(m *member, emptied *cluster.Node) *cluster.Node {
 	}
 	s.Obstacles.NodesJudged = true
 	for _, n := range []*cluster.Node{emptied, m.reserved, m.beside} {
-		if n != nil && (n == m.reserved || !s.approach.Pinned) && s.accepts(m, n) {
+		if n != nil && (n == m.reserved || !s.approach.Pinned) && !m.tooDear.Has(n.ID) && s.accepts(m, n) {
 			return n
 		}
 	}
-	scoreErr := m.class.Plugins.ScoreErr
-	switch {
-	case s.approach.Pinned:
+	if s.approach.Pinned {
 		return nil
-	case scoreErr == nil && m.claims == nil && !s.isBudgeted(m):
+	}
+	n := s.best(m)
+	if n == nil {
+		n = s.withYieldedDevices(m)
+	}
+	if n == nil {
+		s.blameTooDear(m)
+		s.blamePools(m)
+	}
+	return n
+}
+
+func (s *Search) best(m *member) *cluster.Node {
+	scoreErr := m.class.Plugins.ScoreErr
+	if scoreErr == nil && m.claims == nil && !s.isBudgeted(m) {
 		return s.ranking(m.class).Best()
 	}
 	best := s.bestAccepted(m)
-	if best == nil {
-		s.blameTooDear(m)
-	}
 	if best == nil || scoreErr == nil {
 		return best
 	}
@@ -118,8 +127,8 @@ func (s *Search) passOver(n *cluster.Node) {
 
 // widen forgets what has narrowed the choice for one member.
 func (s *Search) widen() {
-	if len(s.view.Passed) > 0 || s.view.Supply != (ranking.Supply{}) {
-		s.view.Passed, s.view.Supply = nil, ranking.Supply{}
+	if len(s.view.Passed) > 0 || s.view.Supply != (ranking.Supply{}) || s.view.Order != nil {
+		s.view.Passed, s.view.Supply, s.view.Order = nil, ranking.Supply{}, nil
 		s.rankAgain()
 	}
 }
@@ -133,8 +142,12 @@ func (s *Search) blameTooDear(m *member) {
 			tooDear = n
 		}
 	}
-	if tooDear != nil && m.err == nil && m.refusal == nil {
+	switch {
+	case m.err != nil || m.refusal != nil:
+	case tooDear != nil:
 		s.blameBudget(m, tooDear)
+	default:
+		m.overQueue = m.lastTooDear
 	}
 }
 

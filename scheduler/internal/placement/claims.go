@@ -5,14 +5,13 @@ import (
 	"slices"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -101,7 +100,7 @@ func (s *Search) isShared(m *member) bool {
 	return !m.unwritten.Empty() && slices.ContainsFunc(s.placed, func(other *member) bool { return m.unwritten.Overlaps(other.shared) })
 }
 
-// claimsRefusal is the part that no pod's coming or going changes. Devices that have not been searched for count as found.
+// claimsRefusal is the part that no pod's coming or going changes.
 func (s *Search) claimsRefusal(m *member, n *cluster.Node) *fwk.Status {
 	switch {
 	case !m.shared.Reach(n.Object):
@@ -109,23 +108,11 @@ func (s *Search) claimsRefusal(m *member, n *cluster.Node) *fwk.Status {
 	case s.heedsForecasts && !m.shared.LikelyReach(n.Object):
 		s.refusedByForecast = true
 		return outOfReach
-	case m.claims.Devices != nil && slices.ContainsFunc(s.view.Claimant.Heeds(nil, n), s.starvesForDevices):
+	case m.claims.Devices != nil && s.takesReservedDevices(m, n):
 		return devicesReserved
-	case m.claims.Devices != nil:
-		refusal, _ := m.claims.Devices.Refusal(n)
-		return refusal
 	default:
 		return nil
 	}
-}
-
-// starvesForDevices reports whether a nominee keeps all of its node's devices. Which of them it will get is not known until they are free.
-func (s *Search) starvesForDevices(nominee *cluster.Pod) bool {
-	backed := func(want resources.Scalar) bool {
-		return nominee.Node.Usage.Scalar(want.Name).Allocatable == 0 && s.State.Plugins.BackedByDevices(want.Name.Value())
-	}
-	return s.State.Reservations.Of(nominee).Kind == reservation.Starvation &&
-		(len(nominee.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(nominee.Request.Scalars, backed))
 }
 
 // holdersFilter refuses a node until the pods have gone whose devices were counted as free.
@@ -189,7 +176,11 @@ func hasOffers(m *member, n *cluster.Node) bool {
 
 func (s *Search) ask(m *member, q *upstream.Inquiry, n *cluster.Node) *fwk.Status {
 	s.asked++
-	o := q.Prepare(s.ctx, n)
+	var gone []*v1.Pod
+	if q == m.claims.Devices {
+		gone = s.goneFrom(n)
+	}
+	o := q.Prepare(s.ctx, n, gone)
 	if q == m.claims.Devices {
 		s.Spend(workPerClaims)
 		s.judgeDevices(m, o, n)

@@ -11,6 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cards"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -23,7 +24,13 @@ type Closest struct {
 	Refused *workload.Pod
 	View    ranking.View
 
+	search *Search
 	member *member
+}
+
+// PoolRefusal says why the queue keeps the refused member off a node, or is nil.
+func (c Closest) PoolRefusal(n *cluster.Node) *fwk.Status {
+	return c.search.poolRefusal(c.member, n.ID, c.search.queueChange)
 }
 
 // AtClosest places as much of a unit as fits in its roomiest domain, and calls
@@ -47,7 +54,7 @@ func (s *Search) AtClosest(visit func(Closest)) bool {
 	if m.overLimit() {
 		return false
 	}
-	visit(Closest{Placed: len(s.placed), Refused: m.pod, View: s.view, member: m})
+	visit(Closest{Placed: len(s.placed), Refused: m.pod, View: s.view, search: s, member: m})
 	return true
 }
 
@@ -127,6 +134,9 @@ func (s *Search) addRefusals(refusals *Histogram, m *member, alike nodeset.List)
 		return
 	}
 	status := r.Try(n).Refusal()
+	if status.Code() != fwk.UnschedulableAndUnresolvable {
+		status = cmp.Or(s.poolRefusal(m, n.ID, s.queueChange), status)
+	}
 	if status == nil && !s.view.Supply.Opens(n.ID) {
 		if status = s.volumeRefusal(m, n); status == nil && m.claims.Devices != nil {
 			s.searchDevices(m, n)

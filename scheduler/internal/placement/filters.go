@@ -1,24 +1,22 @@
 package placement
 
 import (
-	"maps"
+	"slices"
 
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 var (
 	nodeGone   = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were deleted")
-	overBudget = fwk.NewStatus(fwk.Unschedulable, "node(s) had only GPUs that would pass the pod's quota or its queue's cap")
+	overBudget = fwk.NewStatus(fwk.Unschedulable, "node(s) had only GPUs or devices that would pass the pod's quota or its queue's cap")
 	outOfReach = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) could not reach the volumes or devices that the gang shares")
-
-	devicesReserved = fwk.NewStatus(fwk.Unschedulable, "node(s) had their devices reserved for a pod that has waited long")
-	devicesHeld     = fwk.NewStatus(fwk.Unschedulable, "node(s) had devices that other pods hold")
 )
 
 // Trial judges one node, as pods are taken off it and put back. It changes nothing
@@ -44,7 +42,7 @@ type Want interface {
 	Nodes() nodeset.Set
 	// Class is the same for wants whose victims are much alike. It is nil for minResources.
 	Class() *class.Class
-	// Demand is what has to fit on a node.
+	// Demand is what has to fit on a node, with all that it counts for there.
 	Demand(*cluster.Node) resources.Demand
 	// Try starts a trial. It may pause first.
 	Try(*cluster.Node) Trial
@@ -61,10 +59,16 @@ type memberWant struct {
 func (w memberWant) Try(n *cluster.Node) Trial    { return w.trial(w.member, n) }
 func (w memberWant) Prepare(n *cluster.Node) bool { return w.searchDevices(w.member, n) }
 
-func (w memberWant) Nodes() nodeset.Set  { return w.ranking(w.member.class).Considered() }
+func (w memberWant) Nodes() nodeset.Set {
+	if w.approach.Yields != nil {
+		return w.ranking(w.member.class).WhateverTheirDevices()
+	}
+	return w.ranking(w.member.class).Considered()
+}
+
 func (w memberWant) Class() *class.Class { return w.member.class }
 
-func (w memberWant) Demand(*cluster.Node) resources.Demand { return w.member.class.Request.Demand }
+func (w memberWant) Demand(n *cluster.Node) resources.Demand { return w.leastOn(w.member, n) }
 
 func (w memberWant) Only() *cluster.Node {
 	if w.approach.Pinned {
@@ -80,18 +84,22 @@ func (s *Search) trial(m *member, n *cluster.Node) Trial {
 		return allOf{fixed{nodeGone}}
 	}
 	room := r.Try(n)
-	if m.claims == nil && !s.isBudgeted(m) {
+	budgeted := s.isBudgeted(m)
+	if m.claims == nil && !budgeted && len(s.pools) == 0 {
 		return room
 	}
 	filters := allOf{room}
+	if budgeted || len(s.pools) > 0 {
+		filters = append(filters, &limitFilter{search: s, member: m, node: n, room: room, budgeted: budgeted, change: slices.Clone(s.queueChange)})
+	}
 	if m.claims != nil {
 		filters = append(filters, s.volumeFilter(m, n), fixed{s.claimsRefusal(m, n)})
 	}
+	if m.claims != nil && m.claims.Devices != nil {
+		filters = append(filters, s.deviceFilter(m, n))
+	}
 	if len(m.holders) > 0 {
 		filters = append(filters, newHoldersFilter(m.holders, n))
-	}
-	if s.isBudgeted(m) {
-		filters = append(filters, &budgetFilter{search: s, room: room, queueChange: maps.Clone(s.queueChange)})
 	}
 	return filters
 }
@@ -136,25 +144,26 @@ func (deferred) Remove(*cluster.Pod)    {}
 func (deferred) Add(*cluster.Pod)       {}
 func (f deferred) Refusal() *fwk.Status { return f() }
 
-// budgetFilter refuses a node whose cards would take the pod past its namespace's quota or its queue's cap.
-type budgetFilter struct {
-	search      *Search
-	room        *ranking.Trial
-	queueChange resources.Amounts
+// limitFilter refuses a node on which the pod would pass its namespace's quota or a cap, by the node's pools or its cards.
+type limitFilter struct {
+	search   *Search
+	member   *member
+	node     *cluster.Node
+	room     *ranking.Trial
+	budgeted bool
+	change   quota.Change
 }
 
-func (f *budgetFilter) Remove(p *cluster.Pod) { f.count(p, -1) }
-func (f *budgetFilter) Add(p *cluster.Pod)    { f.count(p, 1) }
+func (f *limitFilter) Remove(p *cluster.Pod) { f.search.AddPod(&f.change, p, -1) }
+func (f *limitFilter) Add(p *cluster.Pod)    { f.search.AddPod(&f.change, p, 1) }
 
-func (f *budgetFilter) count(p *cluster.Pod, sign int64) {
-	if f.queueChange != nil && f.search.inOwnQueue(p) {
-		f.queueChange.Add(p.Request.Demand, sign)
+func (f *limitFilter) Refusal() *fwk.Status {
+	s, m, n := f.search, f.member, f.node
+	if status := s.poolRefusal(m, n.ID, f.change); status != nil {
+		return status
 	}
-}
-
-func (f *budgetFilter) Refusal() *fwk.Status {
-	if f.room.Affords(f.search.budget(f.queueChange)) {
-		return nil
+	if f.budgeted && !(f.room.Affords(s.budget(f.change)) && s.queue.Allows(s.leastOn(m, n), f.change)) {
+		return overBudget
 	}
-	return overBudget
+	return nil
 }

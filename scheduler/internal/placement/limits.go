@@ -15,31 +15,20 @@ import (
 )
 
 // Queue returns the account of the unit's queue.
-func (s *Search) Queue() *quota.Account { return s.State.Quota.Queue(s.Unit.Queue) }
+func (s *Search) Queue() *quota.Account { return s.queue }
 
 func (s *Search) namespace() *quota.Account { return s.State.Quota.Namespace(s.Unit.Namespace()) }
 
-// LeastDemand is what any choice of members needs of the queue.
-func (s *Search) LeastDemand() resources.Demand { return s.least }
-
-// MostDemand is LeastDemand for members that get the cluster's largest cards.
-func (s *Search) MostDemand() resources.Demand {
-	return s.Unit.LeastDemand(func(c *class.Class) resources.Demand { return s.State.Cluster.MostDemand(c.Request) })
-}
-
 // Credit takes the unit's own reservations off its queue, since the unit may use all of them.
-func (s *Search) Credit() resources.Amounts { return s.Replaced(nil) }
+func (s *Search) Credit() quota.Change { return s.Replaced(nil) }
 
 // Replaced is the part of Credit that goes once the unit is placed with a demand. The
 // later members of a gang take only their own part of its minResources, and the rest stays.
-func (s *Search) Replaced(demand resources.Demand) (credit resources.Amounts) {
+func (s *Search) Replaced(demand resources.Demand) (credit quota.Change) {
 	for _, r := range s.Own {
-		if credit == nil {
-			credit = resources.Amounts{}
-		}
 		for _, held := range s.State.Charged(r) {
 			if demand != nil && r.Kind == reservation.MinResources && len(s.Unit.MinResources) == 0 {
-				held.Amount = min(held.Amount, demand.Of(held.Name))
+				held.Amount = min(held.Amount, demand.Of(held.Name.Base()))
 			}
 			credit.Add(resources.Demand{held}, -1)
 		}
@@ -47,27 +36,41 @@ func (s *Search) Replaced(demand resources.Demand) (credit resources.Amounts) {
 	return credit
 }
 
-// Guaranteed reports whether the unit is within its queue's guarantee.
-func (s *Search) Guaranteed() bool { return s.Queue().Guarantees(s.least, s.Replaced(s.least)) }
+// Guaranteed says where the unit is within a guarantee.
+func (s *Search) Guaranteed() quota.Cover { return s.queue.Cover(s.least, s.Replaced(s.least)) }
 
-// Entitlement returns the right of the unit's queue to reclaim for a demand of the unit, or nil.
+// Entitlement returns the right of the unit's queue to reclaim for a demand of the unit that has no nodes yet, or nil.
 func (s *Search) Entitlement(demand resources.Demand) *quota.Entitlement {
-	return s.Queue().Entitlement(demand, s.Replaced(demand))
+	return s.EntitlementOf(s.queue.InPools(demand, s.Replaced(demand)))
 }
 
-// Shortage returns how much a node lacks for a demand, beside the reservations that the unit heeds.
+// EntitlementOf is Entitlement for the Charge of a plan.
+func (s *Search) EntitlementOf(charge resources.Demand) *quota.Entitlement {
+	return s.queue.Entitlement(charge, s.Replaced(charge))
+}
+
+// Shortage returns how much a node lacks for a charge, beside the reservations that the unit heeds, as queues name it.
 // Shared GPUs may be free in sum and yet on no one card, so all that is asked of them counts as lacking.
-func (s *Search) Shortage(n *cluster.Node, demand resources.Demand) resources.Amounts {
-	usage := s.heededUsage(n)
+func (s *Search) Shortage(n *cluster.Node, charge resources.Demand) resources.Amounts {
+	usage, devices := s.heededUsage(n), s.freeDevices(n)
 	short := resources.Amounts{}
-	for _, wanted := range demand {
-		// A node that does not list a resource may have it as DRA devices, for which nobody is evicted.
+	for _, wanted := range charge {
 		if have := usage.Of(wanted.Name); have.Allocatable > 0 && have.Lacks(wanted.Amount) {
 			short[wanted.Name] = wanted.Amount - (have.Allocatable - have.Requested)
+		} else if free, offered := devices[wanted.Name]; offered && wanted.Amount > free {
+			short[wanted.Name] = wanted.Amount - free
 		}
 	}
-	if usage.Cards.Layout != nil && demand.Of(resources.GPUs) > 0 {
-		short[resources.GPUs], short[resources.GPUMemory], short[resources.GPUCores] = math.MaxInt64, math.MaxInt64, math.MaxInt64
+	if usage.Cards.Layout != nil && charge.Of(resources.GPUs) > 0 {
+		short[resources.Cards], short[resources.GPUMemory], short[resources.GPUCores] = math.MaxInt64, math.MaxInt64, math.MaxInt64
+	} else if gpus := short[resources.GPUs]; gpus > 0 {
+		short[resources.Cards] = resources.AddTimes(0, resources.WholeCard, int(gpus))
+	}
+	delete(short, resources.GPUs)
+	for _, wanted := range charge {
+		if lacking := short[wanted.Name.Base()]; lacking > 0 {
+			short[wanted.Name] = lacking
+		}
 	}
 	return short
 }
@@ -81,51 +84,61 @@ func (s *Search) heededUsage(n *cluster.Node) (usage cluster.Usage) {
 	return usage
 }
 
-// QueueChange is what the try in hand would change in the unit's queue, if that has a limit.
-func (s *Search) QueueChange() resources.Amounts { return s.queueChange }
+// QueueChange is what the try in hand would change in the unit's queue and those above it, if it has a limit or pools.
+func (s *Search) QueueChange() quota.Change { return s.queueChange }
 
 func (s *Search) queueAllows(demand resources.Demand) bool {
-	return s.Queue().Allows(demand, s.queueChange)
+	return s.queue.Allows(demand, s.queueChange)
 }
 
-func (s *Search) inOwnQueue(placed *cluster.Pod) bool {
-	p := s.State.PodOf(placed)
-	return p != nil && p.Scheduler == workload.ThisInstance && p.Queue() == s.Unit.Queue
+// keepsChange reports whether anything reads queueChange.
+func (s *Search) keepsChange() bool { return len(s.pools) > 0 || s.queue.Limited() }
+
+// AddPod adds what a placed pod holds to a change of the unit's queue, or with -1 takes it off.
+func (s *Search) AddPod(change *quota.Change, placed *cluster.Pod, sign int64) {
+	if p := s.State.PodOf(placed); p != nil && p.Scheduler == workload.ThisInstance {
+		change.AddIn(s.queue, s.State.Quota.Queue(p.Queue()), s.State.Freed(p), sign)
+	}
 }
 
 func (s *Search) resetChanges() {
-	if s.Queue().Limited() {
-		s.queueChange = resources.Amounts{}
-		s.queueChange.Add(s.Credit().Demand(), 1)
-	}
-	if s.namespace() != nil {
-		s.namespaceChange = resources.Amounts{}
+	s.queueChange, s.namespaceChange = s.queueChange[:0], nil
+	if len(s.Own) > 0 {
+		s.queueChange = append(s.queueChange, s.Credit()...)
 	}
 }
 
-func (s *Search) book(demand resources.Demand, sign int64) {
-	for _, change := range []resources.Amounts{s.queueChange, s.namespaceChange} {
-		if change != nil {
-			change.Add(demand, sign)
-		}
+func (s *Search) book(charge resources.Demand, sign int64) {
+	if s.keepsChange() {
+		s.queueChange.Add(charge, sign)
 	}
+	if s.namespace() != nil {
+		s.namespaceChange.Add(charge, sign)
+	}
+}
+
+// mayNotBorrow reports whether a member has to keep off other queues' guarantees.
+// Once pods have been evicted for the unit, it would only do harm to hold it back.
+func (s *Search) mayNotBorrow(m *member) bool {
+	return (m == nil || m.pod.Unpreemptible) && !slices.ContainsFunc(s.Own, func(r *reservation.Reservation) bool { return r.Kind.Nominates() })
 }
 
 // limitsAllowUnit rules a unit out before any node is looked at.
 func (s *Search) limitsAllowUnit() bool {
 	if namespace := s.namespace(); !namespace.Allows(s.least, nil) {
-		s.Obstacles.blame(Namespace, namespace.WhyNamespaceIsFull(s.least))
+		s.Obstacles.blame(Namespace, namespace.WhyNamespaceIsFull(s.least, nil))
 		return false
 	}
-	// Once pods have been evicted for the unit, it would only do harm to hold it back.
-	if s.Unit.Unpreemptible && !slices.ContainsFunc(s.Own, func(r *reservation.Reservation) bool { return r.Kind.Nominates() }) {
-		if why := s.Queue().WhyUnpreemptibleMayNot(s.Unit.UnpreemptiblePart(s.least), s.Credit()); why != "" {
+	if s.Unit.Unpreemptible && s.mayNotBorrow(nil) {
+		if why := s.queue.WhyUnpreemptibleMayNot(s.UnpreemptiblePart(), s.Credit()); why != "" {
 			s.Obstacles.blame(Borrowing, why)
+			s.noteDearClaims()
 			return false
 		}
 	}
-	if queue := s.Queue(); queue.Limited() && !queue.Allows(s.least, s.Credit()) {
-		s.Obstacles.blame(Queue, queue.WhyQueueIsFull(s.least, s.Credit()))
+	if s.queue.Limited() && !s.queue.Allows(s.least, s.Credit()) {
+		s.Obstacles.blame(Queue, s.queue.WhyQueueIsFull(s.least, s.Credit()))
+		s.noteDearClaims()
 		return false
 	}
 	return true
@@ -136,17 +149,20 @@ func (s *Search) namespaceBudget() cards.Budget { return budgetOf(s.namespace(),
 
 // budget is what a pod may take of shared GPUs, after a change to its queue. What
 // a percentage comes to depends on the card, so this is judged node by node.
-func (s *Search) budget(queueChange resources.Amounts) cards.Budget {
-	a, b := s.namespaceBudget(), budgetOf(s.Queue(), queueChange)
+func (s *Search) budget(queueChange quota.Change) cards.Budget {
+	a, b := s.namespaceBudget(), budgetOf(s.queue, queueChange)
 	return cards.Budget{Memory: min(a.Memory, b.Memory), Cores: min(a.Cores, b.Cores)}
 }
 
-func budgetOf(a *quota.Account, change resources.Amounts) cards.Budget {
+func budgetOf(a *quota.Account, change quota.Change) cards.Budget {
 	return cards.Budget{Memory: a.Room(resources.GPUMemory, change), Cores: a.Room(resources.GPUCores, change)}
 }
 
+// isBudgeted reports whether it may depend on a node's cards whether the member's accounts allow it.
 func (s *Search) isBudgeted(m *member) bool {
-	return m.class.Request.GPUs != nil && s.budget(s.queueChange) != cards.Unlimited
+	gpus := m.class.Request.GPUs
+	return gpus != nil && s.State.Cluster.SharesGPUs() &&
+		(s.queue.Limited() && (gpus.NeedsCards() || len(s.pools) > 0) || s.budget(s.queueChange) != cards.Unlimited)
 }
 
 // blameBudget notes whether it is the namespace or the queue that keeps a member off a node with room.
@@ -156,16 +172,16 @@ func (s *Search) blameBudget(m *member, n *cluster.Node) {
 		return
 	}
 	trial := r.Try(n)
-	if given := trial.Assign(s.namespaceBudget()); given != nil {
-		m.overQueue = holding(m.class, given).Demand
+	if given := trial.Assign(s.namespaceBudget()); given != nil || trial.Affords(s.namespaceBudget()) {
+		m.overQueue = s.State.Quota.ChargeOn(n.ID, s.holdsOn(m, s.State.Holds(holding(m.class, n, given), n)))
 	} else {
-		m.overNamespace = holding(m.class, trial.Assign(cards.Unlimited)).Demand
+		m.overNamespace = holding(m.class, n, trial.Assign(cards.Unlimited)).Demand
 	}
 }
 
-func holding(c *class.Class, given hami.Assignment) *cluster.Request {
+func holding(c *class.Class, n *cluster.Node, given hami.Assignment) *cluster.Request {
 	if given == nil {
 		return c.Request
 	}
-	return c.Request.Holding(cards.Holding{Charges: c.Request.GPUs.Charges(given)})
+	return c.Request.Holding(n.Usage.Cards.Layout.Holding(c.Request.GPUs.Charges(given)))
 }

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"slices"
+
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
@@ -23,6 +25,11 @@ type member struct {
 	// reserved is the node on which room is held for the pod, if any.
 	reserved *cluster.Node
 	placed   bool
+	// least is what it counts for on any node. Once it is placed, holds is what it does on its own, and charge that with the node's pools.
+	least, holds, charge resources.Demand
+	// tooDear are the nodes whose cards or devices have turned out to pass a cap, by the charge lastTooDear.
+	tooDear     nodeset.Set
+	lastTooDear resources.Demand
 	memberClaims
 	verdict
 }
@@ -48,7 +55,8 @@ func (v *verdict) barred() bool { return v.refusal != nil || v.err != nil || v.o
 // place puts a member on its best node, with evictions if the approach allows them.
 func (s *Search) place(m *member) bool {
 	var emptied *cluster.Node
-	for range maxRounds {
+	defer func() { m.tooDear, m.lastTooDear = nil, nil }()
+	for round := 0; round < maxRounds+m.tooDear.Len(); round++ {
 		scans := s.scans
 		s.begin(m)
 		n := s.choose(m, emptied)
@@ -81,7 +89,12 @@ func (s *Search) place(m *member) bool {
 func (s *Search) begin(m *member) {
 	m.verdict, m.claims = verdict{}, nil
 	s.widen()
-	switch demand := m.class.Request.Demand; {
+	s.orderFor(m)
+	if len(m.tooDear) > 0 {
+		s.view.Passed = slices.Clone(m.tooDear)
+		s.rankAgain()
+	}
+	switch demand := s.inConfines(m.least); {
 	case !s.namespace().Allows(demand, s.namespaceChange):
 		m.overNamespace = demand
 	case !s.queueAllows(demand):
@@ -100,6 +113,7 @@ func (s *Search) evictFor(m *member) (emptied *cluster.Node, evicted bool) {
 	case evictor == nil:
 		return nil, false
 	case m.overQueue != nil:
+		m.tooDear, m.lastTooDear = nil, nil
 		return nil, evictor.MakeQuota(m.overQueue)
 	case m.barred():
 		return nil, false
@@ -110,9 +124,9 @@ func (s *Search) evictFor(m *member) (emptied *cluster.Node, evicted bool) {
 }
 
 // assume puts a member on a node that has just accepted it. If it reports false
-// and the member has no error, a pause has changed things and another try may work.
+// and the member has no error, a pause has changed things or the node is too dear, and another try may work.
 func (s *Search) assume(m *member, n *cluster.Node) bool {
-	if m.claims != nil && !hasOffers(m, n) || !s.queueAllows(m.class.Request.Demand) || !s.namespace().Allows(m.class.Request.Demand, s.namespaceChange) {
+	if m.claims != nil && !hasOffers(m, n) || !s.namespace().Allows(m.least, s.namespaceChange) {
 		return false
 	}
 	prefetch.Node(n)
@@ -126,11 +140,19 @@ func (s *Search) assume(m *member, n *cluster.Node) bool {
 	if m.class.Request.GPUs != nil {
 		a.Cards = r.Try(n).Assign(s.budget(s.queueChange))
 	}
-	a.Request = holding(m.class, a.Cards)
+	a.Request = holding(m.class, n, a.Cards)
 	if m.claims != nil {
 		if m.err = s.reserveClaims(m, n); m.err != nil {
 			return false
 		}
+	}
+	// Only now is it known which cards and devices the pod gets.
+	m.holds = s.holdsOn(m, s.State.Holds(a.Request, n))
+	if charge := s.State.Quota.ChargeOn(n.ID, m.holds); !s.queueAllows(charge) {
+		a.ForgetClaims(s.ctx)
+		m.tooDear.Put(n.ID, true)
+		m.lastTooDear, s.Obstacles.Limits = charge, true
+		return false
 	}
 	s.audit(m, n)
 	s.add(m, a)
@@ -139,7 +161,8 @@ func (s *Search) assume(m *member, n *cluster.Node) bool {
 
 func (s *Search) add(m *member, a state.Assignment) {
 	s.tx.Assume(a)
-	s.book(a.Request.Demand, 1)
+	m.charge = s.State.Quota.ChargeOn(a.Node.ID, m.holds)
+	s.book(m.charge, 1)
 	s.placed, m.placed = append(s.placed, m), true
 	s.epoch++
 	s.Spend(workPerPlacement)
@@ -147,7 +170,7 @@ func (s *Search) add(m *member, a state.Assignment) {
 
 func (s *Search) undoLast() {
 	last := len(s.placed) - 1
-	s.book(s.tx.Assignments[last].Request.Demand, -1)
+	s.book(s.placed[last].charge, -1)
 	s.tx.UndoLast(s.ctx)
 	s.placed[last].placed = false
 	s.placed = s.placed[:last]

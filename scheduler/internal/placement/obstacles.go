@@ -6,11 +6,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -93,7 +93,9 @@ func (s *Search) noteRefusal(m *member) {
 	first := o.Blame == 0
 	switch {
 	case m.overNamespace != nil:
-		o.blame(Namespace, s.namespace().WhyNamespaceIsFull(withChange(m.overNamespace, s.namespaceChange)))
+		o.blame(Namespace, s.namespace().WhyNamespaceIsFull(m.overNamespace, s.namespaceChange))
+	case m.overQueue != nil && s.queueAllows(m.overQueue):
+		o.blame(Borrowing, s.queue.WhyUnpreemptibleMayNot(m.overQueue, s.queueChange))
 	case m.overQueue != nil:
 		o.blame(Queue, s.Queue().WhyQueueIsFull(m.overQueue, s.queueChange))
 	default:
@@ -119,13 +121,16 @@ func (s *Search) noteRefusal(m *member) {
 	if m.claims != nil {
 		s.noteClaims(m)
 	}
+	if m.overQueue != nil {
+		s.noteDearClaims()
+	}
 }
 
-func withChange(demand resources.Demand, change resources.Amounts) resources.Demand {
-	sum := resources.Amounts{}
-	sum.Add(change.Demand(), 1)
-	sum.Add(demand, 1)
-	return sum.Demand()
+// noteDearClaims is for a unit that its queue refuses. The claims of other pods of its class may ask for less, and its own may change.
+func (s *Search) noteDearClaims() {
+	if slices.ContainsFunc(s.members, func(m *member) bool { return len(m.pod.Object.Spec.ResourceClaims) > 0 }) {
+		s.Obstacles.Claims = s.Obstacles.Claims.Union(sets.New(names.DynamicResources))
+	}
 }
 
 func (s *Search) noteClaims(m *member) {

@@ -46,6 +46,7 @@ func (s *Search) pause(task func(context.Context)) {
 	s.pace.GiveWay(task)
 	s.pauses++
 	s.Own = s.State.Reservations.OfUnit(s.Unit)
+	s.findQueue()
 	for _, set := range s.Unit.Sets {
 		revision := set.Class.Revision
 		s.State.Classes.Refresh(set.Class)
@@ -74,7 +75,7 @@ func (s *Search) replay(was try, from cluster.Cursor) {
 		}
 	}
 	for _, room := range was.remainder {
-		if n := s.State.Cluster.Node(room.Node); n != nil && !d.touches(n) && s.queueAllows(room.Amounts.Demand()) {
+		if n := s.State.Cluster.Node(room.Node); n != nil && !d.touches(n) && s.queueAllows(s.chargeOfRoom(room)) && s.queue.Admits(n.ID) {
 			s.keep(room)
 		} else {
 			s.losses++
@@ -83,8 +84,8 @@ func (s *Search) replay(was try, from cluster.Cursor) {
 }
 
 func (s *Search) stillFits(m *member, a state.Assignment, d *doubts) bool {
-	n, demand := a.Node, a.Request.Demand
-	if !n.Exists() || !s.queueAllows(demand) || !s.namespace().Allows(demand, s.namespaceChange) {
+	n, demand := a.Node, s.State.Quota.ChargeOn(a.Node.ID, m.holds)
+	if !n.Exists() || !s.queue.Admits(n.ID) || !s.queueAllows(demand) || !s.namespace().Allows(demand, s.namespaceChange) {
 		return false
 	}
 	if a.Claims != nil && (d.changedNodes.Has(n.ID) || !d.complete || !a.Claims.StillAttaches(s.ctx, n.InfoAgainst(s.view.Claimant))) {

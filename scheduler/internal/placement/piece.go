@@ -16,20 +16,23 @@ import (
 )
 
 var (
-	unusable   = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) could not run any of the gang's pods")
-	noRoomLeft = fwk.NewStatus(fwk.Unschedulable, "node(s) had no room for the gang's minResources")
+	unusable     = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) could not run any of the gang's pods")
+	unaffordable = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were in a pool in which the gang's queue is full")
+	noRoomLeft   = fwk.NewStatus(fwk.Unschedulable, "node(s) had no room for the gang's minResources")
 )
 
 // pieceTrial judges a node for pieces of minResources.
 type pieceTrial struct {
 	usage cluster.Usage
+	// devices are the free DRA devices. Nobody is evicted for those of pods that are yet to come.
+	devices resources.Amounts
 	// held is what the search has already set aside on the node.
 	held  resources.Amounts
 	piece resources.Demand
 }
 
 func (r *remainder) try(n *cluster.Node) *pieceTrial {
-	t := &pieceTrial{usage: r.heededUsage(n), held: resources.Amounts{}}
+	t := &pieceTrial{usage: r.heededUsage(n), devices: r.freeDevices(n), held: resources.Amounts{}}
 	maps.Copy(t.held, r.held[n])
 	return t
 }
@@ -45,7 +48,7 @@ func (t *pieceTrial) Refusal() *fwk.Status {
 }
 
 func (t *pieceTrial) free(name resources.Name) int64 {
-	return max(0, t.usage.Of(name).Free()-t.held[name])
+	return max(0, t.usage.Of(name).Free()+t.devices[name]-t.held[name])
 }
 
 // count returns how many of a piece have room and add up to no more than atMost, or with nil, whether one has room.

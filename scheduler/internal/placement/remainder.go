@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+	"sort"
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
@@ -46,7 +45,7 @@ func (s *Search) holdRemainder() bool {
 	if len(r.lacking) == 0 {
 		return true
 	}
-	if demand := r.lacking.Demand(); !s.queueAllows(demand) && (s.approach.Evictor == nil || !s.approach.Evictor.MakeQuota(demand)) {
+	if demand := s.inConfines(s.State.LeastOfAmounts(r.lacking, nil)); !s.queueAllows(demand) && (s.approach.Evictor == nil || !s.approach.Evictor.MakeQuota(demand)) {
 		s.Obstacles.blame(Queue, s.Queue().WhyQueueIsFull(demand, s.queueChange))
 		return false
 	}
@@ -69,20 +68,20 @@ func (s *Search) holdRemainder() bool {
 
 func (s *Search) newRemainder() *remainder {
 	placed := resources.Amounts{}
-	for _, a := range s.tx.Assignments {
-		placed.Add(a.Request.Demand, 1)
+	for _, m := range s.placed {
+		placed.Add(m.holds, 1)
 	}
 	r := &remainder{Search: s, lacking: s.Unit.MinResources.Beyond(placed), piece: resources.Amounts{}, held: map[*cluster.Node]resources.Amounts{}}
 	smallest := resources.Amounts{}
-	for _, set := range s.Unit.Sets {
-		c := set.Class
+	for _, m := range s.members {
+		c := m.class
 		if c.Refusal != nil {
 			continue
 		}
 		if len(r.classes) < maxNodeKeys && !slices.ContainsFunc(r.classes, func(other *class.Class) bool { return other.Family.NodeKey == c.Family.NodeKey }) {
 			r.classes = append(r.classes, c)
 		}
-		for _, want := range c.Request.Demand {
+		for _, want := range m.least {
 			smallest[want.Name] = min(want.Amount, cmp.Or(smallest[want.Name], want.Amount))
 		}
 	}
@@ -105,7 +104,7 @@ func (s *Search) newRemainder() *remainder {
 }
 
 func isDevice(name resources.Name) bool {
-	return v1helper.IsExtendedResourceName(name.Value()) && !hami.IsSliceResource(name.Value())
+	return name.IsDevice() && !hami.IsSliceResource(name.Value())
 }
 
 func divideUp(a, b int64) int64 { return (a-1)/b + 1 }
@@ -131,13 +130,15 @@ func (r *remainder) candidates(yield func(*cluster.Node) bool) {
 }
 
 func (r *remainder) usable(n *cluster.Node) bool {
-	if n.Outside || !r.view.Scope.Has(n) {
+	if n.Outside || !r.view.Scope.Has(n) || !r.queue.Admits(n.ID) || r.isConfined(r.lacking.Demand()) && !r.confined.Nodes.Has(n.ID) {
 		return false
 	}
 	if slices.ContainsFunc(r.classes, func(c *class.Class) bool { return c.Plugins.FilterNode(r.ctx, n.Info) == nil }) {
 		return true
 	}
-	return n.InService() && slices.ContainsFunc(r.unlike, func(name resources.Name) bool { return n.Usage.Of(name).Allocatable > 0 })
+	return n.InService() && slices.ContainsFunc(r.unlike, func(name resources.Name) bool {
+		return n.Usage.Of(name).Allocatable > 0 || r.State.Devices.On(n.Name)[name] > 0
+	})
 }
 
 // take holds as many pieces as a node has room for, and reports whether that is any.
@@ -149,7 +150,7 @@ func (r *remainder) take(n *cluster.Node) bool {
 	// Each round uses up the node or one of the resources, after which the piece is another.
 	for len(r.lacking) > 0 {
 		piece := r.nextPiece()
-		count := trial.count(piece, r.lacking)
+		count := r.affordable(n, taken, piece, trial.count(piece, r.lacking))
 		if count == 0 {
 			break
 		}
@@ -162,6 +163,20 @@ func (r *remainder) take(n *cluster.Node) bool {
 		r.keep(&reservation.Room{Node: n.Name, Amounts: taken})
 	}
 	return len(taken) > 0
+}
+
+// affordable returns how many of some pieces the queue allows on a node, beside what has just been taken there.
+func (r *remainder) affordable(n *cluster.Node, taken resources.Amounts, piece resources.Demand, pieces int64) int64 {
+	if !r.queue.Limited() {
+		return pieces
+	}
+	allowed := int64(sort.Search(int(pieces), func(i int) bool {
+		total := maps.Clone(taken)
+		total.Add(piece, int64(i)+1)
+		return !r.queueAllows(r.chargeOfRoom(&reservation.Room{Node: n.Name, Amounts: total}))
+	}))
+	r.Obstacles.Limits = r.Obstacles.Limits || allowed < pieces
+	return allowed
 }
 
 func (r *remainder) nextPiece() resources.Demand {
@@ -235,12 +250,12 @@ func (r *remainder) evictionsCouldDo() bool {
 
 func (s *Search) keep(room *reservation.Room) {
 	s.remainder = append(s.remainder, room)
-	s.book(room.Amounts.Demand(), 1)
+	s.book(s.chargeOfRoom(room), 1)
 }
 
 func (s *Search) dropRemainder() {
 	for _, room := range s.remainder {
-		s.book(room.Amounts.Demand(), -1)
+		s.book(s.chargeOfRoom(room), -1)
 	}
 	s.remainder = nil
 }
@@ -256,7 +271,7 @@ func (*remainder) Class() *class.Class { return nil }
 
 // Demand implements Want, for the next piece.
 func (r *remainder) Demand(n *cluster.Node) resources.Demand {
-	return withChange(r.nextPiece(), r.held[n])
+	return r.chargeOfRoom(&reservation.Room{Node: n.Name, Amounts: r.nextPiece().Plus(r.held[n].Demand()).Times(1)})
 }
 
 // Prepare implements Want.
@@ -266,6 +281,9 @@ func (*remainder) Prepare(*cluster.Node) bool { return false }
 func (r *remainder) Try(n *cluster.Node) Trial {
 	if !n.Exists() || !r.usable(n) {
 		return allOf{fixed{unusable}}
+	}
+	if r.affordable(n, resources.Amounts{}, r.nextPiece(), 1) == 0 {
+		return allOf{fixed{unaffordable}}
 	}
 	trial := r.try(n)
 	trial.piece = r.nextPiece()

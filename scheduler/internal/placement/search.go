@@ -18,6 +18,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
@@ -55,9 +56,10 @@ type Search struct {
 	pace                 Pace
 	began, starvingSince time.Time
 	members              []*member
-	// least is what any choice of members needs of the queue.
-	least        resources.Demand
-	sharesClaims bool
+	pooling
+	// least is what any choice of members needs of the queue. sharedDevices is the part of it for claims that several name.
+	least, sharedDevices resources.Demand
+	sharesClaims         bool
 
 	approach Approach
 	view     ranking.View
@@ -93,8 +95,11 @@ type try struct {
 	refused *member
 	// remainder is the room that has been found for minResources beyond the members.
 	remainder []*reservation.Room
-	// These are what the try would add to its accounts. They are kept only for one that has a limit.
-	queueChange, namespaceChange resources.Amounts
+	// These are what the try would add to its accounts. They are kept only for one that reads them.
+	queueChange, namespaceChange quota.Change
+	// yielded are the removed pods whose devices count as free, by node. eased are those nodes, while they may take a member.
+	yielded map[*cluster.Node][]*v1.Pod
+	eased   []*cluster.Node
 }
 
 // Approach says what a search may suppose.
@@ -105,6 +110,8 @@ type Approach struct {
 	Evictor Evictor
 	// Ends, if set, says which pods will end. Their devices count as free, and the Evictor has to take them.
 	Ends func(types.UID) bool
+	// Yields, if set, says which pods leave their devices to the unit if they are taken away.
+	Yields func(*cluster.Pod) bool
 	// Takes, if set, says which members may be placed.
 	Takes func(*workload.Pod) bool
 	// Pinned keeps each member to the node that is reserved for it.
@@ -147,18 +154,6 @@ type Plan struct {
 // Path says how the nodes were judged for one of the Assignments. It holds until the next try.
 func (p *Plan) Path(i int) decision.Path { return p.members[i].path }
 
-// Demand is all that the plan takes.
-func (p *Plan) Demand() resources.Demand {
-	sum := resources.Amounts{}
-	for _, a := range p.Assignments {
-		sum.Add(a.Request.Demand, 1)
-	}
-	for _, room := range p.Remainder {
-		sum.Add(room.Amounts.Demand(), 1)
-	}
-	return sum.Demand()
-}
-
 // Search starts a search, which must be ended. starvingSince is zero unless the unit may reserve.
 func (p *Placer) Search(ctx context.Context, u *workload.Unit, starvingSince, now time.Time, pace Pace) *Search {
 	s := p.spare
@@ -166,7 +161,9 @@ func (p *Placer) Search(ctx context.Context, u *workload.Unit, starvingSince, no
 	if s == nil {
 		s = &Search{}
 	}
+	change, pools := s.queueChange, s.view.Pools
 	*s = Search{Placer: p, Unit: u, ctx: ctx, pace: pace, began: now}
+	s.queueChange, s.view.Pools = change[:0], pools
 	s.members, s.placed = s.one.members[:0], s.one.placed[:0]
 	for i, pod := range u.Members {
 		m := &s.one.member
@@ -178,14 +175,13 @@ func (p *Placer) Search(ctx context.Context, u *workload.Unit, starvingSince, no
 	for _, set := range u.Sets {
 		p.State.Classes.Refresh(set.Class)
 	}
-	s.least = u.LeastDemand(demandOf)
+	s.findQueue()
+	s.findDemands()
 	s.sharesClaims = len(u.Members) > 1 && upstream.ShareAClaim(s.objectsWithClaims)
 	s.starvingSince = starvingSince
 	s.Refresh()
 	return s
 }
-
-func demandOf(c *class.Class) resources.Demand { return c.Request.Demand }
 
 func (s *Search) objectsWithClaims(yield func(*v1.Pod) bool) {
 	for _, m := range s.members {
@@ -199,7 +195,11 @@ func (s *Search) objectsWithClaims(yield func(*v1.Pod) bool) {
 func (s *Search) Refresh() {
 	book := s.State.Reservations
 	s.Own = book.OfUnit(s.Unit)
-	s.Claimant = book.Claimant(s.Unit, s.starvingSince, !book.Empty() && s.Guaranteed())
+	var guaranteed quota.Cover
+	if !book.Empty() {
+		guaranteed = s.Guaranteed()
+	}
+	s.Claimant = book.Claimant(s.Unit, s.starvingSince, guaranteed)
 	if len(s.Own) == 0 {
 		return
 	}
@@ -214,7 +214,11 @@ func (s *Search) Refresh() {
 
 // ReservedNodesResolvable reports whether evictions could lift whatever keeps each member off its reserved node.
 func (s *Search) ReservedNodesResolvable() bool {
-	s.setApproach(Approach{})
+	var a Approach
+	if slices.ContainsFunc(s.Own, func(r *reservation.Reservation) bool { return r.KeepsDevices }) {
+		a.Yields = func(*cluster.Pod) bool { return true }
+	}
+	s.setApproach(a)
 	s.open(ranking.Scope(s.Unit.Domain))
 	defer s.Close()
 	return !slices.ContainsFunc(s.members, func(m *member) bool {
@@ -319,7 +323,8 @@ func (s *Search) greedCanMislead() bool {
 		return false
 	}
 	c := s.Unit.Sets[0].Class
-	return len(s.Unit.Sets) > 1 || c.HasClaims || len(c.Terms.Affinity) > 0 || len(c.Terms.AntiAffinity)+len(c.Spread.Hard) > 1
+	return len(s.pools) > 1 && s.queue.Limited() && s.State.Quota.Overlap() ||
+		len(s.Unit.Sets) > 1 || c.HasClaims || len(c.Terms.Affinity) > 0 || len(c.Terms.AntiAffinity)+len(c.Spread.Hard) > 1
 }
 
 func (s *Search) tryIn(domain ranking.Scope, place strategy) *Plan {
@@ -347,7 +352,7 @@ func (s *Search) reopen(without []*cluster.Pod) {
 	for _, m := range s.placed {
 		m.placed = false
 	}
-	s.try = try{tx: s.State.Begin(), placed: s.placed[:0]}
+	s.try = try{tx: s.State.Begin(), placed: s.placed[:0], queueChange: s.queueChange}
 	s.epoch++
 	s.resetChanges()
 	for _, p := range without {
@@ -361,8 +366,11 @@ func (s *Search) reopen(without []*cluster.Pod) {
 func (s *Search) Remove(p *cluster.Pod) {
 	s.tx.Remove(p)
 	s.epoch++
-	if s.queueChange != nil && s.inOwnQueue(p) {
-		s.queueChange.Add(p.Request.Demand, -1)
+	if s.keepsChange() {
+		s.AddPod(&s.queueChange, p, -1)
+	}
+	if s.yieldsDevices(p) {
+		s.yield(p)
 	}
 }
 

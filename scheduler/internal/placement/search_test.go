@@ -209,3 +209,13 @@ func TestWhateverHappensInItsPausesAPlanFitsAndNothingElseStays(t *testing.T) {
 	}
 	ct.Expect(t, "enough searches succeeded to tell", plans > 4*50, true)
 }
+
+func TestAUnitNeedsTheLeastOfAnyChoiceOfMembers(t *testing.T) {
+	w := ct.New(t, ct.Group("g", 3, ct.MinResources("cpu=1 ephemeral-storage=1Gi")))
+	for i, requests := range []string{"cpu=1 memory=4Gi", "cpu=8", "cpu=1 memory=4Gi", "cpu=2 example.com/gpu=1"} {
+		w.Apply(ct.Pod(fmt.Sprint("g-", i), requests, ct.Member("g")))
+	}
+	w.Settle()
+	s := w.Search("g", nil)
+	ct.Expect(t, "least demand", s.LeastDemand().String(), "cpu:4,ephemeral-storage:1Gi,memory:4Gi,pods:3")
+}

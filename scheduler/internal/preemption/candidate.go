@@ -33,6 +33,8 @@ type claim struct {
 	byShare bool
 	// lastResort is set for a pod that has asked not to go, or whose queue would be left below its guarantee.
 	lastResort bool
+	// remoteness is higher for a queue that is further off in the tree.
+	remoteness int64
 	// grounds are the guaranteed resources that it has borrowed. Once it is chosen, they are those for which it has to go.
 	grounds quota.Grounds
 }
@@ -50,7 +52,7 @@ const (
 )
 
 func moreImportant(a, b candidate) int {
-	return cmp.Or(cmp.Compare(rank(b.lastResort), rank(a.lastResort)), cmp.Compare(b.priority, a.priority), cmp.Compare(b.own, a.own),
+	return cmp.Or(cmp.Compare(rank(b.lastResort), rank(a.lastResort)), cmp.Compare(b.remoteness, a.remoteness), cmp.Compare(b.priority, a.priority), cmp.Compare(b.own, a.own),
 		cmp.Compare(b.role, a.role), cmp.Compare(a.started, b.started))
 }
 
@@ -66,7 +68,7 @@ func (c candidate) gang() *workload.Gang {
 func (c candidate) standsInFor(other candidate) bool {
 	a, b := c.placed, other.placed
 	return a.Node == b.Node && a.LabelGroup == b.LabelGroup && c.pod.Queue() == other.pod.Queue() && c.priority == other.priority && c.claim == other.claim &&
-		c.pod.Gang == other.pod.Gang && c.pod.State == other.pod.State && slices.Equal(a.Request.Demand, b.Request.Demand) &&
+		c.pod.Gang == other.pod.Gang && c.pod.State == other.pod.State && slices.Equal(c.pod.Demand, other.pod.Demand) &&
 		a.Request.GPUs == nil && len(a.Request.Ports)+len(b.Request.Ports) == 0 && !class.HasClaims(a.Object) && !class.HasClaims(b.Object)
 }
 
@@ -81,6 +83,7 @@ func podsOf(candidates []candidate) []*cluster.Pod {
 // cost ranks sets of victims, by kube-scheduler's criteria in their order.
 type cost struct {
 	protected, lastResorts int
+	remotest               int64
 	highest, highestOwn    int32
 	// priorities are summed from the lowest possible, so that each victim adds.
 	priorities       int64
@@ -96,7 +99,7 @@ func costOf(victims []candidate) cost {
 			c.highest, c.started = v.priority, v.started
 		}
 		c.priorities += int64(v.priority) - math.MinInt32
-		c.highestOwn = max(c.highestOwn, v.own)
+		c.highestOwn, c.remotest = max(c.highestOwn, v.own), max(c.remotest, v.remoteness)
 		c.protected += rank(v.protected)
 		c.lastResorts += rank(v.lastResort)
 		if v.role == surplus {
@@ -110,6 +113,7 @@ func (c cost) compare(d cost) int {
 	return cmp.Or(
 		cmp.Compare(c.protected, d.protected),
 		cmp.Compare(c.lastResorts, d.lastResorts),
+		cmp.Compare(c.remotest, d.remotest),
 		cmp.Compare(c.highest, d.highest),
 		cmp.Compare(c.highestOwn, d.highestOwn),
 		cmp.Compare(c.priorities, d.priorities),

@@ -1,17 +1,12 @@
 package preemption
 
 import (
-	"cmp"
-	"maps"
-	"slices"
-
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -49,9 +44,10 @@ type evictor struct {
 	pauses  int
 	members map[*workload.Gang][]candidate
 	budgets map[*cluster.LabelGroup][]*state.Budget
-	// ownQueue lacks the victims that the try with the number ownQueueIn had taken.
-	ownQueue   []candidate
-	ownQueueIn int
+	// underCap are the candidates in the queue capped and below it. They lack the victims that the try with the number underCapIn had taken.
+	underCap   []candidate
+	capped     *quota.Account
+	underCapIn int
 
 	scratch, victims []candidate
 }
@@ -69,7 +65,7 @@ func newEvictor(s *placement.Search, p policy) *evictor {
 
 func (e *evictor) forgetIfPaused() {
 	if pauses := e.search.Pauses(); pauses != e.pauses {
-		e.pauses, e.ownQueue = pauses, nil
+		e.pauses, e.underCap = pauses, nil
 		clear(e.members)
 		clear(e.budgets)
 	}
@@ -174,93 +170,4 @@ func afterSteps(steps int) func() bool {
 		steps--
 		return steps < 0
 	}
-}
-
-// MakeQuota implements placement.Evictor. Its victims are the queue's own pods of a lower priority, on any nodes.
-func (e *evictor) MakeQuota(demand resources.Demand) bool {
-	if e.evicting == nil {
-		return false
-	}
-	cheapestFirst := e.inOwnQueue()
-	taken := e.taken()
-	trial := &quotaTrial{queue: e.search.Queue(), demand: demand, change: maps.Clone(e.search.QueueChange())}
-	// The queue may have a great many pods, so only the cheapest that suffice are ranked against each other.
-	var candidates []candidate
-	for _, protectedToo := range []bool{false, true} {
-		spent := taken.budgets.further()
-		for _, c := range cheapestFirst {
-			if trial.Fits() {
-				break
-			}
-			if taken.victims.Has(c.placed) || !trial.wouldGain(c.placed) || !e.gangCanLose(taken, candidates, c) {
-				continue
-			}
-			if protectedToo && !contains(candidates, c) || !protectedToo && !e.spend(spent, c) {
-				candidates = append(candidates, c)
-				trial.Remove(c.placed)
-			}
-		}
-	}
-	for _, c := range candidates {
-		trial.Add(c.placed)
-	}
-	victims, _ := choice{evictor: e, trial: trial, beside: taken}.choose(candidates)
-	for _, v := range victims {
-		e.search.Remove(v.placed)
-	}
-	return len(victims) > 0
-}
-
-// gangCanLose reports whether a candidate's gang can spare it beside others, or else may go whole.
-func (e *evictor) gangCanLose(beside *toll, others []candidate, c candidate) bool {
-	if c.gang() == nil {
-		return true
-	}
-	_, breakable := e.membersOf(c.gang())
-	return breakable || !slices.Contains(broken(beside, append(slices.Clip(others), c)), c.gang())
-}
-
-// inOwnQueue returns the candidates in the unit's queue: those that are leaving anyway, and then the least important.
-func (e *evictor) inOwnQueue() []candidate {
-	e.forgetIfPaused()
-	if e.ownQueue != nil && e.ownQueueIn == e.search.Tries() {
-		return e.ownQueue
-	}
-	own := []candidate{}
-	isOwn := func(t state.Tier) bool {
-		return t.Scheduler == workload.ThisInstance && t.Queue == e.search.Unit.Queue && e.evicting.outranks(t)
-	}
-	for p := range e.state.PodsIn(isOwn) {
-		c, ok := e.policy.candidate(p)
-		if ok && len(broken(&toll{}, []candidate{c})) > 0 {
-			c.role = essential
-			_, ok = e.membersOf(c.gang())
-		}
-		if ok {
-			own = append(own, c)
-		}
-	}
-	slices.SortFunc(own, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(rank(!a.pod.Leaving()), rank(!b.pod.Leaving())), moreImportant(b, a), workload.CompareAge(&b.pod.Pod, &a.pod.Pod))
-	})
-	e.ownQueue, e.ownQueueIn = own, e.search.Tries()
-	return own
-}
-
-// quotaTrial judges a queue's limit.
-type quotaTrial struct {
-	queue  *quota.Account
-	demand resources.Demand
-	change resources.Amounts
-}
-
-func (t *quotaTrial) Remove(p *cluster.Pod) { t.change.Add(p.Request.Demand, -1) }
-func (t *quotaTrial) Add(p *cluster.Pod)    { t.change.Add(p.Request.Demand, 1) }
-func (t *quotaTrial) Fits() bool            { return t.queue.Allows(t.demand, t.change) }
-
-// wouldGain reports whether a pod holds any of a resource that is lacking.
-func (t *quotaTrial) wouldGain(p *cluster.Pod) bool {
-	return slices.ContainsFunc(t.demand, func(s resources.Scalar) bool {
-		return s.Amount > t.queue.Room(s.Name, t.change) && p.Request.Demand.Of(s.Name) > 0
-	})
 }

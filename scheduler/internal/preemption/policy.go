@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stencil-scheduler/stencil/internal/instant"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
@@ -18,8 +19,8 @@ import (
 type policy interface {
 	// candidate reports whether a pod might be taken, and how it ranks.
 	candidate(*state.Pod) (candidate, bool)
-	// holders returns the nodes that may have a candidate, and a priority that no candidate is below. The set is the caller's.
-	holders() (_ nodeset.Set, lowest int32)
+	// holders returns the nodes that may have a candidate, by its remoteness, and a priority that no candidate is below. The sets are the caller's.
+	holders() (_ map[int64]nodeset.Set, lowest int32)
 }
 
 // evicting is the policy for preemption and reclaim. Priority counts within the unit's own
@@ -55,16 +56,29 @@ func (e *evicting) candidate(p *state.Pod) (candidate, bool) {
 	return c, e.entitlement != nil && e.mayReclaim(&c)
 }
 
-func (e *evicting) holders() (nodeset.Set, int32) {
+func (e *evicting) holders() (map[int64]nodeset.Set, int32) {
 	lowest := int32(math.MaxInt32)
-	nodes := e.state.Holders(func(t state.Tier) bool {
-		mayGo := e.outranks(t) || e.entitlement != nil && e.isOfAnotherQueue(t) && (t.Leaving || e.entitlement.MayTakeFrom(t.Queue))
-		if mayGo {
-			lowest = min(lowest, t.Priority)
+	nodes := e.state.Holders(func(t state.Tier) (remoteness int64, _ bool) {
+		if !e.mayGo(t) {
+			return 0, false
 		}
-		return mayGo
+		if lowest = min(lowest, t.Priority); !e.outranks(t) && !t.Leaving {
+			remoteness = e.entitlement.Remoteness(t.Queue)
+		}
+		return remoteness, true
 	})
 	return nodes, lowest
+}
+
+// mayGo reports false if no pod of a tier is a candidate.
+func (e *evicting) mayGo(t state.Tier) bool {
+	return e.outranks(t) || e.entitlement != nil && e.isOfAnotherQueue(t) && (t.Leaving || e.entitlement.MayTakeFrom(t.Queue))
+}
+
+// yields reports whether the unit may have a victim's DRA devices. As in kube-scheduler, priority wins none.
+func (e *evicting) yields(placed *cluster.Pod) bool {
+	p := e.state.PodOf(placed)
+	return p != nil && e.isOfAnotherQueue(p.Tier()) && !e.outranks(p.Tier())
 }
 
 // outranks reports whether priority alone lets a tier be evicted.
@@ -102,7 +116,8 @@ func (e *evicting) mayReclaim(c *candidate) bool {
 	if c.grounds == 0 && !c.byShare && !e.goesWithGang(c) {
 		return false
 	}
-	if least := e.state.Quota.Queue(p.Queue()).MinRuntime(); least > 0 && e.now.Sub(p.RunsSince()) < least {
+	c.remoteness = e.entitlement.Remoteness(p.Queue())
+	if least := e.state.Quota.Queue(p.Queue()).MinRuntime; least > 0 && e.now.Sub(p.RunsSince()) < least {
 		e.noteChangeAt(p.RunsSince().Add(least))
 		e.tooYoung = true
 		return false
@@ -138,7 +153,7 @@ type draining struct {
 
 func (d draining) willBeReclaimed(p *state.Pod) bool {
 	return d.entitlement != nil && p.Scheduler == workload.ThisInstance && !p.Critical &&
-		d.entitlement.Borrowed(levelOf(p), p.Demand.Of) != 0 && d.state.Quota.Queue(p.Queue()).MinRuntime() > 0
+		d.entitlement.Borrowed(levelOf(p), p.Demand.Of) != 0 && d.state.Quota.Queue(p.Queue()).MinRuntime > 0
 }
 
 func (d draining) candidate(p *state.Pod) (candidate, bool) {
@@ -146,8 +161,8 @@ func (d draining) candidate(p *state.Pod) (candidate, bool) {
 	return candidate{placed: p.Placed, pod: p, started: -p.Placed.Started}, (p.Gang == nil || p.Gang != d.gang) && (d.state.Drains(p) || d.willBeReclaimed(p))
 }
 
-func (d draining) holders() (nodeset.Set, int32) {
-	return slices.Clone(d.state.Cluster.Existing()), math.MinInt32
+func (d draining) holders() (map[int64]nodeset.Set, int32) {
+	return map[int64]nodeset.Set{0: slices.Clone(d.state.Cluster.Existing())}, math.MinInt32
 }
 
 func (d draining) ends(uid types.UID) bool {

@@ -13,6 +13,7 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
@@ -32,6 +33,8 @@ type Plan struct {
 	Rules []verdict.Rule
 	// Reclaims is set if any of them holds the unit's guarantee.
 	Reclaims bool
+	// FreesDevices is set if the unit counts on the DRA devices of any.
+	FreesDevices bool
 }
 
 // Failure says why no eviction would help.
@@ -55,18 +58,28 @@ func (f Failure) Message(nodes, resolvable int) string {
 func Preempt(s *placement.Search, now time.Time) (plan *Plan, failure Failure) {
 	// What a pod takes of shared GPUs depends on its cards. Victims that the most would justify
 	// will do wherever it goes, but cards that it never gets must not cost it its share.
-	for i, demand := range slices.CompactFunc([]resources.Demand{s.MostDemand(), s.LeastDemand()}, slices.Equal) {
-		entitlement := s.Entitlement(demand)
-		if i > 0 && entitlement == nil {
-			break
-		}
-		// Members of a lower priority may fit where the highest do not, and may evict fewer.
-		for _, priority := range prioritiesOf(s.Unit) {
-			earlier := failure
-			if plan, failure = preempt(s, entitlement, priority, now); plan != nil {
-				return plan, failure
+	demands := slices.CompactFunc([]resources.Demand{s.MostDemand(), s.LeastDemand()}, slices.Equal)
+	// A pool in which the queue is full is tried by itself, after the nodes that need no quota freed.
+	pools := slices.Insert(s.FullPools(), 0, nil)
+	defer s.Confine(nil)
+	for _, pool := range pools {
+		s.Confine(pool)
+		for i, demand := range demands {
+			entitlement := s.Entitlement(demand)
+			if i > 0 && entitlement == nil {
+				break
 			}
-			failure.ChangesAt, failure.TooYoung = instant.Earliest(earlier.ChangesAt, failure.ChangesAt), earlier.TooYoung || failure.TooYoung
+			// Members of a lower priority may fit where the highest do not, and may evict fewer.
+			for _, priority := range prioritiesOf(s.Unit) {
+				plan, latest := preempt(s, entitlement, priority, now)
+				if plan != nil {
+					return plan, latest
+				}
+				if pool == nil {
+					failure.refusals = latest.refusals
+				}
+				failure.ChangesAt, failure.TooYoung = instant.Earliest(failure.ChangesAt, latest.ChangesAt), failure.TooYoung || latest.TooYoung
+			}
 		}
 	}
 	return nil, failure
@@ -159,19 +172,28 @@ func (p planner) takes() func(*workload.Pod) bool {
 	return func(member *workload.Pod) bool { return member.Priority() >= least }
 }
 
+// yields is nil unless the unit may reclaim DRA devices.
+func (p planner) yields() func(*cluster.Pod) bool {
+	if p.evicting.entitlement == nil || p.state.Devices.Empty() || !slices.ContainsFunc(p.search.Unit.Sets, func(set workload.PodSet) bool { return set.Class.HasClaims }) {
+		return nil
+	}
+	return p.evicting.yields
+}
+
 func (p planner) draft(a placement.Approach) *draft {
 	var rules []verdict.Rule
 	a.Accept = func(found *placement.Plan) (ok bool) {
 		rules, ok = p.justify(found)
 		return ok
 	}
-	a.Takes = p.takes()
+	a.Takes, a.Yields = p.takes(), p.yields()
 	found := p.search.Find(a)
 	if found == nil {
 		return nil
 	}
 	d := closed(p.search, found)
 	d.Rules, d.Reclaims = rules, slices.Contains(rules, verdict.ByGuarantee)
+	d.FreesDevices = a.Yields != nil && slices.ContainsFunc(d.Victims, p.search.HoldsDevices)
 	return d
 }
 
@@ -179,7 +201,7 @@ func (p planner) draft(a placement.Approach) *draft {
 func (p planner) justify(found *placement.Plan) ([]verdict.Rule, bool) {
 	policy := p.evicting
 	defer func(e *quota.Entitlement, priority int32) { policy.entitlement, policy.priority = e, priority }(policy.entitlement, policy.priority)
-	policy.entitlement = p.search.Entitlement(found.Demand())
+	policy.entitlement = p.search.EntitlementOf(p.search.Charge())
 	for _, a := range found.Assignments {
 		policy.priority = min(policy.priority, a.Pod.Priority())
 	}
@@ -263,7 +285,11 @@ func (p planner) thorough() *draft {
 		return nil // Too few would fit even if all candidates went.
 	}
 	var candidates []candidate
-	holders, _ := p.policy.holders()
+	var holders nodeset.Set
+	byRemoteness, _ := p.policy.holders()
+	for _, nodes := range byRemoteness {
+		holders.Add(nodes)
+	}
 	holders.Keep(p.state.Cluster.Existing())
 	for id := range holders.All() {
 		if candidates = p.candidatesOn(candidates, p.state.Cluster.Slots()[id], &toll{}); len(candidates) > MaxThoroughCandidates {
@@ -301,7 +327,7 @@ func (t *unitTrial) Add(p *cluster.Pod) {
 }
 
 func (t *unitTrial) plan() *placement.Plan {
-	return t.search.Find(placement.Approach{Without: t.without, Takes: t.takes(), Bounded: true})
+	return t.search.Find(placement.Approach{Without: t.without, Takes: t.takes(), Yields: t.yields(), Bounded: true})
 }
 
 func (t *unitTrial) Fits() bool {
@@ -311,19 +337,8 @@ func (t *unitTrial) Fits() bool {
 
 func (t *unitTrial) shortages() shortages {
 	demands := shortages{}
-	add := func(n *cluster.Node, demand resources.Demand) {
-		if demands[n] == nil {
-			demands[n] = resources.Amounts{}
-		}
-		demands[n].Add(demand, 1)
-	}
-	if found := t.plan(); found != nil {
-		for _, a := range found.Assignments {
-			add(a.Node, a.Request.Demand)
-		}
-		for _, room := range found.Remainder {
-			add(t.state.Cluster.Node(room.Node), room.Amounts.Demand())
-		}
+	if t.plan() != nil {
+		demands = t.search.ChargesByNode()
 	}
 	t.search.Close()
 	for n, demand := range demands {

@@ -14,8 +14,16 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
-// shortages are what each node lacks for a unit, before any of the victims in hand has gone.
+// shortages are what each node lacks for a unit, before any of the victims in hand has gone. Those of a cap have only the key nil.
 type shortages map[*cluster.Node]resources.Amounts
+
+// placeOf returns the key under which a victim's going would count.
+func (s shortages) placeOf(v candidate) *cluster.Node {
+	if _, ofCap := s[nil]; ofCap {
+		return nil
+	}
+	return v.placed.Node
+}
 
 func anyReclaimed(victims []candidate) bool {
 	return slices.ContainsFunc(victims, func(v candidate) bool { return v.reclaimed })
@@ -31,12 +39,13 @@ func (e *evictor) narrow(victims []candidate, beside *toll, short shortages) {
 	}
 	whole, freed := broken(beside, victims), map[job]resources.Amounts{}
 	for _, v := range victims {
-		if _, used := short[v.placed.Node]; !used {
+		n := short.placeOf(v)
+		if _, used := short[n]; !used {
 			continue
 		}
-		jobs := []job{{node: v.placed.Node}}
+		jobs := []job{{node: n}}
 		if slices.Contains(whole, v.gang()) {
-			jobs = append(jobs, job{v.placed.Node, v.gang()})
+			jobs = append(jobs, job{n, v.gang()})
 		}
 		for _, j := range jobs {
 			if freed[j] == nil {
@@ -47,13 +56,13 @@ func (e *evictor) narrow(victims []candidate, beside *toll, short shortages) {
 	}
 	needed := sets.New[*workload.Gang]()
 	for i, v := range victims {
-		n, frees := v.placed.Node, v.pod.Demand.Of
+		n, frees := short.placeOf(v), v.pod.Demand.Of
 		goesWhole := slices.Contains(whole, v.gang())
 		if goesWhole {
 			frees = func(name resources.Name) int64 { return freed[job{n, v.gang()}][name] }
 		}
 		_, used := short[n]
-		repels := used && v.reclaimed && e.repels(v)
+		repels := used && n != nil && v.reclaimed && e.repels(v)
 		neededFor := func(name resources.Name) bool {
 			return repels || used && freed[job{node: n}][name]-frees(name) < short[n][name]
 		}

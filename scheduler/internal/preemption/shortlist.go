@@ -3,6 +3,8 @@ package preemption
 import (
 	"cmp"
 	"container/heap"
+	"maps"
+	"slices"
 
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 
@@ -20,6 +22,8 @@ type shortlist struct {
 	options listed
 	// unseen are the nodes that may have victims and have not been looked at. The search goes on at next.
 	unseen nodeset.Set
+	// stages are those nodes by the remoteness of their nearest victims. The search takes the nearest first.
+	stages []stage
 	next   cluster.NodeID
 	// lowest is at most the priority of any victim.
 	lowest int32
@@ -28,6 +32,11 @@ type shortlist struct {
 	// worn is set once the nodes that had no option may have one after all.
 	worn bool
 	seen int
+}
+
+type stage struct {
+	remoteness int64
+	nodes      nodeset.Set
 }
 
 // listedOption may have become dearer since it was listed, as other victims were taken.
@@ -118,9 +127,13 @@ func (e *evictor) shortlistFor(want placement.Want) *shortlist {
 func (e *evictor) newShortlist(want placement.Want) shortlist {
 	e.refusals = placement.Histogram{}
 	l := shortlist{unseen: want.Nodes(), reviewed: len(e.search.Removed())}
-	var holders nodeset.Set
+	var holders map[int64]nodeset.Set
 	holders, l.lowest = e.policy.holders()
-	l.unseen.Keep(holders)
+	for _, remoteness := range slices.Sorted(maps.Keys(holders)) {
+		nodes := holders[remoteness]
+		nodes.Keep(l.unseen)
+		l.stages = append(l.stages, stage{remoteness, nodes})
+	}
 	// A random start spreads the harm in a cluster that is too large to search whole.
 	l.next = cluster.NodeID(e.search.Random.IntN(max(1, len(e.state.Cluster.Slots()))))
 	return l
@@ -129,10 +142,16 @@ func (e *evictor) newShortlist(want placement.Want) shortlist {
 // suffices reports whether there are enough options, of which one breaks no budget. A
 // large cluster needs no more than a small one if only a tie is left to be broken.
 func (l *shortlist) suffices(width *config.DefaultPreemptionArgs, nodes int) bool {
-	if len(l.options) < max(1, int(width.MinCandidateNodesAbsolute)) {
+	if len(l.options) == 0 {
 		return false
 	}
 	best := &l.options[0].cost
+	if next := l.stages[0].remoteness; best.remotest != next && best.protected+best.lastResorts == 0 {
+		return best.remotest < next
+	}
+	if len(l.options) < int(width.MinCandidateNodesAbsolute) {
+		return false
+	}
 	least := best.victims == 1 && best.highest <= l.lowest && best.lastResorts == 0
 	return best.protected == 0 && (least && width.MinCandidateNodesPercentage < 100 || len(l.options) >= nodes*int(width.MinCandidateNodesPercentage)/100)
 }
@@ -140,10 +159,14 @@ func (l *shortlist) suffices(width *config.DefaultPreemptionArgs, nodes int) boo
 // fill looks at more nodes until the list suffices.
 func (e *evictor) fill(l *shortlist, want placement.Want) {
 	nodes, width := e.state.Cluster, cmp.Or(e.state.Plugins.Profile.Preemption, defaultWidth)
-	for !l.suffices(width, nodes.Size()) {
-		id, ok := l.unseen.Next(l.next)
+	for len(l.stages) > 0 && !l.suffices(width, nodes.Size()) {
+		id, ok := l.stages[0].nodes.Next(l.next)
 		if !ok {
-			return
+			l.stages = l.stages[1:]
+			continue
+		}
+		if l.stages[0].nodes.Put(id, false); !l.unseen.Has(id) {
+			continue
 		}
 		l.unseen.Put(id, false)
 		l.next = id

@@ -23,8 +23,9 @@ type Publisher struct {
 	state *state.State
 	store *verdict.Store
 
-	queuesChanged bool
-	nodeVersion   uint32
+	// queuesChanged is set if any queue has, and allChanged if that may be any.
+	queuesChanged, allChanged bool
+	nodeVersion               uint32
 	// reservations has the latest under each name that has changed.
 	reservations map[string]*reservation.Reservation
 	flushed      time.Time
@@ -48,13 +49,14 @@ func (p *Publisher) Apply(changes state.Changes) {
 		}
 	}
 	for _, name := range changes.Queues {
-		if !p.state.Quota.Queue(name).Defined() {
+		if !p.state.Quota.Queue(name).Exists() {
 			p.store.DropQueue(name)
 		}
 	}
 	// DeviceClasses and the nodes of other shards change no share, but may offer what a queue names.
 	nodes := p.state.Cluster.NodeVersion()
-	p.queuesChanged = p.queuesChanged || changes.Quota.Shares || changes.Anything || nodes != p.nodeVersion
+	p.allChanged = p.allChanged || changes.Quota.Resized || changes.Anything || nodes != p.nodeVersion
+	p.queuesChanged = p.queuesChanged || changes.Quota.Shares || changes.Quota.Outside || p.allChanged
 	p.nodeVersion = nodes
 	for _, r := range changes.Reservations {
 		if name := r.RecordName(p.state.Name); r.Active() || p.reservations[name] == nil || !p.reservations[name].Active() {
@@ -114,7 +116,7 @@ func (p *Publisher) Deadline() time.Time {
 
 // PublishAll is Flush for a new leader, whose store may have been cleared.
 func (p *Publisher) PublishAll(now time.Time) {
-	p.queuesChanged, p.flushed = p.store != nil, time.Time{}
+	p.queuesChanged, p.allChanged, p.flushed = p.store != nil, true, time.Time{}
 	p.Flush(now)
 }
 
@@ -135,10 +137,21 @@ func (p *Publisher) Flush(now time.Time) {
 	if !p.queuesChanged {
 		return
 	}
-	p.queuesChanged = false
-	for name, v := range p.state.Quota.Verdicts(p.state.Offered()) {
-		if old, ok := p.store.Queue(name); !ok || !equality.Semantic.DeepEqual(old, v) {
-			p.store.SetQueue(name, v)
+	verdicts := p.state.Quota.TakeVerdicts
+	if p.allChanged {
+		verdicts = p.state.Quota.Verdicts
+	}
+	p.queuesChanged, p.allChanged = false, false
+	for name, v := range verdicts(p.state.Offered()) {
+		if p.state.Quota.Queue(name).Exists() {
+			p.setQueue(name, v)
 		}
+	}
+	p.setQueue(verdict.Cluster, p.state.Quota.ClusterVerdict())
+}
+
+func (p *Publisher) setQueue(name string, v verdict.Queue) {
+	if old, ok := p.store.Queue(name); !ok || !equality.Semantic.DeepEqual(old, v) {
+		p.store.SetQueue(name, v)
 	}
 }

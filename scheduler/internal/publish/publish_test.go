@@ -25,7 +25,11 @@ func newRig(t *testing.T) *rig {
 	r := &rig{World: ct.New(t, ct.Nodes(1, "cpu=4")), store: verdict.NewStore()}
 	r.publisher = publish.New(r.State, r.store)
 	r.store.WatchGangs(t.Context(), func(gang.Key) { r.updates++ })
-	r.store.WatchQueues(t.Context(), func(string) { r.updates++ })
+	r.store.WatchQueues(t.Context(), func(name string) {
+		if name == "q" {
+			r.updates++
+		}
+	})
 	return r
 }
 

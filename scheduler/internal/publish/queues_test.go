@@ -45,7 +45,7 @@ func TestAnAmountIsOfferedOnceANodeOrADeviceClassHasIt(t *testing.T) {
 	class := &resourcev1.DeviceClass{ObjectMeta: metav1.ObjectMeta{Name: "tpu"}, Spec: resourcev1.DeviceClassSpec{ExtendedResourceName: new("example.com/tpu")}}
 	for name, offer := range map[string]any{
 		"nvidia.com/gpumem": sharing, "nvidia.com/gpucores": sharing, "example.com/fpga": elsewhere,
-		"example.com/tpu": class, "deviceclass.resource.kubernetes.io/tpu": class,
+		"example.com/tpu": class, "tpu.deviceclass.resource.k8s.io/devices": class,
 	} {
 		r := newRig(t)
 		r.Usable = func(n *v1.Node) bool { return n != elsewhere }

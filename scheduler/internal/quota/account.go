@@ -1,104 +1,121 @@
 package quota
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/usage"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
-// Account is the books of one queue or namespace.
+// Account is the books of one queue, with the queues below it, or of a namespace.
 type Account struct {
 	Name string
+	// queue is nil if there is no object.
+	queue *gang.Queue
 	terms
 
-	tree *Tree
-	// held is placed, and leaving is the part of that which is on its way out.
-	held, leaving resources.Amounts
-	// reserved is promised to pods that wait or are yet to come.
-	reserved resources.Amounts
-	// unpreemptible is the part of held and reserved that has asked not to be reclaimed.
-	unpreemptible resources.Amounts
-	// otherInstances is what other Stencil instances have placed.
-	otherInstances resources.Amounts
-	priorities     map[int32]int // held pods by priority
+	tree     *Tree
+	parent   *Account
+	children []*Account
+	// depth is 1 at the top. The numbers of the account's descendants run from its own, which is first, to last.
+	depth, first, last int
+
+	lines   map[resources.Name]*line
+	ordered []*line
+
+	// These leave the descendants out. priorities counts the held pods.
+	priorities map[int32]int
 	// levels is what stays, by rank. It leaves out rank 0, which most pods have, since that follows from the rest.
-	levels  map[Rank]resources.Amounts
-	charges int
+	levels             map[Rank]resources.Amounts
+	charges, misplaced int
 	// quotas are a namespace's limits, by the name of their ResourceQuota.
 	quotas map[string]resources.Amounts
+	// reliefs counts the times that a charge here or below has become smaller.
+	reliefs int
 
-	// standing is valid while standingAt is the tree's epoch.
-	standing   standing
-	standingAt uint64
+	meter usage.Meter
+	// standing is valid while standingAt is the tree's epoch, and the lines' recent use while recalledAt is.
+	standing               Standing
+	standingAt, recalledAt uint64
+	// listed says which of the tree's lists of changed accounts has this one.
+	listed listed
 }
 
-// terms are an account's spec.
+// terms follow from the objects of a queue and of those above it.
 type terms struct {
-	defined, reclaimable, closed bool
-	weight                       float64
-	capability, guarantee        resources.Amounts
-	// named are the resources of the guarantee, in the order of the bits of Grounds.
-	named      []resources.Name
-	policy     v1alpha1.ReclaimPolicy
-	minRuntime time.Duration
-	namespaces labels.Selector
-	// classes is nil if the queue lists none.
-	classes []string
+	gang.Terms
+	fault                *gang.Fault
+	namespaces           labels.Selector
+	defined, reclaimable bool
+	weight               float64
+	// named are the resources that are guaranteed here or above, in the order of the bits of Grounds.
+	named []resources.Name
+	// topCapped is the highest account on the way up that has a cap, and firm is set if any there is not reclaimable.
+	topCapped *Account
+	firm      bool
+	// pools are those in which that way has an amount. affinity is nil unless it is Volcano's.
+	pools    []*Pool
+	affinity *affinity
+	// poolNames are those that the queue itself gives.
+	poolNames map[*Pool]string
+	// open is set if every namespace may use the queue, or one below it.
+	open bool
+	// scaled says how its guarantee is cut down to fit its parent's, or is empty.
+	scaled string
 }
 
-func (t *Tree) newAccount(name string) *Account {
-	return &Account{
-		Name: name, terms: termsOf(nil), tree: t, priorities: map[int32]int{}, levels: map[Rank]resources.Amounts{},
-		held: resources.Amounts{}, leaving: resources.Amounts{}, reserved: resources.Amounts{}, otherInstances: resources.Amounts{},
-		unpreemptible: resources.Amounts{},
+func (t *Tree) newAccount(name string, parent *Account) *Account {
+	a := &Account{Name: name, tree: t, parent: parent, lines: map[resources.Name]*line{}, priorities: map[int32]int{}, levels: map[Rank]resources.Amounts{}}
+	a.terms = withoutObject
+	if parent != nil {
+		a.depth = 1
 	}
+	return a
 }
 
-func termsOf(spec *v1alpha1.QueueSpec) terms {
-	if spec == nil {
-		// No administrator has agreed to evictions from a queue that has no object.
-		return terms{weight: 1, namespaces: labels.Everything()}
-	}
-	t := terms{
-		defined:     true,
-		reclaimable: ptr.Deref(spec.Reclaimable, true),
-		closed:      spec.Closed,
-		weight:      float64(max(spec.Weight, 1)),
-		capability:  resources.AmountsOf(spec.Capability),
-		guarantee:   resources.AmountsOf(spec.Guarantee),
-		policy:      cmp.Or(spec.ReclaimPolicy, v1alpha1.ReclaimGuarantee),
-		minRuntime:  ptr.Deref(spec.MinRuntime, metav1.Duration{}).Duration,
-		namespaces:  labels.Everything(),
-		classes:     spec.PriorityClasses,
-	}
-	for _, s := range t.guarantee.Demand() {
-		t.named = append(t.named, s.Name)
-	}
-	t.named = t.named[:min(len(t.named), maxGrounds)]
-	if spec.NamespaceSelector != nil {
-		var err error
-		if t.namespaces, err = metav1.LabelSelectorAsSelector(spec.NamespaceSelector); err != nil {
-			t.namespaces = labels.Nothing()
-		}
-	}
-	return t
-}
+// withoutObject is not reclaimable, since no administrator has agreed to evictions from it.
+var withoutObject = terms{namespaces: labels.Everything(), weight: 1, firm: true}
 
 // Exists reports whether pods can use the queue. A nil Account does not exist.
-func (a *Account) Exists() bool { return a != nil && (a.defined || a.Name == v1alpha1.DefaultQueue) }
+func (a *Account) Exists() bool {
+	return a != nil && (a.queue != nil || a.Name == v1alpha1.DefaultQueue)
+}
 
 // Defined reports whether the queue has an object.
-func (a *Account) Defined() bool { return a != nil && a.defined }
+func (a *Account) Defined() bool { return a != nil && a.queue != nil }
 
-// Closed reports whether the queue takes no new work.
-func (a *Account) Closed() bool { return a.closed }
+// Parent is nil for a queue at the top, and for a nil Account.
+func (a *Account) Parent() *Account {
+	if a == nil || a.depth <= 1 {
+		return nil
+	}
+	return a.parent
+}
+
+// Contains reports whether another queue is this one, or below it. A nil Account is in none.
+func (a *Account) Contains(other *Account) bool {
+	return a == other || other != nil && (a.depth == 0 || a.first < other.first && other.first <= a.last)
+}
+
+// Inner reports whether the queue has children, and so runs no work itself.
+func (a *Account) Inner() bool { return a != nil && len(a.children) > 0 }
+
+// WhyHeld says what fault in the tree keeps the queue's work from starting, or is empty.
+func (a *Account) WhyHeld() string {
+	switch {
+	case a.fault != nil:
+		return fmt.Sprintf("queue %s is held: %s", a.Name, a.fault.Message)
+	case a.Inner():
+		return fmt.Sprintf("queue %s has queues below it, such as %s, and only a queue without any runs work", a.Name, a.children[0].Name)
+	default:
+		return ""
+	}
+}
 
 // Selects reports whether a namespace with these labels may use the queue. A nil Account has no selector.
 func (a *Account) Selects(namespace labels.Set) bool {
@@ -106,16 +123,17 @@ func (a *Account) Selects(namespace labels.Set) bool {
 }
 
 // Lists reports whether the queue's priorityClasses name a class.
-func (a *Account) Lists(class string) bool { return a != nil && slices.Contains(a.classes, class) }
+func (a *Account) Lists(class string) bool {
+	return a != nil && slices.Contains(a.PriorityClasses, class)
+}
 
 // Forbids reports whether the queue has priorityClasses, and they leave a class out.
-func (a *Account) Forbids(class string) bool { return a != nil && a.classes != nil && !a.Lists(class) }
+func (a *Account) Forbids(class string) bool {
+	return a != nil && a.PriorityClasses != nil && !a.Lists(class)
+}
 
 // Reclaims reports whether the queue takes its guarantee back by eviction.
-func (a *Account) Reclaims() bool { return a.policy != v1alpha1.ReclaimNever }
-
-// MinRuntime is how long the queue's work runs before it may be reclaimed.
-func (a *Account) MinRuntime() time.Duration { return a.minRuntime }
+func (a *Account) Reclaims() bool { return a.ReclaimPolicy != v1alpha1.ReclaimNever }
 
 // HoldsBelow reports whether the account has a placed pod of a lower priority.
 func (a *Account) HoldsBelow(priority int32) bool {
@@ -127,14 +145,8 @@ func (a *Account) HoldsBelow(priority int32) bool {
 	return false
 }
 
-// committed is what counts toward the limit.
-func (a *Account) committed(name resources.Name) int64 { return a.held[name] + a.reserved[name] }
-
-// staying is what the account will hold once all that is decided has happened.
-func (a *Account) staying(name resources.Name) int64 { return a.committed(name) - a.leaving[name] }
-
-// stayingFrom is the part of staying that has at least a rank.
-func (a *Account) stayingFrom(rank Rank, name resources.Name) int64 {
+// rankedBelow is how much of what stays in the queue itself has a lower rank.
+func (a *Account) rankedBelow(rank Rank, name resources.Name) int64 {
 	var above, below int64
 	for level, amounts := range a.levels {
 		if level >= rank {
@@ -143,8 +155,8 @@ func (a *Account) stayingFrom(rank Rank, name resources.Name) int64 {
 			below += amounts[name]
 		}
 	}
-	if rank > 0 {
-		return above
+	if l := a.lines[name]; rank > 0 && l != nil {
+		return l.staying() - above
 	}
-	return a.staying(name) - below
+	return below
 }

@@ -4,153 +4,87 @@ import (
 	"fmt"
 	"slices"
 
-	v1 "k8s.io/api/core/v1"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
-// Offer is what a node adds to the room in which guarantees can be met. It is zero for one that takes no ordinary work.
-type Offer struct {
-	Amounts v1.ResourceList
-	// Cards is the number of its shared GPUs, whose slots are among the Amounts.
-	Cards int64
-}
-
-// ReplaceOffer takes a change in a node's.
-func (t *Tree) ReplaceOffer(before, after Offer) {
-	if before.Cards == after.Cards && resources.Same(before.Amounts, after.Amounts) {
-		return
-	}
-	t.countOffer(before, -1)
-	t.countOffer(after, 1)
-	t.changes.Relieved = t.changes.Relieved || t.pools == nil || len(t.pools) > 0
-}
-
-func (t *Tree) countOffer(o Offer, sign int64) {
-	amounts := resources.AmountsOf(o.Amounts)
-	t.offered.Add(amounts.Demand(), sign)
-	t.cards += sign * o.Cards
-	if o.Cards == 0 {
-		t.wholeGPUs += sign * amounts[resources.GPUs]
-	}
-}
-
-// forQueues returns what the nodes offer beyond the pods that are in no queue.
-func (t *Tree) forQueues(name resources.Name) int64 {
-	offered := t.offered[name]
-	if name == resources.GPUs && t.wholeGPUs > 0 {
-		offered = t.wholeGPUs + t.cards // A guarantee of whole GPUs is not met by ten slots of one card.
-	}
-	return offered - t.root.held[name]
-}
-
-// pool is how the queues stand toward one resource that some of them are guaranteed.
-type pool struct {
-	// spokenFor adds up each queue's guarantee or, if that is more, what it holds and will not give back.
+// part is how a queue, with those below it, stands toward a resource that some queue is guaranteed.
+type part struct {
+	// spokenFor is the guarantee or, if that is more, what is held and will not be given back.
 	spokenFor int64
-	// unmet adds up the guarantees that are not in use.
+	// unmet is the guarantees that are not in use.
 	unmet int64
 }
 
-func (t *Tree) poolsNow() map[resources.Name]*pool {
-	if t.pools != nil {
-		return t.pools
-	}
-	t.pools = map[resources.Name]*pool{}
-	for _, a := range t.queues {
-		for _, name := range a.named {
-			t.pools[name] = &pool{}
-		}
-	}
-	for name, p := range t.pools {
-		for _, a := range t.queues {
-			p.add(a.partOf(name), 1)
-		}
-	}
-	return t.pools
-}
-
-func (p *pool) add(part pool, sign int64) {
-	p.spokenFor += sign * part.spokenFor
-	p.unmet += sign * part.unmet
-}
-
-// maxPart is beyond any cluster, and small enough that the sum of all queues' parts does not overflow.
+// maxPart is beyond any cluster, and small enough that the sum of 2,000 siblings' parts does not overflow.
 const maxPart = 1 << 52
 
-func (a *Account) partOf(name resources.Name) pool {
-	guarantee, firm := a.guarantee[name], a.unpreemptible[name]
-	if !a.reclaimable {
-		firm = a.committed(name)
+func (l *line) part() part {
+	committed := l.committed.value()
+	firm := l.unpreemptible.value()
+	if !l.account.reclaimable {
+		firm = committed
 	}
-	return pool{spokenFor: min(max(guarantee, firm), maxPart), unmet: min(max(0, guarantee-a.committed(name)), maxPart)}
+	return part{spokenFor: min(max(l.guarantee, firm, l.below.spokenFor), maxPart), unmet: min(max(l.guarantee-committed, l.below.unmet), maxPart)}
 }
 
-// countInPools takes a queue's part out of the pools before a charge, and puts it back after.
-func (t *Tree) countInPools(a *Account, demand resources.Demand, sign int64) {
-	if len(t.pools) == 0 {
-		return
-	}
-	for _, s := range demand {
-		if p := t.pools[s.Name]; p != nil {
-			part := a.partOf(s.Name)
-			p.add(part, sign)
-			// A guarantee that has just come to be all in use holds nobody back any more.
-			excess := a.committed(s.Name) - a.guarantee[s.Name]
-			t.changes.Relieved = t.changes.Relieved || sign > 0 && a.guarantee[s.Name] > 0 && 0 <= excess && excess < s.Amount
-		}
-	}
+func (p *part) replace(before, after part) {
+	p.spokenFor += after.spokenFor - before.spokenFor
+	p.unmet += after.unmet - before.unmet
 }
 
 // withoutBorrowing returns how much the queue can hold of a resource that it will not give back.
 // With all other guarantees in use there is none to borrow, and then only more nodes would help.
-func (a *Account) withoutBorrowing(name resources.Name) int64 {
-	if limit, unmet := a.besideGuarantees(name); unmet {
+func (l *line) withoutBorrowing() int64 {
+	if limit, others := l.besideGuarantees(); others.unmet > 0 {
 		return limit
 	}
 	return Unlimited
 }
 
-// besideGuarantees returns what the other queues leave of a resource, and whether any of their guarantees is not in use.
-func (a *Account) besideGuarantees(name resources.Name) (limit int64, unmet bool) {
-	p := a.tree.poolsNow()[name]
-	if p == nil {
-		return Unlimited, false
+// besideGuarantees returns what the queues off its path leave a line, and how those stand.
+func (l *line) besideGuarantees() (limit int64, others part) {
+	if l.root.guarantee == 0 {
+		return Unlimited, part{}
 	}
-	others := *p
-	others.add(a.partOf(name), -1)
-	return max(a.tree.forQueues(name)-others.spokenFor, a.guarantee[name]), others.unmet > 0
+	limit = l.root.offered.value() - l.root.committed.value()
+	if l.parent.inQueue() {
+		limit, others = l.parent.besideGuarantees()
+		limit = min(limit, l.parent.cap())
+	}
+	siblings := l.parent.below
+	siblings.replace(l.part(), part{})
+	others.replace(part{}, siblings)
+	return max(limit-siblings.spokenFor, l.guarantee), others
 }
 
 // wouldBorrow reports whether a queue that is not reclaimable could not keep a demand if other queues fell
 // below their guarantees. Its own victims could make them, and would then have gone for nothing.
-func (a *Account) wouldBorrow(demand resources.Demand, change resources.Amounts) bool {
-	return !a.reclaimable && slices.ContainsFunc(demand, func(s resources.Scalar) bool {
-		limit, _ := a.besideGuarantees(s.Name)
-		return a.committed(s.Name)+change[s.Name]+s.Amount > limit && a.tree.poolsNow()[s.Name].spokenFor > a.partOf(s.Name).spokenFor
+func (a *Account) wouldBorrow(demand resources.Demand, change Change) bool {
+	return a.firm && slices.ContainsFunc(demand, func(s resources.Scalar) bool {
+		for l := a.judged(s.Name); l.inQueue(); l = l.parent {
+			if limit, others := l.besideGuarantees(); !l.account.reclaimable && others.spokenFor > 0 && l.committed.value()+change.at(l)+s.Amount > limit {
+				return true
+			}
+		}
+		return false
 	})
 }
 
 // WhyUnpreemptibleMayNot says how a demand of work that is not preemptible would borrow another queue's guarantee, or is empty.
-// credit is what the work has been charged already, as a negative amount.
-func (a *Account) WhyUnpreemptibleMayNot(demand resources.Demand, credit resources.Amounts) string {
+// credit takes off what the work has been charged already.
+func (a *Account) WhyUnpreemptibleMayNot(demand resources.Demand, credit Change) string {
 	for _, s := range demand {
-		held, limit := a.unpreemptible[s.Name]+credit[s.Name], a.withoutBorrowing(s.Name)
-		if limit != Unlimited && s.Amount > limit-held {
+		l := a.judged(s.Name)
+		if !l.inQueue() {
+			continue
+		}
+		if limit := l.withoutBorrowing(); limit != Unlimited && s.Amount > limit-l.unpreemptible.value()-credit.at(l) {
 			return fmt.Sprintf("queue %s is full for work that is not preemptible: %s more would pass %s, all that it may hold beside other queues' guarantees. To let it borrow those, remove %s or %s",
-				a.Name, s, resources.Scalar{Name: s.Name, Amount: limit}.Quantity(), v1alpha1.PreemptibleLabel, volcano.PodPreemptable)
+				a.Name, l.describe(s.Amount), l.quantity(limit), v1alpha1.PreemptibleLabel, volcano.PodPreemptable)
 		}
 	}
 	return ""
-}
-
-// Secures reports whether a demand borrows nothing that any queue is guaranteed, and uses some of this one's
-// guarantee, after a change that is not booked yet. A nil Account secures nothing.
-func (a *Account) Secures(demand resources.Demand, change resources.Amounts) bool {
-	if a == nil || !a.Guarantees(demand, change) {
-		return false
-	}
-	return !slices.ContainsFunc(demand, func(s resources.Scalar) bool { return a.tree.poolsNow()[s.Name] != nil && !a.within(s, change) })
 }

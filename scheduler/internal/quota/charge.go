@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
@@ -18,6 +19,8 @@ const (
 	Reserved
 	// OtherInstance is placed by another Stencil instance. In its queue it counts only toward the cap.
 	OtherInstance
+	// Misplaced is a pod that waits in a queue with children. It holds nothing.
+	Misplaced
 )
 
 // Charge is what one pod or reservation adds to the accounts. The zero Charge adds nothing.
@@ -27,7 +30,7 @@ type Charge struct {
 	Demand           resources.Demand
 	Priority         int32
 	Unpreemptible    bool
-	// InOffer is set for a pod in none of this scheduler's queues, if its node has an Offer.
+	// InOffer is set for a pod in none of this scheduler's queues, if its node is in service.
 	InOffer bool
 	State   State
 }
@@ -51,16 +54,22 @@ func (t *Tree) Replace(before, after Charge) {
 	if sameAmounts && before.State == after.State && before.InOffer == after.InOffer && before.rank() == after.rank() {
 		return
 	}
+	if t.AnyDefined() {
+		t.Tick(t.clock.Now())
+	}
 	t.book(after, 1)
 	t.book(before, -1)
 	t.changes.Shares = t.changes.Shares || before.Queue != "" || after.Queue != ""
 	if before.Demand != nil && (!sameAmounts || after.rank() < before.rank()) {
 		t.changes.Relieved = true
+		for a := t.queues[before.Queue]; a != nil; a = a.parent {
+			a.reliefs++
+		}
 	}
 }
 
 func (t *Tree) book(c Charge, sign int) {
-	if c.Demand == nil {
+	if c.Demand == nil && c.State != Misplaced {
 		return
 	}
 	if c.State != Reserved {
@@ -70,44 +79,124 @@ func (t *Tree) book(c Charge, sign int) {
 		t.root.countPriority(c.Priority, sign)
 	}
 	if c.InOffer {
-		t.root.held.Add(c.Demand, int64(sign))
+		t.bookOutside(c.Demand, int64(sign))
 	}
 	if c.Queue == "" {
 		return
 	}
-	a := t.open(t.queues, c.Queue)
+	a := t.open(c.Queue)
 	a.charges += sign
-	a.standingAt = 0
-	t.countInPools(a, c.Demand, -1)
+	for _, s := range c.Demand {
+		if s.Name != resources.GPUs {
+			t.bookLine(a.line(s.Name), &c, s.Amount, int64(sign))
+		}
+	}
 	switch c.State {
-	case Reserved:
-		a.reserved.Add(c.Demand, int64(sign))
-	case OtherInstance:
-		a.otherInstances.Add(c.Demand, int64(sign))
-	case Leaving:
-		a.leaving.Add(c.Demand, int64(sign))
-		fallthrough
-	case Held:
-		a.held.Add(c.Demand, int64(sign))
+	case Held, Leaving:
 		a.countPriority(c.Priority, sign)
+	case Misplaced:
+		a.misplaced += sign
+	case Reserved, OtherInstance:
 	}
-	if c.Unpreemptible && c.State != OtherInstance {
-		a.unpreemptible.Add(c.Demand, int64(sign))
-	}
-	t.countInPools(a, c.Demand, 1)
-	t.changes.Crossed = t.changes.Crossed || a.crossedBy(c.Demand, int64(sign))
 	if c.rank() != 0 && (c.State == Held || c.State == Reserved) {
 		a.addToLevel(c, sign)
 	}
-	t.closeIfUnused(t.queues, a)
+	t.list(a)
+	t.closeIfUnused(a)
 }
 
-// crossedBy reports whether a demand that has just been booked took the queue across its guarantee.
-func (a *Account) crossedBy(demand resources.Demand, sign int64) bool {
-	return slices.ContainsFunc(a.named, func(name resources.Name) bool {
-		excess := a.committed(name) - a.guarantee[name]
-		return (excess > 0) != (excess > sign*demand.Of(name))
-	})
+func (t *Tree) bookOutside(demand resources.Demand, sign int64) {
+	t.changes.Outside = true
+	for _, s := range demand {
+		l := t.root.line(s.Name)
+		l.committed.add(s.Amount, sign)
+		l.prune()
+	}
+}
+
+// bookLine books one resource in a queue, and in those above it.
+func (t *Tree) bookLine(own *line, c *Charge, amount, sign int64) {
+	guaranteed := own.root.guarantee > 0
+	// was is the part that the line in hand has in its parent's sum. A change below alters it.
+	var was part
+	if guaranteed {
+		was = own.part()
+	}
+	for l := own; l.inQueue(); l = l.parent {
+		l.count(c, amount, sign)
+		if !guaranteed {
+			continue
+		}
+		next := l.parent.part()
+		l.parent.below.replace(was, l.part())
+		was = next
+		if excess := l.committed.value() - l.guarantee; l.guarantee > 0 && c.State != OtherInstance {
+			t.changes.Crossed = t.changes.Crossed || (excess > 0) != (excess > sign*amount)
+			// A guarantee that has just come to be all in use holds nobody back any more.
+			t.changes.Relieved = t.changes.Relieved || 0 <= excess && excess < amount
+		}
+	}
+	if sign < 0 {
+		own.prune()
+	}
+}
+
+func (f *figures) count(c *Charge, amount, sign int64) {
+	switch c.State {
+	case OtherInstance:
+		f.otherInstances.add(amount, sign)
+		return
+	case Reserved:
+		f.reserved.add(amount, sign)
+	case Leaving:
+		f.leaving.add(amount, sign)
+	case Held, Misplaced:
+	}
+	if f.committed.add(amount, sign); c.Unpreemptible {
+		f.unpreemptible.add(amount, sign)
+	}
+}
+
+// listed has a bit for each of a Tree's lists of accounts that have changed.
+type listed uint8
+
+const (
+	unordered listed = 1 << iota
+	unmetered
+	unpublished
+)
+
+// list notes that a queue has changed, and with it those above it.
+func (t *Tree) list(a *Account) {
+	if a.listed&unordered == 0 && a.Exists() {
+		a.listed, t.unordered = a.listed|unordered, append(t.unordered, a)
+	}
+	for ; a.depth > 0; a = a.parent {
+		if a.standingAt = 0; !a.Exists() {
+			continue
+		}
+		if a.listed&unmetered == 0 {
+			t.unmetered = append(t.unmetered, a)
+		}
+		if a.listed&unpublished == 0 {
+			t.unpublished = append(t.unpublished, a)
+		}
+		a.listed |= unmetered | unpublished
+	}
+}
+
+// take empties one of the lists, and yields what was on it.
+func take(list *[]*Account, bit listed) iter.Seq[*Account] {
+	return func(yield func(*Account) bool) {
+		for len(*list) > 0 {
+			last := len(*list) - 1
+			a := (*list)[last]
+			(*list)[last], *list, a.listed = nil, (*list)[:last], a.listed&^bit
+			if !yield(a) {
+				return
+			}
+		}
+	}
 }
 
 func (a *Account) addToLevel(c Charge, sign int) {

@@ -1,50 +1,83 @@
 package quota
 
 import (
-	"cmp"
+	"iter"
 
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 )
 
-// standing decides whose turn it is.
-type standing struct {
-	// owed is set while the queue has less than it is guaranteed.
-	owed  bool
-	share float64
+// presentWeight is how much what a queue holds now counts beside its past use. It is as if that were
+// kept for a quarter of a half-life, so that the first turns of a queue with no past do not take all.
+const presentWeight = 0.16
+
+// Standing decides a queue's turn among its siblings.
+type Standing struct {
+	// Owed is set while the queue has less than it is guaranteed.
+	Owed bool
+	// Share is the weighted dominant share of what it holds, and Use that of its use over time.
+	Share, Use float64
 }
 
-// Compare is negative if it is queue a's turn before b's. Queues short of their
-// guarantee go first, and then the one with the smaller weighted dominant share.
-func (t *Tree) Compare(a, b string) int {
-	x, y := t.queues[a].standingNow(), t.queues[b].standingNow()
-	switch {
-	case x.owed && !y.owed:
-		return -1
-	case y.owed && !x.owed:
-		return 1
-	default:
-		return cmp.Compare(x.share, y.share)
-	}
-}
-
-func (a *Account) standingNow() standing {
+// Standing returns the zero value for a nil Account.
+func (a *Account) Standing() Standing {
 	if a == nil {
-		return standing{}
+		return Standing{}
 	}
-	if a.standingAt != a.tree.epoch {
-		a.standingAt, a.standing = a.tree.epoch, standing{owed: len(a.guarantee) > 0, share: a.shareOf(a.staying)}
-		for name, guarantee := range a.guarantee {
-			a.standing.owed = a.standing.owed && a.staying(name) < guarantee
+	t := a.tree
+	if a.standingAt == t.epoch {
+		return a.standing
+	}
+	if a.recalledAt != t.epoch {
+		a.recall()
+	}
+	var s Standing
+	met := false
+	for _, l := range a.ordered {
+		staying := l.staying()
+		s.Owed, met = s.Owed || staying < l.guarantee, met || l.guarantee > 0 && staying >= l.guarantee
+		if capacity := l.sharedCapacity(); capacity > 0 {
+			s.Share = max(s.Share, float64(staying)/capacity)
+			s.Use = max(s.Use, (presentWeight*float64(staying)+(1-presentWeight)*l.recent)/capacity)
 		}
 	}
+	a.standing, a.standingAt = Standing{s.Owed && !met, s.Share / a.weight, s.Use / a.weight}, t.epoch
 	return a.standing
 }
 
+// sharedCapacity is 0 in a pool, which has no share of its own.
+func (l *line) sharedCapacity() float64 {
+	if l.pooled {
+		return 0
+	}
+	return float64(l.root.capacity.value())
+}
+
 // shareOf returns the largest part that some amounts are of any of the cluster's resources, divided by the queue's weight.
-func (a *Account) shareOf(amount func(resources.Name) int64) float64 {
+func (a *Account) shareOf(amount func(*line) int64) float64 {
 	var share float64
-	for name, capacity := range a.tree.root.capability {
-		share = max(share, float64(amount(name))/float64(capacity))
+	for _, l := range a.ordered {
+		if capacity := l.sharedCapacity(); capacity > 0 {
+			share = max(share, float64(amount(l))/capacity)
+		}
 	}
 	return share / a.weight
 }
+
+// Priority is that of one of Volcano's queues, and otherwise 0.
+func (a *Account) Priority() int32 {
+	if !a.Defined() {
+		return 0
+	}
+	return a.queue.Priority
+}
+
+// ReclaimsShare reports whether the queue evicts for its share by weight.
+func (a *Account) ReclaimsShare() bool {
+	return a != nil && a.ReclaimPolicy == v1alpha1.ReclaimFairShare
+}
+
+// Epoch changes whenever the Standing, Parent or Priority of a queue may have that TakeCharged does not yield.
+func (t *Tree) Epoch() uint64 { return t.epoch }
+
+// TakeCharged yields the queues that have been charged since the last call. That changes the Standing of those above them too.
+func (t *Tree) TakeCharged() iter.Seq[*Account] { return take(&t.unordered, unordered) }

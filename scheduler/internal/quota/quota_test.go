@@ -7,12 +7,15 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
@@ -28,11 +31,38 @@ func held(queue string, n int64) Charge { return charge(queue, n, Held) }
 
 // treeOf returns the queues a and b in a cluster of 12 CPUs.
 func treeOf(a, b spec, charges ...Charge) *Tree {
-	t := NewTree()
-	t.Resize(nil, cpus(12).List())
-	t.ReplaceOffer(Offer{}, Offer{Amounts: cpus(12).List()})
-	t.SetQueue("a", &a)
-	t.SetQueue("b", &b)
+	return treeWith(map[string]spec{"a": a, "b": b}, charges...)
+}
+
+func (t *Tree) set(name string, s spec) {
+	q, _ := gang.QueueOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: s})
+	t.SetQueue(name, q)
+	t.Restructure()
+}
+
+func (t *Tree) remove(name string) {
+	t.SetQueue(name, nil)
+	t.Restructure()
+}
+
+// compare is negative if it is queue a's turn before b's.
+func (t *Tree) compare(a, b string) int {
+	owed := map[bool]int{true: -1}
+	x, y := t.Queue(a).Standing(), t.Queue(b).Standing()
+	return cmp.Or(cmp.Compare(owed[x.Owed], owed[y.Owed]), cmp.Compare(x.Use, y.Use))
+}
+
+func changeOf(amounts resources.Amounts) (c Change) {
+	c.Add(amounts.Demand(), 1)
+	return c
+}
+
+func treeWith(specs map[string]spec, charges ...Charge) *Tree {
+	t := NewTree(clocktesting.NewFakePassiveClock(time.Unix(1e9, 0)), time.Hour)
+	t.SetNode(0, Node{Exists: true, Capacity: cpus(12).Demand(), InService: true})
+	for name, s := range specs {
+		t.set(name, s)
+	}
 	for _, c := range charges {
 		t.Replace(Charge{}, c)
 	}
@@ -49,7 +79,8 @@ var (
 
 func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	tree, charges := treeOf(capped, guaranteed(3)), make([]Charge, 8)
+	tree := treeWith(map[string]spec{"top": {}, "a": {Parent: "top", Capability: cpus(8).List()}, "b": guaranteed(3), "team": {Parent: "b", Guarantee: cpus(1).List()}})
+	charges := make([]Charge, 8)
 	replace := func(i int, c Charge) {
 		tree.Replace(charges[i], c)
 		charges[i] = c
@@ -58,7 +89,7 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 		i := random.IntN(len(charges))
 		demand := resources.Amounts{resources.CPU: 1 + random.Int64N(2), resources.GPUMemory: random.Int64N(2)}.Demand()
 		replace(i, Charge{
-			Queue: []string{"", "a", "b", "undefined"}[random.IntN(4)], Namespace: fmt.Sprint("team-", i%2),
+			Queue: []string{"", "a", "b", "team", "undefined"}[random.IntN(5)], Namespace: fmt.Sprint("team-", i%2),
 			Demand: demand, Priority: random.Int32N(3), State: State(random.IntN(4)), Unpreemptible: random.IntN(4) == 0,
 		})
 		room, low, lowOutside := int64(8000), false, false
@@ -69,10 +100,12 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 			low = low || c.Queue == "a" && c.Priority == 0 && (c.State == Held || c.State == Leaving)
 			lowOutside = lowOutside || c.Demand != nil && c.Priority == 0 && (c.Queue == "" || c.State == OtherInstance)
 		}
-		kept := *tree.poolsNow()[resources.CPU]
-		tree.pools = nil
-		if fresh := *tree.poolsNow()[resources.CPU]; kept != fresh {
-			t.Fatalf("step %d: the pool is %+v, want %+v", step, kept, fresh)
+		// A move makes the sums anew.
+		kept := tree.root.lines[resources.CPU].below
+		tree.set("team", spec{Parent: []string{"top", "b", ""}[random.IntN(3)], Guarantee: cpus(1).List()})
+		tree.set("team", spec{Parent: "b", Guarantee: cpus(1).List()})
+		if fresh := tree.root.lines[resources.CPU].below; kept != fresh {
+			t.Fatalf("step %d: the queues' parts add up to %+v, want %+v", step, kept, fresh)
 		}
 		a := tree.Queue("a")
 		if got, want := fmt.Sprint(a.Room(resources.CPU, nil), a.HoldsBelow(1), tree.OthersHoldBelow(1)), fmt.Sprint(room, low, lowOutside); got != want {
@@ -82,11 +115,11 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 	for i := range charges {
 		replace(i, Charge{})
 	}
-	if names := slices.Sorted(maps.Keys(tree.queues)); fmt.Sprint(names) != "[a b default]" || len(tree.namespaces) > 0 {
+	if names := slices.Sorted(maps.Keys(tree.queues)); fmt.Sprint(names) != "[a b default team top]" || len(tree.namespaces) > 0 {
 		t.Errorf("the accounts %v and %v are left", names, tree.namespaces)
 	}
 	for _, a := range append(slices.Collect(maps.Values(tree.queues)), tree.root) {
-		if a.charges != 0 || len(a.held)+len(a.leaving)+len(a.reserved)+len(a.otherInstances)+len(a.priorities)+len(a.unpreemptible)+len(a.levels) > 0 {
+		if a.charges != 0 || len(a.priorities)+len(a.levels) > 0 || a.lines[resources.GPUMemory] != nil || slices.ContainsFunc(a.ordered, func(l *line) bool { return l.figures != figures{} }) {
 			t.Errorf("account %q is not at zero: %+v", a.Name, a)
 		}
 	}
@@ -96,7 +129,7 @@ func TestAQueueAllowsExactlyItsRoom(t *testing.T) {
 	const beside = "all that it may hold beside other queues' guarantees, as it is not reclaimable"
 	for name, c := range map[string]struct {
 		tree   *Tree
-		change resources.Amounts
+		change Change
 		room   int64
 		why    string
 	}{
@@ -105,7 +138,7 @@ func TestAQueueAllowsExactlyItsRoom(t *testing.T) {
 			room: 3, why: "4 more cpu would pass 8, its capability (5 in use)",
 		},
 		"so does a change that is not booked": {
-			tree: treeOf(capped, spec{}, held("a", 8)), change: cpus(-2), room: 2, why: "3 more cpu would pass 8, its capability (6 in use)",
+			tree: treeOf(capped, spec{}, held("a", 8)), change: changeOf(cpus(-2)), room: 2, why: "3 more cpu would pass 8, its capability (6 in use)",
 		},
 		"one that is not reclaimable leaves the others' guarantees": {
 			tree: treeOf(notReclaimed, guaranteed(5)), room: 7, why: "8 more cpu would pass 7, " + beside + " (0 in use)",
@@ -140,7 +173,7 @@ func TestWhoseTurnItIs(t *testing.T) {
 		"promised room counts":             {treeOf(spec{}, spec{}, charge("a", 3, Reserved), held("b", 2)), 1},
 		"pods that are leaving do not":     {treeOf(spec{}, spec{}, charge("a", 3, Leaving), held("b", 2)), -1},
 	} {
-		if got, reverse := c.tree.Compare("a", "b"), c.tree.Compare("b", "a"); got != c.want || reverse != -c.want {
+		if got, reverse := c.tree.compare("a", "b"), c.tree.compare("b", "a"); got != c.want || reverse != -c.want {
 			t.Errorf("%s: got %d and in reverse %d, want %d", name, got, reverse, c.want)
 		}
 	}
@@ -152,15 +185,15 @@ func TestTheTurnFollowsChargesSpecsAndCapacity(t *testing.T) {
 	for i, change := range []func(){
 		func() {},
 		func() { tree.Replace(Charge{}, held("b", 2)) },
-		func() { tree.SetQueue("b", &spec{Weight: 4}) },
+		func() { tree.set("b", spec{Weight: 4}) },
 		func() {
 			tree.Replace(Charge{}, Charge{Queue: "b", Demand: memory.Demand()})
-			tree.Compare("a", "b")
-			tree.Resize(nil, memory.List())
+			tree.compare("a", "b")
+			tree.SetNode(1, Node{Exists: true, Capacity: memory.Demand()})
 		},
 	} {
 		change()
-		if got, want := tree.Compare("a", "b"), []int{1, -1}[i%2]; got != want {
+		if got, want := tree.compare("a", "b"), []int{1, -1}[i%2]; got != want {
 			t.Errorf("after change %d the order is %d, want %d", i, got, want)
 		}
 	}
@@ -192,7 +225,7 @@ func TestHowMuchAQueueMayReclaim(t *testing.T) {
 	} {
 		e, level, one := c.tree.Queue("a").Entitlement(cpus(4).Demand(), nil), Level{Queue: "b"}, cpus(1).Demand()
 		most := int64(0)
-		for losses := (Losses{}); most*1000 < c.tree.Queue("b").held[resources.CPU]; most++ {
+		for losses := (Losses{}); most*1000 < c.tree.Queue("b").line(resources.CPU).held(); most++ {
 			if grounds := e.Borrowed(level, one.Of); grounds != 0 {
 				losses.ForGuarantee(level, one, grounds)
 			} else {
@@ -210,13 +243,13 @@ func TestHowMuchAQueueMayReclaim(t *testing.T) {
 
 func TestADeletedQueueKeepsItsPodsSafeAndGoesWithTheLast(t *testing.T) {
 	tree := treeOf(guaranteed(8), spec{}, held("b", 12))
-	tree.SetQueue("b", nil)
+	tree.remove("b")
 	if b := tree.Queue("b"); b == nil || b.Exists() || tree.Queue("a").Entitlement(cpus(1).Demand(), nil) != nil {
 		t.Error("the deleted queue is lost, usable or open to reclaim")
 	}
 	tree.Replace(held("b", 12), Charge{})
-	tree.SetQueue("a", nil)
-	tree.SetQueue(v1alpha1.DefaultQueue, nil)
+	tree.remove("a")
+	tree.remove(v1alpha1.DefaultQueue)
 	if tree.Contested() || !tree.Queue(v1alpha1.DefaultQueue).Exists() {
 		t.Errorf("the queues are %v, want only the default", tree.queues)
 	}
@@ -255,7 +288,7 @@ func TestOnlyAChangeThatCouldLiftARefusalIsARelief(t *testing.T) {
 
 func TestTheLowestGPUQuotaOfANamespaceHoldsForAllItsPods(t *testing.T) {
 	gpuMemory := func(n int64) resources.Amounts { return resources.Amounts{resources.GPUMemory: n} }
-	tree := NewTree()
+	tree := treeWith(nil)
 	tree.Replace(Charge{}, Charge{Namespace: "team", Demand: gpuMemory(30).Demand()})
 	for _, step := range []struct {
 		name            string
@@ -275,19 +308,19 @@ func TestTheLowestGPUQuotaOfANamespaceHoldsForAllItsPods(t *testing.T) {
 		if step.wantLimit > 0 {
 			want = fmt.Sprintf("namespace team is at its GPU quota: 71 more would pass limits.nvidia.com/gpumem: %d (30 in use)", step.wantLimit)
 		}
-		if why := a.WhyNamespaceIsFull(gpuMemory(71).Demand()); changed != step.changes || why != want || !a.Allows(gpuMemory(cmp.Or(step.wantLimit, 999)-30).Demand(), nil) {
+		if why := a.WhyNamespaceIsFull(gpuMemory(71).Demand(), nil); changed != step.changes || why != want || !a.Allows(gpuMemory(cmp.Or(step.wantLimit, 999)-30).Demand(), nil) {
 			t.Errorf("%+v: changed is %t, and the message %q", step, changed, why)
 		}
 	}
 }
 
-func TestVerdictsCoverTheQueuesThatHaveAnObject(t *testing.T) {
+func TestAVerdictCountsAllInstancesAndTheRoomThatIsPromised(t *testing.T) {
 	a := spec{Capability: cpus(8).List(), Guarantee: cpus(8).List()}
 	tree := treeOf(a, guaranteed(5), held("a", 1), charge("a", 2, OtherInstance), charge("a", 4, Reserved), held("undefined", 1))
 	verdicts := maps.Collect(tree.Verdicts(nil))
 	v := verdicts["a"]
-	got := fmt.Sprint(len(verdicts), v.Allocated.Cpu(), v.Headroom.Cpu(), ", ", v.GuaranteeProblem)
-	if want := "2 3 1, the queues' guarantees add up to 13 cpu, and the nodes have 12"; got != want {
+	got := fmt.Sprint(v.Allocated.Cpu(), v.Headroom.Cpu(), ", ", v.GuaranteeProblem.Message)
+	if want := "3 1, the queues' guarantees add up to 13 cpu, and the nodes have 12"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,56 +1,12 @@
 package quota
 
 import (
-	"maps"
 	"math"
 	"slices"
-
-	v1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
-
-// Grounds is a set of the resources that one queue's guarantee names.
-type Grounds uint64
-
-const maxGrounds = 64
-
-func (a *Account) groundsWhere(holds func(resources.Name) bool) (g Grounds) {
-	for i, name := range a.named {
-		if holds(name) {
-			g |= 1 << i
-		}
-	}
-	return g
-}
-
-func (a *Account) within(s resources.Scalar, change resources.Amounts) bool {
-	return a.committed(s.Name)+change[s.Name]+s.Amount <= a.guarantee[s.Name]
-}
-
-// guaranteed returns the resources in which a demand stays within the guarantee.
-func (a *Account) guaranteed(demand resources.Demand, change resources.Amounts) Grounds {
-	return a.groundsWhere(func(name resources.Name) bool {
-		amount := demand.Of(name)
-		return amount > 0 && a.within(resources.Scalar{Name: name, Amount: amount}, change)
-	})
-}
-
-// Guarantees reports whether a demand stays within the guarantee in some resource, after a
-// change that is not booked yet. If it asks for devices, that has to be one of those.
-func (a *Account) Guarantees(demand resources.Demand, change resources.Amounts) bool {
-	g := a.guaranteed(demand, change)
-	if g != 0 && slices.ContainsFunc(demand, func(s resources.Scalar) bool { return isDevice(s.Name) }) {
-		g &= a.groundsWhere(isDevice)
-	}
-	return g != 0
-}
-
-// HasGuarantee reports whether the queue is guaranteed anything.
-func (a *Account) HasGuarantee() bool { return len(a.named) > 0 }
-
-func isDevice(name resources.Name) bool { return v1helper.IsExtendedResourceName(name.Value()) }
 
 // Entitlement is a queue's right to reclaim room from others, for one unit. A nil Entitlement gives none.
 //
@@ -59,74 +15,142 @@ func isDevice(name resources.Name) bool { return v1helper.IsExtendedResourceName
 type Entitlement struct {
 	queue  *Account
 	demand resources.Demand
-	// These describe the queue with the unit placed.
-	guaranteed Grounds
-	share      float64
+	// The rest describes the queue with the unit placed. guarantors has, for each of its
+	// Grounds, the lowest account on the way up that stays within its guarantee, or nil.
+	guarantors []*Account
+	// shares are those of the accounts on that way, by depth. It is nil unless the queue reclaims its share.
+	shares []float64
 }
 
-// Entitlement returns the queue's for a demand, after a change that is not booked
-// yet. It is nil if there is no queue to reclaim from.
-func (a *Account) Entitlement(demand resources.Demand, change resources.Amounts) *Entitlement {
-	e := a.entitlement(demand, change)
-	if e == nil {
-		return nil
-	}
-	for name, other := range a.tree.queues {
-		if e.lender(name) != nil && e.lentTo(other) != 0 || e.BySharing(Level{name, math.MinInt64}, nil) {
-			return e
-		}
+// Entitlement returns the queue's for a demand, after a change. It is nil if there is no queue to reclaim from.
+func (a *Account) Entitlement(demand resources.Demand, change Change) *Entitlement {
+	if e := a.entitlement(demand, change); e.HasLenderIn(a.tree.root) {
+		return e
 	}
 	return nil
 }
 
-func (a *Account) entitlement(demand resources.Demand, change resources.Amounts) *Entitlement {
-	if !a.defined || !a.Reclaims() || a.wouldBorrow(demand, change) {
+func (a *Account) entitlement(demand resources.Demand, change Change) *Entitlement {
+	if a.queue == nil || !a.Reclaims() || !a.HasGuarantee() && !a.ReclaimsShare() || a.wouldBorrow(demand, change) {
 		return nil
 	}
-	e := &Entitlement{queue: a, demand: demand, guaranteed: a.guaranteed(demand, change), share: math.Inf(1)}
-	if a.policy == v1alpha1.ReclaimFairShare {
+	e, guaranteed := &Entitlement{queue: a, demand: demand, guarantors: make([]*Account, len(a.named))}, false
+	for i, name := range a.named {
+		e.guarantors[i] = a.within(resources.Scalar{Name: name, Amount: demand.Of(name)}, change)
+		guaranteed = guaranteed || e.guarantors[i] != nil
+	}
+	if !a.ReclaimsShare() {
+		if !guaranteed {
+			return nil
+		}
+		return e
+	}
+	for _, s := range demand {
+		if l := a.tree.root.lines[s.Name]; l != nil && l.sharedCapacity() > 0 {
+			a.line(s.Name)
+		}
+	}
+	e.shares = make([]float64, a.depth+1)
+	for level := a; level.depth > 0; level = level.parent {
 		// The queue's own victims count until they are gone. A gang that is preempted whole
 		// frees more than was needed, and the queue has to use that room before another's.
-		e.share = a.shareOf(func(name resources.Name) int64 { return a.committed(name) + change[name] + demand.Of(name) })
-	} else if e.guaranteed == 0 {
-		return nil
+		e.shares[level.depth] = level.shareOf(func(l *line) int64 { return l.committed.value() + change.at(l) + demand.Of(l.name) })
 	}
 	return e
 }
 
-// WouldReclaimFromDefault reports whether only the lack of a Queue object keeps a demand from reclaiming from the default queue.
-func (a *Account) WouldReclaimFromDefault(demand resources.Demand, change resources.Amounts) bool {
-	e, from := a.entitlement(demand, change), a.tree.queues[v1alpha1.DefaultQueue]
-	return e != nil && !from.defined && (e.lentTo(from) != 0 || e.share < from.standingNow().share)
+// HasLenderIn reports whether any queue below an account may be reclaimed from.
+func (e *Entitlement) HasLenderIn(top *Account) bool {
+	if e == nil || top == nil {
+		return false
+	}
+	if from := e.lender(top.Name); from != nil && (top.charges > 0 && e.lentTo(from) != 0 || e.BySharing(Level{top.Name, math.MinInt64}, nil)) {
+		return true
+	}
+	return slices.ContainsFunc(top.children, e.HasLenderIn)
 }
+
+// WouldReclaimFromDefault reports whether only the lack of a Queue object keeps a demand from reclaiming from the default queue.
+func (a *Account) WouldReclaimFromDefault(demand resources.Demand, change Change) bool {
+	e, from := a.entitlement(demand, change), a.tree.queues[v1alpha1.DefaultQueue]
+	return e != nil && from.queue == nil && (e.lentTo(from) != 0 || e.share(from) < from.Standing().Share)
+}
+
+// apart reports whether an account of a lender's is below the point where its path parts from the unit's.
+func (e *Entitlement) apart(a *Account) bool { return !a.Contains(e.queue) }
 
 // lender returns a queue that may be reclaimed from, or nil.
 func (e *Entitlement) lender(queue string) *Account {
 	if e == nil {
 		return nil
 	}
-	if from := e.queue.tree.queues[queue]; from != nil && from != e.queue && from.reclaimable {
-		return from
+	from := e.queue.tree.queues[queue]
+	if from == nil || from == e.queue || !from.reclaimable {
+		return nil
 	}
-	return nil
+	for above := from.parent; from.firm && e.apart(above); above = above.parent {
+		if !above.reclaimable {
+			return nil
+		}
+	}
+	return from
+}
+
+// Remoteness orders the queues to reclaim from: the nearest in the tree first, and then the lower of Volcano's priorities.
+func (e *Entitlement) Remoteness(queue string) int64 {
+	from := e.queue.tree.queues[queue]
+	return int64(e.queue.depth-1-e.queue.sharedWith(from).depth)<<32 + int64(from.Priority())
+}
+
+// against returns the guaranteed resources that pass a test, and whose guarantee a lender does not share.
+func (e *Entitlement) against(from *Account, holds func(resources.Name) bool) (g Grounds) {
+	for i, by := range e.guarantors {
+		if by != nil && !by.Contains(from) && holds(e.queue.named[i]) {
+			g |= 1 << i
+		}
+	}
+	return g
+}
+
+func (e *Entitlement) covers(from *Account, name resources.Name) bool {
+	return e.against(from, func(other resources.Name) bool { return other == name }) != 0
+}
+
+// leastApart returns the least that a function gives on a lender's lines, up to where its path parts from the unit's.
+// So a pod has borrowed only what is beyond the guarantee of its queue, and of each up to there.
+func (e *Entitlement) leastApart(from *Account, name resources.Name, of func(*line) int64) int64 {
+	l := from.lines[name]
+	if l == nil {
+		return 0
+	}
+	least := int64(Unlimited)
+	for ; e.apart(l.account); l = l.parent {
+		least = min(least, of(l))
+	}
+	return least
+}
+
+// excess returns how much a level has beyond the guarantees that protect it.
+func (e *Entitlement) excess(from *Account, rank Rank, name resources.Name) int64 {
+	below := from.rankedBelow(rank, name)
+	return e.leastApart(from, name, func(l *line) int64 { return l.staying() - below - l.guarantee })
+}
+
+// guarantees reports whether any of those guarantees names a resource.
+func (e *Entitlement) guarantees(from *Account, name resources.Name) bool {
+	return e.leastApart(from, name, func(l *line) int64 { return -l.guarantee }) < 0
 }
 
 // MayTakeFrom reports false if no pod of a queue could be reclaimed.
 func (e *Entitlement) MayTakeFrom(queue string) bool {
 	from := e.lender(queue)
-	return from != nil && (e.share < from.standingNow().share ||
-		e.guaranteed&e.queue.groundsWhere(func(name resources.Name) bool { return from.excess(math.MinInt64, name) > 0 }) != 0)
-}
-
-func (e *Entitlement) covers(name resources.Name) bool {
-	i := slices.Index(e.queue.named, name)
-	return i >= 0 && e.guaranteed&(1<<i) != 0
+	return from != nil && (e.hasLessThan(from) || e.against(from, func(name resources.Name) bool { return e.excess(from, math.MinInt64, name) > 0 }) != 0)
 }
 
 // lentTo counts pods that are leaving too, since those may take their time.
 func (e *Entitlement) lentTo(from *Account) Grounds {
-	return e.guaranteed & e.queue.groundsWhere(func(name resources.Name) bool {
-		return from.held[name] > 0 && from.committed(name) > from.guarantee[name]
+	return e.against(from, func(name resources.Name) bool {
+		return e.leastApart(from, name, func(l *line) int64 { return min(l.held(), l.committed.value()-l.guarantee) }) > 0
 	})
 }
 
@@ -150,9 +174,15 @@ func (e *Entitlement) Borrowed(level Level, holds func(resources.Name) int64) Gr
 	if from == nil {
 		return 0
 	}
-	grounds := e.guaranteed & e.queue.groundsWhere(func(name resources.Name) bool { return holds(name) > 0 && from.excess(level.Rank, name) > 0 })
-	if grounds != 0 && e.mayBorrowFrom(from, isDevice) {
-		grounds &= e.queue.groundsWhere(isDevice)
+	grounds := e.against(from, func(name resources.Name) bool {
+		// What is within a guarantee in one pool has not been borrowed under another name.
+		sheltered := func(pooled resources.Name) bool {
+			return pooled.Pool() != "" && pooled.Base() == name.Base() && holds(pooled) > 0 && e.excess(from, level.Rank, pooled) <= 0
+		}
+		return holds(name) > 0 && e.excess(from, level.Rank, name) > 0 && !slices.ContainsFunc(from.named, sheltered)
+	})
+	if grounds != 0 && e.mayBorrowFrom(from, resources.Name.IsDevice) {
+		grounds &= e.queue.groundsWhere(resources.Name.IsDevice)
 	}
 	return grounds
 }
@@ -161,127 +191,84 @@ func (e *Entitlement) Borrowed(level Level, holds func(resources.Name) int64) Gr
 // If it evicted that queue's pods, the queue would take that back, and the two might go on for ever.
 func (e *Entitlement) mayBorrowFrom(from *Account, among func(resources.Name) bool) bool {
 	return slices.ContainsFunc(e.demand, func(s resources.Scalar) bool {
-		return from.staying(s.Name) < from.guarantee[s.Name] && !e.covers(s.Name) && among(s.Name)
+		for l := from.nearest(s.Name); l != nil && e.apart(l.account); l = l.parent {
+			if l.staying() < l.guarantee {
+				return !e.covers(from, s.Name) && among(s.Name)
+			}
+		}
+		return false
 	})
-}
-
-func (a *Account) excess(rank Rank, name resources.Name) int64 {
-	return a.stayingFrom(rank, name) - a.guarantee[name]
 }
 
 // Straddles reports whether losing some work would take a level below its own guarantee on all of some grounds.
 func (e *Entitlement) Straddles(level Level, holds func(resources.Name) int64, grounds Grounds) bool {
 	from := e.lender(level.Queue)
-	return grounds&e.queue.groundsWhere(func(name resources.Name) bool { return from.excess(level.Rank, name) >= holds(name) }) == 0
+	return grounds&e.queue.groundsWhere(func(name resources.Name) bool { return e.excess(from, level.Rank, name) >= holds(name) }) == 0
 }
 
-// Needed narrows a victim's grounds to the resources for which it has to go, on a node that is short of some.
+// Needed narrows a victim's grounds to the resources for which it has to go, where some are short.
 //
 // What else the victim holds comes free with it. But a guarantee of no device wins no device, and none
 // wins what the victim's own queue is guaranteed, unless the victim has borrowed a device with it.
+// A guarantee in a pool is of a place, and so comes before one on all nodes, which can be met elsewhere.
 func (e *Entitlement) Needed(level Level, victim resources.Demand, short resources.Amounts, neededFor func(resources.Name) bool) Grounds {
 	grounds, from := e.Borrowed(level, victim.Of)&e.queue.groundsWhere(neededFor), e.lender(level.Queue)
 	for name := range short {
-		if grounds == 0 || e.covers(name) {
+		inPoolOrNot := func(own resources.Name) bool { return own == name || own.Base() == name && short[own] > 0 }
+		if grounds == 0 || e.against(from, inPoolOrNot) != 0 {
 			continue
 		}
-		theirs := victim.Of(name) > 0 && from.excess(level.Rank, name) <= 0
+		theirs := victim.Of(name) > 0 && e.excess(from, level.Rank, name) <= 0 && (name.Pool() == "" || e.guarantees(from, name))
 		switch {
-		case theirs && isDevice(name):
+		case theirs && name.IsDevice():
 			return 0
-		case theirs || isDevice(name):
-			grounds &= e.queue.groundsWhere(isDevice)
+		case theirs || name.IsDevice():
+			grounds &= e.queue.groundsWhere(resources.Name.IsDevice)
 		}
 	}
 	return grounds
 }
 
+// rival returns a lender's account just below the point where its path parts from the unit's. It is nil for one above the unit.
+func (e *Entitlement) rival(from *Account) (rival *Account) {
+	for ; e.apart(from); from = from.parent {
+		rival = from
+	}
+	return rival
+}
+
+// share returns that of the unit's side, beside a rival.
+func (e *Entitlement) share(rival *Account) float64 {
+	if rival == nil || rival.depth >= len(e.shares) {
+		return math.Inf(1)
+	}
+	return e.shares[rival.depth]
+}
+
+func (e *Entitlement) hasLessThan(from *Account) bool {
+	rival := e.rival(from)
+	return e.share(rival) < rival.Standing().Share
+}
+
 // BySharing reports whether the shares let a level lose that much, which must leave it all of its guarantee.
 func (e *Entitlement) BySharing(level Level, loss resources.Amounts) bool {
+	return e.bySharing(level, func(*Account) resources.Amounts { return loss })
+}
+
+// bySharing takes what each account on the level's way up loses.
+func (e *Entitlement) bySharing(level Level, lossIn func(*Account) resources.Amounts) bool {
 	from := e.lender(level.Queue)
-	if from == nil || e.share >= from.standingNow().share || e.mayBorrowFrom(from, func(resources.Name) bool { return true }) {
+	if from == nil || !e.hasLessThan(from) || e.mayBorrowFrom(from, anyName) {
 		return false
 	}
-	for name, amount := range loss {
-		if from.excess(level.Rank, name) < amount && from.guarantee[name] > 0 {
+	var loss resources.Amounts
+	left := func(l *line) int64 { return l.staying() - from.rankedBelow(level.Rank, l.name) - loss[l.name] }
+	for a := from; e.apart(a); a = a.parent {
+		loss = lossIn(a)
+		if slices.ContainsFunc(a.ordered, func(l *line) bool { return loss[l.name] > 0 && l.guarantee > 0 && left(l) < l.guarantee }) {
 			return false
 		}
 	}
-	return e.share <= from.shareOf(func(name resources.Name) int64 { return from.stayingFrom(level.Rank, name) - loss[name] })
-}
-
-// Loss is what a level loses.
-type Loss struct {
-	total, largest resources.Amounts
-	// grounds are those of each job that goes for a guarantee. byShare is set if any goes for a share.
-	grounds []Grounds
-	byShare bool
-}
-
-// Losses are those of each level.
-type Losses map[Level]*Loss
-
-// Clone returns Losses that can be added to.
-func (l Losses) Clone() Losses {
-	clone := make(Losses, len(l))
-	for level, loss := range l {
-		clone[level] = &Loss{maps.Clone(loss.total), maps.Clone(loss.largest), slices.Clone(loss.grounds), loss.byShare}
-	}
-	return clone
-}
-
-func (l Losses) add(level Level, demand resources.Demand) *Loss {
-	if l[level] == nil {
-		l[level] = &Loss{total: resources.Amounts{}, largest: resources.Amounts{}}
-	}
-	l[level].total.Add(demand, 1)
-	return l[level]
-}
-
-// ForShare adds work that goes for a share.
-func (l Losses) ForShare(level Level, demand resources.Demand) { l.add(level, demand).byShare = true }
-
-// ForGuarantee adds a job that goes for a guarantee: a pod, or a whole gang. Without grounds, it adds work that only goes along with one.
-func (l Losses) ForGuarantee(level Level, job resources.Demand, grounds Grounds) {
-	loss := l.add(level, job)
-	if grounds == 0 {
-		return
-	}
-	for _, s := range job {
-		loss.largest[s.Name] = max(loss.largest[s.Name], s.Amount)
-	}
-	if !slices.Contains(loss.grounds, grounds) {
-		loss.grounds = append(loss.grounds, grounds)
-	}
-}
-
-// Allows reports whether the queues may lose all that. For a guarantee, a level must be beyond its own
-// before each job goes, the largest last. So the last may take it below, or it could hide behind that one.
-func (e *Entitlement) Allows(losses Losses) bool {
-	for level, loss := range losses {
-		from := e.lender(level.Queue)
-		if from == nil || loss.byShare && !e.BySharing(level, losses.from(level)) {
-			return false
-		}
-		valid := e.guaranteed & e.queue.groundsWhere(func(name resources.Name) bool {
-			return from.excess(level.Rank, name) > loss.total[name]-loss.largest[name]
-		})
-		if slices.ContainsFunc(loss.grounds, func(g Grounds) bool { return g&valid == 0 }) {
-			return false
-		}
-	}
-	return true
-}
-
-// from adds up the losses of a level and those above it.
-func (l Losses) from(level Level) resources.Amounts {
-	sum := resources.Amounts{}
-	for other, loss := range l {
-		if other.Queue == level.Queue && other.Rank >= level.Rank {
-			for name, amount := range loss.total {
-				sum[name] += amount
-			}
-		}
-	}
-	return sum
+	rival := e.rival(from)
+	return e.share(rival) <= rival.shareOf(left)
 }

@@ -1,34 +1,52 @@
 // Package quota keeps the accounts that pods are charged to: what each holds,
 // what its limit allows, whose turn it is, and who may reclaim from whom.
 //
-// The root of the tree is the cluster, and the queues are its children. A
-// namespace's quota on shared GPUs is one more account. Each resource is judged by itself.
+// The root of the tree is the cluster. A charge to a queue counts in all queues
+// above it, and two queues are compared where their paths part. Each resource is
+// judged by itself, and a resource in a pool of nodes is one more resource. A
+// namespace's quota on shared GPUs is an account with no queue above or below it.
 package quota
 
 import (
-	"reflect"
+	"time"
 
-	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/usage"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // Tree holds all accounts.
 type Tree struct {
+	clock    clock.PassiveClock
+	halfLife time.Duration
+
 	// root has the nodes' capacity, and holds the pods that are in none of this scheduler's queues.
-	root               *Account
-	queues, namespaces map[string]*Account
-	// epoch changes with the capacity and with any queue's spec.
+	root, namespaceRoot *Account
+	queues, namespaces  map[string]*Account
+	objects             gang.Queues
+	// edited are the queues whose objects have changed since Restructure.
+	edited sets.Set[string]
+	census
+	nodes
+
+	// epoch changes whenever any queue's standing may have, though it was not charged.
 	epoch   uint64
 	changes Changes
-	// offered adds up the nodes' Offers. wholeGPUs are the GPUs among them that are not shared, and cards those that are.
-	offered          resources.Amounts
-	wholeGPUs, cards int64
-	// pools is nil after a change to a queue's spec, until it is next needed.
-	pools map[resources.Name]*pool
-	// These count the queues that have an object, a capability, and priorityClasses.
-	defined, capped, listing int
+	// These list the accounts that have been charged since the turns, the meters and the statuses last caught up.
+	unordered, unmetered, unpublished []*Account
+	// metered is the second in which the unmetered were charged.
+	metered time.Time
+	// gpuClasses name the devices that are GPUs, and count under no extended resource.
+	gpuClasses sets.Set[resources.Name]
+}
+
+// census says which features any queue uses.
+type census struct {
+	capped, listsClasses, guarantees, nested, nodeGroups bool
 }
 
 // Changes says what has happened to the accounts.
@@ -39,14 +57,18 @@ type Changes struct {
 	Relieved bool
 	// Crossed is set if a queue has gone beyond its guarantee in a resource, or come back within it.
 	Crossed bool
+	// Resized is set if the nodes have more or less, and Outside if pods that are in no queue hold more or less of them.
+	Resized, Outside bool
 }
 
-// NewTree returns a Tree with no capacity, and only the default queue.
-func NewTree() *Tree {
-	t := &Tree{queues: map[string]*Account{}, namespaces: map[string]*Account{}, offered: resources.Amounts{}, epoch: 1}
-	t.root = t.newAccount("")
-	t.root.capability = resources.Amounts{}
-	t.open(t.queues, v1alpha1.DefaultQueue)
+// NewTree returns a Tree with no capacity, and only the default queue. Past use fades with a half-life.
+func NewTree(clock clock.PassiveClock, halfLife time.Duration) *Tree {
+	t := &Tree{
+		clock: clock, halfLife: halfLife, epoch: 1, nodes: newNodes(),
+		queues: map[string]*Account{}, namespaces: map[string]*Account{}, objects: gang.Queues{}, edited: sets.New[string](),
+	}
+	t.root, t.namespaceRoot = t.newAccount("", nil), t.newAccount("", nil)
+	t.open(v1alpha1.DefaultQueue)
 	return t
 }
 
@@ -63,79 +85,58 @@ func (t *Tree) TakeChanges() Changes {
 // Queue returns a queue's account, or nil if the queue has no object and holds nothing.
 func (t *Tree) Queue(name string) *Account { return t.queues[name] }
 
-// Namespace returns a namespace's account, or nil if it has no quota on shared GPUs.
-func (t *Tree) Namespace(name string) *Account {
-	if a := t.namespaces[name]; a != nil && a.defined {
-		return a
-	}
-	return nil
-}
-
 // Contested reports whether there is more than one queue.
 func (t *Tree) Contested() bool { return len(t.queues) > 1 }
+
+// Nested reports whether any queue has a parent.
+func (t *Tree) Nested() bool { return t.nested }
 
 // OthersHoldBelow reports whether a pod outside all queues has a lower priority.
 func (t *Tree) OthersHoldBelow(priority int32) bool { return t.root.HoldsBelow(priority) }
 
 // AnyDefined reports whether any queue has an object.
-func (t *Tree) AnyDefined() bool { return t.defined > 0 }
+func (t *Tree) AnyDefined() bool { return len(t.objects) > 0 }
 
 // ListsClasses reports whether any queue has priorityClasses.
-func (t *Tree) ListsClasses() bool { return t.listing > 0 }
+func (t *Tree) ListsClasses() bool { return t.listsClasses }
 
 // HasCaps reports whether any queue may have a capability, or any namespace a quota on shared GPUs.
-func (t *Tree) HasCaps() bool { return t.capped > 0 || len(t.namespaces) > 0 }
+func (t *Tree) HasCaps() bool { return t.capped || len(t.namespaces) > 0 }
 
-func (t *Tree) countTerms(a *Account, sign int) {
-	if a.defined {
-		t.defined += sign
+// SetQueue adds or updates a queue, or with nil removes it. That takes full effect with Restructure.
+func (t *Tree) SetQueue(name string, q *gang.Queue) {
+	t.edited.Insert(name)
+	a := t.open(name)
+	switch {
+	case q == nil:
+		delete(t.objects, name)
+		a.meter = usage.Meter{}
+	case a.queue == nil && q.Status.Usage == nil:
+	case a.queue == nil || a.queue.UID != q.UID:
+		t.RestoreUsage(name, &q.Status)
 	}
-	if a.Capped() {
-		t.capped += sign
-	}
-	if a.classes != nil {
-		t.listing += sign
+	if a.queue = q; q != nil {
+		t.objects[name] = q
 	}
 }
 
-// SetQueue sets a queue's spec, or with nil removes it. It reports whether that may change who can use the queue, or with which classes.
-func (t *Tree) SetQueue(name string, spec *v1alpha1.QueueSpec) (access bool) {
-	a := t.open(t.queues, name)
-	was := a.terms
-	t.countTerms(a, -1)
-	a.terms, t.pools = termsOf(spec), nil
-	t.countTerms(a, 1)
-	t.closeIfUnused(t.queues, a)
-	t.epoch++
-	t.changes = Changes{Shares: true, Relieved: true}
-	return was.defined != a.defined || !reflect.DeepEqual(was.namespaces, a.namespaces) || !reflect.DeepEqual(was.classes, a.classes)
-}
-
-// Resize takes a change in a node's allocatable resources.
-func (t *Tree) Resize(before, after v1.ResourceList) {
-	if resources.Same(before, after) {
-		return
-	}
-	t.root.capability.Add(resources.AmountsOf(before).Demand(), -1)
-	t.root.capability.Add(resources.AmountsOf(after).Demand(), 1)
-	t.epoch++
-	t.changes.Shares = true
-}
-
-// Capacity returns how much of a resource the nodes have.
-func (t *Tree) Capacity(name resources.Name) int64 { return t.root.capability[name] }
-
-func (t *Tree) open(accounts map[string]*Account, name string) *Account {
-	a := accounts[name]
+func (t *Tree) open(name string) *Account {
+	a := t.queues[name]
 	if a == nil {
-		a = t.newAccount(name)
-		accounts[name] = a
+		a = t.newAccount(name, t.root)
+		t.queues[name] = a
 	}
 	return a
 }
 
-func (t *Tree) closeIfUnused(accounts map[string]*Account, a *Account) {
-	if a.charges == 0 && !a.Exists() {
-		delete(accounts, a.Name)
+// closeIfUnused leaves a queue whose object has just gone to Restructure.
+func (t *Tree) closeIfUnused(a *Account) {
+	if a.charges > 0 || a.Exists() || t.edited.Has(a.Name) {
+		return
+	}
+	delete(t.queues, a.Name)
+	for _, l := range a.ordered {
+		l.parent.children--
+		l.parent.prune()
 	}
 }

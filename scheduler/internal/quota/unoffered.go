@@ -9,6 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -18,21 +19,30 @@ const maxTypos = 2
 
 // unoffered returns the amounts of a queue's spec that bear on no pod, in the order of their names.
 func (a *Account) unoffered(offered sets.Set[v1.ResourceName]) (all []verdict.Unoffered) {
-	note := func(amounts resources.Amounts, format string) {
+	note := func(amounts resources.Amounts, field, effect string) {
 		for handle := range amounts {
 			name := handle.Value()
-			if offered.Has(name) {
+			if class, counted := gang.DeviceClassOf(name); offered.Has(name) || !counted && offered.Has(gang.DevicesOf(class)) {
 				continue
 			}
-			message := fmt.Sprintf(format, name)
+			message := fmt.Sprintf("%s names %.320s, which no node or DeviceClass offers, so it %s", field, name, effect)
 			if near := nearest(name, offered); near != "" {
 				message += fmt.Sprintf(" (did you mean %s?)", near)
 			}
 			all = append(all, verdict.Unoffered{Resource: name, Message: message})
 		}
 	}
-	note(a.capability, "spec.capability names %.320s, which no node or DeviceClass offers, so it caps nothing that can run now")
-	note(a.guarantee, "spec.guarantee names %.320s, which no node or DeviceClass offers, so it guarantees nothing")
+	for _, amounts := range a.amountsInSpec() {
+		field := "spec."
+		if amounts.pool != nil {
+			field = fmt.Sprintf("spec.pools[%s].", amounts.name)
+			if amounts.pool.Nodes.Empty() {
+				all = append(all, verdict.Unoffered{Pool: amounts.name, Message: field + "nodeSelector matches no node, so the pool's amounts bear on nothing that can run now"})
+			}
+		}
+		note(amounts.capability, field+"capability", "caps nothing that can run now")
+		note(amounts.guarantee, field+"guarantee", "guarantees nothing")
+	}
 	slices.SortStableFunc(all, func(x, y verdict.Unoffered) int { return strings.Compare(string(x.Resource), string(y.Resource)) })
 	return all
 }

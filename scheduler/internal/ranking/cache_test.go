@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
 )
 
@@ -45,7 +46,7 @@ func TestAScanThatGivesWayWhileTheClusterChangesEndsLikeOneThatDoesNot(t *testin
 		w.Apply(ct.Pod("new", "", ct.Label("app", "web"), spreads, ct.Avoids("rival", "rack")))
 		w.Settle()
 		u := w.Unit("new")
-		class, view := u.Sets[0].Class, ranking.View{Claimant: w.Reservations.Claimant(u, time.Time{}, false)}
+		class, view := u.Sets[0].Class, ranking.View{Claimant: w.Reservations.Claimant(u, time.Time{}, quota.Cover{})}
 		w.Classes.Refresh(class)
 		rank := func(hurried bool) *ranking.Ranking {
 			r, _ := w.Placer.Rankings.For(t.Context(), class, view, ct.Start, func() bool { return hurried })
@@ -81,7 +82,7 @@ func TestOnlyALabelKeyThatARuleNamesCostsAScan(t *testing.T) {
 	w.Apply(ct.Node("n0", "cpu=1", "zone=a"), ct.Pod("new", "", ct.Label("app", "web"), spreads))
 	w.Settle()
 	u := w.Unit("new")
-	class, view := u.Sets[0].Class, ranking.View{Claimant: w.Reservations.Claimant(u, time.Time{}, false)}
+	class, view := u.Sets[0].Class, ranking.View{Claimant: w.Reservations.Claimant(u, time.Time{}, quota.Cover{})}
 	w.Classes.Refresh(class)
 	for _, step := range []struct {
 		labels []string
@@ -111,7 +112,7 @@ func TestATemplatesFirstPodScoresOnlyTheNodesOfItsOwnPodsAndTheBest(t *testing.T
 		w.Apply(ct.Pod("new", "cpu=1", ct.Label("app", "app-5"), ct.Avoids("app-5", v1.LabelHostname)))
 		w.Settle()
 		u := w.Unit("new")
-		class, view := u.Sets[0].Class, ranking.View{Claimant: w.Reservations.Claimant(u, time.Time{}, false)}
+		class, view := u.Sets[0].Class, ranking.View{Claimant: w.Reservations.Claimant(u, time.Time{}, quota.Cover{})}
 		w.Classes.Refresh(class)
 		r, _ := w.Placer.Rankings.For(t.Context(), class, view, ct.Start, func() bool { return false })
 		// Each of its own pods counts as avoided, and as objecting.

@@ -168,6 +168,11 @@ func (r *Ranking) groupOf(id cluster.NodeID, nominees deltas) *group {
 	for _, raw := range fixed {
 		signature = binary.LittleEndian.AppendUint32(signature, uint32(raw))
 	}
+	for _, pool := range r.view.Pools {
+		if signature = append(signature, 0); pool.Has(id) {
+			signature[len(signature)-1] = 1
+		}
+	}
 	r.scratch.signature = r.rules.sign(signature, id, nominees)
 	g := r.groups.named(r.scratch.signature)
 	g.raw.fixed = fixed

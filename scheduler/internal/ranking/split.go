@@ -21,7 +21,7 @@ func (r *Ranking) startOver() {
 	r.pending, r.pendingFrom = r.pending[:0], 0
 
 	nodes, exceptions := &r.scratch.nodes, r.exceptions()
-	r.findConsidered(nodes)
+	r.findConsidered(nodes, r.view.Supply)
 	nodes.Drop(r.view.Passed)
 	for want, mayBeUnlisted := range r.class.Fit.Wants() {
 		r.index.KeepWith(nodes, roomMeasure(mayBeUnlisted), want)
@@ -53,7 +53,13 @@ func (r *Ranking) startOver() {
 
 // Considered returns the nodes of which Considers holds, and that the view's supply leaves open. The set is the caller's.
 func (r *Ranking) Considered() (nodes nodeset.Set) {
-	r.findConsidered(&nodes)
+	r.findConsidered(&nodes, r.view.Supply)
+	return nodes
+}
+
+// WhateverTheirDevices is Considered with the nodes whose devices are taken.
+func (r *Ranking) WhateverTheirDevices() (nodes nodeset.Set) {
+	r.findConsidered(&nodes, Supply{Volumes: r.view.Supply[Volumes]})
 	return nodes
 }
 
@@ -71,13 +77,13 @@ func (r *Ranking) LargeEnough() nodeset.Set {
 	return nodes
 }
 
-func (r *Ranking) findConsidered(nodes *nodeset.Set) {
+func (r *Ranking) findConsidered(nodes *nodeset.Set, supply Supply) {
 	nodes.CopyFrom(r.filters.passing)
 	nodes.DropList(r.cluster.Outside())
 	if r.view.Scope.Key != "" {
 		nodes.Keep(r.view.Scope.Nodes(r.cluster))
 	}
-	for _, table := range r.view.Supply {
+	for _, table := range supply {
 		if table != nil {
 			nodes.Keep(table.Open())
 		}
@@ -113,6 +119,9 @@ func (r *Ranking) exceptions() *nodeset.Set {
 // splitBySignature parts nodes, of which none is an exception, that differ in their signature.
 func (r *Ranking) splitBySignature(s *nodeset.Splitter) {
 	r.filters.verdicts.Split(s)
+	for _, pool := range r.view.Pools {
+		s.BySet(*pool)
+	}
 	for _, table := range r.view.Supply {
 		if table != nil {
 			table.Split(s)

@@ -23,6 +23,15 @@ type View struct {
 	Supply   Supply
 	// Passed are nodes that Best has to pass over.
 	Passed nodeset.Set
+	// Pools are sets of nodes that the unit's queue tells apart. Order, if set, ranks the nodes by which of them they are in.
+	Pools []*nodeset.Set
+	Order Order
+}
+
+// Order comes before all scores. A Trial knows nothing of it.
+type Order interface {
+	// Rank is higher for nodes to take first, and negative for those that must not be taken.
+	Rank(cluster.NodeID) int
 }
 
 // Supply is what is known of the nodes for a pod's claims. A table is nil if the pod has none of
@@ -68,6 +77,9 @@ func (s Scope) Nodes(c *cluster.Cluster) (nodes nodeset.Set) {
 func (r *Ranking) setView(view View) {
 	old := r.view
 	r.view, r.view.Passed = view, slices.Clone(view.Passed)
+	if r.view.Pools = old.Pools; !slices.Equal(old.Pools, view.Pools) {
+		r.view.Pools, r.rules.outgrown = slices.Clone(view.Pools), true
+	}
 	if old.Scope != view.Scope || old.Supply != view.Supply || r.rules.outgrown {
 		r.rules.outgrown = true
 		return

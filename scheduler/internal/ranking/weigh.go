@@ -51,6 +51,9 @@ func (r *Ranking) weigh() {
 			r.ruleRefused = true
 		}
 	}
+	if r.view.Order != nil {
+		r.keepHighestRank()
+	}
 	if len(r.open) < 2 {
 		return
 	}
@@ -61,6 +64,24 @@ func (r *Ranking) weigh() {
 	}
 	r.scoreSpread()
 	r.scale()
+}
+
+// keepHighestRank closes the other groups. So a pool that fills up, or has quota again, moves no node.
+func (r *Ranking) keepHighestRank() {
+	kept, highest := r.open[:0], 0
+	for _, g := range r.open {
+		g.open = false
+		switch rank := r.view.Order.Rank(g.sample); {
+		case rank > highest:
+			kept, highest = append(kept[:0], g), rank
+		case rank == highest:
+			kept = append(kept, g)
+		}
+	}
+	for _, g := range kept {
+		g.open = true
+	}
+	r.open = kept
 }
 
 func (r *Ranking) admits(id cluster.NodeID) bool {

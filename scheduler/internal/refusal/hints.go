@@ -12,6 +12,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/pending"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -35,10 +36,13 @@ type hints struct {
 	// nominated are the nodes on which victims are making room. They go by ID, since a deleted node's slot may be made anew.
 	nominated sets.Set[cluster.NodeID]
 	// refusedBy names the volume and device plugins that refused.
-	refusedBy        sets.Set[string]
-	least            resources.Demand
-	credit, replaced resources.Amounts
-	guaranteed       bool
+	refusedBy            sets.Set[string]
+	least, unpreemptible resources.Demand
+	credit, replaced     quota.Change
+	guaranteed           quota.Cover
+	// reliefs is the queue's, if onlyCaps is set: nothing but its caps limits the unit.
+	reliefs  int
+	onlyCaps bool
 
 	wantsToReserve   bool
 	starvationsEnded int
@@ -55,12 +59,12 @@ func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 	}
 	switch {
 	case on(Terms) && (n.Anything || slices.Contains(n.Queues, r.unit.Queue) || slices.Contains(n.Namespaces, r.unit.Namespace())),
-		on(Turn) && slices.Contains(n.Turns, r.unit.Queue),
+		on(Turn) && r.turnCame(n),
 		on(Victims),
 		on(Reservations) && r.Reason == v1alpha1.ReasonReserved,
 		on(Rules) && r.rulesMayAllow(n),
 		on(Claims) && r.claimsMayAllow(ctx, n),
-		on(Quota) && r.limitsMayAllow(),
+		on(Quota) && r.relieved() && r.limitsMayAllow(),
 		on(Shares) && r.sharesMayAllow(),
 		on(Room) && r.victimsHaveGone(n):
 		return Retry
@@ -78,6 +82,18 @@ func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 // freed slot may wake thousands of units, and trying each would take a scan.
 func (r *Refusal) StillHopeful(ctx context.Context) bool {
 	return r.room.suffices(ctx, r.state) || r.mayReserve()
+}
+
+// turnCame goes by the highest queue that has a cap, as the turns do.
+func (r *Refusal) turnCame(n *News) bool {
+	queue := r.state.Quota.Queue(r.unit.Queue)
+	return slices.Contains(n.Turns, r.unit.Queue) || queue != nil && queue.Capped() && slices.Contains(n.Turns, queue.TopCapped())
+}
+
+// relieved reports false if the accounts that were relieved are not the unit's.
+func (r *Refusal) relieved() bool {
+	reliefs, onlyCaps := r.state.Quota.Queue(r.unit.Queue).Reliefs()
+	return !onlyCaps || !r.onlyCaps || reliefs != r.reliefs
 }
 
 func (r *Refusal) mayReserve() bool {
@@ -115,8 +131,18 @@ func shareAVolume(a, b *v1.Pod) bool {
 func (r *Refusal) limitsMayAllow() bool {
 	queue := r.state.Quota.Queue(r.unit.Queue)
 	return queue != nil && r.state.Quota.Namespace(r.unit.Namespace()).Allows(r.least, nil) &&
-		(!r.unit.Unpreemptible || queue.WhyUnpreemptibleMayNot(r.unit.UnpreemptiblePart(r.least), r.credit) == "") &&
-		(queue.Allows(r.least, r.credit) || r.unit.MayPreempt && queue.HoldsBelow(r.unit.Priority))
+		queue.WhyUnpreemptibleMayNot(r.unpreemptible, r.credit) == "" &&
+		(queue.Allows(r.least, r.credit) || r.unit.MayPreempt && (queue.HoldsBelow(r.unit.Priority) || r.mayTakeQuota(queue)))
+}
+
+// mayTakeQuota reports whether a queue above the unit's is full, and has other queues' pods that the unit might evict.
+func (r *Refusal) mayTakeQuota(queue *quota.Account) bool {
+	full := queue.FullAbove(r.least, r.credit)
+	return full != nil && (r.unit.Critical || r.entitlement(queue).HasLenderIn(full))
+}
+
+func (r *Refusal) entitlement(queue *quota.Account) *quota.Entitlement {
+	return queue.Entitlement(queue.InPools(r.least, r.replaced), r.replaced)
 }
 
 func (r *Refusal) sharesMayAllow() bool {
@@ -124,11 +150,11 @@ func (r *Refusal) sharesMayAllow() bool {
 	if queue == nil || !r.limitsMayAllow() {
 		return false
 	}
-	if r.nominated == nil && r.unit.MayPreempt && queue.Entitlement(r.least, r.replaced) != nil {
+	if r.nominated == nil && r.unit.MayPreempt && r.entitlement(queue) != nil {
 		return true
 	}
 	// Within its guarantee, the unit need not heed other queues' reservations.
-	return !r.state.Reservations.Empty() && !r.guaranteed && queue.Guarantees(r.least, r.replaced)
+	return !r.state.Reservations.Empty() && queue.Cover(r.least, r.replaced).Widens(r.guaranteed)
 }
 
 // victimsHaveGone reports whether a nominated unit has to look again. With one

@@ -13,6 +13,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/pending"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -55,6 +56,8 @@ type Refusal struct {
 	Cause string
 	// Passing marks a wait for a claim, which a controller is likely to end at once.
 	Passing bool
+	// Demands, if set, are what a pod of each class would count for on a node that is added for it.
+	Demands map[*class.Class]resources.Demand
 
 	Topics pending.Topics
 	// WakeAt, if set, is a time that is itself a change. RetryAt is one at which to try again regardless.
@@ -90,7 +93,9 @@ func Of(s *placement.Search, o *placement.Obstacles, reason, message string) *Re
 	u := s.Unit
 	r := Barred(s.State, u, reason, message)
 	r.Cause, r.Passing = o.Cause, o.Cause != ""
-	r.least, r.guaranteed = s.LeastDemand(), s.Guaranteed()
+	r.least, r.unpreemptible, r.guaranteed = s.LeastDemand(), s.UnpreemptiblePart(), s.Guaranteed()
+	r.reliefs, r.onlyCaps = s.Queue().Reliefs()
+	r.onlyCaps = r.onlyCaps && !u.Unpreemptible && s.State.Quota.Namespace(u.Namespace()) == nil
 	r.credit, r.replaced = s.Credit(), s.Replaced(r.least)
 	if o.NodesJudged {
 		r.Topics |= Room
@@ -111,14 +116,17 @@ func Of(s *placement.Search, o *placement.Obstacles, reason, message string) *Re
 	}
 	if u.MayPreempt && (o.NodesJudged || o.Blame == placement.Queue) {
 		r.Topics |= Victims | Shares
-		if !r.limitsMayAllow() { // No share helps a unit that its own accounts refuse.
-			r.Topics = r.Topics&^Shares | Quota
+		if !r.limitsMayAllow() {
+			r.Topics |= Quota
+			if s.Queue().FullAbove(r.least, r.credit) == nil { // No share helps a unit that only its own accounts refuse.
+				r.Topics &^= Shares
+			}
 		}
 	}
 	if reason == v1alpha1.ReasonReserved {
 		r.Topics |= Reservations
 	}
-	if o.NodesJudged && !r.guaranteed && s.Queue().HasGuarantee() {
+	if o.NodesJudged && r.guaranteed != s.Queue().Whole() && s.Queue().HasGuarantee() {
 		r.Topics |= Shares
 	}
 	return r

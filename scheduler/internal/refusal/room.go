@@ -98,7 +98,7 @@ func (r *room) recount(ctx context.Context, s *state.State, d *freedDomain) int 
 
 // on returns how many of the unit's pods a node could take, or more.
 func (r *room) on(ctx context.Context, s *state.State, news *News, n *cluster.Node) (pods int) {
-	if !n.Exists() || n.Outside {
+	if !n.Exists() || n.Outside || !s.Quota.Queue(r.unit.Queue).Admits(n.ID) {
 		return 0
 	}
 	if r.anyNode {

@@ -3,6 +3,7 @@ package reservation
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -26,7 +27,7 @@ const (
 // A pod has at most one room, and a gang at most one reservation of its own.
 type Book struct {
 	cluster          *cluster.Cluster
-	byNominee        map[*cluster.Pod]*Reservation
+	byNominee        map[*cluster.Pod]heldRoom
 	byPod            map[*workload.Pod]heldRoom
 	byGang           map[*workload.Gang]*Reservation
 	all              sets.Set[*Reservation]
@@ -46,7 +47,7 @@ type heldRoom struct {
 // NewBook returns an empty Book.
 func NewBook(c *cluster.Cluster) *Book {
 	return &Book{
-		cluster: c, byNominee: map[*cluster.Pod]*Reservation{}, byPod: map[*workload.Pod]heldRoom{},
+		cluster: c, byNominee: map[*cluster.Pod]heldRoom{}, byPod: map[*workload.Pod]heldRoom{},
 		byGang: map[*workload.Gang]*Reservation{}, all: sets.New[*Reservation](),
 	}
 }
@@ -78,7 +79,10 @@ func (b *Book) OfUnit(u *workload.Unit) (own []*Reservation) {
 }
 
 // Of returns the reservation that a nominee belongs to.
-func (b *Book) Of(nominee *cluster.Pod) *Reservation { return b.byNominee[nominee] }
+func (b *Book) Of(nominee *cluster.Pod) *Reservation { return b.byNominee[nominee].reservation }
+
+// RoomOf returns the room that a nominee stands for.
+func (b *Book) RoomOf(nominee *cluster.Pod) *Room { return b.byNominee[nominee].room }
 
 // Nominated returns the node for a pod's status, or is empty.
 func (b *Book) Nominated(p *workload.Pod) string {
@@ -96,16 +100,8 @@ func (b *Book) All() []*Reservation {
 // Empty reports whether there is no reservation.
 func (b *Book) Empty() bool { return len(b.all) == 0 }
 
-// StarvingIn adds up those of a queue's Starvation reservations that count.
-func (b *Book) StarvingIn(queue string, counts func(*Reservation) bool) resources.Amounts {
-	sum := resources.Amounts{}
-	for _, r := range b.starving {
-		if r.Owner.Queue == queue && counts(r) {
-			sum.Add(r.Demand(), 1)
-		}
-	}
-	return sum
-}
+// Starving yields the Starvation reservations.
+func (b *Book) Starving() iter.Seq[*Reservation] { return slices.Values(b.starving) }
 
 // HasRecorded reports whether any reservation is of a recorded kind.
 func (b *Book) HasRecorded() bool { return b.recorded > 0 }
@@ -163,7 +159,7 @@ func (b *Book) hold(r *Reservation, room *Room) {
 		pod.UID = types.UID(fmt.Sprint("placeholder-", b.serial)) // Upstream's bookkeeping goes by it.
 		room.nominee = b.cluster.Nominate(pod, room.Node)
 	}
-	b.byNominee[room.nominee] = r
+	b.byNominee[room.nominee] = heldRoom{r, room}
 }
 
 // Remove ends an active reservation.
@@ -193,7 +189,7 @@ func (b *Book) release(room *Room) {
 
 // Follow takes the newer object of a pod that has a room, and reports false if the room no longer describes it.
 func (b *Book) Follow(room *Room) bool {
-	pod := b.byNominee[room.nominee].Kind.standIn(room.Pod.Object)
+	pod := b.Of(room.nominee).Kind.standIn(room.Pod.Object)
 	if !room.nominee.Describes(pod) {
 		return false
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -14,8 +15,8 @@ import (
 type Claimant struct {
 	// IgnoresRecorded asks what would fit but for the recorded kinds.
 	IgnoresRecorded bool
-	// Guaranteed is set if the unit is within its queue's guarantee.
-	Guaranteed bool
+	// Guaranteed says where the unit is within a guarantee.
+	Guaranteed quota.Cover
 
 	book                  *Book
 	queue                 string
@@ -35,7 +36,7 @@ type Claimant struct {
 var _ cluster.Claimant = Claimant{}
 
 // Claimant returns a unit's. starvingSince is when it began to wait, if that is long enough ago to reserve.
-func (b *Book) Claimant(u *workload.Unit, starvingSince time.Time, guaranteed bool) Claimant {
+func (b *Book) Claimant(u *workload.Unit, starvingSince time.Time, guaranteed quota.Cover) Claimant {
 	c := Claimant{Guaranteed: guaranteed, book: b, queue: u.Queue, priority: u.Lowest, ownPriority: u.OwnPriority, critical: u.Critical, starvingSince: starvingSince}
 	first := u.Members[0]
 	own := b.byGang[first.Gang]
@@ -78,6 +79,7 @@ func (c Claimant) overlooks(r *Reservation) bool {
 // Blocks reports whether a unit has to leave the room free.
 func (r *Reservation) Blocks(c Claimant) bool {
 	outranked, sameQueue := c.priority > r.Owner.Priority, c.queue == r.Owner.Queue
+	guaranteed := c.Guaranteed.Against(r.Owner.Queue)
 	switch {
 	case c.overlooks(r):
 		return false
@@ -87,10 +89,10 @@ func (r *Reservation) Blocks(c Claimant) bool {
 		return c.ownPriority <= r.Owner.Priority
 	case outranked && c.critical:
 		return false
-	case !sameQueue && c.Guaranteed && !r.Guaranteed:
+	case guaranteed && !r.Guaranteed.Against(c.queue):
 		// Idle room cannot be reclaimed, so it must not be kept from a guarantee.
 		return false
-	case r.Kind == Binding, r.Reclaimed && !sameQueue && !c.Guaranteed:
+	case r.Kind == Binding, r.Reclaimed && !sameQueue && !guaranteed:
 		return true
 	case r.Kind == Starvation && c.short:
 		// The owner may be waiting for this gang to end, which it cannot without its members.
@@ -122,7 +124,7 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 	var rest []*cluster.Pod
 	blocks := c.book.blockerOn(n, c)
 	for _, p := range n.Nominees {
-		switch r := c.book.byNominee[p]; {
+		switch r := c.book.Of(p); {
 		case r.Kind == ForeignAssignment && n.Usage.Cards.Layout == nil: // The node has no cards to hold.
 		case blocks(r):
 			heeded = append(heeded, p)
@@ -131,13 +133,13 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 		}
 	}
 	for ; next < len(heeded) && len(rest) > 0; next++ {
-		r := c.book.byNominee[heeded[next]]
+		r := c.book.Of(heeded[next])
 		if r.Kind.Foreign() {
 			continue // Another scheduler does not go by our reservations.
 		}
 		blocksOwner := c.book.blockerOn(n, r.claimant())
 		rest = slices.DeleteFunc(rest, func(p *cluster.Pod) bool {
-			blocks := blocksOwner(c.book.byNominee[p])
+			blocks := blocksOwner(c.book.Of(p))
 			if blocks {
 				heeded = append(heeded, p)
 			}
@@ -150,9 +152,10 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 // blockerOn is Blocks for one node. Where room is promised to a unit, a Starvation
 // reservation that came later waits for other pods to end, and does not take what is freed for the promise.
 func (b *Book) blockerOn(n *cluster.Node, c Claimant) func(*Reservation) bool {
+	c.Guaranteed = c.Guaranteed.On(n.ID)
 	promised := uint64(math.MaxUint64)
 	for _, p := range n.Nominees {
-		if r := b.byNominee[p]; r.Kind != Starvation && c.Owns(r) {
+		if r := b.Of(p); r.Kind != Starvation && c.Owns(r) {
 			promised = min(promised, r.serial)
 		}
 	}

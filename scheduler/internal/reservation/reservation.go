@@ -12,6 +12,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -96,8 +97,11 @@ type Reservation struct {
 	Kind  Kind
 	Owner Owner
 	Rooms []*Room
-	// Guaranteed is set if the guarantee of the owner's queue secures the room, or has Reclaimed it.
-	Guaranteed, Reclaimed bool
+	// Guaranteed says against whom a guarantee secures the room, or has Reclaimed it.
+	Guaranteed quota.Cover
+	Reclaimed  bool
+	// KeepsDevices is set for a Nomination whose victims free DRA devices.
+	KeepsDevices bool
 	// Since is when the owner began to wait. Ends is zero for another scheduler's nomination, whose end is not ours to set.
 	Since, Ends time.Time
 	// Progress is when the reservation was made, or last came closer to its use.
@@ -150,6 +154,9 @@ func (r *Reservation) Demand() resources.Demand {
 	}
 	return sum.Demand()
 }
+
+// Request returns that of the room's Pod. The room must be in a Book.
+func (r *Room) Request() *cluster.Request { return r.nominee.Request }
 
 func (r *Room) demand() resources.Demand {
 	if r.Pod != nil {

@@ -8,7 +8,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
+	"k8s.io/utils/clock"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
@@ -26,7 +29,7 @@ type rig struct {
 
 func newRig() rig {
 	c := cluster.New()
-	return rig{reservation.NewBook(c), c.SetNode(ct.Node("n", "cpu=8")), workload.NewRegistry(quota.NewTree(), false)}
+	return rig{reservation.NewBook(c), c.SetNode(ct.Node("n", "cpu=8")), workload.NewRegistry(quota.NewTree(clock.RealClock{}, 0), false)}
 }
 
 func (r rig) pod(name string, options ...ct.Option) *workload.Pod {
@@ -62,7 +65,7 @@ func alone(p *workload.Pod) *workload.Unit {
 }
 
 func (r rig) heeded(u *workload.Unit) string {
-	return ct.Names(r.Claimant(u, time.Time{}, false).Heeds(nil, r.node), func(p *cluster.Pod) string { return cmp.Or(p.Object.Name, "amounts") })
+	return ct.Names(r.Claimant(u, time.Time{}, quota.Cover{}).Heeds(nil, r.node), func(p *cluster.Pod) string { return cmp.Or(p.Object.Name, "amounts") })
 }
 
 func TestWhoIsKeptOutByEachKind(t *testing.T) {
@@ -96,12 +99,12 @@ func TestWhoIsKeptOutByEachKind(t *testing.T) {
 			r := newRig()
 			owner := r.pod("owner", ct.Priority(5))
 			held := r.hold(kind, owner)
-			held.Guaranteed = c.ownerGuaranteed
+			held.Guaranteed = coverOf(held.Owner.Queue, c.ownerGuaranteed)
 			var since time.Time
 			if c.waitedLongerBy != 0 {
 				since = ct.Start.Add(-c.waitedLongerBy)
 			}
-			claimant := r.Claimant(alone(r.pod("p", ct.Priority(c.priority), ct.InQueue(c.queue), ct.In(cmp.Or(c.namespace, ct.Namespace)))), since, c.guaranteed)
+			claimant := r.Claimant(alone(r.pod("p", ct.Priority(c.priority), ct.InQueue(c.queue), ct.In(cmp.Or(c.namespace, ct.Namespace)))), since, coverOf(cmp.Or(c.queue, v1alpha1.DefaultQueue), c.guaranteed))
 			claimant.IgnoresRecorded = c.ignores
 			got += map[bool]string{true: "X", false: "."}[held.Blocks(claimant)]
 			ct.Expect(t, "what the owner heeds", r.heeded(alone(owner)), "")
@@ -247,4 +250,14 @@ func TestAPlaceholderAsksForSlicesOfGPUsOneByOneUpToABound(t *testing.T) {
 	vast := reservation.Placeholder(resources.AmountsOf(ct.List("nvidia.com/gpu=1T nvidia.com/gpumem=1P")))
 	ct.Expect(t, "bounded", len(vast.Spec.Containers) <= 1025, true)
 	ct.Expect(t, "cards of one container", request.GPUs.Containers[1].Cards, 1)
+}
+
+// coverOf returns that of a unit which is within its queue's guarantee, or is not.
+func coverOf(queue string, guaranteed bool) quota.Cover {
+	if !guaranteed {
+		return quota.Cover{}
+	}
+	accounts := quota.NewTree(clock.RealClock{}, 0)
+	accounts.SetQueue(queue, &gang.Queue{Name: queue})
+	return accounts.Queue(queue).Whole()
 }

@@ -7,36 +7,15 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
-// Name is an interned name, which compares as fast as a pointer.
-type Name = unique.Handle[v1.ResourceName]
+// MaxAmount is where a larger quantity is cut off, so that sums do not overflow.
+const MaxAmount = 1 << 60
 
-// The resources that every node has.
-var (
-	CPU     = unique.Make(v1.ResourceCPU)
-	Memory  = unique.Make(v1.ResourceMemory)
-	Storage = unique.Make(v1.ResourceEphemeralStorage)
-	Pods    = unique.Make(v1.ResourcePods)
-)
-
-// A pod's number of GPUs, and the memory and the cores of all of them if they are shared.
-var (
-	GPUs      = unique.Make(hami.ResourceCount)
-	GPUMemory = unique.Make(hami.ResourceMemory)
-	GPUCores  = unique.Make(hami.ResourceCores)
-)
-
-// maxAmount is where a larger quantity is cut off, so that sums do not overflow.
-const maxAmount = 1 << 60
-
-// Scalar is an amount of a named resource. CPU is in millicores.
+// Scalar is an amount of a named resource. CPU is in millicores, and Cards in millionths.
 type Scalar struct {
 	Name   Name
 	Amount int64
@@ -44,15 +23,20 @@ type Scalar struct {
 
 // Quantity returns the amount as users write it.
 func (s Scalar) Quantity() *resource.Quantity {
-	switch {
-	case s.Name == CPU:
+	switch name := s.Name.Base(); {
+	case name == Cards:
+		return resource.NewScaledQuantity(s.Amount, resource.Micro)
+	case name == CPU:
 		return resource.NewMilliQuantity(s.Amount, resource.DecimalSI)
-	case s.Amount%(1<<20) == 0 && s.Name != GPUMemory:
+	case s.Amount%(1<<20) == 0 && name != GPUMemory:
 		return resource.NewQuantity(s.Amount, resource.BinarySI)
 	default:
 		return resource.NewQuantity(s.Amount, resource.DecimalSI)
 	}
 }
+
+// Float returns the amount in the units of Quantity.
+func (s Scalar) Float() float64 { return float64(s.Amount) / s.Name.PerUnit() }
 
 // String gives the amount and the name, as in "500m cpu".
 func (s Scalar) String() string { return s.Quantity().String() + " " + string(s.Name.Value()) }
@@ -70,6 +54,16 @@ func (d Demand) Of(name Name) int64 {
 	return 0
 }
 
+// Plus returns the sum of two demands.
+func (d Demand) Plus(other Demand) Demand {
+	if len(other) == 0 {
+		return d
+	}
+	sum := d.Times(1)
+	sum.Add(other, 1)
+	return sum.Demand()
+}
+
 // Times returns the amounts of that many such demands, which may be negative.
 func (d Demand) Times(times int64) Amounts {
 	a := make(Amounts, len(d))
@@ -79,9 +73,11 @@ func (d Demand) Times(times int64) Amounts {
 
 // String gives the demand as in "cpu:2,memory:1Gi".
 func (d Demand) String() string {
-	amounts := make([]string, len(d))
-	for i, s := range d {
-		amounts[i] = string(s.Name.Value()) + ":" + s.Quantity().String()
+	var amounts []string
+	for _, s := range d {
+		if s.Name.OfNodes() {
+			amounts = append(amounts, string(s.Name.Value())+":"+s.Quantity().String())
+		}
 	}
 	return cmp.Or(strings.Join(amounts, ","), "none")
 }
@@ -89,19 +85,20 @@ func (d Demand) String() string {
 // Amounts is a Demand that can be added to.
 type Amounts map[Name]int64
 
-// AmountsOf converts a list of the API.
-func AmountsOf(list v1.ResourceList) Amounts {
+// AmountsOf converts a list of a pod or node.
+func AmountsOf(list v1.ResourceList) Amounts { return amountsOf(list, Named) }
+
+// QueueAmountsOf converts a list of a Queue, in which GPUs are Cards.
+func QueueAmountsOf(list v1.ResourceList) Amounts { return amountsOf(list, NamedInQueue) }
+
+func amountsOf(list v1.ResourceList, named func(v1.ResourceName) Name) Amounts {
 	a := make(Amounts, len(list))
-	for name, quantity := range list {
-		scale, unitsPerWhole := resource.Scale(0), 1.0
-		if name == v1.ResourceCPU {
-			scale, unitsPerWhole = resource.Milli, 1000
+	for key, quantity := range list {
+		name, amount := named(key), int64(MaxAmount)
+		if quantity.AsApproximateFloat64()*name.PerUnit() < MaxAmount {
+			amount = quantity.ScaledValue(name.scale())
 		}
-		amount := int64(maxAmount)
-		if quantity.AsApproximateFloat64()*unitsPerWhole < maxAmount {
-			amount = quantity.ScaledValue(scale)
-		}
-		a[unique.Make(name)] = amount
+		a[name] = amount
 	}
 	return a
 }
@@ -136,15 +133,24 @@ func (a Amounts) Demand() Demand {
 			d = append(d, Scalar{name, amount})
 		}
 	}
-	slices.SortFunc(d, func(x, y Scalar) int { return cmp.Compare(x.Name.Value(), y.Name.Value()) })
+	slices.SortFunc(d, func(x, y Scalar) int { return x.Name.Compare(y.Name) })
 	return d
 }
 
-// List converts to a list of the API.
-func (a Amounts) List() v1.ResourceList {
+// List converts to a list of the API, as pods and nodes give it.
+func (a Amounts) List() v1.ResourceList { return a.listOf(Name.OfNodes) }
+
+// QueueList converts to a list of the API as a Queue gives it, for all nodes.
+func (a Amounts) QueueList() v1.ResourceList {
+	return a.listOf(func(name Name) bool { return name != GPUs && name.Pool() == "" })
+}
+
+func (a Amounts) listOf(includes func(Name) bool) v1.ResourceList {
 	list := make(v1.ResourceList, len(a))
 	for name, amount := range a {
-		list[name.Value()] = *Scalar{name, amount}.Quantity()
+		if includes(name) {
+			list[name.Value()] = *Scalar{name, amount}.Quantity()
+		}
 	}
 	return list
 }
@@ -156,8 +162,8 @@ func Same(a, b v1.ResourceList) bool {
 
 // AddTimes returns sum + amount×times for numbers that are not negative, cut off before it overflows.
 func AddTimes(sum, amount int64, times int) int64 {
-	if times > 0 && amount > (maxAmount-sum)/int64(times) {
-		return maxAmount
+	if times > 0 && amount > (MaxAmount-sum)/int64(times) {
+		return MaxAmount
 	}
 	return sum + amount*int64(times)
 }

@@ -21,8 +21,8 @@ func TestAQuantityBecomesAnIntegerAndIsWrittenBackAsUsersWould(t *testing.T) {
 		{Memory, "2048Mi", 2 << 30, "2Gi memory"},
 		{Memory, "1G", 1e9, "1G memory"},
 		{GPUMemory, "1048576", 1 << 20, "1048576 nvidia.com/gpumem"},
-		{Memory, "1e30", maxAmount, "1Ei memory"},
-		{CPU, "1E", maxAmount, "1152921504606846976m cpu"},
+		{Memory, "1e30", MaxAmount, "1Ei memory"},
+		{CPU, "1E", MaxAmount, "1152921504606846976m cpu"},
 	} {
 		amount := AmountsOf(v1.ResourceList{c.name.Value(): resource.MustParse(c.quantity)})[c.name]
 		if text := (Scalar{c.name, amount}).String(); amount != c.amount || text != c.text {
@@ -57,7 +57,7 @@ func TestArithmeticLeavesNoZerosBehind(t *testing.T) {
 }
 
 func TestAProductIsCutOffBeforeItOverflows(t *testing.T) {
-	for _, c := range [][4]int64{{1, 2, 3, 7}, {1, maxAmount, 0, 1}, {maxAmount, 1, 1, maxAmount}, {1, maxAmount, math.MaxInt32, maxAmount}} {
+	for _, c := range [][4]int64{{1, 2, 3, 7}, {1, MaxAmount, 0, 1}, {MaxAmount, 1, 1, MaxAmount}, {1, MaxAmount, math.MaxInt32, MaxAmount}} {
 		if got := AddTimes(c[0], c[1], int(c[2])); got != c[3] {
 			t.Errorf("%d + %d×%d gives %d, want %d", c[0], c[1], c[2], got, c[3])
 		}

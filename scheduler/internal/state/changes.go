@@ -35,7 +35,7 @@ type Changes struct {
 	DefaultSpread bool
 
 	Quota quota.Changes
-	// Queues have another spec, and at those in Turns this instance has its turn.
+	// Queues have other terms, and at those in Turns this instance has its turn.
 	Queues, Turns []string
 	// Namespaces have other labels, or another quota on shared GPUs.
 	Namespaces []string
@@ -59,12 +59,17 @@ type ClaimChange struct {
 // Settle does the work that events have put off, so that a burst of them causes
 // it once. It returns the changes since the last call.
 func (s *State) Settle(ctx context.Context, now time.Time) Changes {
+	s.Quota.Tick(now)
+	s.restructure()
+	s.recountDevices(ctx)
 	s.resolveAgain()
 	s.reclassify(ctx)
 	pods, gangs := s.Workloads.Settle(now, s.locate)
 	for _, p := range pods {
 		if p.Demand != nil {
 			s.settlePlaced(s.byID[p.ID], now)
+		} else if p.State == workload.Waiting && (s.Quota.Nested() || len(s.changes.Queues) > 0) {
+			s.charge(s.byID[p.ID])
 		}
 		s.followOwner(p)
 	}
@@ -84,6 +89,16 @@ func (s *State) Settle(ctx context.Context, now time.Time) Changes {
 	changes.Cluster, changes.Anything = logged, changes.Anything || !complete
 	changes.Pods, changes.Gangs, changes.Quota = pods, gangs, s.Quota.TakeChanges()
 	return changes
+}
+
+func (s *State) restructure() {
+	r := s.Quota.Restructure()
+	s.changes.Queues = append(s.changes.Queues, r.Queues...)
+	s.unresolvedQueues.Insert(r.Access...)
+	if r.Pools {
+		s.rechargeAll()
+		s.changes.Anything = true
+	}
 }
 
 func (s *State) settlePlaced(p *Pod, now time.Time) {

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -81,9 +80,20 @@ func (s *State) Update(ctx context.Context, before, after runtime.Object) {
 		s.updateOwner(before, after)
 	case *resourcev1.DeviceClass:
 		s.Classes.DeviceClassesChanged()
-		s.changes.Anything = true
+		s.Devices.SetClass(obj, exists)
+		s.changes.Anything, s.classesChanged = true, true
 	default:
+		s.updateSupply(ctx, obj, exists)
 		s.changes.Claims = append(s.changes.Claims, ClaimChange{before, after})
+	}
+}
+
+func (s *State) updateSupply(ctx context.Context, obj runtime.Object, exists bool) {
+	switch obj := obj.(type) {
+	case *resourcev1.ResourceClaim:
+		s.updateClaim(obj, exists)
+	case *resourcev1.ResourceSlice:
+		s.updateSlice(ctx, obj, exists)
 	}
 }
 
@@ -123,21 +133,15 @@ func (s *State) SetGroup(group *gang.Group) { s.Workloads.SetGroup(group.Key, gr
 func (s *State) DeleteGroup(key gang.Key) { s.Workloads.SetGroup(key, nil) }
 
 // SetQueue adds or updates a Queue.
-func (s *State) SetQueue(q *v1alpha1.Queue) { s.setQueue(q.Name, &q.Spec) }
-
-// DeleteQueue removes a Queue. Its pods keep running.
-func (s *State) DeleteQueue(name string) { s.setQueue(name, nil) }
-
-func (s *State) setQueue(name string, spec *v1alpha1.QueueSpec) {
-	first := !s.Quota.AnyDefined()
-	if s.Quota.SetQueue(name, spec) {
-		s.unresolvedQueues.Insert(name)
-	}
-	if first {
+func (s *State) SetQueue(q *gang.Queue) {
+	if !s.Quota.AnyDefined() {
 		s.unresolved.Insert(metav1.NamespaceAll) // Until now nobody could reclaim, so no pod was asked whether it is preemptible.
 	}
-	s.changes.Queues = append(s.changes.Queues, name)
+	s.Quota.SetQueue(q.Name, q)
 }
+
+// DeleteQueue removes a Queue. Its pods keep running.
+func (s *State) DeleteQueue(name string) { s.Quota.SetQueue(name, nil) }
 
 // SetGivesWay sets GivesWay, on which it depends whether other schedulers' pods may be preempted.
 func (s *State) SetGivesWay(givesWay bool) {

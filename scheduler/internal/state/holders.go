@@ -66,20 +66,23 @@ func (t tiers) count(s seat, delta int32) {
 	}
 }
 
-// Holders returns the nodes with a pod of any tier that passes a test.
-func (s *State) Holders(passes func(Tier) bool) (nodes nodeset.Set) {
+// Holders returns the nodes with a pod of any tier that passes a test, by the key that the test gives the tier.
+func (s *State) Holders(passes func(Tier) (key int64, ok bool)) map[int64]nodeset.Set {
+	byKey := map[int64]nodeset.Set{}
 	for tier, held := range s.tiers {
-		if passes(tier) {
+		if key, ok := passes(tier); ok {
+			nodes := byKey[key]
 			nodes.AddList(held.nodes)
+			byKey[key] = nodes
 		}
 	}
-	return nodes
+	return byKey
 }
 
 // PodsIn yields the placed pods of the tiers that pass a test, but for those that a transaction has removed.
 func (s *State) PodsIn(passes func(Tier) bool) iter.Seq[*Pod] {
 	return func(yield func(*Pod) bool) {
-		for id := range s.Holders(passes).All() {
+		for id := range s.Holders(func(t Tier) (int64, bool) { return 0, passes(t) })[0].All() {
 			for _, placed := range s.Cluster.Slots()[id].Pods {
 				if p := s.PodOf(placed); p != nil && passes(p.seat.tier) && !yield(p) {
 					return

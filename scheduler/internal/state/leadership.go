@@ -21,6 +21,16 @@ func (s *State) TakeOver(records []*v1alpha1.Reservation) {
 	}
 }
 
+// RestoreUsage has the queues go on from the use that the last leader recorded. A standby's own
+// count would differ a little, and cost every queue a write.
+func (s *State) RestoreUsage(queues map[string]*v1alpha1.QueueStatus) {
+	for name, status := range queues {
+		if status.Usage != nil {
+			s.Quota.RestoreUsage(name, status)
+		}
+	}
+}
+
 // StepDown ends a term. It forgets what was decided and is not on record, since the next leader will not know of it.
 func (s *State) StepDown(ctx context.Context) {
 	for _, p := range byAge(s.Pods(), func(p *Pod) bool { return p.victim || p.Assumed() || p.State == workload.Waiting }) {

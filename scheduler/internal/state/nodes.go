@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -8,14 +9,19 @@ import (
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 func (s *State) setNode(obj *v1.Node) {
-	before := s.Cluster.Node(obj.Name).Capacity()
+	// The least that a waiting pod counts for may fall with a new size of card, or a device plugin in place of DRA.
+	for name := range obj.Status.Allocatable {
+		s.changes.Anything = s.changes.Anything || !s.Cluster.HasResource(name) && s.Plugins.BackedByDevices(name)
+	}
+	version, sizes := s.Cluster.NodeVersion(), s.Cluster.CardSizesAdded()
 	n := s.Cluster.SetNode(obj)
-	s.followCards(n)
-	s.reviewNode(n, before)
+	s.changes.Anything = s.changes.Anything || s.Cluster.CardSizesAdded() != sizes
+	s.reviewNode(n, s.Cluster.NodeVersion() != version)
 	s.dropLapsedNominations(n)
 }
 
@@ -24,26 +30,11 @@ func (s *State) deleteNode(name string) {
 	if n == nil {
 		return
 	}
-	s.Quota.Resize(n.Capacity(), nil)
 	s.Cluster.DeleteNode(name)
-	s.reviewOffer(n)
-	s.followCards(n)
+	s.offerNode(n)
 	// The pods that the node leaves behind no longer hold their volumes.
 	for _, p := range n.Pods {
 		s.noteUnmounted(p)
-	}
-}
-
-// followCards charges a node's pods anew: what they hold of shared GPUs depends on the cards that it has.
-func (s *State) followCards(n *cluster.Node) {
-	for _, placed := range n.Pods {
-		if placed.Request.GPUs == nil {
-			continue
-		}
-		if p := s.PodOf(placed); p != nil && !slices.Equal(p.Demand, placed.Request.Demand) {
-			s.Workloads.SetState(&p.Pod, p.State, placed.Request.Demand)
-			s.charge(p)
-		}
 	}
 }
 
@@ -51,39 +42,44 @@ func (s *State) followCards(n *cluster.Node) {
 func (s *State) ReviewNodes(names ...string) {
 	if len(names) == 0 {
 		for n := range s.Cluster.Nodes() {
-			s.reviewNode(n, n.Capacity())
+			s.reviewNode(n, false)
 		}
 	}
 	for _, name := range names {
 		if n := s.Cluster.Node(name); n != nil {
-			s.reviewNode(n, n.Capacity())
+			s.reviewNode(n, false)
 		}
 	}
 }
 
-func (s *State) reviewNode(n *cluster.Node, capacityBefore v1.ResourceList) {
-	s.Cluster.SetOutside(n, s.Usable != nil && !s.Usable(n.Object))
-	s.Quota.Resize(capacityBefore, n.Capacity())
-	s.reviewOffer(n)
+func (s *State) reviewNode(n *cluster.Node, changed bool) {
+	wasOutside := n.Outside
+	if s.Cluster.SetOutside(n, s.Usable != nil && !s.Usable(n.Object)); changed || n.Outside != wasOutside {
+		s.offerNode(n)
+	}
 }
 
-func (s *State) reviewOffer(n *cluster.Node) {
-	before, offered := s.offers[n]
-	var after quota.Offer
-	delete(s.offers, n)
-	if n.Exists() && !n.Outside && n.InService() {
-		after.Amounts = n.Capacity()
-		if layout := n.Usage.Cards.Layout; layout != nil {
-			after.Cards = int64(len(layout.Cards))
-		}
-		s.offers[n] = after
+// offerNode tells the accounts of a change to a node. What its pods count for depends on its cards and its pools.
+func (s *State) offerNode(n *cluster.Node) {
+	var offer quota.Node
+	if n.Exists() {
+		offer = quota.Node{Exists: true, Labels: n.Object.Labels, InService: !n.Outside && n.InService()}
 	}
-	s.Quota.ReplaceOffer(before, after)
-	if _, offers := s.offers[n]; offers != offered {
-		for _, placed := range n.Pods {
-			s.charge(s.PodOf(placed))
-		}
+	if n.Exists() && !n.Outside {
+		offer.Capacity = s.Capacity(n).Demand()
 	}
+	s.Quota.SetNode(n.ID, offer)
+	s.rechargeOn(n)
+}
+
+// Capacity returns what a node that exists has for queues.
+func (s *State) Capacity(n *cluster.Node) resources.Amounts {
+	capacity := n.Capacity()
+	for name, amount := range s.Devices.On(n.Name) {
+		// A node that lists an extended resource has it from a device plugin.
+		capacity[name] = cmp.Or(capacity[name], amount)
+	}
+	return capacity
 }
 
 // SuspectLock keeps GPU pods off a locked node until its lock changes.

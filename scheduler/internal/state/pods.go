@@ -14,7 +14,6 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -36,6 +35,8 @@ type Pod struct {
 	workload.Pod
 	charge quota.Charge
 	seat   seat
+	// use is set while the pod is placed and has ResourceClaims.
+	use *claimUse
 	// awaited is how long reservations have waited in vain for the pod to end.
 	awaited time.Duration
 	// since is when the pod was placed, or once it is bound, first seen so. Before that, it is when its cards were first held.
@@ -160,6 +161,9 @@ func (s *State) unplace(p *Pod) {
 		return
 	}
 	s.dropBlocker(placed)
+	if p.Preempted() && !s.Devices.Empty() {
+		s.awaitRelease(placed)
+	}
 	p.Placed, p.victim = nil, false
 	s.Cluster.Remove(placed)
 	s.noteUnmounted(placed)
@@ -208,11 +212,7 @@ func (s *State) sync(ctx context.Context, p *Pod) {
 			s.observe(p, p.Class.Request, p.Class.Family.NodeKey)
 		}
 	}
-	var demand resources.Demand
-	if p.Placed != nil {
-		demand = p.Placed.Request.Demand
-	}
-	s.Workloads.SetState(&p.Pod, state, demand)
+	s.Workloads.SetState(&p.Pod, state, s.demandOf(p))
 	s.charge(p)
 }
 
@@ -247,28 +247,6 @@ func (s *State) leaveClass(p *Pod) {
 		s.waiting.Set(p.ID, false)
 		p.Class = nil
 	}
-}
-
-func (s *State) charge(p *Pod) {
-	var charge quota.Charge
-	if p.Placed != nil {
-		charge = quota.Charge{Queue: p.Queue(), Namespace: p.Object.Namespace, Demand: p.Demand, Priority: p.Priority(), Unpreemptible: p.Unpreemptible}
-		if charge.Queue == "" || p.Scheduler == workload.OtherInstance {
-			_, charge.InOffer = s.offers[p.Placed.Node]
-		}
-		switch {
-		case p.Scheduler == workload.OtherInstance:
-			charge.State = quota.OtherInstance
-		case p.Leaving():
-			charge.State = quota.Leaving
-		}
-	}
-	// A pod that changes its queue while it runs may be another's to preempt now.
-	moved := p.charge.Demand != nil && charge.Demand != nil && p.charge.Queue != charge.Queue
-	s.changes.Victims = s.changes.Victims || moved && !p.since.IsZero()
-	s.Quota.Replace(p.charge, charge)
-	p.charge = charge
-	s.tiers.reseat(p)
 }
 
 func (s *State) observe(p *Pod, request *cluster.Request, nodeKey string) {

@@ -30,17 +30,23 @@ func (s *State) Reserve(r *reservation.Reservation) {
 	r.Guaranteed = s.guarantees(r)
 }
 
-// guarantees counts the queue's other starving units too, which are not charged to it.
-func (s *State) guarantees(r *reservation.Reservation) bool {
+// guarantees counts the other starving units too, which are not charged to their queues.
+func (s *State) guarantees(r *reservation.Reservation) quota.Cover {
 	queue := s.Quota.Queue(r.Owner.Queue)
-	if r.Kind.Foreign() || queue == nil || !queue.HasGuarantee() {
-		return false
+	switch {
+	case r.Kind.Foreign() || queue == nil || !queue.HasGuarantee():
+		return quota.Cover{}
+	case r.Reclaimed:
+		return queue.Whole()
 	}
-	change := s.Charged(r).Times(-1)
-	if r.Kind == reservation.Starvation {
-		change = s.Reservations.StarvingIn(r.Owner.Queue, func(other *reservation.Reservation) bool { return other != r && other.Guaranteed })
+	var change quota.Change
+	change.Add(s.Charged(r), -1)
+	for other := range s.Reservations.Starving() {
+		if r.Kind == reservation.Starvation && other != r && other.Guaranteed.Any() {
+			change.AddIn(queue, s.Quota.Queue(other.Owner.Queue), s.ChargeOf(other), 1)
+		}
 	}
-	return r.Reclaimed || queue.Secures(r.Demand(), change)
+	return queue.Secures(s.ChargeOf(r), change)
 }
 
 // reviewGuarantees follows changes to the queues. Their use matters only to MinResources: the other kinds are brief, or have attempts that review them.
@@ -106,26 +112,13 @@ func (s *State) renew(r *reservation.Reservation, owner reservation.Owner) {
 	s.Reserve(r)
 }
 
-// noteReservation follows every change to one. Room that is only draining is not
-// charged to the queue, since it may take long to come.
+// noteReservation follows every change to one.
 func (s *State) noteReservation(r *reservation.Reservation) {
-	var charge quota.Charge
-	if r.Active() && !r.Kind.Foreign() && r.Kind != reservation.Starvation {
-		charge = quota.Charge{Queue: r.Owner.Queue, Demand: r.Demand(), Priority: r.Owner.Priority, Unpreemptible: r.Owner.Unpreemptible, State: quota.Reserved}
-	}
-	s.Quota.Replace(s.charges[r], charge)
-	if charge.Demand == nil {
-		delete(s.charges, r)
-	} else {
-		s.charges[r] = charge
-	}
+	s.chargeReservation(r)
 	if r.Kind.Recorded() {
 		s.changes.Reservations = append(s.changes.Reservations, r)
 	}
 }
-
-// Charged returns what a reservation has been charged to its queue.
-func (s *State) Charged(r *reservation.Reservation) resources.Demand { return s.charges[r].Demand }
 
 // SetBlockers names the pods that a Starvation reservation waits for.
 func (s *State) SetBlockers(r *reservation.Reservation, blockers []*cluster.Pod) {
@@ -180,7 +173,7 @@ func (s *State) shrinkMinResources(p *Pod) {
 	if r == nil || r.Kind != reservation.MinResources {
 		return
 	}
-	s.shrink(r, p.Placed.Request.Demand.Times(1), p.Placed.Node.Name)
+	s.shrink(r, s.demandOf(p).Times(1), p.Placed.Node.Name)
 	// Otherwise a trickle of tiny pods could keep the room idle for good.
 	if now := s.Clock.Now(); r.Active() && now.Sub(r.Since) <= s.Config.ReservationTimeout.Duration {
 		r.Progress = now
@@ -242,7 +235,10 @@ func (s *State) followGang(g *workload.Gang) {
 	if owner := reservation.OwnerOfGang(g); owner != r.Owner {
 		s.renew(r, owner)
 	}
-	if excess := s.Charged(r).Times(1).Beyond(g.Lacking()); len(excess) > 0 {
+	if r.Kind != reservation.MinResources {
+		return
+	}
+	if excess := r.Demand().Times(1).Beyond(g.Lacking()); len(excess) > 0 {
 		s.shrink(r, excess, "")
 	}
 }

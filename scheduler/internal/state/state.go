@@ -19,6 +19,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/devices"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/packing"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
@@ -50,6 +51,7 @@ type State struct {
 	Classes      *class.Registry
 	Workloads    *workload.Registry
 	Quota        *quota.Tree
+	Devices      *devices.Catalog
 	Reservations *reservation.Book
 	Budgets      Budgets
 	tiers        tiers
@@ -66,8 +68,8 @@ type State struct {
 	// charges are what each reservation has been charged to its queue.
 	charges map[*reservation.Reservation]quota.Charge
 
-	// offers has the nodes that take ordinary work.
-	offers map[*cluster.Node]quota.Offer
+	claimUsers claimUsers
+	releases   map[types.NamespacedName]release
 	// resourceQuotas are by namespace and name.
 	resourceQuotas map[string]map[string]*v1.ResourceQuota
 	// protections are in the order of their ends.
@@ -81,9 +83,9 @@ type State struct {
 	// unresolved are the namespaces whose pods may belong in another gang or queue. Empty stands for all.
 	unresolved sets.Set[string]
 	// unresolvedQueues have changed in who may use them.
-	unresolvedQueues sets.Set[string]
-	records          []*v1alpha1.Reservation
-	hasRecords       bool
+	unresolvedQueues           sets.Set[string]
+	records                    []*v1alpha1.Reservation
+	hasRecords, classesChanged bool
 }
 
 // New returns a State that knows of nothing yet. Its plugins stop when ctx ends.
@@ -94,7 +96,7 @@ func New(ctx context.Context, opts Options) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	accounts := quota.NewTree()
+	accounts := quota.NewTree(opts.Clock, opts.Config.UsageHalfLife.Duration)
 	return &State{
 		Options:          opts,
 		Plugins:          plugins,
@@ -102,7 +104,9 @@ func New(ctx context.Context, opts Options) (*State, error) {
 		Classes:          class.NewRegistry(plugins),
 		Workloads:        workload.NewRegistry(accounts, opts.Client != nil),
 		Quota:            accounts,
-		offers:           map[*cluster.Node]quota.Offer{},
+		Devices:          devices.NewCatalog(),
+		claimUsers:       claimUsers{},
+		releases:         map[types.NamespacedName]release{},
 		resourceQuotas:   map[string]map[string]*v1.ResourceQuota{},
 		Reservations:     reservation.NewBook(nodes),
 		tiers:            tiers{},
@@ -149,10 +153,11 @@ func (s *State) BindsTo(node string) bool {
 	return n != nil && slices.ContainsFunc(n.Pods, func(p *cluster.Pod) bool { return s.PodOf(p).Assumed() })
 }
 
-// BindsIn is BindsTo for a queue.
+// BindsIn is BindsTo for a queue, with those below it.
 func (s *State) BindsIn(queue string) bool {
+	top := s.Quota.Queue(queue)
 	for _, p := range s.pods {
-		if p.Assumed() && p.Queue() == queue {
+		if p.Assumed() && (p.Queue() == queue || top != nil && top.Contains(s.Quota.Queue(p.Queue()))) {
 			return true
 		}
 	}

@@ -97,6 +97,9 @@ func (t *Transaction) Suspend() {
 	}
 }
 
+// Applied reports whether the cluster shows the Transaction.
+func (t *Transaction) Applied() bool { return t.applied }
+
 // HandOverClaims has the caller answer for the claims of a suspended Transaction.
 func (t *Transaction) HandOverClaims() { t.reserved = false }
 

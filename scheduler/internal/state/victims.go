@@ -27,9 +27,9 @@ const deadlineHorizon = 24 * time.Hour
 // Preempted reports whether a pod is on its way out for another's sake.
 func (p *Pod) Preempted() bool { return p.victim || preemption.PodTerminatingByPreemption(p.Object) }
 
-// HasVictimsOf reports whether a pod that a unit could have preempted is still on a node.
+// HasVictimsOf reports whether a pod that a unit could have preempted is still on a node, or its devices are not free yet.
 func (s *State) HasVictimsOf(u *workload.Unit, n *cluster.Node) bool {
-	return slices.ContainsFunc(n.Pods, func(placed *cluster.Pod) bool {
+	return s.releasesDevices(n) || slices.ContainsFunc(n.Pods, func(placed *cluster.Pod) bool {
 		p := s.PodOf(placed)
 		return p.Preempted() && !p.stuck && (p.Priority() < u.Priority || p.Scheduler == workload.ThisInstance && p.Queue() != u.Queue)
 	})

@@ -12,6 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
 
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 )
 
@@ -48,15 +49,21 @@ func (p *Plugins) ForgetReservation(claim *resourcev1.ResourceClaim) {
 
 // BackedByDevices reports whether a DeviceClass offers an extended resource. A
 // node that does not list such a resource may still provide it.
-func (p *Plugins) BackedByDevices(name v1.ResourceName) bool {
-	return p.devices.manager.DeviceClassResolver().GetDeviceClass(name) != nil
+func (p *Plugins) BackedByDevices(name v1.ResourceName) bool { return p.DeviceClassOf(name) != "" }
+
+// DeviceClassOf names that class, or is empty.
+func (p *Plugins) DeviceClassOf(name v1.ResourceName) string {
+	if class := p.devices.manager.DeviceClassResolver().GetDeviceClass(name); class != nil {
+		return class.Name
+	}
+	return ""
 }
 
-// DeviceResourceNames returns the extended resources that DeviceClasses offer.
+// DeviceResourceNames returns the resources that DeviceClasses offer, as queues name them.
 func (p *Plugins) DeviceResourceNames() (names []v1.ResourceName) {
 	classes, _ := p.devices.manager.DeviceClasses().List() // It reads a cache, which does not fail.
 	for _, class := range classes {
-		names = append(names, v1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name))
+		names = append(names, gang.DevicesOf(class.Name))
 		if name := class.Spec.ExtendedResourceName; name != nil {
 			names = append(names, v1.ResourceName(*name))
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -36,7 +37,7 @@ type Offer struct {
 	view    *supply.View
 	state   fwk.CycleState
 	filters []fwk.FilterPlugin
-	// usual is set if the pod's claims still made the same need when the plugins read them.
+	// usual is set if the pod's claims still made the same need when the plugins read them, and no pod was supposed gone.
 	usual bool
 }
 
@@ -44,15 +45,18 @@ func (c *Claims) newInquiry(need *supply.Need, filters []fwk.FilterPlugin, score
 	return &Inquiry{Table: c.plugins.inventory.Table(need), claims: c, need: need, filters: filters, score: score, offers: map[*cluster.Node]*Offer{}}
 }
 
-// Prepare shows the plugins what a node can use. Judge and then Conclude must follow.
-func (q *Inquiry) Prepare(ctx context.Context, n *cluster.Node) *Offer {
+// Prepare shows the plugins what a node could use were some pods gone. Judge must follow, and Conclude if the answer is to be kept.
+func (q *Inquiry) Prepare(ctx context.Context, n *cluster.Node, gone []*v1.Pod) *Offer {
 	c := q.claims
 	o := &Offer{inquiry: q, node: n, version: n.Version, view: c.plugins.inventory.View(q.need, n.Object), state: framework.NewCycleState()}
 	o.view.Allocated = slices.DeleteFunc(o.view.Allocated, c.freed.has)
+	if len(gone) > 0 {
+		o.view.Allocated = c.plugins.withoutDevicesOf(o.view.Allocated, gone)
+	}
 	defer c.plugins.show(c.pod, o.view)()
 	o.filters, o.Refusal = preFilter(ctx, o.state, c.pod, q.filters)
 	o.Nowhere = o.Refusal != nil
-	o.usual = q.need.Key == "" || q.need.Key == c.needOf(q.need.OfDevices).Key
+	o.usual = len(gone) == 0 && (q.need.Key == "" || q.need.Key == c.needOf(q.need.OfDevices).Key)
 	return o
 }
 
@@ -107,7 +111,7 @@ func (q *Inquiry) Refusal(n *cluster.Node) (refusal *fwk.Status, known bool) {
 
 // Ask returns the answer for a node at once, however long that takes.
 func (q *Inquiry) Ask(ctx context.Context, n *cluster.Node) *Offer {
-	o := q.Prepare(ctx, n)
+	o := q.Prepare(ctx, n, nil)
 	o.Judge(ctx, n.Info)
 	return o
 }

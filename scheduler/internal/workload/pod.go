@@ -87,7 +87,7 @@ type Pod struct {
 	changed bool
 	// Class is set while the pod is Waiting.
 	Class *class.Class
-	// Demand is set while the pod takes room on a node.
+	// Demand is set while the pod takes room on a node. It has all that the pod counts for there: cards, DRA devices and pools too.
 	Demand resources.Demand
 
 	// topOwner is the highest controller that is known, or empty.

@@ -4,7 +4,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"unique"
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
@@ -202,8 +201,8 @@ func (r *Registry) SetGroup(key gang.Key, group *gang.Group) {
 	if group != nil {
 		g.minResources = resources.AmountsOf(group.MinResources)
 		// Operators add up all of their pods' resources, but a sum of these means nothing.
-		delete(g.minResources, unique.Make(hami.ResourceMemoryPercent))
-		delete(g.minResources, unique.Make(hami.ResourcePriority))
+		delete(g.minResources, resources.Named(hami.ResourceMemoryPercent))
+		delete(g.minResources, resources.Named(hami.ResourcePriority))
 	}
 	another := old == nil || group == nil || old.UID != group.UID
 	g.Started = g.Started && !another

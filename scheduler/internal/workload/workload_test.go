@@ -12,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
@@ -30,7 +31,7 @@ type rig struct {
 }
 
 func newRig(minimum int, options ...func(*gang.Group)) rig {
-	r := rig{workload.NewRegistry(quota.NewTree(), true), map[string]*class.Class{}}
+	r := rig{workload.NewRegistry(quota.NewTree(clock.RealClock{}, 0), true), map[string]*class.Class{}}
 	r.SetGroup(ct.Key("g"), ct.Group("g", minimum, options...))
 	return r
 }
@@ -200,8 +201,8 @@ func TestAGangSparesOnlyWhatIsAboveItsMinimum(t *testing.T) {
 	ct.Expect(t, "two, once minResources have lapsed", g.CanSpare(2, cpus(2)), true)
 }
 
-func TestAUnitHasItsHardestPodsFirstAndNeedsTheLeastOfAnyChoice(t *testing.T) {
-	r := newRig(3, ct.MinResources("cpu=1 ephemeral-storage=1Gi"))
+func TestAUnitHasItsHardestPodsFirst(t *testing.T) {
+	r := newRig(3)
 	var members []*workload.Pod
 	for _, requests := range []string{"cpu=1 memory=4Gi", "cpu=8", "cpu=1 memory=4Gi", "cpu=2 example.com/gpu=1"} {
 		members = append(members, r.add(workload.Waiting, requests, ct.Member("g")))
@@ -210,8 +211,6 @@ func TestAUnitHasItsHardestPodsFirstAndNeedsTheLeastOfAnyChoice(t *testing.T) {
 	u := workload.UnitOf([]*workload.Pod{members[2], members[1], members[3], members[0]})
 	ct.Expect(t, "order", slices.Equal(u.Members, []*workload.Pod{members[3], members[1], members[0], members[2]}), true)
 	ct.Expect(t, "sets and need", fmt.Sprint(len(u.Sets), u.Need), "3 3")
-	least := u.LeastDemand(func(c *class.Class) resources.Demand { return c.Request.Demand })
-	ct.Expect(t, "least demand", least.String(), "cpu:4,ephemeral-storage:1Gi,memory:4Gi,pods:3")
 }
 
 func TestAUnitIsCurrentUntilWhatItWasMadeOfChanges(t *testing.T) {

@@ -118,7 +118,7 @@ func listQueues(ctx context.Context, v *view) ([]*queue, error) {
 	var items []*queue
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		if q := byName[name]; v.wants(name, q.labels) {
-			q.Allocated, q.limits = holdings.Queues[name], maps.Clone(capacity)
+			q.Allocated, q.limits = standings[name].Allocated, maps.Clone(capacity)
 			maps.Copy(q.limits, q.Capability)
 			q.noteFaults(standings[name])
 			for _, warning := range q.Warnings {

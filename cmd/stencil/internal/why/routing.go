@@ -11,7 +11,6 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/internal/gang"
-	"github.com/stencil-scheduler/stencil/policies"
 )
 
 // notRouted says why a pod names no Stencil.
@@ -55,10 +54,9 @@ func (q *inquiry) namespace(pod *v1.Pod) *v1.Namespace {
 // bypassed names those of the pods that no gang or cap holds, for want of being routed.
 func (q *inquiry) bypassed(pods []*v1.Pod) map[string][]string {
 	if q.bypasses == nil {
-		var facts policies.Facts
-		q.bypasses = &gang.Bypasses{Queue: facts.Queue}
+		q.bypasses = &gang.Bypasses{Queues: gang.Queues{}}
 		for _, obj := range q.objects {
-			facts.Learn(obj)
+			q.bypasses.Queues.Add(obj)
 			if snapshot.TemplateOf(obj) != nil {
 				q.bypasses.AddOwner(obj)
 			}

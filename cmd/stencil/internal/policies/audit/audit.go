@@ -71,10 +71,10 @@ func Run(ctx context.Context, conn *kube.Connection, opts Options) (*Report, err
 		return nil, err
 	}
 	a := &auditor{Options: opts, lister: l, stored: map[string]*v1.Namespace{}, enabled: map[string]*v1.Namespace{}, workloads: map[types.UID]podowner.Ref{}, tally: newTally()}
-	a.bypasses.Queue = a.facts.Queue
 	if err := a.readSurroundings(ctx); err != nil {
 		return nil, err
 	}
+	a.bypasses.Queues = a.facts.Queues
 	catalogue, unjudged := opts.Catalogue.WithoutUsers()
 	if a.reviewer, err = catalogue.Reviewer(a.facts); err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (a *auditor) readSurroundings(ctx context.Context) error {
 			a.facts.Learn(o)
 		})
 		if err == nil && kind == snapshot.Queues[0] && a.facts.Queues == nil {
-			a.facts.Queues = map[string]*v1alpha1.Queue{} // There are none, which is not the same as unknown.
+			a.facts.Queues = gang.Queues{} // There are none, which is not the same as unknown.
 		}
 		if err = a.excuse(err, kind.GroupKind()); err != nil {
 			return err

@@ -1,0 +1,162 @@
+// Package devices counts DRA devices as resources: those that slices offer, and
+// those that claims have or ask for. A device counts under the name of its class,
+// and under the class's extended resource.
+package devices
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/dynamic-resource-allocation/cel"
+	"k8s.io/kubernetes/pkg/features"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// maxExpressions is more than the classes of a cluster have.
+const maxExpressions = 256
+
+// Catalog knows the classes and the slices.
+type Catalog struct {
+	compiled *cel.Cache
+	classes  map[string]*resourcev1.DeviceClass
+	slices   map[string]slice
+	// onNode adds up the slices of each node, and under "" those of no one node.
+	onNode map[string]resources.Amounts
+}
+
+type slice struct {
+	*resourcev1.ResourceSlice
+	offer resources.Demand
+}
+
+// NewCatalog returns one that is empty.
+func NewCatalog() *Catalog {
+	return &Catalog{
+		compiled: cel.NewCache(maxExpressions, cel.Features{
+			EnableConsumableCapacity: feature.DefaultFeatureGate.Enabled(features.DRAConsumableCapacity),
+			EnableListTypeAttributes: feature.DefaultFeatureGate.Enabled(features.DRAListTypeAttributes),
+		}),
+		classes: map[string]*resourcev1.DeviceClass{}, slices: map[string]slice{}, onNode: map[string]resources.Amounts{},
+	}
+}
+
+// Empty reports whether there is no class.
+func (c *Catalog) Empty() bool { return len(c.classes) == 0 }
+
+// On returns what a node offers, or with "" what several can reach. It must not be changed.
+func (c *Catalog) On(node string) resources.Amounts { return c.onNode[node] }
+
+// SetClass adds, updates or removes a class. Recount must follow.
+func (c *Catalog) SetClass(class *resourcev1.DeviceClass, exists bool) {
+	if delete(c.classes, class.Name); exists {
+		c.classes[class.Name] = class
+	}
+}
+
+// Recount matches all devices against the classes again.
+func (c *Catalog) Recount(ctx context.Context) {
+	for _, s := range c.slices {
+		c.count(s, -1)
+		s.offer = c.offerOf(ctx, s.ResourceSlice)
+		c.slices[s.Name] = s
+		c.count(s, 1)
+	}
+}
+
+// SetSlice adds, updates or removes a slice, and returns its node, which may be "".
+func (c *Catalog) SetSlice(ctx context.Context, obj *resourcev1.ResourceSlice, exists bool) (node string) {
+	if old, known := c.slices[obj.Name]; known {
+		c.count(old, -1)
+		delete(c.slices, obj.Name)
+	}
+	if exists {
+		c.slices[obj.Name] = slice{obj, c.offerOf(ctx, obj)}
+		c.count(c.slices[obj.Name], 1)
+	}
+	return ptr.Deref(obj.Spec.NodeName, "")
+}
+
+func (c *Catalog) count(s slice, sign int64) {
+	node := ptr.Deref(s.Spec.NodeName, "")
+	if c.onNode[node] == nil {
+		c.onNode[node] = resources.Amounts{}
+	}
+	if c.onNode[node].Add(s.offer, sign); len(c.onNode[node]) == 0 {
+		delete(c.onNode, node)
+	}
+}
+
+func (c *Catalog) offerOf(ctx context.Context, s *resourcev1.ResourceSlice) resources.Demand {
+	sum := resources.Amounts{}
+	for i := range s.Spec.Devices {
+		one := resources.Amounts{}
+		for _, class := range c.ClassesOf(ctx, s, &s.Spec.Devices[i]) {
+			maps.Copy(one, c.one(class).Times(1))
+		}
+		sum.Add(one.Demand(), 1)
+	}
+	return sum.Demand()
+}
+
+// ClassesOf names those whose selectors match a device, in no order. A selector that fails matches nothing.
+func (c *Catalog) ClassesOf(ctx context.Context, s *resourcev1.ResourceSlice, d *resourcev1.Device) (names []string) {
+	input := cel.Device{Driver: s.Spec.Driver, AllowMultipleAllocations: d.AllowMultipleAllocations, Attributes: d.Attributes, Capacity: d.Capacity}
+	refuses := func(selector resourcev1.DeviceSelector) bool {
+		if selector.CEL == nil {
+			return true
+		}
+		program := c.compiled.GetOrCompile(selector.CEL.Expression)
+		if program.Error != nil {
+			return true
+		}
+		matches, _, err := program.DeviceMatches(ctx, input)
+		return err != nil || !matches
+	}
+	for name, class := range c.classes {
+		if !slices.ContainsFunc(class.Spec.Selectors, refuses) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// one returns what one device of a class counts for.
+func (c *Catalog) one(class string) resources.Demand {
+	one := resources.Demand{{Name: resources.Named(gang.DevicesOf(class)), Amount: 1}}
+	if obj := c.classes[class]; obj != nil && obj.Spec.ExtendedResourceName != nil {
+		extended := resources.Named(v1.ResourceName(*obj.Spec.ExtendedResourceName))
+		if one = append(one, resources.Scalar{Name: extended, Amount: 1}); extended == resources.GPUs {
+			one = append(one, resources.Scalar{Name: resources.Cards, Amount: resources.WholeCard})
+		}
+	}
+	return one
+}
+
+// IsGPU reports whether a class's devices count as GPUs, which only its names can tell.
+func IsGPU(class *resourcev1.DeviceClass) bool {
+	return strings.Contains(class.Name, "gpu") || hasGPUResource(class)
+}
+
+func hasGPUResource(class *resourcev1.DeviceClass) bool {
+	return strings.HasSuffix(ptr.Deref(class.Spec.ExtendedResourceName, ""), "/gpu")
+}
+
+// UnnamedGPUs returns the names of the GPUs that count under no extended resource such as nvidia.com/gpu.
+func (c *Catalog) UnnamedGPUs() sets.Set[resources.Name] {
+	names := sets.New[resources.Name]()
+	for _, class := range c.classes {
+		if IsGPU(class) && !hasGPUResource(class) {
+			names.Insert(resources.Named(gang.DevicesOf(class.Name)))
+		}
+	}
+	return names
+}

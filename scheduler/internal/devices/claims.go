@@ -1,0 +1,105 @@
+package devices
+
+import (
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// OfClaim returns what a claim has been allocated. Until then, it returns the least that it will be.
+func (c *Catalog) OfClaim(claim *resourcev1.ResourceClaim, allocation *resourcev1.AllocationResult) resources.Demand {
+	if allocation == nil {
+		return c.leastOf(claim)
+	}
+	sum := resources.Amounts{}
+	for _, result := range allocation.Devices.Results {
+		r, found := RequestOf(claim, result.Request)
+		if !found || ptr.Deref(result.AdminAccess, false) {
+			continue
+		}
+		if len(result.ConsumedCapacity) > 0 {
+			r.Capacity = &resourcev1.CapacityRequirements{Requests: result.ConsumedCapacity}
+		}
+		c.add(sum, r, 1)
+	}
+	return sum.Demand()
+}
+
+// RequestOf returns the request, or the alternative of one, that an allocation's result names.
+func RequestOf(claim *resourcev1.ResourceClaim, name string) (resourcev1.DeviceSubRequest, bool) {
+	name, choice, _ := strings.Cut(name, "/")
+	for _, request := range claim.Spec.Devices.Requests {
+		if request.Name != name {
+			continue
+		}
+		for _, r := range alternativesOf(request) {
+			if r.Name == choice {
+				return r, true
+			}
+		}
+	}
+	return resourcev1.DeviceSubRequest{}, false
+}
+
+// alternativesOf gives an exact request as its one alternative, which has no name.
+func alternativesOf(request resourcev1.DeviceRequest) []resourcev1.DeviceSubRequest {
+	if r := request.Exactly; r != nil {
+		return []resourcev1.DeviceSubRequest{{DeviceClassName: r.DeviceClassName, Count: r.Count, Capacity: r.Capacity}}
+	}
+	return request.FirstAvailable
+}
+
+func (c *Catalog) leastOf(claim *resourcev1.ResourceClaim) resources.Demand {
+	sum := resources.Amounts{}
+	for _, request := range claim.Spec.Devices.Requests {
+		if request.Exactly != nil && ptr.Deref(request.Exactly.AdminAccess, false) {
+			continue
+		}
+		var least resources.Amounts
+		for _, r := range alternativesOf(request) {
+			own := resources.Amounts{}
+			c.add(own, r, r.Count)
+			if least == nil {
+				least = own
+			}
+			for name := range least {
+				least[name] = min(least[name], own[name])
+			}
+		}
+		for name, amount := range least {
+			sum[name] = resources.AddTimes(sum[name], amount, 1)
+		}
+	}
+	return sum.Demand()
+}
+
+// add counts some devices of a request. The number is 0 for all that a node has, which is at least one.
+func (c *Catalog) add(sum resources.Amounts, r resourcev1.DeviceSubRequest, devices int64) {
+	one := c.one(r.DeviceClassName)
+	if r.Capacity != nil {
+		capacities := v1.ResourceList{}
+		for name, amount := range r.Capacity.Requests {
+			capacities[gang.CapacityOf(r.DeviceClassName, string(name))] = amount
+		}
+		one = append(one, resources.AmountsOf(capacities).Demand()...)
+	}
+	for _, s := range one {
+		sum[s.Name] = resources.AddTimes(sum[s.Name], max(0, s.Amount), int(max(1, devices)))
+	}
+}
+
+// Beside returns what else an amount of one of a class's names counts for.
+func (c *Catalog) Beside(class string, s resources.Scalar) (others resources.Demand) {
+	for _, other := range c.one(class) {
+		// A request for GPUs has its Cards already.
+		if other.Name != s.Name && (other.Name != resources.Cards || s.Name != resources.GPUs) {
+			others = append(others, resources.Scalar{Name: other.Name, Amount: resources.AddTimes(0, other.Amount, int(s.Amount))})
+		}
+	}
+	return others
+}

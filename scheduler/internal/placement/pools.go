@@ -1,0 +1,180 @@
+package placement
+
+import (
+	"slices"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+var (
+	notAdmitted = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) didn't match the affinity of the pod's queue")
+	notInPool   = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the pool in which quota is sought")
+	poolIsFull  = fwk.NewStatus(fwk.Unschedulable, "node(s) were in a pool in which the pod's queue is full")
+)
+
+// pooling is how a search stands toward the pools of the unit's queue.
+type pooling struct {
+	queue *quota.Account
+	// pools are those by which the queue tells nodes apart.
+	pools []*quota.Pool
+	// confined, if set, is the one in which the members have to run.
+	confined *quota.Pool
+	// inHand is the member for which Rank answers.
+	inHand *member
+}
+
+// findQueue has the rankings keep the nodes of the queue's pools in groups of their own.
+func (s *Search) findQueue() {
+	s.queue = s.State.Quota.Queue(s.Unit.Queue)
+	s.pools, s.view.Pools = s.queue.Pools(s.Unit.Unpreemptible), s.view.Pools[:0]
+	for _, p := range s.pools {
+		s.view.Pools = append(s.view.Pools, &p.Nodes)
+	}
+}
+
+// orderFor has the rankings leave out the pools that are closed to a member, and put first those that it prefers.
+func (s *Search) orderFor(m *member) {
+	if len(s.pools) > 0 {
+		s.inHand, s.view.Order, s.stale = m, s, true
+	}
+}
+
+// Rank implements ranking.Order. After the queue's affinity, a guarantee comes before borrowing.
+func (s *Search) Rank(id cluster.NodeID) int {
+	pooled := s.pooledOn(s.inHand, id)
+	if s.refusalOf(s.inHand, id, pooled, s.queueChange) != nil {
+		return -1
+	}
+	return 2*s.queue.Likes(id) + rank(s.queue.Prefers(pooled, s.queueChange))
+}
+
+// pooledOn returns the least that a member would count for in a node's pools.
+func (s *Search) pooledOn(m *member, id cluster.NodeID) resources.Demand {
+	return s.State.Quota.ChargeOn(id, m.least)[len(m.least):]
+}
+
+func (s *Search) poolRefusal(m *member, id cluster.NodeID, change quota.Change) *fwk.Status {
+	if len(s.pools) == 0 {
+		return nil
+	}
+	return s.refusalOf(m, id, s.pooledOn(m, id), change)
+}
+
+func (s *Search) refusalOf(m *member, id cluster.NodeID, pooled resources.Demand, change quota.Change) *fwk.Status {
+	switch {
+	case !s.queue.Admits(id):
+		return notAdmitted
+	case s.isConfined(m.least) && !s.confined.Nodes.Has(id):
+		return notInPool
+	case !s.queue.Allows(pooled, change), s.mayNotBorrow(m) && s.queue.WhyUnpreemptibleMayNot(pooled, change) != "":
+		return poolIsFull
+	default:
+		return nil
+	}
+}
+
+// PoolRefusal says why the queue keeps the unit's first pod off a node, or is nil.
+func (s *Search) PoolRefusal(n *cluster.Node) *fwk.Status {
+	return s.poolRefusal(s.members[0], n.ID, s.Credit())
+}
+
+// blamePools puts a member's failure down to its queue, if all nodes that it could use are in pools that are full.
+func (s *Search) blamePools(m *member) {
+	if len(s.pools) == 0 || m.barred() {
+		return
+	}
+	r := s.ranking(m.class)
+	var alike nodeset.Splitter
+	alike.Start(r.LargeEnough())
+	for _, nodes := range s.view.Pools {
+		alike.BySet(*nodes)
+	}
+	var full resources.Demand
+	open, withRoom := false, r.WithRoom()
+	for _, nodes := range alike.Lists() {
+		id := nodes.First()
+		switch s.poolRefusal(m, id, s.queueChange) {
+		case nil:
+			open = true
+		case poolIsFull:
+			if s.Obstacles.Limits = true; full == nil || nodes.Meets(withRoom) {
+				full = s.State.Quota.ChargeOn(id, m.least)
+			}
+		}
+	}
+	if !open {
+		m.overQueue = full
+	}
+}
+
+// FullPools returns those in which the queue has no room for the unit.
+func (s *Search) FullPools() (full []*quota.Pool) {
+	for _, p := range s.pools {
+		s.Confine(p)
+		if pooled := slices.DeleteFunc(slices.Clone(s.least), func(a resources.Scalar) bool { return a.Name.Pool() == "" }); !s.queue.Allows(pooled, s.Credit()) {
+			full = append(full, p)
+		}
+	}
+	s.Confine(nil)
+	return full
+}
+
+// Confine keeps the unit to one pool, so that it is known beforehand which quota its victims must free. nil undoes that.
+func (s *Search) Confine(p *quota.Pool) {
+	if s.confined != p {
+		s.confined = p
+		s.findLeast()
+	}
+}
+
+func (s *Search) isConfined(demand resources.Demand) bool {
+	return s.confined != nil && s.confined.Confines(demand)
+}
+
+// inConfines adds what a demand is then sure to count for in that pool.
+func (s *Search) inConfines(demand resources.Demand) resources.Demand {
+	if s.isConfined(demand) {
+		return s.confined.Charge(demand)
+	}
+	return demand
+}
+
+// SureDemand is LeastDemand, with the pools that the unit cannot do without.
+func (s *Search) SureDemand() resources.Demand {
+	if len(s.pools) == 0 {
+		return s.least
+	}
+	demands := s.SureDemands()
+	return s.leastOfUnit(func(m *member) resources.Demand { return demands[m.class] })
+}
+
+// SureDemands returns what a pod of each class counts for on any node that it could use, also one that is yet to come.
+func (s *Search) SureDemands() map[*class.Class]resources.Demand {
+	s.setApproach(Approach{})
+	s.open(ranking.Scope(s.Unit.Domain))
+	defer s.Close()
+	demands := map[*class.Class]resources.Demand{}
+	for _, m := range s.members {
+		if demands[m.class] != nil {
+			continue
+		}
+		demands[m.class] = m.least
+		if len(s.pools) == 0 || m.class.Refusal != nil {
+			continue
+		}
+		usable := s.ranking(m.class).LargeEnough()
+		for _, p := range s.pools {
+			if p.Implied(m.pod.Object.Spec.NodeSelector) || !usable.Empty() && p.Nodes.Covers(usable) {
+				demands[m.class] = p.Charge(demands[m.class])
+			}
+		}
+	}
+	return demands
+}

@@ -1,0 +1,231 @@
+package quota
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+)
+
+// Pool is the nodes that a selector matches. All queues that have the selector share
+// it, and any queue's pods count in it: they may have borrowed a guarantee there.
+type Pool struct {
+	Nodes nodeset.Set
+
+	key      string
+	selector labels.Selector
+	// counted are the resources that any queue names in the pool, each with its name there.
+	counted map[resources.Name]resources.Name
+}
+
+func keyOf(selector *metav1.LabelSelector) string {
+	return "{" + gang.Selector(&metav1.LabelSelector{MatchExpressions: gang.Requirements(selector)}).String() + "}"
+}
+
+func (p *Pool) amountsOf(list v1.ResourceList) resources.Amounts {
+	amounts := resources.Amounts{}
+	for name, amount := range resources.QueueAmountsOf(list) {
+		amounts[p.counted[name]] = amount
+	}
+	return amounts
+}
+
+// Charge returns a demand with what it counts in the pool too.
+func (p *Pool) Charge(demand resources.Demand) resources.Demand { return chargeIn(demand, p) }
+
+func chargeIn(demand resources.Demand, pools ...*Pool) resources.Demand {
+	charge := slices.Clip(demand)
+	for _, p := range pools {
+		for _, s := range demand {
+			if name, counted := p.counted[s.Name]; counted {
+				charge = append(charge, resources.Scalar{Name: name, Amount: s.Amount})
+			}
+		}
+	}
+	return charge
+}
+
+// Confines reports whether a pod that is to use its queue's amounts in the pool has to
+// run there. If the pool counts devices, one that asks for none, such as a launcher, need not.
+func (p *Pool) Confines(demand resources.Demand) bool {
+	devices := false
+	for name := range p.counted {
+		if name.IsDevice() && demand.Of(name) > 0 {
+			return true
+		}
+		devices = devices || name.IsDevice()
+	}
+	return !devices
+}
+
+// Implied reports whether every node that matches a pod's nodeSelector is in the pool, also those that are yet to come.
+func (p *Pool) Implied(nodeSelector labels.Set) bool {
+	requirements, _ := p.selector.Requirements()
+	return p.selector.Matches(nodeSelector) && !slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return !nodeSelector.Has(r.Key()) })
+}
+
+// site is the nodes that are in the same pools. It is nil for those in none.
+type site struct {
+	key   string
+	pools []*Pool
+	nodes int
+	// charges remembers the last few answers of charge, by the first element of the demand.
+	charges map[*resources.Scalar]resources.Demand
+}
+
+// maxCharges bounds a site's memory.
+const maxCharges = 4096
+
+func (s *site) charge(demand resources.Demand) resources.Demand {
+	if s == nil || len(demand) == 0 {
+		return demand
+	}
+	charge, known := s.charges[&demand[0]]
+	if !known {
+		if len(s.charges) >= maxCharges {
+			clear(s.charges)
+		}
+		charge = chargeIn(demand, s.pools...)
+		s.charges[&demand[0]] = charge
+	}
+	return charge
+}
+
+// ChargeOn returns a demand with what it counts in a node's pools too.
+func (t *Tree) ChargeOn(node nodeset.ID, demand resources.Demand) resources.Demand {
+	if len(t.pools) == 0 {
+		return demand
+	}
+	return t.siteOf.At(node).charge(demand)
+}
+
+// findPools reports whether the pools, or what they count, have changed.
+func (t *Tree) findPools() bool {
+	found := map[string]*Pool{}
+	add := func(selector *metav1.LabelSelector, lists ...v1.ResourceList) {
+		key := keyOf(selector)
+		if found[key] == nil {
+			found[key] = &Pool{key: key, selector: gang.Selector(selector), counted: map[resources.Name]resources.Name{}}
+		}
+		for _, list := range lists {
+			for resource := range list {
+				name := resources.NamedInQueue(resource)
+				found[key].counted[name] = name.In(key)
+			}
+		}
+	}
+	for _, q := range t.objects {
+		for i := range q.Spec.Pools {
+			add(&q.Spec.Pools[i].NodeSelector, q.Spec.Pools[i].Capability, q.Spec.Pools[i].Guarantee)
+		}
+		if groups := q.NodeGroups; groups != nil {
+			for _, values := range [][]string{nil, groups.Only, groups.Never, groups.Rather, groups.RatherNot} {
+				add(inGroups(values))
+			}
+		}
+	}
+	if maps.EqualFunc(found, t.pools, func(a, b *Pool) bool { return maps.Equal(a.counted, b.counted) }) {
+		return false
+	}
+	t.replacePools(found)
+	return true
+}
+
+// findRules works out on which nodes the queue's pods fare differently. Its parent's must be known.
+func (t *Tree) findRules(a *Account) {
+	var pools []*Pool
+	if a.depth > 1 {
+		pools = slices.Clone(a.parent.pools)
+	}
+	for _, amounts := range slices.Backward(a.amountsInSpec()) {
+		if amounts.pool != nil {
+			if a.poolNames == nil {
+				a.poolNames = map[*Pool]string{}
+			}
+			pools, a.poolNames[amounts.pool] = append(pools, amounts.pool), amounts.name
+		}
+	}
+	if a.affinity = t.affinityOf(a); a.affinity != nil {
+		pools = append(pools, a.affinity.pools()...)
+	}
+	a.pools = distinct(pools)
+}
+
+func (t *Tree) findGuaranteedPools() {
+	var pools []*Pool
+	for _, l := range t.root.ordered {
+		if l.guarantee > 0 {
+			pools = append(pools, t.pools[l.name.Pool()])
+		}
+	}
+	t.guaranteedPools = distinct(pools)
+}
+
+// distinct also drops nil, and sorts.
+func distinct(pools []*Pool) []*Pool {
+	pools = slices.DeleteFunc(pools, func(p *Pool) bool { return p == nil })
+	slices.SortFunc(pools, func(a, b *Pool) int { return cmp.Compare(a.key, b.key) })
+	return slices.Compact(pools)
+}
+
+// Pools returns those by which the queue tells nodes apart, for work that is preemptible or not.
+// Work that cannot be reclaimed has to mind all that have a guarantee, since it may borrow none.
+func (a *Account) Pools(unpreemptible bool) []*Pool {
+	if a == nil {
+		return nil
+	}
+	switch guaranteed := a.tree.guaranteedPools; {
+	case len(guaranteed) == 0 || !a.firm && !unpreemptible:
+		return a.pools
+	case len(a.pools) == 0:
+		return guaranteed
+	default:
+		return distinct(slices.Concat(a.pools, guaranteed))
+	}
+}
+
+// PoolOn returns the queue's name for its first pool that has a node, or else that of the nearest queue above it. It may be empty.
+func (a *Account) PoolOn(node nodeset.ID) string {
+	if a != nil {
+		for _, p := range a.pools {
+			if name := a.nameOf(p); name != "" && p.Nodes.Has(node) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// nameOf is empty if no queue on the way up has the pool.
+func (a *Account) nameOf(p *Pool) string {
+	for ; a != nil; a = a.parent {
+		if name := a.poolNames[p]; name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+// where ends an amount in a message, as in " in pool h100".
+func (l *line) where() string {
+	if l.name.Pool() == "" {
+		return ""
+	}
+	return " in pool " + cmp.Or(l.account.nameOf(l.account.tree.pools[l.name.Pool()]), l.name.Pool())
+}
+
+func (l *line) quantity(amount int64) *resource.Quantity {
+	return resources.Scalar{Name: l.name, Amount: amount}.Quantity()
+}
+
+func (l *line) describe(amount int64) string {
+	return resources.Scalar{Name: l.name, Amount: amount}.String() + l.where()
+}
