@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
@@ -35,6 +36,21 @@ func (s *Simulation) Scores(pod *v1.Pod) ([]verdict.Score, error) {
 
 // Holdings returns what the pods hold now.
 func (s *Simulation) Holdings() verdict.Holdings { return s.inspector().Holdings() }
+
+// GPUs returns all GPUs with their holders, and the pods that hold shared ones without saying which.
+func (s *Simulation) GPUs() (all []verdict.GPU, unlisted map[*v1.Pod]error) {
+	return s.inspector().GPUs(s.ctx)
+}
+
+// CardsOfPod returns the least that the GPUs of a pod would count for on a node.
+func (s *Simulation) CardsOfPod(pod *v1.Pod, node string) resource.Quantity {
+	return s.inspector().CardsOfPod(s.ctx, pod, node)
+}
+
+// CardsOfRoom is CardsOfPod for amounts that stand for pods.
+func (s *Simulation) CardsOfRoom(room v1.ResourceList, node string) resource.Quantity {
+	return s.inspector().CardsOfRoom(room, node)
+}
 
 // Queues returns how each queue stands that has an object, or has pods on nodes.
 func (s *Simulation) Queues() map[string]verdict.Queue { return s.inspector().Queues() }

@@ -2,9 +2,11 @@ package verdict
 
 import (
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
 // Resolution is a pod's queue and gang, as the scheduler resolves them. It is empty for another scheduler's pod.
@@ -18,7 +20,7 @@ type Resolution struct {
 	OfEarlierRun bool
 }
 
-// Fit is how the nodes stand toward a pod, whatever its queue says.
+// Fit is how the nodes stand toward a pod. Of its queue only the pools and the affinity count.
 type Fit struct {
 	// Pod is the one that was judged.
 	Pod *v1.Pod
@@ -71,4 +73,37 @@ type Holdings struct {
 	Nodes map[string]v1.ResourceList
 	// Capacities has what each node offers, the memory and cores of shared GPUs included.
 	Capacities map[string]v1.ResourceList
+	// Overfull are the nodes whose pods ask for more than they have, by name.
+	Overfull []string
+}
+
+// GPU is a shared Card, a DRA Device, or with neither, all that a node's device plugin gives out whole.
+type GPU struct {
+	// Node is empty for a device that is not one node's.
+	Node string
+	// Cards is how many it stands for. It is 0 for a device that the node's plugin offers too.
+	Cards   int64
+	Holders []GPUHolder
+
+	Card *hami.Card
+	// Load is what the holders have of the Card.
+	Load   hami.Load
+	Device *Device
+}
+
+// Device is a GPU of a ResourceSlice.
+type Device struct {
+	*resourcev1.Device
+	Driver, Pool, Class string
+}
+
+// GPUHolder has a GPU, or a part of one.
+type GPUHolder struct {
+	// Pod is nil for a Claim that no placed pod uses, and Claim for a GPU that is no Device.
+	Pod   *v1.Pod
+	Claim *resourcev1.ResourceClaim
+	// Queue is empty for another scheduler's pod.
+	Queue string
+	// Cards is its part. The pods that share a claim have equal parts of it.
+	Cards float64
 }

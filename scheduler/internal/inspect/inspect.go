@@ -20,7 +20,6 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -56,8 +55,17 @@ func (in Inspector) Fit(ctx context.Context, pod *v1.Pod) verdict.Fit {
 func (in Inspector) addPools(ctx context.Context, fit *verdict.Fit, p *workload.Pod) {
 	s := in.Search(ctx, workload.UnitOf([]*workload.Pod{p}), time.Time{}, in.State.Clock.Now(), placement.Unhurried{})
 	defer s.End()
+	queue, credit := in.State.Quota.Queue(p.Queue()), s.Credit()
 	for i := range fit.Nodes {
-		notePool(&fit.Nodes[i], s.PoolRefusal(in.State.Cluster.Node(fit.Nodes[i].Object.Name)))
+		v, n := &fit.Nodes[i], in.State.Cluster.Node(fit.Nodes[i].Object.Name)
+		if notePool(v, s.PoolRefusal(n)); v.Pool == "" || !queue.Admits(n.ID) {
+			continue
+		}
+		// The refusal is one for all pools, so that nodes can be counted by it. Here it is worth naming the pool.
+		pooled := in.State.Quota.ChargeOn(n.ID, s.LeastDemand())[len(s.LeastDemand()):]
+		if !queue.Allows(pooled, credit) {
+			v.Pool = queue.WhyQueueIsFull(pooled, credit)
+		}
 	}
 }
 
@@ -164,19 +172,6 @@ func (in Inspector) Scores(ctx context.Context, uid types.UID) ([]verdict.Score,
 	// The exemplar has no claims. Once they are bound, they give every node the same score.
 	q := upstream.Question{Pod: c.Pod, Cluster: in.State.Cluster.Snapshot(view.Claimant), Selectors: in.State.Classes.Selectors(pod.Namespace)}
 	return in.State.Plugins.Scores(ctx, q, candidates)
-}
-
-// Holdings adds up the pods that hold room.
-func (in Inspector) Holdings() verdict.Holdings {
-	h := verdict.Holdings{Nodes: map[string]v1.ResourceList{}, Capacities: map[string]v1.ResourceList{}}
-	for n := range in.State.Cluster.Nodes() {
-		held := resources.Amounts{}
-		for _, p := range n.Pods {
-			held.Add(in.State.PodOf(p).Demand, 1)
-		}
-		h.Nodes[n.Name], h.Capacities[n.Name] = held.QueueList(), in.State.Capacity(n).QueueList()
-	}
-	return h
 }
 
 // Queues returns how each queue stands that has an object, or has pods on nodes.
