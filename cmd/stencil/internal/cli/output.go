@@ -21,6 +21,7 @@ const (
 	Text Format = ""
 	Wide Format = "wide"
 	Name Format = "name"
+	CSV  Format = "csv"
 	JSON Format = "json"
 	YAML Format = "yaml"
 )

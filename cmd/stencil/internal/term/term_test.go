@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
 )
 
@@ -46,6 +47,15 @@ func TestSafeJSONKeepsTheValueAndLeavesNoControls(t *testing.T) {
 
 func TestWords(t *testing.T) {
 	for _, tc := range []struct{ got, want string }{
+		{Amount("nvidia.com/gpu", resource.MustParse("500m")), "0.5"},
+		{Amount("nvidia.com/gpu", resource.MustParse("1u")), "0.001"},
+		{Amount("nvidia.com/gpu", resource.MustParse("8")), "8"},
+		{Compact("cpu", resource.MustParse("99999")), "99,999"},
+		{Compact("cpu", resource.MustParse("999999")), "1M"},
+		{Compact("memory", resource.MustParse("1536Gi")), "1.5Ti"},
+		{Compact("memory", resource.MustParse("1e30")), ">999E"},
+		{Shorten("research-vision", 8), "rese…ion"},
+		{Shorten("research", 8), "research"},
 		{Number(0), "0"},
 		{Number(999), "999"},
 		{Number(1234567), "1,234,567"},

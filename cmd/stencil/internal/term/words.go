@@ -29,3 +29,12 @@ func List(items []string, limit int) string {
 	}
 	return strings.Join(items[:limit], ", ") + " and " + Number(len(items)-limit) + " more"
 }
+
+// Shorten makes text Safe, and leaves out its middle if it is wider than a width of at least 1: "resear…ision".
+func Shorten(text string, width int) string {
+	runes := []rune(Safe(text))
+	if len(runes) <= width {
+		return string(runes)
+	}
+	return string(runes[:width/2]) + "…" + string(runes[len(runes)-(width-1)/2:])
+}
