@@ -61,7 +61,7 @@ func reportOnNodes(fit verdict.Fit, judge func(*v1.Pod) verdict.Fit, listed int)
 // countRefusals leaves out what a node lacks if the pod may not go there anyway.
 func countRefusals(pod *v1.Pod, candidates []candidate) []refusal {
 	counts := map[string]int{}
-	short, mostFree := map[v1.ResourceName]int{}, map[v1.ResourceName]*verdict.Shortage{}
+	short, mostFree := map[string]int{}, map[string]*verdict.Shortage{}
 	for _, c := range candidates {
 		obstacles := c.obstacles
 		if excluded := exclusions(pod, c.Node); len(excluded) > 0 {
@@ -71,13 +71,13 @@ func countRefusals(pod *v1.Pod, candidates []candidate) []refusal {
 			s := o.shortage
 			if s == nil || s.Resource == v1.ResourcePods || s.Allocatable.IsZero() {
 				counts[o.text]++
-			} else if short[s.Resource]++; mostFree[s.Resource] == nil || s.Free.Cmp(mostFree[s.Resource].Free) > 0 {
-				mostFree[s.Resource] = s
+			} else if short[o.unit]++; mostFree[o.unit] == nil || s.Free.Cmp(mostFree[o.unit].Free) > 0 {
+				mostFree[o.unit] = s
 			}
 		}
 	}
-	for name, s := range mostFree {
-		counts[fmt.Sprintf("too little %s: %s wanted, at most %s free", name, term.Amount(name, s.Wanted), term.Amount(name, s.Free))] = short[name]
+	for unit, s := range mostFree {
+		counts[fmt.Sprintf("too little %s: %s wanted, at most %s free", unit, term.Amount(s.Resource, s.Wanted), term.Amount(s.Resource, s.Free))] = short[unit]
 	}
 	var refusals []refusal
 	for _, reason := range slices.Sorted(maps.Keys(counts)) {
@@ -109,6 +109,9 @@ func smallestChange(pod *v1.Pod, candidates []candidate, judge func(*v1.Pod) ver
 			text := strings.Join(remedies, ", and ")
 			return fmt.Sprintf("%s%s. It then fits on %s.", strings.ToUpper(text[:1]), text[1:], c.Object.Name)
 		}
+	}
+	if i := slices.IndexFunc(candidates, func(c candidate) bool { return c.Pool != "" && len(c.obstacles) == 1 }); i >= 0 {
+		return fmt.Sprintf("None to the pod. Only its queue keeps it off %s.", candidates[i].Object.Name)
 	}
 	return "None found. It needs another node, or what the nearest nodes lack."
 }

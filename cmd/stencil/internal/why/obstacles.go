@@ -27,6 +27,8 @@ type obstacle struct {
 	text string
 	// shortage is set if the obstacle is one.
 	shortage *verdict.Shortage
+	// unit is what that counts.
+	unit string
 	// remedy is what to do about it, or empty. try has the same effect on a copy of the pod.
 	remedy string
 	try    func(*v1.Pod)
@@ -67,6 +69,9 @@ func exclusions(pod *v1.Pod, n verdict.Node) []obstacle {
 	if len(all) == 0 && n.Barred != "" {
 		all = append(all, inWords(n.Barred))
 	}
+	if n.Pool != "" {
+		all = append(all, keptOff(n))
+	}
 	if n.OutOfDomain {
 		all = append(all, obstacle{text: "outside the gang's topology domain"})
 	}
@@ -80,7 +85,7 @@ func exclusions(pod *v1.Pod, n verdict.Node) []obstacle {
 
 func crowding(pod *v1.Pod, n verdict.Node) (all []obstacle) {
 	for i := range n.Shortages {
-		all = append(all, shortage(&n.Shortages[i], n.Object.Name))
+		all = append(all, shortage(&n.Shortages[i], n.Object))
 	}
 	if len(n.Shortages)+len(n.Cards) > 0 && n.ReservedFor != "" {
 		all = append(all, obstacle{text: "room is reserved for " + n.ReservedFor})
@@ -179,12 +184,22 @@ func failures(index int, term v1.NodeSelectorTerm, node *v1.Node) (all []obstacl
 	return all
 }
 
-func shortage(s *verdict.Shortage, node string) obstacle {
-	name := s.Resource
+// unitOf tells the slots that a node with shared GPUs offers as nvidia.com/gpu from its cards, which have that name too.
+func unitOf(s *verdict.Shortage, node *v1.Node) string {
+	if s.Resource == hami.ResourceCount && s.Allocatable.Equal(node.Status.Allocatable[s.Resource]) {
+		if cards, _ := hami.CardsOf(node); len(cards) > 0 && s.Allocatable.CmpInt64(int64(len(cards))) > 0 {
+			return string(s.Resource) + " slot(s)"
+		}
+	}
+	return string(s.Resource)
+}
+
+func shortage(s *verdict.Shortage, on *v1.Node) obstacle {
+	name, unit, node := s.Resource, unitOf(s, on), on.Name
 	wanted, free := term.Amount(name, s.Wanted), term.Amount(name, s.Free)
 	missing := s.Wanted.DeepCopy()
 	missing.Sub(s.Free)
-	o := obstacle{shortage: s, text: fmt.Sprintf("%s %s short (%s wanted, %s free)", term.Amount(name, missing), name, wanted, free)}
+	o := obstacle{shortage: s, unit: unit, text: fmt.Sprintf("%s %s short (%s wanted, %s free)", term.Amount(name, missing), unit, wanted, free)}
 	var remedies []string
 	switch {
 	case name == v1.ResourcePods:
@@ -196,7 +211,7 @@ func shortage(s *verdict.Shortage, node string) obstacle {
 		remedies = append(remedies, fmt.Sprintf("ask for %s %s instead of %s", free, name, wanted))
 	}
 	if s.Wanted.Cmp(s.Allocatable) <= 0 {
-		remedies = append(remedies, fmt.Sprintf("free %s %s on %s", term.Amount(name, missing), name, node))
+		remedies = append(remedies, fmt.Sprintf("free %s %s on %s", term.Amount(name, missing), unit, node))
 	}
 	if o.remedy = strings.Join(remedies, " (or "); len(remedies) > 1 {
 		o.remedy += ")"

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,6 +28,7 @@ type trial struct {
 	// sim is nil until the trial has run, and untouched has made no decision.
 	sim, untouched *scheduler.Simulation
 	objects        []client.Object
+	queues         gang.Queues
 	outcomes       map[types.UID]outcome
 	// placements counts the pods that got a node.
 	placements int
@@ -48,7 +50,7 @@ func (t *trial) run(ctx context.Context, objects []client.Object, now time.Time)
 	if t.sim, err = t.Load(ctx, objects); err != nil {
 		return err
 	}
-	t.objects, t.outcomes = objects, map[types.UID]outcome{}
+	t.objects, t.queues, t.outcomes = objects, t.Queues(objects), map[types.UID]outcome{}
 	t.avoidStalledLocks(now)
 	for d, more := t.sim.Next(); more && ctx.Err() == nil; d, more = t.sim.Next() {
 		if t.outcomes[d.Pod.UID] = (outcome{d, t.placements}); d.Node != "" {
@@ -73,11 +75,9 @@ var advice = map[string]string{
 	v1alpha1.ReasonPodGroupInvalid:       "Correct that field of the PodGroup.",
 	v1alpha1.ReasonGangIncomplete:        "Create the missing members, or lower the gang's minimum.",
 	v1alpha1.ReasonQueueNotFound:         "Create the Queue, or name another.",
-	v1alpha1.ReasonQueueClosed:           "Open the Queue, or name another.",
-	v1alpha1.ReasonQueueForbidden:        "Ask for the Queue to select the namespace and list the priority class, or name another.",
 	v1alpha1.ReasonResourceQuotaExceeded: "Wait for the namespace's pods to end, lower the group's minResources, or raise the ResourceQuota.",
 	v1alpha1.ReasonGPUQuotaExceeded:      "Wait for the namespace's pods to end, ask for less, or raise its ResourceQuota.",
-	v1alpha1.ReasonQueueFull:             "Wait for the queue's pods to end, ask for less, or raise its capability.",
+	v1alpha1.ReasonQueueFull:             "Wait for pods that count toward that limit to end, ask for less, or have it raised.",
 	v1alpha1.ReasonReserved:              "Wait for the reservation to be used or to end, or add nodes. \"stencil get reservations\" lists them.",
 }
 
@@ -87,7 +87,7 @@ func (t *trial) causes(pod *v1.Pod) (causes []cause) {
 	if d.Reason != "" && d.Reason != v1.PodReasonUnschedulable {
 		causes = t.incomplete(d, resolved.Gang)
 		if d.Reason != v1alpha1.ReasonGangIncomplete {
-			causes = append(causes, cause{d.Reason, d.Message, advice[d.Reason]})
+			causes = append(causes, cause{d.Reason, d.Message, cmp.Or(advice[d.Reason], t.queueAdvice(d, resolved.Queue))})
 		}
 	}
 	if _, note, noted := strings.Cut(d.Message, verdict.NoEviction); noted {

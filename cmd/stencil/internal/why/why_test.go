@@ -197,17 +197,67 @@ func TestExplanations(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := explain(t, tc.cluster...)
-			rest := got
-			for _, want := range tc.want {
-				var found bool
-				if _, rest, found = strings.Cut(rest, want); !found {
-					t.Fatalf("%q is missing or out of order in\n%s", want, got)
-				}
-			}
+			wantInOrder(t, got, tc.want)
 			if strings.Contains(got, "\n  c  ") {
 				t.Errorf("node c is scored in\n%s", got)
 			}
 		})
+	}
+}
+
+func TestQueuesAboveAPodsOwnAreNamed(t *testing.T) {
+	const (
+		inTeam = "stencil.sh/queue: team"
+		inPool = `pools: [{name: fast, nodeSelector: {matchLabels: {host: a}}, capability: {cpu: 1}}]`
+	)
+	below := func(spec string, fields ...string) []string {
+		return []string{node("a", "4", "host: a", ""), own("Queue", "name: dept", spec), own("Queue", "name: team", "parent: dept"), pod("p", inTeam, "cpu: 2", fields...)}
+	}
+	for name, tc := range map[string]struct{ cluster, want []string }{
+		"an ancestor is full": {below("capability: {cpu: 1}"), []string{"QueueFull", "the capability of queue dept above it", "pods that count toward that limit"}},
+		"a pool is full": {
+			below(inPool), []string{"QueueFull", "Nodes: 0 of 1", "a: queue team is full: 2 more cpu in pool fast", "Only its queue keeps it off a."},
+		},
+		"a pool is full, and the other node too small": {
+			append(below(inPool), node("b", "4", "", ""), pod("early", "", "cpu: 3", "nodeName: b")), []string{"Unschedulable", "a: queue team is full", "It then fits on b."},
+		},
+		"a pool has room for a part of a gang": {
+			[]string{
+				node("a", "4", "host: a", ""), node("b", "1", "", ""), own("Queue", "name: team", inPool), own("PodGroup", "namespace: ns, name: g", "minMember: 3, queue: team"),
+				pod("p", "stencil.sh/pod-group: g", "cpu: 1"), pod("q", "stencil.sh/pod-group: g", "cpu: 1"), pod("r", "stencil.sh/pod-group: g", "cpu: 1"),
+			},
+			[]string{"2 of the gang's 3 pods fit", "a: in a pool in which the pod's queue is full"},
+		},
+		"the queue's affinity rules the node out": {
+			[]string{node("a", "4", "", ""), pod("p", inTeam, "cpu: 1"), `{apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: team},
+				spec: {affinity: {nodeGroupAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [fast]}}}}`},
+			[]string{"a: didn't match the affinity of the pod's queue", "Only its queue keeps it off a."},
+		},
+		"an ancestor's parent is missing": {below("parent: gone"), []string{`QueueHeld: queue team is held: the parent "gone" of queue dept`, "Correct that Queue"}},
+		"the queue has children":          {append(below(""), own("Queue", "name: lab", "parent: team")), []string{"QueueHeld", "such as lab", "Name one of the queues below it"}},
+		"an ancestor is closed":           {below("closed: true"), []string{"QueueClosed", "Open Queue dept above it"}},
+		"an ancestor selects others":      {below("namespaceSelector: {matchLabels: {a: b}}"), []string{"QueueForbidden", "namespaceSelector of Queue dept above it"}},
+		"an ancestor lists other classes": {below("priorityClasses: [low]", "priorityClassName: high"), []string{"QueueForbidden", "priorityClasses of Queue dept above it to list high"}},
+		"slots are called so": {
+			[]string{
+				`{apiVersion: v1, kind: Node, metadata: {name: a, annotations: {hami.io/node-nvidia-register: "GPU-0,2,16000,100,T4,0,true:"}}, status: {allocatable: {pods: 9, nvidia.com/gpu: 2}}}`,
+				pod("x", "", "nvidia.com/gpu: 1, nvidia.com/gpumem: 100"), pod("z", "", "nvidia.com/gpu: 1, nvidia.com/gpumem: 100"), pod("p", "", "nvidia.com/gpu: 1, nvidia.com/gpumem: 100"),
+			},
+			[]string{"too little nvidia.com/gpu slot(s): 1 wanted", "a: 1 nvidia.com/gpu slot(s) short"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) { wantInOrder(t, explain(t, tc.cluster...), tc.want) })
+	}
+}
+
+func wantInOrder(t *testing.T, got string, want []string) {
+	t.Helper()
+	rest := got
+	for _, part := range want {
+		var found bool
+		if _, rest, found = strings.Cut(rest, part); !found {
+			t.Fatalf("%q is missing or out of order in\n%s", part, got)
+		}
 	}
 }
 
