@@ -33,6 +33,11 @@ func TestScriptsWithNothingInstalled(t *testing.T) {
 	runScripts(t, harness.Start(t, sandbox.Options{Nodes: 1, Scheduler: sandbox.None, SkipInstall: true}), "testdata/bare")
 }
 
+// TestScriptsOfAnOrganisation has a cluster to itself, since guarantees bear on all queues.
+func TestScriptsOfAnOrganisation(t *testing.T) {
+	runScripts(t, harness.Start(t, sandbox.Options{Nodes: 1}), "testdata/organisation")
+}
+
 func runScripts(t *testing.T, sb *harness.Sandbox, dir string) {
 	bin := installPrograms(t)
 	manual, err := filepath.Abs("../../../docs/command-line.md")

@@ -5,6 +5,7 @@ package get
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -26,13 +27,13 @@ import (
 func NewCommand(env *cli.Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get",
-		Short: "List queues, groups, reservations, templates, shards or GPUs",
-		Long:  "List queues, groups, reservations, templates, shards or GPUs. The counts and\nthe usage are worked out from the pods as they are now.",
+		Short: "List queues, usage, groups, reservations, templates, shards, GPUs",
+		Long:  "List queues, usage, groups, reservations, templates, shards or GPUs. All\nbut the past usage is worked out from the pods as they are now.",
 		Example: `  # Who uses the cluster, and what waits
   stencil get queues
   stencil get groups -A`,
 	}
-	cmd.AddCommand(queues.command(env), groups.command(env), reservations.command(env), templates.command(env), shards.command(env), gpus.command(env))
+	cmd.AddCommand(queues.command(env), usageCommand(env), groups.command(env), reservations.command(env), templates.command(env), shards.command(env), gpus.command(env))
 	return cmd
 }
 
@@ -53,6 +54,10 @@ type table[Item any] struct {
 	// row has a cell for each of the columns, and then for each of the wide ones.
 	columns, wide []string
 	row           func(Item) []string
+	// write takes the place of those, where the text is more than a row for each item.
+	write func(w io.Writer, items []Item, wide bool) error
+	// sums, if set, returns a further field of "-o json".
+	sums func([]Item) (name string, value any)
 }
 
 // view is what has been read, and what the user has asked for of it.
@@ -67,10 +72,28 @@ type view struct {
 	found    map[string]bool
 }
 
+func newView(env *cli.Env, names []string, selector string) (*view, error) {
+	parsed, err := labels.Parse(selector)
+	if err != nil {
+		return nil, cli.Usagef("--selector: %w", err)
+	}
+	return &view{warnf: env.Warnf, names: names, selector: parsed, found: map[string]bool{}}, nil
+}
+
 // wants reports whether the user has asked for the thing of this name and these labels.
 func (v *view) wants(name string, set labels.Set) bool {
 	v.found[name] = true
 	return (len(v.names) == 0 || slices.Contains(v.names, name)) && v.selector.Matches(set)
+}
+
+// foundAll fails if the user has given a name that wants has not been asked about.
+func (v *view) foundAll(noun string) error {
+	for _, name := range v.names {
+		if !v.found[name] {
+			return fmt.Errorf("no %s named %q was found", noun, name)
+		}
+	}
+	return nil
 }
 
 type options struct {
@@ -97,10 +120,8 @@ func (t *table[Item]) command(env *cli.Env) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, name := range names {
-				if !v.found[name] {
-					return fmt.Errorf("no %s named %q was found", t.named, name)
-				}
+			if err := v.foundAll(t.named); err != nil {
+				return err
 			}
 			return t.print(env, &o, items)
 		},
@@ -116,9 +137,9 @@ func (t *table[Item]) command(env *cli.Env) *cobra.Command {
 }
 
 func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names []string) (*view, error) {
-	selector, err := labels.Parse(o.selector)
+	v, err := newView(env, names, o.selector)
 	if err != nil {
-		return nil, cli.Usagef("--selector: %w", err)
+		return nil, err
 	}
 	if err := cli.CheckSchedulerName(o.scheduler); err != nil {
 		return nil, err
@@ -127,7 +148,7 @@ func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names 
 	if err != nil {
 		return nil, err
 	}
-	v := &view{scheduler: model.Scheduler{Name: o.scheduler, AllNodes: true}, warnf: env.Warnf, names: names, selector: selector, found: map[string]bool{}}
+	v.scheduler = model.Scheduler{Name: o.scheduler, AllNodes: true}
 	reader, query := snapshot.Reader{Connection: conn, Warnf: env.Warnf}, t.query
 	if t.namespaced && !o.allNamespaces {
 		if query.Namespace, err = env.Cluster.Namespace(); err != nil {
@@ -148,7 +169,12 @@ func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names 
 
 func (t *table[Item]) print(env *cli.Env, o *options, items []Item) error {
 	if o.format.Structured() {
-		return o.format.Encode(env.Out, map[string][]Item{"items": append([]Item{}, items...)})
+		document := map[string]any{"items": append([]Item{}, items...)}
+		if t.sums != nil {
+			name, value := t.sums(items)
+			document[name] = value
+		}
+		return o.format.Encode(env.Out, document)
 	}
 	if len(items) == 0 {
 		where := ""
@@ -158,6 +184,9 @@ func (t *table[Item]) print(env *cli.Env, o *options, items []Item) error {
 		}
 		_, err := fmt.Fprintf(env.ErrOut, "No %s found%s.\n", t.plural, where)
 		return err
+	}
+	if t.write != nil {
+		return t.write(env.Out, items, o.format == cli.Wide)
 	}
 	rows := [][]string{slices.Concat(t.columns, t.wide)}
 	for _, item := range items {

@@ -1,144 +1,204 @@
 package get
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
+// queue has the figures of those below it too.
 type queue struct {
-	Name string `json:"name"`
-	// State is Open or Closed, or Missing for a name that pods give and no Queue has.
+	Name   string `json:"name"`
+	Parent string `json:"parent,omitempty"`
+	// State is Open, Closed or Held, or Missing for a name that pods give and no Queue has.
 	State  string `json:"state"`
 	Weight int32  `json:"weight"`
 	counts
-	Allocated  v1.ResourceList `json:"allocated,omitempty"`
-	Capability v1.ResourceList `json:"capability,omitempty"`
-	Guarantee  v1.ResourceList `json:"guarantee,omitempty"`
+	amounts
+	Pools []pool `json:"pools,omitempty"`
 
-	ReclaimPolicy v1alpha1.ReclaimPolicy `json:"reclaimPolicy"`
-	MinRuntime    metav1.Duration        `json:"minRuntime,omitzero"`
-	// PriorityClasses is nil if pods may use any.
-	PriorityClasses []string `json:"priorityClasses,omitzero"`
+	// These three are as inherited. PriorityClasses is nil if pods may use any.
+	ReclaimPolicy   v1alpha1.ReclaimPolicy `json:"reclaimPolicy"`
+	MinRuntime      metav1.Duration        `json:"minRuntime,omitzero"`
+	PriorityClasses []string               `json:"priorityClasses,omitzero"`
 
+	// Reasons name what is amiss, as the Queue's conditions do. Warnings spell it out.
+	Reasons []string `json:"reasons,omitempty"`
 	// Unoffered are the names in the capability and the guarantee that no node or DeviceClass offers.
 	Unoffered []string `json:"unoffered,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
 
-	labels map[string]string
-	// limits are the capability, and the cluster's size for what that leaves out.
-	limits v1.ResourceList
+	// above is nil at the top of the tree, where a queue with a missing parent or in a cycle is too.
+	above *queue
+	// shown is the resource that matters most.
+	shown v1.ResourceName
+	// bounded is set if an amount of this queue, or of one above it, names that resource.
+	bounded bool
+}
+
+type pool struct {
+	Name         string               `json:"name"`
+	NodeSelector metav1.LabelSelector `json:"nodeSelector"`
+	amounts
+}
+
+type amounts struct {
+	Allocated v1.ResourceList `json:"allocated,omitempty"`
+	// Capability and Guarantee are the spec's.
+	Capability v1.ResourceList `json:"capability,omitempty"`
+	Guarantee  v1.ResourceList `json:"guarantee,omitempty"`
+	// EffectiveGuarantee is the children's sum where the spec names none, and less where the parent has too little.
+	EffectiveGuarantee v1.ResourceList `json:"effectiveGuarantee,omitempty"`
+	// Borrowed is what is allocated beyond that, of the resources that any queue is guaranteed on the same nodes.
+	Borrowed v1.ResourceList `json:"borrowed,omitempty"`
 }
 
 var queues = &table[*queue]{
 	plural: "queues", named: "queue", labelled: "queues",
 	offered: snapshot.Queues,
-	short:   "List the queues, with their pods and usage",
-	long: `List the queues, with their placed and waiting pods. The bar shows the resource
-of which a queue uses the largest part: of its capability where that caps the
-resource, and else of the cluster. It warns of an amount that nothing in the
-cluster offers, and of a guarantee that every namespace may use.`,
+	short:   "Draw the tree of queues, with their pods, guarantees and usage",
+	long: `Draw the tree of queues, with each one's [pools] below it. A queue's figures
+include those of the queues below it. They are for one resource: one that has a
+guarantee or a cap, GPUs first, or else the one of which the queue holds the
+largest part. BORROWED is the use beyond the guarantee. GPUs count in cards.
+
+The table fits 80 columns, and -o wide has all names and resources in full.
+Warnings say why a queue is Held, is OverCap, or has its guarantee Scaled down.`,
 	example: `  stencil get queues
   stencil get queues default -o wide`,
 	query: snapshot.Query{
-		Kinds: slices.Concat([]snapshot.Kind{snapshot.Namespaces, snapshot.Nodes, snapshot.DeviceClasses},
+		Kinds: slices.Concat([]snapshot.Kind{snapshot.Namespaces, snapshot.Nodes}, snapshot.Devices,
 			snapshot.Owners, snapshot.Groups, snapshot.Queues, []snapshot.Kind{snapshot.Pods}),
-		Dispensable: []snapshot.Kind{snapshot.DeviceClasses},
+		Dispensable: snapshot.Devices,
 	},
-	list:    listQueues,
-	columns: []string{"NAME", "STATE", "WEIGHT", "PLACED", "WAITING", "USAGE"},
-	wide:    []string{"ALLOCATED", "CAPABILITY", "GUARANTEE", "RECLAIM POLICY", "MIN RUNTIME", "PRIORITY CLASSES"},
-	row: func(q *queue) []string {
-		name, share := fullest(q.Allocated, q.limits)
-		usage := term.Bar(share)
-		if share > 0 {
-			usage += fmt.Sprintf(" of %s %s", term.Rough(name, q.limits[name]), name[strings.LastIndex(string(name), "/")+1:])
-		}
-		if len(q.Unoffered) > 0 {
-			usage += " (not offered: " + term.List(q.Unoffered, 2) + ")"
-		}
-		classes := "<any>"
-		if q.PriorityClasses != nil {
-			classes = cmp.Or(strings.Join(q.PriorityClasses, ","), none)
-		}
-		return []string{
-			q.Name, q.State, strconv.Itoa(int(q.Weight)), term.Number(q.Placed), term.Number(q.Waiting), usage,
-			describe(q.Allocated), describe(q.Capability), describe(q.Guarantee),
-			string(q.ReclaimPolicy), q.MinRuntime.Duration.String(), classes,
-		}
-	},
+	list:  listQueues,
+	write: writeQueues,
 }
 
-func listQueues(ctx context.Context, v *view) ([]*queue, error) {
+// listQueues returns each queue before those below it.
+func listQueues(ctx context.Context, v *view) (items []*queue, _ error) {
 	sim, err := v.scheduler.Load(ctx, v.objects)
 	if err != nil {
 		return nil, err
 	}
-	byName := map[string]*queue{v1alpha1.DefaultQueue: withoutObject(v1alpha1.DefaultQueue, "Open")}
-	for _, obj := range slices.Backward(v.objects) { // Stencil's come first, and hide Volcano's.
-		if q, ok := gang.QueueOf(obj); ok && v.scheduler.Reads(obj) {
-			byName[q.Name] = &queue{
-				Name: q.Name, State: "Open", Weight: q.Spec.Weight, Capability: q.Spec.Capability, Guarantee: q.Spec.Guarantee, labels: obj.GetLabels(),
-				ReclaimPolicy: q.Spec.ReclaimPolicy, MinRuntime: ptr.Deref(q.Spec.MinRuntime, metav1.Duration{}), PriorityClasses: q.Spec.PriorityClasses,
-			}
-			if q.Spec.Closed {
-				byName[q.Name].State = "Closed"
-			}
-		}
-	}
+	own := map[string]counts{v1alpha1.DefaultQueue: {}}
 	for _, pod := range snapshot.All[*v1.Pod](v.objects) {
-		name := sim.Resolve(pod).Queue
-		if name == "" || !model.Active(pod) {
-			continue
+		if name := sim.Resolve(pod).Queue; name != "" && model.Active(pod) {
+			c := own[name]
+			c.add(pod)
+			own[name] = c
 		}
-		if byName[name] == nil {
-			byName[name] = withoutObject(name, "Missing")
-		}
-		byName[name].add(pod)
 	}
-	holdings, standings, capacity := sim.Holdings(), sim.Queues(), v1.ResourceList{}
-	for _, offered := range holdings.Capacities {
+	objects, standings, capacity := v.scheduler.Queues(v.objects), sim.Queues(), v1.ResourceList{}
+	for _, offered := range sim.Holdings().Capacities {
 		model.Add(capacity, offered)
 	}
-	var items []*queue
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		if q := byName[name]; v.wants(name, q.labels) {
-			q.Allocated, q.limits = standings[name].Allocated, maps.Clone(capacity)
-			maps.Copy(q.limits, q.Capability)
-			q.noteFaults(standings[name])
-			for _, warning := range q.Warnings {
-				v.warnf("queue %s: %s", name, warning)
-			}
-			items = append(items, q)
+	lent, labels := lendingOf(objects), v.queueLabels()
+	byName, faults := map[string]*queue{}, map[string][]string{}
+	for _, at := range inTreeOrder(objects, sets.KeySet(own)) {
+		q := newQueue(at.name, objects, standings[at.name], lent)
+		byName[q.Name], q.above = q, byName[at.parent]
+		q.chooseResource(capacity)
+		for sum := q; sum != nil; sum = sum.above {
+			sum.Placed, sum.Waiting = sum.Placed+own[q.Name].Placed, sum.Waiting+own[q.Name].Waiting
 		}
+		if v.wants(q.Name, labels[q.Name]) {
+			items, faults[q.Name] = append(items, q), q.Warnings
+		}
+	}
+	for _, warning := range model.QueueWarnings(faults) {
+		v.warnf("%s", warning)
 	}
 	return items, nil
 }
 
-func withoutObject(name, state string) *queue {
-	return &queue{Name: name, State: state, Weight: 1, ReclaimPolicy: v1alpha1.ReclaimGuarantee}
+// lending has the resources that any queue is guaranteed, by the keyOf the nodes on which it is.
+type lending map[string][]v1.ResourceName
+
+func lendingOf(objects gang.Queues) lending {
+	lent := lending{}
+	add := func(nodes *metav1.LabelSelector, guarantee v1.ResourceList) {
+		key := keyOf(nodes)
+		lent[key] = sets.List(sets.KeySet(guarantee).Insert(lent[key]...))
+	}
+	for _, q := range objects {
+		add(allNodes, q.Spec.Guarantee)
+		for _, p := range q.Spec.Pools {
+			add(&p.NodeSelector, p.Guarantee)
+		}
+	}
+	return lent
+}
+
+var allNodes = &metav1.LabelSelector{}
+
+// keyOf is the same for matchLabels and for the expressions that they stand for.
+func keyOf(nodes *metav1.LabelSelector) string {
+	return gang.Selector(&metav1.LabelSelector{MatchExpressions: gang.Requirements(nodes)}).String()
+}
+
+func newQueue(name string, objects gang.Queues, standing verdict.Queue, lent lending) *queue {
+	terms, spec := objects.Lineage(name).Terms(), v1alpha1.QueueSpec{Weight: 1}
+	q := &queue{
+		Name: name, State: "Open",
+		ReclaimPolicy: terms.ReclaimPolicy, MinRuntime: metav1.Duration{Duration: terms.MinRuntime}, PriorityClasses: terms.PriorityClasses,
+	}
+	if obj := objects[name]; obj != nil {
+		spec, q.Parent = obj.Spec, objects.ParentOf(obj)
+	}
+	switch {
+	case objects[name] == nil && name != v1alpha1.DefaultQueue:
+		q.State = "Missing"
+	case standing.Held != nil:
+		q.State = "Held"
+	case terms.ClosedBy != "":
+		q.State = "Closed"
+	}
+	q.Weight, q.amounts = spec.Weight, newAmounts(standing.Amounts, spec.Capability, spec.Guarantee, lent[keyOf(allNodes)])
+	for _, p := range spec.Pools {
+		if i := slices.IndexFunc(standing.Pools, func(s verdict.Pool) bool { return s.Name == p.Name }); i >= 0 {
+			q.Pools = append(q.Pools, pool{p.Name, p.NodeSelector, newAmounts(standing.Pools[i].Amounts, p.Capability, p.Guarantee, lent[keyOf(&p.NodeSelector)])})
+		}
+	}
+	q.noteFaults(standing)
+	return q
+}
+
+func newAmounts(standing verdict.Amounts, capability, guarantee v1.ResourceList, lent []v1.ResourceName) amounts {
+	a := amounts{standing.Allocated, capability, guarantee, standing.Guarantee, v1.ResourceList{}}
+	for _, name := range lent {
+		beyond := a.Allocated[name].DeepCopy()
+		if beyond.Sub(a.EffectiveGuarantee[name]); beyond.Sign() > 0 {
+			a.Borrowed[name] = beyond
+		}
+	}
+	return a
 }
 
 func (q *queue) noteFaults(standing verdict.Queue) {
-	for _, u := range standing.Unoffered {
-		q.Unoffered, q.Warnings = append(q.Unoffered, string(u.Resource)), append(q.Warnings, u.Message)
+	for _, fault := range []*gang.Fault{standing.Held, standing.GuaranteeProblem} {
+		if fault != nil {
+			q.Reasons = append(q.Reasons, fault.Reason)
+		}
 	}
-	q.Unoffered = slices.Compact(q.Unoffered)
+	if standing.Excess != "" {
+		q.Reasons = append(q.Reasons, v1alpha1.QueueOverCapability)
+	}
+	for _, u := range standing.Unoffered {
+		if u.Resource != "" {
+			q.Unoffered = append(q.Unoffered, string(u.Resource))
+		}
+	}
+	q.Unoffered, q.Warnings = slices.Compact(q.Unoffered), model.QueueFaults(standing)
 	if standing.OpenGuarantee != "" {
 		q.Warnings = append(q.Warnings, standing.OpenGuarantee)
 	}

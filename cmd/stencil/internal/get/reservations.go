@@ -7,7 +7,9 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/apimachinery/pkg/util/sets"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -17,6 +19,8 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
 type reservation struct {
@@ -27,7 +31,7 @@ type reservation struct {
 	Queue     string       `json:"queue"`
 	Priority  int32        `json:"priority"`
 	Nodes     []string     `json:"nodes"`
-	// Resources are the sum over the nodes.
+	// Resources are the sum over the nodes. Their GPUs are cards.
 	Resources v1.ResourceList `json:"resources"`
 	// A nomination has no times on record.
 	Since time.Time `json:"since,omitzero"`
@@ -45,7 +49,7 @@ ENDS is when a reservation runs out, unless it makes progress first.`,
   stencil get reservations -o wide`,
 	query: snapshot.Query{
 		Kinds:    slices.Concat([]snapshot.Kind{snapshot.Reservations, snapshot.Namespaces}, snapshot.Owners, snapshot.Groups[:1], []snapshot.Kind{snapshot.Pods}),
-		Optional: snapshot.Groups[1:],
+		Optional: slices.Concat(snapshot.Groups[1:], []snapshot.Kind{snapshot.Nodes}), // Without its node, a slice counts as a whole card.
 	},
 	list:    listReservations,
 	columns: []string{"NAMESPACE", "OWNER", "KIND", "NODES", "RESOURCES", "ENDS"},
@@ -63,28 +67,62 @@ ENDS is when a reservation runs out, unless it makes progress first.`,
 }
 
 func listReservations(ctx context.Context, v *view) (items []reservation, _ error) {
-	for _, obj := range snapshot.All[*v1alpha1.Reservation](v.objects) {
-		if r := recorded(&obj.Spec); v.wantsOwner(r.Owner, obj.Labels) {
-			items = append(items, r)
-		}
-	}
 	sim, err := v.scheduler.Load(ctx, v.objects)
 	if err != nil {
 		return nil, err
 	}
+	waiting := map[types.NamespacedName]*v1.Pod{}
 	for _, pod := range snapshot.All[*v1.Pod](v.objects) {
+		if model.Waits(pod) {
+			waiting[types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}] = pod
+		}
+	}
+	for _, obj := range snapshot.All[*v1alpha1.Reservation](v.objects) {
+		if r := recorded(&obj.Spec); v.wantsOwner(r.Owner, obj.Labels) {
+			setCards(r.Resources, reservedCards(sim, &obj.Spec, waiting))
+			items = append(items, r)
+		}
+	}
+	for _, pod := range waiting {
 		owner := podowner.Ref{Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name}
-		if node := pod.Status.NominatedNodeName; node != "" && model.Waits(pod) && v.scheduler.Answers(pod) && v.wantsOwner(owner, nil) {
-			resolved := sim.Resolve(pod)
+		if node := pod.Status.NominatedNodeName; node != "" && v.scheduler.Answers(pod) && v.wantsOwner(owner, nil) {
+			resolved, requests := sim.Resolve(pod), resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+			setCards(requests, sim.CardsOfPod(pod, node))
 			items = append(items, reservation{
 				Kind: "Nomination", Owner: owner,
 				Scheduler: pod.Spec.SchedulerName, Queue: resolved.Queue, Priority: resolved.Priority,
-				Nodes: []string{node}, Resources: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}),
+				Nodes: []string{node}, Resources: requests,
 			})
 		}
 	}
 	slices.SortStableFunc(items, func(a, b reservation) int { return a.Owner.Compare(b.Owner) })
 	return items, nil
+}
+
+// reservedCards goes by the pods where it can, since a room's sum of slots and memory does not say which slices are whole.
+func reservedCards(sim *scheduler.Simulation, spec *v1alpha1.ReservationSpec, waiting map[types.NamespacedName]*v1.Pod) (cards resource.Quantity) {
+	for _, room := range spec.Rooms {
+		var ofPods resource.Quantity
+		known := 0
+		for _, name := range room.Pods {
+			if pod := waiting[types.NamespacedName{Namespace: spec.Owner.Namespace, Name: name}]; pod != nil {
+				ofPods.Add(sim.CardsOfPod(pod, room.Node))
+				known++
+			}
+		}
+		if known == 0 || known < len(room.Pods) {
+			ofPods = sim.CardsOfRoom(room.Resources, room.Node)
+		}
+		cards.Add(ofPods)
+	}
+	return cards
+}
+
+// setCards replaces the slots that pods ask for.
+func setCards(list v1.ResourceList, cards resource.Quantity) {
+	if !cards.IsZero() {
+		list[hami.ResourceCount] = cards
+	}
 }
 
 // wantsOwner takes a name with or without its kind.

@@ -12,6 +12,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
+	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
 type shard struct {
@@ -36,10 +37,10 @@ var shards = &table[*shard]{
 pods on a shard's nodes, and WAITING the pods that wait for its scheduler.`,
 	example: `  stencil get shards
   stencil get shards -o wide`,
-	query:   snapshot.Query{Kinds: []snapshot.Kind{snapshot.Shards, snapshot.Nodes, snapshot.Pods}},
+	query:   snapshot.Query{Kinds: []snapshot.Kind{snapshot.Shards, snapshot.Nodes, snapshot.Pods}, Optional: snapshot.Devices},
 	list:    listShards,
 	columns: []string{"NAME", "SCHEDULER", "NODES", "PODS", "WAITING", "CPU", "MEMORY"},
-	wide:    []string{"MIN", "MAX", "STATUS"},
+	wide:    []string{"MIN", "MAX", "STATUS", "GPUS"},
 	row: func(s *shard) []string {
 		bar := func(name v1.ResourceName) string { return term.Bar(term.Share(s.Requested[name], s.Allocatable[name])) }
 		most := none
@@ -49,6 +50,7 @@ pods on a shard's nodes, and WAITING the pods that wait for its scheduler.`,
 		return []string{
 			cmp.Or(s.Name, none), cmp.Or(s.Scheduler, none), term.Number(s.Nodes), term.Number(s.Placed), term.Number(s.Waiting),
 			bar(v1.ResourceCPU), bar(v1.ResourceMemory), strconv.Itoa(int(s.MinNodes)), most, cmp.Or(s.Status, none),
+			term.Amount(hami.ResourceCount, s.Requested[hami.ResourceCount]) + "/" + term.Amount(hami.ResourceCount, s.Allocatable[hami.ResourceCount]),
 		}
 	},
 }
@@ -72,13 +74,13 @@ func listShards(ctx context.Context, v *view) (items []*shard, _ error) {
 			items = append(items, s)
 		}
 	}
-	held, byNode := sim.Holdings().Nodes, map[string]*shard{}
+	holdings, byNode := sim.Holdings(), map[string]*shard{}
 	for _, node := range snapshot.All[*v1.Node](v.objects) {
 		s := cmp.Or(byName[node.Labels[v1alpha1.ShardLabel]], unowned)
 		byNode[node.Name] = s
 		s.Nodes++
-		model.Add(s.Requested, held[node.Name])
-		model.Add(s.Allocatable, node.Status.Allocatable)
+		model.Add(s.Requested, holdings.Nodes[node.Name])
+		model.Add(s.Allocatable, holdings.Capacities[node.Name])
 	}
 	for _, pod := range snapshot.All[*v1.Pod](v.objects) {
 		switch owners := byScheduler[pod.Spec.SchedulerName]; {

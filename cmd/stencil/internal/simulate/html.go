@@ -85,11 +85,12 @@ func writePage(w io.Writer, r *report, result *run) error {
 }
 
 func (v *pageView) addMap(result *run) {
-	pods := slices.Collect(maps.Values(result.settled))
-	for _, o := range result.outcomes {
-		pods = append(pods, o.pod)
+	cards := map[string][]tile{}
+	for _, gpu := range result.gpus {
+		if gpu.Card != nil {
+			cards[gpu.Node], v.HasCards = append(cards[gpu.Node], cardTile(*gpu.Card, gpu.Load)), true
+		}
 	}
-	loads, _ := model.CardLoads(result.nodes, pods) // A pod whose cards are not known shows in its node's figures.
 	zones := map[string]*zone{}
 	for _, node := range result.nodes {
 		name := node.Labels[v1.LabelTopologyZone]
@@ -97,10 +98,7 @@ func (v *pageView) addMap(result *run) {
 			zones[name] = &zone{Name: name}
 		}
 		t := nodeTile(node, result.holdings.Nodes[node.Name], result.holdings.Capacities[node.Name])
-		cards, _ := hami.CardsOf(node) // With a malformed annotation it has none to show.
-		for _, card := range cards {
-			t.Cards, v.HasCards = append(t.Cards, cardTile(card, loads[model.Card{Node: node.Name, ID: card.ID}])), true
-		}
+		t.Cards = cards[node.Name]
 		zones[name].Nodes = append(zones[name].Nodes, t)
 	}
 	for _, name := range slices.Sorted(maps.Keys(zones)) {
@@ -117,6 +115,14 @@ func nodeTile(node *v1.Node, requested, allocatable v1.ResourceList) tile {
 		}
 	}
 	return tile{Name: node.Name, Details: strings.Join(lines, "\n"), Share: fullness(requested, allocatable), Closed: node.Spec.Unschedulable}
+}
+
+// fullness is the largest part that is taken of any resource.
+func fullness(requested, allocatable v1.ResourceList) (share float64) {
+	for name, amount := range allocatable {
+		share = max(share, term.Share(requested[name], amount))
+	}
+	return share
 }
 
 func cardTile(card hami.Card, load hami.Load) tile {

@@ -30,7 +30,7 @@ type report struct {
 	Preempted   []victim          `json:"preempted,omitempty"`
 	NodesNeeded *needed           `json:"nodesNeeded,omitempty"`
 
-	// These are sums over all nodes, at the end.
+	// These are sums over all nodes, at the end. Their GPUs are cards.
 	Requested   v1.ResourceList `json:"requested"`
 	Allocatable v1.ResourceList `json:"allocatable"`
 
@@ -157,41 +157,28 @@ func (r *run) warnings() (warnings []string) {
 	if adopted > 0 {
 		warnings = append(warnings, fmt.Sprintf("placing %s that would go to the default scheduler, as if routed to Stencil", term.Count(adopted, "pod")))
 	}
-	var overfull, lost []string
-	for _, node := range r.nodes {
-		if fullness(r.holdings.Nodes[node.Name], r.holdings.Capacities[node.Name]) > 1 {
-			overfull = append(overfull, node.Name)
-		}
-	}
+	var lost []string
 	for _, pod := range r.settled {
 		if _, exists := r.holdings.Nodes[pod.Spec.NodeName]; !exists && model.Active(pod) {
 			lost = append(lost, pod.Namespace+"/"+pod.Name)
 		}
 	}
-	if len(overfull) > 0 {
+	if overfull := r.holdings.Overfull; len(overfull) > 0 {
 		warnings = append(warnings, "pods that name their node ask for more than it has: "+term.List(overfull, 5))
 	}
 	if slices.Sort(lost); len(lost) > 0 {
 		warnings = append(warnings, "leaving out the pods whose node is not in the input: "+term.List(lost, 5))
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.queues)) {
-		for _, u := range r.queues[name].Unoffered {
-			warnings = append(warnings, "queue "+name+": "+u.Message)
-		}
+	faults := map[string][]string{}
+	for name, standing := range r.queues {
+		faults[name] = model.QueueFaults(standing)
 	}
+	warnings = append(warnings, model.QueueWarnings(faults)...)
 	labelled := slices.ContainsFunc(r.nodes, func(n *v1.Node) bool { return n.Labels[v1alpha1.ShardLabel] != "" })
 	if !labelled && len(snapshot.All[*v1alpha1.NodeShard](r.plan.objects)) > 0 {
 		warnings = append(warnings, "nodes are not assigned to shards here: give them the label "+v1alpha1.ShardLabel)
 	}
 	return warnings
-}
-
-// fullness is the largest part that is taken of any resource.
-func fullness(requested, allocatable v1.ResourceList) (share float64) {
-	for name, amount := range allocatable {
-		share = max(share, term.Share(requested[name], amount))
-	}
-	return share
 }
 
 // verdictLine is the report in one sentence.

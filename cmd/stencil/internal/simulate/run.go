@@ -50,6 +50,7 @@ type run struct {
 	lastMerge merge
 	spare     []v1.Pod
 	holdings  verdict.Holdings
+	gpus      []verdict.GPU
 	queues    map[string]verdict.Queue
 }
 
@@ -107,6 +108,7 @@ func (p *plan) run(ctx context.Context, more []*v1.Node, newProgress func(pods i
 			return nil, err
 		}
 	}
+	r.gpus, _ = r.sim.GPUs() // A pod whose cards are not known shows in its node's figures.
 	r.holdings, r.queues, r.sim = r.sim.Holdings(), r.sim.Queues(), nil
 	r.byUID = nil
 	return r, nil

@@ -10,8 +10,6 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metav1validation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,32 +60,6 @@ func validate(obj client.Object) error {
 		errs = validateQueue(spec, &obj.Spec)
 	}
 	return errs.ToAggregate()
-}
-
-func validateQueue(path *field.Path, spec *v1alpha1.QueueSpec) field.ErrorList {
-	errs := slices.Concat(validateAmounts(path.Child("capability"), spec.Capability), validateAmounts(path.Child("guarantee"), spec.Guarantee),
-		metav1validation.ValidateLabelSelector(spec.NamespaceSelector, metav1validation.LabelSelectorValidationOptions{}, path.Child("namespaceSelector")))
-	for _, name := range slices.Sorted(maps.Keys(spec.Guarantee)) {
-		if limit, capped := spec.Capability[name]; capped && limit.Cmp(spec.Guarantee[name]) < 0 {
-			errs = append(errs, field.Invalid(path.Child("guarantee"), string(name), "must not be above spec.capability"))
-		}
-	}
-	if spec.Weight < 0 {
-		errs = append(errs, field.Invalid(path.Child("weight"), spec.Weight, "must be at least 1"))
-	}
-	policies := []v1alpha1.ReclaimPolicy{v1alpha1.ReclaimNever, v1alpha1.ReclaimGuarantee, v1alpha1.ReclaimFairShare}
-	if spec.ReclaimPolicy != "" && !slices.Contains(policies, spec.ReclaimPolicy) {
-		errs = append(errs, field.NotSupported(path.Child("reclaimPolicy"), spec.ReclaimPolicy, policies))
-	}
-	if least := spec.MinRuntime; least != nil && least.Duration < 0 {
-		errs = append(errs, field.Invalid(path.Child("minRuntime"), least.Duration.String(), "must not be negative"))
-	}
-	for i, class := range spec.PriorityClasses {
-		if len(validation.IsDNS1123Subdomain(class)) > 0 {
-			errs = append(errs, field.Invalid(path.Child("priorityClasses").Index(i), class, "must be the name of a PriorityClass"))
-		}
-	}
-	return errs
 }
 
 func validateJob(path *field.Path, job *batchv1.JobSpec) field.ErrorList {

@@ -47,8 +47,6 @@ var (
 	StatefulSets = inNamespace(appsv1.SchemeGroupVersion, "StatefulSet", "statefulsets")
 	Jobs         = inNamespace(batchv1.SchemeGroupVersion, "Job", "jobs")
 	Shards       = inCluster(v1alpha1.GroupVersion, "NodeShard", "nodeshards")
-	// DeviceClasses may offer extended resources.
-	DeviceClasses = inCluster(resourcev1.SchemeGroupVersion, "DeviceClass", "deviceclasses")
 	// Reservations are the scheduler's own record.
 	Reservations = inCluster(v1alpha1.GroupVersion, "Reservation", "reservations")
 
@@ -70,6 +68,12 @@ var (
 	}
 	// Queues are the Queues of each API.
 	Queues = []Kind{inCluster(v1alpha1.GroupVersion, "Queue", "queues"), inCluster(volcano.SchemeGroupVersion, "Queue", "queues")}
+	// Devices say which DRA devices there are, and who has them.
+	Devices = []Kind{
+		inCluster(resourcev1.SchemeGroupVersion, "DeviceClass", "deviceclasses"),
+		inCluster(resourcev1.SchemeGroupVersion, "ResourceSlice", "resourceslices"),
+		inNamespace(resourcev1.SchemeGroupVersion, "ResourceClaim", "resourceclaims"),
+	}
 
 	// ForScheduling is what the scheduler reads.
 	ForScheduling = slices.Concat([]Kind{
@@ -85,11 +89,8 @@ var (
 		inCluster(storagev1.SchemeGroupVersion, "CSIDriver", "csidrivers"),
 		inNamespace(storagev1.SchemeGroupVersion, "CSIStorageCapacity", "csistoragecapacities"),
 		inCluster(storagev1.SchemeGroupVersion, "VolumeAttachment", "volumeattachments"),
-		DeviceClasses,
 		inCluster(resourcev1.SchemeGroupVersion, "DeviceTaintRule", "devicetaintrules"),
-		inCluster(resourcev1.SchemeGroupVersion, "ResourceSlice", "resourceslices"),
-		inNamespace(resourcev1.SchemeGroupVersion, "ResourceClaim", "resourceclaims"),
-	}, Owners, Groups, Queues, []Kind{Reservations, Pods})
+	}, Devices, Owners, Groups, Queues, []Kind{Reservations, Pods})
 
 	// ForPlugins is what the API server's own admission reads for a new pod.
 	ForPlugins = []Kind{limitRanges, priorityClasses, runtimeClasses}
