@@ -187,9 +187,11 @@ func (s *Simulation) Delete(obj runtime.Object) error {
 		}
 		return informer.Delete(obj)
 	}
-	s.state.Update(s.ctx, obj, nil)
-	pod, ok := obj.(*v1.Pod)
-	if !ok {
+	pod, isPod := obj.(*v1.Pod)
+	if isPod && slices.ContainsFunc(s.claims.unwritten, func(d decision.Bind) bool { return d.Pod.UID == pod.UID }) {
+		s.provisionAll()
+	}
+	if s.state.Update(s.ctx, obj, nil); !isPod {
 		return nil
 	}
 	if s.claims.reserved[pod.UID].Claims != nil {

@@ -36,17 +36,21 @@ func (c *claims) note(d decision.Bind) {
 
 // provisionAwaited reports whether it has made any claims. It leaves that until a pod may need them.
 func (s *Simulation) provisionAwaited() bool {
-	c := &s.claims
-	if !c.awaited || len(c.unwritten) == 0 {
+	if !s.claims.awaited || len(s.claims.unwritten) == 0 {
 		return false
 	}
+	s.provisionAll()
+	return true
+}
+
+func (s *Simulation) provisionAll() {
+	c := &s.claims
 	for _, d := range c.unwritten {
 		if p := s.state.Pod(d.Pod.UID); p != nil && p.Placed != nil && p.Placed.Node.Name == d.Node {
 			_ = s.provision(d.Pod, d.Node, d.Claims) // A pod that needs the claim then keeps waiting for it.
 		}
 	}
 	c.unwritten, c.awaited = nil, false
-	return true
 }
 
 // provision does what PreBind and the drivers would. Every node can reach the volumes that it makes.

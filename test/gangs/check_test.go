@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -106,11 +108,7 @@ func (w *world) wantTold(app, want string) {
 	for _, pod := range w.of(app, w.waits) {
 		counts[w.told[pod.Name].Reason]++
 	}
-	var got []string
-	for _, reason := range slices.Sorted(maps.Keys(counts)) {
-		got = append(got, fmt.Sprint(counts[reason], " ", reason))
-	}
-	if strings.Join(got, ", ") != want {
+	if got := tally(counts); got != want {
 		w.fatalf("the pods of %s were told %q, want %s", app, got, want)
 	}
 }
@@ -137,6 +135,42 @@ func (w *world) wantEvicted(want victims) {
 	}
 	if !maps.Equal(got, want) {
 		w.fatalf("evicted %v, want %v", got, want)
+	}
+}
+
+// wantOn checks how many pods of an app run on the nodes with each value of a label, as in "1 h100, 2 t4".
+func (w *world) wantOn(app, key, want string) {
+	w.t.Helper()
+	w.settle()
+	counts := map[string]int{}
+	for _, pod := range w.of(app, running) {
+		counts[w.node(pod.Spec.NodeName).Labels[key]]++
+	}
+	if got := tally(counts); got != want {
+		w.fatalf("%s runs on %q, want %q", app, got, want)
+	}
+}
+
+func tally(counts map[string]int) string {
+	var all []string
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		all = append(all, fmt.Sprint(counts[what], " ", what))
+	}
+	return strings.Join(all, ", ")
+}
+
+// standingOf returns what a queue's status would be made from.
+func (w *world) standingOf(queue string) verdict.Queue {
+	w.t.Helper()
+	w.settle()
+	return w.sim.Queues()[queue]
+}
+
+// wantAmount checks one resource of a list.
+func (w *world) wantAmount(list v1.ResourceList, name v1.ResourceName, want string) {
+	w.t.Helper()
+	if got := list[name]; got.Cmp(resource.MustParse(want)) != 0 {
+		w.fatalf("%s is %s, want %s", name, &got, want)
 	}
 }
 

@@ -167,8 +167,8 @@ func (m *machine) removeNode() {
 		return
 	}
 	m.delete(node)
-	if slice := m.objects[keyOf(fixture.Devices(node.Name, 0))]; slice != nil {
-		m.delete(slice)
+	if devices := m.objects[keyOf(fixture.Devices(node.Name, 0))]; devices != nil {
+		m.delete(devices)
 	}
 	for _, pod := range m.where(func(pod *v1.Pod) bool { return m.nodeOf(pod) == node.Name }) {
 		m.remove(pod)
@@ -212,9 +212,9 @@ func (m *machine) editQueue() {
 
 // size draws what one pod asks for.
 func (m *machine) size() []fixture.PodOption {
-	cores, gibs, cards := pick(m, "500m", "1", "1", "1", "2", "3"), pick(m, "0", "0", "1Gi", "3Gi"), pick(m, "0", "0", "0", "0", "1", "2")
-	m.note("  %s CPUs, memory %s, %s GPUs", cores, gibs, cards)
-	return []fixture.PodOption{cpu(cores), memory(gibs), gpus(cards)}
+	cores, gibs, count := pick(m, "500m", "1", "1", "1", "2", "3"), pick(m, "0", "0", "1Gi", "3Gi"), pick(m, "0", "0", "0", "0", "1", "2")
+	m.note("  %s CPUs, memory %s, %s GPUs", cores, gibs, count)
+	return []fixture.PodOption{cpu(cores), memory(gibs), gpus(count)}
 }
 
 // standing draws a pod's queue and priority.

@@ -66,6 +66,8 @@ type world struct {
 	recreating bool
 	// refuses says whether the API server refuses to delete a decision's victims. It may be nil.
 	refuses func() bool
+	// provisioning leaves the allocation of claims other than ownDevice to the Simulation.
+	provisioning bool
 	// lagging holds the scheduler's status writes back until flush.
 	lagging bool
 	// observe sees each decision before it is carried out, and changed follows each change to a pod or group.
@@ -125,7 +127,10 @@ func (w *world) restart() {
 	}
 	w.stop()
 	ctx, stop := context.WithCancel(w.t.Context())
-	sim, err := scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Config: w.config, Clock: w.clock, Seed: w.seed, Slice: ticksPerSlice * w.clock.tick})
+	sim, err := scheduler.NewSimulation(ctx, scheduler.SimulationOptions{
+		Config: w.config, Clock: w.clock, Seed: w.seed, Slice: ticksPerSlice * w.clock.tick,
+		ProvisionClaims: w.provisioning,
+	})
 	w.must(err)
 	w.sim, w.stop, w.inFlight, w.unwritten = sim, stop, map[string]string{}, map[string]string{}
 	for _, record := range w.records {

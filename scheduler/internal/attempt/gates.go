@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -89,10 +90,12 @@ func (a *Attempt) queueGate() *refusal.Refusal {
 	case queue.WhyHeld() != "" && !started:
 		return a.barred(v1alpha1.ReasonQueueHeld, "%s", queue.WhyHeld())
 	case !a.State.Workloads.MayUse(u.Namespace(), u.Queue):
-		return a.barred(v1alpha1.ReasonQueueForbidden, "namespace %s may not use queue %s: it does not match the queue's namespaceSelector", u.Namespace(), u.Queue)
+		return a.barred(v1alpha1.ReasonQueueForbidden, "namespace %s may not use queue %s: it does not match %s",
+			u.Namespace(), u.Queue, queue.Field("namespaceSelector", func(q *quota.Account) bool { return !a.State.Workloads.MayUse(u.Namespace(), q.Name) }))
 	case forbidden >= 0:
-		return a.barred(v1alpha1.ReasonQueueForbidden, "queue %s does not allow the priority class %s: it is not among the queue's priorityClasses",
-			u.Queue, u.Members[forbidden].Object.Spec.PriorityClassName)
+		class := u.Members[forbidden].Object.Spec.PriorityClassName
+		return a.barred(v1alpha1.ReasonQueueForbidden, "queue %s does not allow the priority class %s: it is not among %s",
+			u.Queue, class, queue.Field("priorityClasses", func(q *quota.Account) bool { return q.Forbids(class) }))
 	case queue.ClosedBy != "" && !started:
 		return a.barred(v1alpha1.ReasonQueueClosed, "%s", queue.WhyClosed(u.Queue))
 	case a.HasTurn != nil && queue.Capped() && !a.HasTurn(queue.TopCapped()):

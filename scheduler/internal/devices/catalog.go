@@ -28,10 +28,12 @@ const maxExpressions = 256
 type Catalog struct {
 	compiled *cel.Cache
 	classes  map[string]*resourcev1.DeviceClass
-	slices   map[string]slice
-	// onNode adds up the slices of each node, and under "" those of no one node.
+	pools    map[poolID][]slice
+	// onNode adds up the current slices of each node, and under "" those of no one node.
 	onNode map[string]resources.Amounts
 }
+
+type poolID struct{ driver, name string }
 
 type slice struct {
 	*resourcev1.ResourceSlice
@@ -45,7 +47,7 @@ func NewCatalog() *Catalog {
 			EnableConsumableCapacity: feature.DefaultFeatureGate.Enabled(features.DRAConsumableCapacity),
 			EnableListTypeAttributes: feature.DefaultFeatureGate.Enabled(features.DRAListTypeAttributes),
 		}),
-		classes: map[string]*resourcev1.DeviceClass{}, slices: map[string]slice{}, onNode: map[string]resources.Amounts{},
+		classes: map[string]*resourcev1.DeviceClass{}, pools: map[poolID][]slice{}, onNode: map[string]resources.Amounts{},
 	}
 }
 
@@ -64,35 +66,63 @@ func (c *Catalog) SetClass(class *resourcev1.DeviceClass, exists bool) {
 
 // Recount matches all devices against the classes again.
 func (c *Catalog) Recount(ctx context.Context) {
-	for _, s := range c.slices {
-		c.count(s, -1)
-		s.offer = c.offerOf(ctx, s.ResourceSlice)
-		c.slices[s.Name] = s
-		c.count(s, 1)
+	for _, pool := range c.pools {
+		c.count(pool, -1)
+		for i := range pool {
+			pool[i].offer = c.offerOf(ctx, pool[i].ResourceSlice)
+		}
+		c.count(pool, 1)
 	}
 }
 
-// SetSlice adds, updates or removes a slice, and returns its node, which may be "".
-func (c *Catalog) SetSlice(ctx context.Context, obj *resourcev1.ResourceSlice, exists bool) (node string) {
-	if old, known := c.slices[obj.Name]; known {
-		c.count(old, -1)
-		delete(c.slices, obj.Name)
+// SetSlice adds, updates or removes a slice, and returns the nodes whose offer may have changed. One may be "".
+func (c *Catalog) SetSlice(ctx context.Context, obj *resourcev1.ResourceSlice, exists bool) (nodes []string) {
+	id := poolID{obj.Spec.Driver, obj.Spec.Pool.Name}
+	pool := c.pools[id]
+	nodes = c.count(pool, -1)
+	if pool = slices.DeleteFunc(pool, func(s slice) bool { return s.Name == obj.Name }); exists {
+		pool = append(pool, slice{obj, c.offerOf(ctx, obj)})
 	}
-	if exists {
-		c.slices[obj.Name] = slice{obj, c.offerOf(ctx, obj)}
-		c.count(c.slices[obj.Name], 1)
+	if c.pools[id] = pool; len(pool) == 0 {
+		delete(c.pools, id)
 	}
-	return ptr.Deref(obj.Spec.NodeName, "")
+	nodes = append(nodes, c.count(pool, 1)...)
+	slices.Sort(nodes)
+	return slices.Compact(nodes)
 }
 
-func (c *Catalog) count(s slice, sign int64) {
-	node := ptr.Deref(s.Spec.NodeName, "")
-	if c.onNode[node] == nil {
-		c.onNode[node] = resources.Amounts{}
+// current leaves out the slices that a later generation of their pool replaces.
+func current(pool []slice) []slice {
+	var newest int64
+	for _, s := range pool {
+		newest = max(newest, s.Spec.Pool.Generation)
 	}
-	if c.onNode[node].Add(s.offer, sign); len(c.onNode[node]) == 0 {
-		delete(c.onNode, node)
+	return slices.DeleteFunc(slices.Clone(pool), func(s slice) bool { return s.Spec.Pool.Generation < newest })
+}
+
+// Slices returns those that are current, by name.
+func (c *Catalog) Slices() (all []*resourcev1.ResourceSlice) {
+	for _, pool := range c.pools {
+		for _, s := range current(pool) {
+			all = append(all, s.ResourceSlice)
+		}
 	}
+	slices.SortFunc(all, func(a, b *resourcev1.ResourceSlice) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}
+
+// count returns the nodes of the slices that it has counted.
+func (c *Catalog) count(pool []slice, sign int64) (nodes []string) {
+	for _, s := range current(pool) {
+		node := ptr.Deref(s.Spec.NodeName, "")
+		if nodes = append(nodes, node); c.onNode[node] == nil {
+			c.onNode[node] = resources.Amounts{}
+		}
+		if c.onNode[node].Add(s.offer, sign); len(c.onNode[node]) == 0 {
+			delete(c.onNode, node)
+		}
+	}
+	return nodes
 }
 
 func (c *Catalog) offerOf(ctx context.Context, s *resourcev1.ResourceSlice) resources.Demand {

@@ -1,6 +1,8 @@
 package devices
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -25,9 +27,29 @@ func (c *Catalog) OfClaim(claim *resourcev1.ResourceClaim, allocation *resourcev
 		if len(result.ConsumedCapacity) > 0 {
 			r.Capacity = &resourcev1.CapacityRequirements{Requests: result.ConsumedCapacity}
 		}
-		c.add(sum, r, 1)
+		c.add(sum, r, 1, c.PartOf(&result))
 	}
 	return sum.Demand()
+}
+
+// PartOf is 1, or for a device that several claims share, the largest part that one has of any capacity.
+func (c *Catalog) PartOf(result *resourcev1.DeviceRequestAllocationResult) float64 {
+	if len(result.ConsumedCapacity) == 0 {
+		return 1
+	}
+	var part float64
+	for _, s := range current(c.pools[poolID{result.Driver, result.Pool}]) {
+		i := slices.IndexFunc(s.Spec.Devices, func(d resourcev1.Device) bool { return d.Name == result.Device })
+		if i < 0 {
+			continue
+		}
+		for name, consumed := range result.ConsumedCapacity {
+			if all := s.Spec.Devices[i].Capacity[name].Value; all.Sign() > 0 {
+				part = max(part, consumed.AsApproximateFloat64()/all.AsApproximateFloat64())
+			}
+		}
+	}
+	return min(cmp.Or(part, 1), 1)
 }
 
 // RequestOf returns the request, or the alternative of one, that an allocation's result names.
@@ -63,7 +85,12 @@ func (c *Catalog) leastOf(claim *resourcev1.ResourceClaim) resources.Demand {
 		var least resources.Amounts
 		for _, r := range alternativesOf(request) {
 			own := resources.Amounts{}
-			c.add(own, r, r.Count)
+			// A request for some of a device's capacity may come to any part of it.
+			part := 1.0
+			if r.Capacity != nil {
+				part = 0
+			}
+			c.add(own, r, r.Count, part)
 			if least == nil {
 				least = own
 			}
@@ -79,8 +106,13 @@ func (c *Catalog) leastOf(claim *resourcev1.ResourceClaim) resources.Demand {
 }
 
 // add counts some devices of a request. The number is 0 for all that a node has, which is at least one.
-func (c *Catalog) add(sum resources.Amounts, r resourcev1.DeviceSubRequest, devices int64) {
+func (c *Catalog) add(sum resources.Amounts, r resourcev1.DeviceSubRequest, devices int64, partOfEach float64) {
 	one := c.one(r.DeviceClassName)
+	for i, s := range one {
+		if s.Name == resources.Cards {
+			one[i].Amount = max(1, int64(partOfEach*resources.WholeCard))
+		}
+	}
 	if r.Capacity != nil {
 		capacities := v1.ResourceList{}
 		for name, amount := range r.Capacity.Requests {

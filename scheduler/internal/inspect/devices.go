@@ -1,7 +1,6 @@
 package inspect
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -17,13 +16,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
-type (
-	poolID   struct{ driver, pool string }
-	deviceID struct {
-		poolID
-		name string
-	}
-)
+type deviceID struct{ driver, pool, name string }
 
 // deviceGPUs returns the DRA devices that are in a class of GPUs.
 func (in Inspector) deviceGPUs(ctx context.Context) (gpus []verdict.GPU) {
@@ -33,7 +26,7 @@ func (in Inspector) deviceGPUs(ctx context.Context) (gpus []verdict.GPU) {
 	}
 	slices.SortFunc(classes, func(a, b *resourcev1.DeviceClass) int { return strings.Compare(a.Name, b.Name) })
 	index := map[deviceID]int{}
-	for _, s := range in.currentSlices() {
+	for _, s := range in.State.Devices.Slices() {
 		for i := range s.Spec.Devices {
 			d := &s.Spec.Devices[i]
 			names := in.State.Devices.ClassesOf(ctx, s, d)
@@ -48,23 +41,11 @@ func (in Inspector) deviceGPUs(ctx context.Context) (gpus []verdict.GPU) {
 			if !in.hasPluginFor(gpu.Node, own) {
 				gpu.Cards = 1
 			}
-			index[deviceID{poolID{s.Spec.Driver, s.Spec.Pool.Name}, d.Name}], gpus = len(gpus), append(gpus, gpu)
+			index[deviceID{s.Spec.Driver, s.Spec.Pool.Name, d.Name}], gpus = len(gpus), append(gpus, gpu)
 		}
 	}
 	in.addClaims(gpus, index)
 	return gpus
-}
-
-// currentSlices leaves out those that a later generation of their pool replaces.
-func (in Inspector) currentSlices() []*resourcev1.ResourceSlice {
-	all, _ := in.State.Informers.Resource().V1().ResourceSlices().Lister().List(labels.Everything()) // A cache does not fail.
-	poolOf := func(s *resourcev1.ResourceSlice) poolID { return poolID{s.Spec.Driver, s.Spec.Pool.Name} }
-	newest := map[poolID]int64{}
-	for _, s := range all {
-		newest[poolOf(s)] = max(newest[poolOf(s)], s.Spec.Pool.Generation)
-	}
-	slices.SortFunc(all, func(a, b *resourcev1.ResourceSlice) int { return strings.Compare(a.Name, b.Name) })
-	return slices.DeleteFunc(all, func(s *resourcev1.ResourceSlice) bool { return s.Spec.Pool.Generation < newest[poolOf(s)] })
 }
 
 // hasPluginFor reports whether a node lists nvidia.com/gpu itself, which one of the classes stands for too.
@@ -87,12 +68,12 @@ func (in Inspector) addClaims(gpus []verdict.GPU, index map[deviceID]int) {
 	claims, _ := in.State.Informers.Resource().V1().ResourceClaims().Lister().List(labels.Everything()) // A cache does not fail.
 	for _, claim := range claims {
 		for _, result := range ptr.Deref(claim.Status.Allocation, resourcev1.AllocationResult{}).Devices.Results {
-			i, isGPU := index[deviceID{poolID{result.Driver, result.Pool}, result.Device}]
+			i, isGPU := index[deviceID{result.Driver, result.Pool, result.Device}]
 			if !isGPU || ptr.Deref(result.AdminAccess, false) {
 				continue
 			}
 			gpu, pods := &gpus[i], users[claim.UID]
-			part := partOf(gpu.Device.Device, &result)
+			part := in.State.Devices.PartOf(&result)
 			if len(pods) == 0 {
 				gpu.Holders = append(gpu.Holders, verdict.GPUHolder{Claim: claim, Cards: part})
 			}
@@ -103,14 +84,4 @@ func (in Inspector) addClaims(gpus []verdict.GPU, index map[deviceID]int) {
 			}
 		}
 	}
-}
-
-// partOf is 1, or for a device that several claims share, the largest part that one has of any capacity.
-func partOf(d *resourcev1.Device, result *resourcev1.DeviceRequestAllocationResult) (part float64) {
-	for name, consumed := range result.ConsumedCapacity {
-		if all := d.Capacity[name].Value; all.Sign() > 0 {
-			part = max(part, consumed.AsApproximateFloat64()/all.AsApproximateFloat64())
-		}
-	}
-	return min(cmp.Or(part, 1), 1)
 }

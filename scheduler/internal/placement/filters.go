@@ -162,7 +162,7 @@ func (f *limitFilter) Refusal() *fwk.Status {
 	if status := s.poolRefusal(m, n.ID, f.change); status != nil {
 		return status
 	}
-	if f.budgeted && !(f.room.Affords(s.budget(f.change)) && s.queue.Allows(s.leastOn(m, n), f.change)) {
+	if f.budgeted && (!f.room.Affords(s.budget(f.change)) || !s.queue.Allows(s.leastOn(m, n), f.change)) {
 		return overBudget
 	}
 	return nil

@@ -56,7 +56,7 @@ func (v *verdict) barred() bool { return v.refusal != nil || v.err != nil || v.o
 func (s *Search) place(m *member) bool {
 	var emptied *cluster.Node
 	defer func() { m.tooDear, m.lastTooDear = nil, nil }()
-	for round := 0; round < maxRounds+m.tooDear.Len(); round++ {
+	for round := 0; round-m.tooDear.Len() < maxRounds; round++ {
 		scans := s.scans
 		s.begin(m)
 		n := s.choose(m, emptied)

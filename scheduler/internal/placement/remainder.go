@@ -62,7 +62,7 @@ func (s *Search) holdRemainder() bool {
 	short := r.lacking.Demand()[0]
 	wanted := resources.Scalar{Name: short.Name, Amount: s.Unit.MinResources[short.Name]}
 	free := resources.Scalar{Name: short.Name, Amount: wanted.Amount - short.Amount}
-	s.Obstacles.blame(MinResources, fmt.Sprintf("the gang's minResources ask for %s, and %s is free where its pods could run", wanted, free.Quantity()))
+	s.Obstacles.blame(MinResources, fmt.Sprintf("the gang's minResources ask for %s, and %s is free where its pods could run", wanted, free.Number()))
 	return s.approach.Evictor != nil && r.evict(losses)
 }
 

@@ -61,8 +61,8 @@ type terms struct {
 	// pools are those in which that way has an amount. affinity is nil unless it is Volcano's.
 	pools    []*Pool
 	affinity *affinity
-	// poolNames are those that the queue itself gives.
-	poolNames map[*Pool]string
+	// ownPools are those in the queue's own spec.
+	ownPools []namedPool
 	// open is set if every namespace may use the queue, or one below it.
 	open bool
 	// scaled says how its guarantee is cut down to fit its parent's, or is empty.
@@ -120,6 +120,15 @@ func (a *Account) WhyHeld() string {
 // Selects reports whether a namespace with these labels may use the queue. A nil Account has no selector.
 func (a *Account) Selects(namespace labels.Set) bool {
 	return a == nil || a.namespaces.Matches(namespace)
+}
+
+// Field words a field that refuses something, as that of the highest queue on the way up that does.
+func (a *Account) Field(name string, refuses func(*Account) bool) string {
+	field := "the queue's " + name
+	for above := a.Parent(); above != nil && refuses(above); above = above.Parent() {
+		field = fmt.Sprintf("the %s of queue %s above it", name, above.Name)
+	}
+	return field
 }
 
 // Lists reports whether the queue's priorityClasses name a class.

@@ -2,7 +2,6 @@ package quota
 
 import (
 	"fmt"
-	"slices"
 
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
@@ -60,17 +59,21 @@ func (l *line) besideGuarantees() (limit int64, others part) {
 	return max(limit-siblings.spokenFor, l.guarantee), others
 }
 
-// wouldBorrow reports whether a queue that is not reclaimable could not keep a demand if other queues fell
-// below their guarantees. Its own victims could make them, and would then have gone for nothing.
-func (a *Account) wouldBorrow(demand resources.Demand, change Change) bool {
-	return a.firm && slices.ContainsFunc(demand, func(s resources.Scalar) bool {
+// firmLimit returns the lowest account on the way up that is not reclaimable, and could not keep a demand if other queues fell
+// below their guarantees. Victims from outside it could make them, and would then have gone for nothing. With none, it is the root.
+func (a *Account) firmLimit(demand resources.Demand, change Change) *Account {
+	lowest := a.tree.root
+	if !a.firm {
+		return lowest
+	}
+	for _, s := range demand {
 		for l := a.judged(s.Name); l.inQueue(); l = l.parent {
 			if limit, others := l.besideGuarantees(); !l.account.reclaimable && others.spokenFor > 0 && l.committed.value()+change.at(l)+s.Amount > limit {
-				return true
+				lowest = lower(lowest, l.account)
 			}
 		}
-		return false
-	})
+	}
+	return lowest
 }
 
 // WhyUnpreemptibleMayNot says how a demand of work that is not preemptible would borrow another queue's guarantee, or is empty.
@@ -83,7 +86,7 @@ func (a *Account) WhyUnpreemptibleMayNot(demand resources.Demand, credit Change)
 		}
 		if limit := l.withoutBorrowing(); limit != Unlimited && s.Amount > limit-l.unpreemptible.value()-credit.at(l) {
 			return fmt.Sprintf("queue %s is full for work that is not preemptible: %s more would pass %s, all that it may hold beside other queues' guarantees. To let it borrow those, remove %s or %s",
-				a.Name, l.describe(s.Amount), l.quantity(limit), v1alpha1.PreemptibleLabel, volcano.PodPreemptable)
+				a.Name, l.describe(s.Amount), l.number(limit), v1alpha1.PreemptibleLabel, volcano.PodPreemptable)
 		}
 	}
 	return ""

@@ -130,7 +130,7 @@ func (a *Account) WhyQueueIsFull(demand resources.Demand, change Change) string 
 		remedy = ". To let it borrow idle guarantees, and be evicted when they are needed, create a Queue named " + a.Name
 	}
 	return fmt.Sprintf("queue %s is full: %s more %s%s would pass %s, %s (%s in use)%s",
-		a.Name, l.quantity(wanted), l.name.Value(), l.where(), l.quantity(limit), kind, l.quantity(l.committed.value()+change.at(l)+others), remedy)
+		a.Name, l.number(wanted), l.name.Value(), l.where(), l.number(limit), kind, l.number(l.committed.value()+change.at(l)+others), remedy)
 }
 
 // Ahead is the demands that wait ahead of another, in each account where they would count.
@@ -159,7 +159,7 @@ func (a *Account) WhyNotBeside(demand resources.Demand, ahead Ahead) string {
 			if l.account != a {
 				above = fmt.Sprintf(" in queue %s above it", l.account.Name)
 			}
-			return fmt.Sprintf("%s more would pass %s%s, counting what runs and what waits for nodes ahead of this", l.describe(s.Amount), l.quantity(l.capability), above)
+			return fmt.Sprintf("%s more would pass %s%s, counting what runs and what waits for nodes ahead of this", l.describe(s.Amount), l.number(l.capability), above)
 		}
 	}
 	return ""

@@ -39,7 +39,7 @@ func (t *Tree) affinityOf(a *Account) *affinity {
 	switch groups := a.NodeGroups; {
 	case groups != nil:
 		return &affinity{cmp.Or(of(groups.Only), grouped), of(groups.Never), of(groups.Rather), of(groups.RatherNot)}
-	case t.nodeGroups && a.queue != nil && a.queue.API == gang.Volcano:
+	case t.nodeGroups && a.queue.API == gang.Volcano:
 		return &affinity{never: grouped}
 	default:
 		return nil

@@ -139,19 +139,23 @@ func (t *Tree) findPools() bool {
 	return true
 }
 
+// namedPool is a queue's name for a Pool. Two that have one selector share it, and the stricter amounts hold.
+type namedPool struct {
+	name string
+	pool *Pool
+}
+
 // findRules works out on which nodes the queue's pods fare differently. Its parent's must be known.
 func (t *Tree) findRules(a *Account) {
+	if a.queue == nil {
+		return
+	}
 	var pools []*Pool
 	if a.depth > 1 {
 		pools = slices.Clone(a.parent.pools)
 	}
-	for _, amounts := range slices.Backward(a.amountsInSpec()) {
-		if amounts.pool != nil {
-			if a.poolNames == nil {
-				a.poolNames = map[*Pool]string{}
-			}
-			pools, a.poolNames[amounts.pool] = append(pools, amounts.pool), amounts.name
-		}
+	for _, own := range a.amountsInSpec()[1:] {
+		pools, a.ownPools = append(pools, own.pool), append(a.ownPools, own.namedPool)
 	}
 	if a.affinity = t.affinityOf(a); a.affinity != nil {
 		pools = append(pools, a.affinity.pools()...)
@@ -207,8 +211,8 @@ func (a *Account) PoolOn(node nodeset.ID) string {
 // nameOf is empty if no queue on the way up has the pool.
 func (a *Account) nameOf(p *Pool) string {
 	for ; a != nil; a = a.parent {
-		if name := a.poolNames[p]; name != "" {
-			return name
+		if i := slices.IndexFunc(a.ownPools, func(own namedPool) bool { return own.pool == p }); i >= 0 {
+			return a.ownPools[i].name
 		}
 	}
 	return ""
@@ -224,6 +228,10 @@ func (l *line) where() string {
 
 func (l *line) quantity(amount int64) *resource.Quantity {
 	return resources.Scalar{Name: l.name, Amount: amount}.Quantity()
+}
+
+func (l *line) number(amount int64) string {
+	return resources.Scalar{Name: l.name, Amount: amount}.Number()
 }
 
 func (l *line) describe(amount int64) string {

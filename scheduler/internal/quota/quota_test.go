@@ -77,6 +77,19 @@ var (
 	notReclaimed = spec{Reclaimable: new(false)}
 )
 
+// recount returns the room of queue a, and whether pods in and outside it have the priority 0.
+func recount(charges []Charge) (room int64, low, lowOutside bool) {
+	room = 8000
+	for _, c := range charges {
+		if c.Queue == "a" {
+			room -= c.Demand.Of(resources.CPU)
+		}
+		low = low || c.Queue == "a" && c.Priority == 0 && (c.State == Held || c.State == Leaving)
+		lowOutside = lowOutside || c.Demand != nil && c.Priority == 0 && (c.Queue == "" || c.State == OtherInstance)
+	}
+	return room, low, lowOutside
+}
+
 func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	tree := treeWith(map[string]spec{"top": {}, "a": {Parent: "top", Capability: cpus(8).List()}, "b": guaranteed(3), "team": {Parent: "b", Guarantee: cpus(1).List()}})
@@ -92,14 +105,6 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 			Queue: []string{"", "a", "b", "team", "undefined"}[random.IntN(5)], Namespace: fmt.Sprint("team-", i%2),
 			Demand: demand, Priority: random.Int32N(3), State: State(random.IntN(4)), Unpreemptible: random.IntN(4) == 0,
 		})
-		room, low, lowOutside := int64(8000), false, false
-		for _, c := range charges {
-			if c.Queue == "a" {
-				room -= c.Demand.Of(resources.CPU)
-			}
-			low = low || c.Queue == "a" && c.Priority == 0 && (c.State == Held || c.State == Leaving)
-			lowOutside = lowOutside || c.Demand != nil && c.Priority == 0 && (c.Queue == "" || c.State == OtherInstance)
-		}
 		// A move makes the sums anew.
 		kept := tree.root.lines[resources.CPU].below
 		tree.set("team", spec{Parent: []string{"top", "b", ""}[random.IntN(3)], Guarantee: cpus(1).List()})
@@ -108,7 +113,7 @@ func TestTheBooksFollowAnyHistoryOfChargesAndReturnToZero(t *testing.T) {
 			t.Fatalf("step %d: the queues' parts add up to %+v, want %+v", step, kept, fresh)
 		}
 		a := tree.Queue("a")
-		if got, want := fmt.Sprint(a.Room(resources.CPU, nil), a.HoldsBelow(1), tree.OthersHoldBelow(1)), fmt.Sprint(room, low, lowOutside); got != want {
+		if got, want := fmt.Sprint(a.Room(resources.CPU, nil), a.HoldsBelow(1), tree.OthersHoldBelow(1)), fmt.Sprint(recount(charges)); got != want {
 			t.Fatalf("step %d: the room, and whether pods in and outside the queue could be preempted, are %s, want %s", step, got, want)
 		}
 	}

@@ -13,8 +13,9 @@ import (
 // Each eviction that it allows either takes back a resource that is lent, or narrows
 // the gap between two shares without reversing it. So evictions end.
 type Entitlement struct {
-	queue  *Account
-	demand resources.Demand
+	// The lenders are within scope.
+	queue, scope *Account
+	demand       resources.Demand
 	// The rest describes the queue with the unit placed. guarantors has, for each of its
 	// Grounds, the lowest account on the way up that stays within its guarantee, or nil.
 	guarantors []*Account
@@ -31,10 +32,10 @@ func (a *Account) Entitlement(demand resources.Demand, change Change) *Entitleme
 }
 
 func (a *Account) entitlement(demand resources.Demand, change Change) *Entitlement {
-	if a.queue == nil || !a.Reclaims() || !a.HasGuarantee() && !a.ReclaimsShare() || a.wouldBorrow(demand, change) {
+	if a.queue == nil || !a.Reclaims() || !a.HasGuarantee() && !a.ReclaimsShare() {
 		return nil
 	}
-	e, guaranteed := &Entitlement{queue: a, demand: demand, guarantors: make([]*Account, len(a.named))}, false
+	e, guaranteed := &Entitlement{queue: a, scope: a.firmLimit(demand, change), demand: demand, guarantors: make([]*Account, len(a.named))}, false
 	for i, name := range a.named {
 		e.guarantors[i] = a.within(resources.Scalar{Name: name, Amount: demand.Of(name)}, change)
 		guaranteed = guaranteed || e.guarantors[i] != nil
@@ -73,7 +74,7 @@ func (e *Entitlement) HasLenderIn(top *Account) bool {
 // WouldReclaimFromDefault reports whether only the lack of a Queue object keeps a demand from reclaiming from the default queue.
 func (a *Account) WouldReclaimFromDefault(demand resources.Demand, change Change) bool {
 	e, from := a.entitlement(demand, change), a.tree.queues[v1alpha1.DefaultQueue]
-	return e != nil && from.queue == nil && (e.lentTo(from) != 0 || e.share(from) < from.Standing().Share)
+	return e != nil && from.queue == nil && e.scope.Contains(from) && (e.lentTo(from) != 0 || e.share(from) < from.Standing().Share)
 }
 
 // apart reports whether an account of a lender's is below the point where its path parts from the unit's.
@@ -85,7 +86,7 @@ func (e *Entitlement) lender(queue string) *Account {
 		return nil
 	}
 	from := e.queue.tree.queues[queue]
-	if from == nil || from == e.queue || !from.reclaimable {
+	if from == nil || from == e.queue || !from.reclaimable || !e.scope.Contains(from) {
 		return nil
 	}
 	for above := from.parent; from.firm && e.apart(above); above = above.parent {

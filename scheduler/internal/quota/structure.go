@@ -208,9 +208,7 @@ func (a *Account) readAmounts() sets.Set[*line] {
 
 // specified are the amounts of a queue in one pool, or with a nil pool, on all nodes.
 type specified struct {
-	// name is the queue's own for the pool.
-	name                  string
-	pool                  *Pool
+	namedPool
 	capability, guarantee resources.Amounts
 }
 
@@ -223,7 +221,7 @@ func (a *Account) amountsInSpec() []specified {
 	for i := range spec.Pools {
 		own := &spec.Pools[i]
 		pool := a.tree.pools[keyOf(&own.NodeSelector)]
-		all = append(all, specified{own.Name, pool, pool.amountsOf(own.Capability), pool.amountsOf(own.Guarantee)})
+		all = append(all, specified{namedPool{own.Name, pool}, pool.amountsOf(own.Capability), pool.amountsOf(own.Guarantee)})
 	}
 	return all
 }
@@ -238,7 +236,7 @@ func (a *Account) fitGuarantees(sums map[*line]int64) {
 		if has, sum := l.parent.guarantee, sums[l.parent]; l.guarantee > 0 && a.depth > 1 && sum > has {
 			l.guarantee = int64(float64(l.guarantee) * float64(has) / float64(sum))
 			a.scaled = fmt.Sprintf("the guarantees of the queues below %s add up to %s, and it has %s, so this one gets %s",
-				a.parent.Name, l.describe(sum), l.quantity(has), l.quantity(l.guarantee))
+				a.parent.Name, l.describe(sum), l.number(has), l.number(l.guarantee))
 		}
 		if l.guarantee > 0 && len(a.named) < maxGrounds && !slices.Contains(a.named, l.name) {
 			a.named = append(a.named, l.name)

@@ -60,8 +60,8 @@ func (a *Account) verdict(offered sets.Set[v1.ResourceName]) verdict.Queue {
 	if a.misplaced > 0 && a.fault == nil && a.Inner() {
 		v.Held = &gang.Fault{Reason: v1alpha1.ReasonWorkInInnerQueue, Message: a.WhyHeld() + "; the pods that name it wait, and those below it do not"}
 	}
-	for pool, name := range a.poolNames {
-		v.Pools = append(v.Pools, verdict.Pool{Name: name, Amounts: a.amountsIn(pool)})
+	for _, own := range a.ownPools {
+		v.Pools = append(v.Pools, verdict.Pool{Name: own.name, Amounts: a.amountsIn(own.pool)})
 	}
 	slices.SortFunc(v.Pools, func(x, y verdict.Pool) int { return cmp.Compare(x.Name, y.Name) })
 	if a.scaled != "" {
@@ -80,7 +80,7 @@ func (l *line) judge(v *verdict.Queue) {
 	}
 	if l.allocated() > l.capability && v.Excess == "" {
 		v.Excess = fmt.Sprintf("the queue holds more %s%s than its capability of %s; nothing is evicted for that, and new work that asks for any waits",
-			l.name.Value(), l.where(), l.quantity(l.capability))
+			l.name.Value(), l.where(), l.number(l.capability))
 	}
 	if l.guarantee == 0 {
 		return
@@ -88,7 +88,7 @@ func (l *line) judge(v *verdict.Queue) {
 	v.Guaranteed = true
 	if all, have := l.root.guarantee, l.root.capacity.value(); all > have && v.GuaranteeProblem == nil {
 		v.GuaranteeProblem = &gang.Fault{
-			Reason: v1alpha1.ReasonClusterTooSmall, Message: fmt.Sprintf("the queues' guarantees add up to %s, and the nodes have %s", l.describe(all), l.quantity(have)),
+			Reason: v1alpha1.ReasonClusterTooSmall, Message: fmt.Sprintf("the queues' guarantees add up to %s, and the nodes have %s", l.describe(all), l.number(have)),
 		}
 	}
 	stated := len(l.account.queue.Spec.Guarantee) > 0 || slices.ContainsFunc(l.account.queue.Spec.Pools, func(p v1alpha1.QueuePool) bool { return len(p.Guarantee) > 0 })

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -40,6 +41,8 @@ type hints struct {
 	least, unpreemptible resources.Demand
 	credit, replaced     quota.Change
 	guaranteed           quota.Cover
+	// wantsDevices is set if minResources may lack DRA devices, for which there is no claim yet.
+	wantsDevices bool
 	// reliefs is the queue's, if onlyCaps is set: nothing but its caps limits the unit.
 	reliefs  int
 	onlyCaps bool
@@ -108,11 +111,19 @@ func (r *Refusal) rulesMayAllow(n *News) bool {
 }
 
 func (r *Refusal) claimsMayAllow(ctx context.Context, n *News) bool {
+	if r.wantsDevices && slices.ContainsFunc(n.Claims, offersDevices) {
+		return true
+	}
 	return n.ClaimsUnreserved || slices.ContainsFunc(r.unit.Members, func(p *workload.Pod) bool {
 		return slices.ContainsFunc(n.Claims, func(c state.ClaimChange) bool {
 			return r.state.Plugins.CouldHelp(ctx, p.Object, r.refusedBy, c.Before, c.After)
 		}) || slices.ContainsFunc(n.Mounted, func(placed *v1.Pod) bool { return shareAVolume(p.Object, placed) })
 	})
+}
+
+func offersDevices(c state.ClaimChange) bool {
+	_, isSlice := c.After.(*resourcev1.ResourceSlice)
+	return isSlice
 }
 
 // shareAVolume matters because on the placed pod's node, the other needs no further attachment.

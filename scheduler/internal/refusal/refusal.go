@@ -3,6 +3,7 @@
 package refusal
 
 import (
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -110,6 +111,9 @@ func Of(s *placement.Search, o *placement.Obstacles, reason, message string) *Re
 	}
 	if len(o.Claims) > 0 {
 		r.Topics, r.refusedBy = r.Topics|Claims, o.Claims
+	}
+	if o.Remainder && slices.ContainsFunc(r.least, func(s resources.Scalar) bool { return s.Name.IsDevice() }) {
+		r.Topics, r.wantsDevices = r.Topics|Claims, true
 	}
 	if o.Limits {
 		r.Topics |= Quota

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
@@ -38,8 +39,16 @@ func (s Scalar) Quantity() *resource.Quantity {
 // Float returns the amount in the units of Quantity.
 func (s Scalar) Float() float64 { return float64(s.Amount) / s.Name.PerUnit() }
 
+// Number gives the amount for a message. Half a card is 0.5, and half a CPU 500m.
+func (s Scalar) Number() string {
+	if s.Name.Base() == Cards {
+		return strconv.FormatFloat(s.Float(), 'f', -1, 64)
+	}
+	return s.Quantity().String()
+}
+
 // String gives the amount and the name, as in "500m cpu".
-func (s Scalar) String() string { return s.Quantity().String() + " " + string(s.Name.Value()) }
+func (s Scalar) String() string { return s.Number() + " " + string(s.Name.Value()) }
 
 // Demand lists amounts in the order of their names, without zeros. It is never changed.
 type Demand []Scalar

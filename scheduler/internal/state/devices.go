@@ -66,24 +66,34 @@ func (s *State) leaveClaims(p *Pod, was *claimUse) {
 	}
 }
 
-func (s *State) updateClaim(claim *resourcev1.ResourceClaim, exists bool) {
+func (s *State) updateClaim(claim *resourcev1.ResourceClaim) {
 	name := types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
 	for _, users := range s.claimUsers[name] {
 		s.recharge(users[0])
 	}
-	if r, awaited := s.releases[name]; awaited && !(exists && upstream.IsReservedFor(claim, r.pod)) {
+	s.checkRelease(name)
+}
+
+// awaitRelease is for a victim that has gone. A controller, or the end of its bind, frees its devices a moment later.
+func (s *State) awaitRelease(victim *cluster.Pod) {
+	for claim := range s.Plugins.ClaimsHeldBy(victim.Object) {
+		if name := (types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}); s.isHeld(name, victim.Object.UID) {
+			s.releases[name] = release{victim.Node, victim.Object.UID}
+		}
+	}
+}
+
+func (s *State) checkRelease(name types.NamespacedName) {
+	if r, awaited := s.releases[name]; awaited && !s.isHeld(name, r.pod) {
 		delete(s.releases, name)
 		s.changes.Victims = true
 	}
 }
 
-// awaitRelease is for a victim that has gone. A controller frees its devices a moment later.
-func (s *State) awaitRelease(victim *cluster.Pod) {
-	for claim := range s.Plugins.ClaimsHeldBy(victim.Object) {
-		if upstream.IsReservedFor(claim, victim.Object.UID) {
-			s.releases[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = release{victim.Node, victim.Object.UID}
-		}
-	}
+// isHeld reports whether a claim is reserved for a pod, or has an allocation that is not written yet.
+func (s *State) isHeld(name types.NamespacedName, pod types.UID) bool {
+	claim, allocation := s.Plugins.DeviceClaim(name)
+	return allocation != nil && (claim.Status.Allocation == nil || upstream.IsReservedFor(claim, pod))
 }
 
 func (s *State) releasesDevices(n *cluster.Node) bool {
@@ -96,10 +106,12 @@ func (s *State) releasesDevices(n *cluster.Node) bool {
 }
 
 func (s *State) updateSlice(ctx context.Context, obj *resourcev1.ResourceSlice, exists bool) {
-	if name := s.Devices.SetSlice(ctx, obj, exists); name == "" {
-		s.offerSharedDevices()
-	} else if n := s.Cluster.Node(name); n != nil {
-		s.offerNode(n)
+	for _, name := range s.Devices.SetSlice(ctx, obj, exists) {
+		if name == "" {
+			s.offerSharedDevices()
+		} else if n := s.Cluster.Node(name); n != nil {
+			s.offerNode(n)
+		}
 	}
 }
 

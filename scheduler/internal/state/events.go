@@ -91,7 +91,7 @@ func (s *State) Update(ctx context.Context, before, after runtime.Object) {
 func (s *State) updateSupply(ctx context.Context, obj runtime.Object, exists bool) {
 	switch obj := obj.(type) {
 	case *resourcev1.ResourceClaim:
-		s.updateClaim(obj, exists)
+		s.updateClaim(obj)
 	case *resourcev1.ResourceSlice:
 		s.updateSlice(ctx, obj, exists)
 	}

@@ -278,7 +278,12 @@ func (s *State) SetProvisioning(p *workload.Pod, provisioning bool) {
 }
 
 // ClaimsUnreserved notes that volumes or devices are free again, which no event shows.
-func (s *State) ClaimsUnreserved() { s.changes.ClaimsUnreserved = true }
+func (s *State) ClaimsUnreserved() {
+	s.changes.ClaimsUnreserved = true
+	for name := range s.releases {
+		s.checkRelease(name)
+	}
+}
 
 // Visit returns the class of a pod that need not be known, which is kept until leave is called.
 func (s *State) Visit(ctx context.Context, pod *v1.Pod) (c *class.Class, leave func()) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/fault"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/supply"
@@ -42,6 +43,10 @@ func (p *Plugins) BeginClaims(ctx context.Context, pod *v1.Pod) (*Claims, *fwk.S
 }
 
 func (p *Plugins) beginClaims(ctx context.Context, pod *v1.Pod, freed freed) (*Claims, *fwk.Status) {
+	// No node lists the resources of a slice, and DynamicResources refuses what neither a node nor a class has.
+	if p.BackedByDevices(hami.ResourceCount) {
+		pod = hami.WithoutSlices(pod)
+	}
 	c := &Claims{refusedBy: sets.New[string](), plugins: p, pod: pod, state: framework.NewCycleState(), freed: freed}
 	defer p.show(pod, &supply.View{})()
 	volumes, status := preFilter(ctx, c.state, pod, p.volumeFilters)
