@@ -9,7 +9,7 @@ import (
 // amounts are the tests' own sums, in thousandths, of the resources that they use.
 type amounts [5]int64
 
-// The indices of amounts. Queues know of those before devices.
+// The indices of amounts.
 const (
 	cpuAt = iota
 	memoryAt
@@ -18,9 +18,30 @@ const (
 	devicesAt
 )
 
-func amountsOf(list v1.ResourceList) amounts {
-	gpus := list[fixture.GPU]
-	return amounts{cpuAt: list.Cpu().MilliValue(), memoryAt: list.Memory().MilliValue() >> 30, gpusAt: gpus.MilliValue(), podsAt: list.Pods().MilliValue()}
+var (
+	resourceAt = [...]v1.ResourceName{v1.ResourceCPU, v1.ResourceMemory, fixture.GPU, v1.ResourcePods, deviceClass + ".deviceclass.resource.k8s.io/devices"}
+	unlimited  = amounts{1 << 40, 1 << 40, 1 << 40, 1 << 40, 1 << 40}
+)
+
+func amountsOf(list v1.ResourceList) amounts { return amounts{}.with(list) }
+
+// with replaces the amounts that a list names.
+func (a amounts) with(list v1.ResourceList) amounts {
+	for i, name := range resourceAt {
+		if quantity, named := list[name]; named {
+			if a[i] = quantity.MilliValue(); i == memoryAt {
+				a[i] >>= 30
+			}
+		}
+	}
+	return a
+}
+
+func (a amounts) atMost(b amounts) amounts {
+	for i := range a {
+		a[i] = min(a[i], b[i])
+	}
+	return a
 }
 
 func demandOf(pods ...*v1.Pod) (sum amounts) {

@@ -152,11 +152,11 @@ func (w *world) wantOn(app, key, want string) {
 }
 
 func tally(counts map[string]int) string {
-	var all []string
+	var parts []string
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
-		all = append(all, fmt.Sprint(counts[what], " ", what))
+		parts = append(parts, fmt.Sprint(counts[what], " ", what))
 	}
-	return strings.Join(all, ", ")
+	return strings.Join(parts, ", ")
 }
 
 // standingOf returns what a queue's status would be made from.

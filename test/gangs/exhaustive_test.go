@@ -3,6 +3,7 @@ package gangs
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -30,11 +31,11 @@ func (m *machine) checkRefusals() {
 	for _, u := range m.waitingUnits() {
 		reason := m.told[u.pods[0].Name].Reason
 		// What work that is not reclaimed may hold beside a guarantee has tests of its own.
-		firm := !m.reclaimable(u.Queue) || slices.ContainsFunc(u.pods, func(pod *v1.Pod) bool { return pod.Labels[v1alpha1.PreemptibleLabel] != "" })
+		firm := slices.ContainsFunc(m.upFrom(u.Queue), m.isFirm) || slices.ContainsFunc(u.pods, func(pod *v1.Pod) bool { return pod.Labels[v1alpha1.PreemptibleLabel] != "" })
 		if reason != unschedulable && reason != v1alpha1.ReasonQueueFull || firm && m.anyGuarantee() {
 			continue
 		}
-		if m.anyChoice(u, func(members []*v1.Pod) bool { return m.starts(u, members, nil) }) {
+		if m.anyChoice(u, func(members []*v1.Pod) bool { return m.starts(u, members, nil, evicted, anywhere) }) {
 			m.fatalf("%v were told %s, and %d of them fit", names(u.pods), reason, u.need)
 		}
 		m.cover("a gang does not fit", u.need > 1)
@@ -45,7 +46,9 @@ func (m *machine) checkRefusals() {
 }
 
 func (m *machine) anyGuarantee() bool {
-	return slices.ContainsFunc(m.queues, func(name string) bool { return m.queueNamed(name) != nil && m.guaranteeOf(name) != amounts{} })
+	return slices.ContainsFunc(slices.Concat(m.queues, m.departments), func(name string) bool {
+		return m.queueNamed(name) != nil && anyAmount(func(r int, place string) bool { return m.guaranteeOf(name, place)[r] > 0 })
+	})
 }
 
 // waitingUnits leaves out the gangs that have yet to find their minResources.
@@ -73,7 +76,7 @@ func (m *machine) checkNoEvictionHelps(u unit) {
 		switch queue := m.sim.Resolve(pod).Queue; {
 		case m.outranks(u.Queue, lowestOf(u.pods), pod):
 			outranked = append(outranked, pod)
-		case ours(pod) && queue != u.Queue && m.reclaimable(queue):
+		case ours(pod) && m.reclaimableBy(u.Queue, queue):
 			others = append(others, pod)
 		}
 	}
@@ -82,7 +85,7 @@ func (m *machine) checkNoEvictionHelps(u unit) {
 		app := appOf(pod)
 		return m.groupNamed(app) != nil && (app == appOf(u.pods[0]) || slices.ContainsFunc(m.of(app, m.holdsRoom), func(member *v1.Pod) bool { return !slices.Contains(outranked, member) }))
 	})
-	if m.anyChoice(u, func(members []*v1.Pod) bool { return m.starts(u, members, outranked) }) {
+	if m.anyChoice(u, func(members []*v1.Pod) bool { return m.starts(u, members, outranked, evicted, anywhere) }) {
 		m.fatalf("%v wait, and would fit by preempting among %v", names(u.pods), names(outranked))
 	}
 	m.cover("no eviction would help", len(outranked)+len(others) > 0)
@@ -90,11 +93,11 @@ func (m *machine) checkNoEvictionHelps(u unit) {
 		return
 	}
 	m.anyChoice(u, func(members []*v1.Pod) bool {
-		if !m.starts(u, members, slices.Concat(outranked, others)) {
+		if !m.starts(u, members, slices.Concat(outranked, others), ended, anywhere) {
 			return false
 		}
 		for victims := range subsets(others) {
-			if len(victims) > 0 && m.mustReclaim(u.Queue, members, victims) && m.starts(u, members, slices.Concat(outranked, victims)) {
+			if len(victims) > 0 && (recall{m, u.Queue, members, victims}).succeeds(u, outranked) {
 				m.fatalf("%v wait, and would fit by reclaiming %v", names(members), names(victims))
 			}
 		}
@@ -108,7 +111,7 @@ func (m *machine) share(queue string, held amounts) (share float64) {
 	for _, node := range m.allNodes() {
 		capacity = capacity.plus(m.capacityOf(node))
 	}
-	for i := range devicesAt {
+	for i := range capacity {
 		if capacity[i] > 0 {
 			share = max(share, float64(held[i])/float64(capacity[i]))
 		}
@@ -141,21 +144,43 @@ func (m *machine) anyChoice(u unit, works func(members []*v1.Pod) bool) bool {
 	return false
 }
 
-// starts reports whether members fit under their queue's cap and on the nodes, with some pods gone.
-func (m *machine) starts(u unit, members, gone []*v1.Pod) bool {
-	held := demandOf(slices.DeleteFunc(m.heldBy(u.Queue), func(pod *v1.Pod) bool { return slices.Contains(gone, pod) })...)
+// starts reports whether members fit under their queue's caps and on the nodes of a place, with some pods gone.
+func (m *machine) starts(u unit, members, gone []*v1.Pod, how departure, within string) bool {
+	quota := map[string]amounts{}
+	for _, place := range places {
+		if place != anywhere && within != anywhere && place != within {
+			quota[place] = amounts{}
+			continue
+		}
+		quota[place] = m.headroom(u.Queue, place, func(level string) (held amounts) {
+			for _, pod := range m.heldBy(level, place) {
+				if held = held.plus(demandOf(pod)); slices.Contains(gone, pod) {
+					held = held.minus(how.frees(pod))
+				}
+			}
+			return held.plus(m.reservedIn(level, place, appOf(members[0])))
+		})
+	}
+	return demandOf(members...).within(quota[anywhere]) && m.fits(members, gone, how, quota)
+}
+
+// reservedIn adds up the minResources that are kept for the gangs of a queue, but for one.
+func (m *machine) reservedIn(queue, place, except string) (sum amounts) {
 	for _, r := range m.records {
-		if r.Spec.Kind == v1alpha1.ReservationMinResources && r.Spec.Queue == u.Queue && r.Spec.Owner.Name != appOf(members[0]) {
-			for _, room := range r.Spec.Rooms {
-				held = held.plus(amountsOf(room.Resources))
+		if r.Spec.Kind != v1alpha1.ReservationMinResources || !m.isIn(r.Spec.Queue, queue) || r.Spec.Owner.Name == except {
+			continue
+		}
+		for _, room := range r.Spec.Rooms {
+			if m.isAt(room.Node, place) {
+				sum = sum.plus(amountsOf(room.Resources))
 			}
 		}
 	}
-	return demandOf(members...).within(m.headroom(u.Queue, held)) && m.fits(members, gone, evicted)
+	return sum
 }
 
-// fits tries every node for each of some pods of one app.
-func (m *machine) fits(members, gone []*v1.Pod, how departure) bool {
+// fits tries every node for each of some pods of one app. They may take no more of a place than quota says, if it names that.
+func (m *machine) fits(members, gone []*v1.Pod, how departure, quota map[string]amounts) bool {
 	app, nodes := appOf(members[0]), m.allNodes()
 	affinity, group := ptr.Deref(members[0].Spec.Affinity, v1.Affinity{}), m.groupNamed(app)
 	apart, oneZone := affinity.PodAntiAffinity != nil, affinity.PodAffinity != nil || group != nil && group.Spec.TopologyKey != ""
@@ -168,6 +193,8 @@ func (m *machine) fits(members, gone []*v1.Pod, how departure) bool {
 	for i, node := range nodes {
 		free[i] = m.free(node, gone, how)
 	}
+	left := map[string]amounts{"x": unlimited, "y": unlimited}
+	maps.Copy(left, quota)
 	var place func(members []*v1.Pod, taken []*v1.Node) bool
 	place = func(members []*v1.Pod, taken []*v1.Node) bool {
 		if len(members) == 0 {
@@ -175,15 +202,16 @@ func (m *machine) fits(members, gone []*v1.Pod, how departure) bool {
 		}
 		demand := demandOf(members[0])
 		for i, node := range nodes {
-			elsewhere := len(taken) > 0 && taken[0].Labels[v1.LabelTopologyZone] != node.Labels[v1.LabelTopologyZone]
-			if !demand.within(free[i]) || apart && slices.Contains(taken, node) || oneZone && elsewhere {
+			zone := node.Labels[v1.LabelTopologyZone]
+			elsewhere := len(taken) > 0 && taken[0].Labels[v1.LabelTopologyZone] != zone
+			if !demand.within(free[i].atMost(left[zone])) || apart && slices.Contains(taken, node) || oneZone && elsewhere {
 				continue
 			}
-			free[i] = free[i].minus(demand)
+			free[i], left[zone] = free[i].minus(demand), left[zone].minus(demand)
 			if place(members[1:], append(taken, node)) {
 				return true
 			}
-			free[i] = free[i].plus(demand)
+			free[i], left[zone] = free[i].plus(demand), left[zone].plus(demand)
 		}
 		return false
 	}
@@ -191,23 +219,36 @@ func (m *machine) fits(members, gone []*v1.Pod, how departure) bool {
 }
 
 // departure is how pods come to be gone.
-type departure bool
+type departure int
 
 const (
-	// evicted does not count on their devices: as in kube-scheduler, nobody is evicted for a device.
-	evicted departure = true
-	ended   departure = false
+	ended departure = iota
+	// evicted does not count on their devices: as in kube-scheduler, priority wins none.
+	evicted
+	// forDevices counts on nothing else.
+	forDevices
 )
+
+func (how departure) frees(pod *v1.Pod) amounts {
+	demand := demandOf(pod)
+	switch devices := (amounts{devicesAt: demand[devicesAt]}); how {
+	case evicted:
+		return demand.minus(devices)
+	case forDevices:
+		return devices
+	default:
+		return demand
+	}
+}
 
 func (w *world) free(node *v1.Node, gone []*v1.Pod, how departure) amounts {
 	free := w.capacityOf(node)
 	for _, pod := range w.pods {
-		if w.nodeOf(pod) == node.Name && w.holdsRoom(pod) {
-			if demand := demandOf(pod); !slices.Contains(gone, pod) {
-				free = free.minus(demand)
-			} else if how == evicted {
-				free = free.minus(amounts{devicesAt: demand[devicesAt]})
-			}
+		if w.nodeOf(pod) != node.Name || !w.holdsRoom(pod) {
+			continue
+		}
+		if free = free.minus(demandOf(pod)); slices.Contains(gone, pod) {
+			free = free.plus(how.frees(pod))
 		}
 	}
 	return free

@@ -138,7 +138,7 @@ func (s *siege) forgePod() {
 		options = append(options, scheduledBy("nobody"), cpu("1000"), gpus("1"), annotated(hami.NodeAnnotation, node.Name))
 	case 3:
 		// Within its own guarantee this is Kubernetes' to prevent, since no rule takes such a pod.
-		if s.guaranteeOf("own") == (amounts{}) {
+		if s.guaranteeOf("own", anywhere) == (amounts{}) {
 			s.note("shuns every other tenant")
 			options = append(options, shunsOtherTenants)
 		}
@@ -183,7 +183,7 @@ func (s *siege) checkHarmless(d scheduler.Decision) {
 		}
 	}
 	if d.Node != "" {
-		s.checkCap(d.Pod)
+		s.checkCap(d.Pod, d.Node)
 	}
 	if len(d.Victims) > 0 && d.Reason != "GangTimeout" {
 		s.checkVictims(d)
@@ -193,13 +193,13 @@ func (s *siege) checkHarmless(d scheduler.Decision) {
 // checkServed holds that a guarantee is had in full, and that no other pod waits beside room unless that is on record as reserved.
 func (s *siege) checkServed() {
 	for _, pod := range s.where(func(pod *v1.Pod) bool { return !hostile(pod) && s.waits(pod) }) {
-		held := demandOf(append(s.heldBy(pod.Namespace), pod)...)
+		held := demandOf(append(s.heldBy(pod.Namespace, anywhere), pod)...)
 		asked := slices.IndexFunc(guaranteedAt, func(r int) bool { return demandOf(pod)[r] > 0 })
-		if r := guaranteedAt[asked]; held[r] <= s.guaranteeOf(pod.Namespace)[r] {
+		if r := guaranteedAt[asked]; held[r] <= s.guaranteeOf(pod.Namespace, anywhere)[r] {
 			s.fatalf("%s waits within its queue's guarantee", pod.Name)
 		}
 		shunned := len(s.where(func(pod *v1.Pod) bool { return hostile(pod) && s.holdsRoom(pod) && pod.Spec.Affinity != nil })) > 0
-		if !shunned && len(s.records) == 0 && pod.Namespace != quiet && s.starts(unit{Resolution: s.sim.Resolve(pod)}, []*v1.Pod{pod}, nil) {
+		if !shunned && len(s.records) == 0 && pod.Namespace != quiet && s.starts(unit{Resolution: s.sim.Resolve(pod)}, []*v1.Pod{pod}, nil, evicted, anywhere) {
 			s.fatalf("%s waits, and fits", pod.Name)
 		}
 	}

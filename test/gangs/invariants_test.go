@@ -2,18 +2,16 @@ package gangs
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
-	"k8s.io/utils/ptr"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
-	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
 func succeeded(pod *v1.Pod) bool { return pod.Status.Phase == v1.PodSucceeded && !terminating(pod) }
@@ -79,7 +77,7 @@ func (m *machine) checkDecision(d scheduler.Decision) {
 	switch {
 	case m.indexOf(d.Pod.Name) < 0:
 	case d.Node != "":
-		m.checkCap(d.Pod)
+		m.checkCap(d.Pod, d.Node)
 		delete(m.reclaims, appOf(d.Pod))
 		m.cover("a member gets a device", hasOwnDevice(d.Pod) && m.groupNamed(appOf(d.Pod)) != nil)
 		m.cover("a member gets a shared volume", d.Pod.Spec.Volumes != nil)
@@ -95,6 +93,9 @@ func (m *machine) checkDecision(d scheduler.Decision) {
 		}
 	}
 	m.cover(v1alpha1.ReasonReserved, d.Reason == v1alpha1.ReasonReserved)
+	m.cover(v1alpha1.ReasonQueueHeld, d.Reason == v1alpha1.ReasonQueueHeld)
+	m.cover("a queue above is full", strings.Contains(d.Message, "above it"))
+	m.cover("a pool is full", strings.Contains(d.Message, " pool "))
 }
 
 func (m *machine) cover(what string, reached bool) {
@@ -112,46 +113,6 @@ func (m *machine) mayLose(app string, victims []*v1.Pod) bool {
 	}
 	done := len(m.of(app, succeeded))
 	return len(left)+done >= int(group.Spec.MinMember) && (done > 0 || amountsOf(group.Spec.MinResources).within(demandOf(left...)))
-}
-
-func (m *machine) queueNamed(name string) *v1alpha1.Queue {
-	queue, _ := m.objects[keyOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}})].(*v1alpha1.Queue)
-	if queue == nil && name == v1alpha1.DefaultQueue {
-		return &v1alpha1.Queue{Spec: queueSpec{Weight: 1, Reclaimable: new(false), ReclaimPolicy: v1alpha1.ReclaimNever}}
-	}
-	return queue
-}
-
-func (m *machine) reclaimable(name string) bool {
-	queue := m.queueNamed(name)
-	return queue != nil && ptr.Deref(queue.Spec.Reclaimable, true)
-}
-
-func (m *machine) heldBy(queue string) []*v1.Pod {
-	return m.where(func(pod *v1.Pod) bool { return m.holdsRoom(pod) && m.sim.Resolve(pod).Queue == queue })
-}
-
-// headroom is what a queue's capability allows beyond an amount.
-func (m *machine) headroom(queue string, held amounts) amounts {
-	room := amounts{1 << 40, 1 << 40, 1 << 40, 1 << 40, 1 << 40}
-	capability := m.queueNamed(queue).Spec.Capability
-	for i, name := range map[int]v1.ResourceName{cpuAt: v1.ResourceCPU, gpusAt: fixture.GPU} {
-		if limit, capped := capability[name]; capped {
-			room[i] = limit.MilliValue() - held[i]
-		}
-	}
-	return room
-}
-
-// checkCap is for each placement, since a cap that is lowered evicts nobody.
-func (m *machine) checkCap(placed *v1.Pod) {
-	queue := m.sim.Resolve(placed).Queue
-	if m.queueNamed(queue) == nil {
-		m.fatalf("%s is placed in %s, which does not exist", placed.Name, queue)
-	}
-	if held := m.heldBy(queue); !demandOf(placed).within(m.headroom(queue, demandOf(held...))) {
-		m.fatalf("%s takes queue %s over its cap, beside %v", placed.Name, queue, names(held))
-	}
 }
 
 // comeToRest lets binds succeed and victims go, until nothing has happened for
@@ -218,9 +179,10 @@ func (m *machine) checkRestart() {
 	// A gang whose members came with their nodes, and name several queues, keeps its own only while one scheduler runs.
 	// And a new one may find other room for a starving unit to wait for.
 	starving := slices.ContainsFunc(m.records, func(r *v1alpha1.Reservation) bool { return r.Spec.Kind == v1alpha1.ReservationStarvation })
-	// It also takes every gang that it finds on nodes for one that a closed queue has let in.
+	// It also takes every gang that it finds on nodes for one that a closed or held queue has let in.
 	closed := slices.ContainsFunc(m.pods, func(pod *v1.Pod) bool {
-		return m.waits(pod) && m.told[pod.Name].Reason == v1alpha1.ReasonQueueClosed && m.groupNamed(appOf(pod)) != nil && m.ran(appOf(pod)) > 0
+		reason := m.told[pod.Name].Reason
+		return m.waits(pod) && (reason == v1alpha1.ReasonQueueClosed || reason == v1alpha1.ReasonQueueHeld) && m.groupNamed(appOf(pod)) != nil && m.ran(appOf(pod)) > 0
 	})
 	// And it knows of no pause for a unit that keeps losing the room that it reclaims.
 	const promptReclaims = 3
@@ -254,10 +216,10 @@ func (m *machine) checkReservations() {
 		}
 		drained := m.where(func(pod *v1.Pod) bool {
 			// A borrower with a minRuntime goes when that has passed.
-			queue := m.queueNamed(m.sim.Resolve(pod).Queue)
-			return m.holdsRoom(pod) && (pod.Spec.RestartPolicy != v1.RestartPolicyAlways || queue != nil && queue.Spec.MinRuntime != nil && queue.Name != r.Spec.Queue)
+			queue := m.queueOf(pod)
+			return m.holdsRoom(pod) && (pod.Spec.RestartPolicy != v1.RestartPolicyAlways || m.minRuntimeOf(queue) > 0 && queue != r.Spec.Queue)
 		})
-		if len(members) == 0 || !m.fits(members, drained, ended) {
+		if len(members) == 0 || !m.fits(members, drained, ended, nil) {
 			m.fatalf("room is reserved for %s, which would not fit in it", r.Spec.Owner.Name)
 		}
 	}
@@ -271,7 +233,7 @@ func (m *machine) checkReservationsEnd() {
 		if len(m.where(terminating)) > 0 {
 			m.comeToRest()
 		}
-		m.wait(reservationTimeout)
+		m.wait(day + reservationTimeout)
 		m.wait(starvationWait)
 		if len(m.sim.Reservations()) == 0 {
 			return

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -29,6 +30,7 @@ var coverage = map[string]int{
 	"a gang does not fit": 100, "no eviction would help": 100, "no reclaim would help": 10,
 	"Priority": 30, "Guarantee": 5, "FairShare": 5, "a kubelet refuses a member": 3, "a gang is evicted whole": 10, "a gang starts over": 3,
 	"Starvation": 30, "MinResources": 10, "Reserved": 10, "a member gets a device": 10, "a member gets a shared volume": 10,
+	"QueueHeld": 10, "a queue above is full": 10, "a pool is full": 10, "a pool is taken back": 1, "a sibling gives back": 1, "a device is reclaimed": 1,
 }
 
 func TestRandomHistoriesSettle(t *testing.T) {
@@ -70,7 +72,8 @@ func TestRandomHistoriesSettle(t *testing.T) {
 type machine struct {
 	*world
 	*rand.Rand
-	queues, groups []string
+	// Pods name queues. departments are only above those, and without any the queues have no parents, pools or devices.
+	queues, departments, groups []string
 	// priorities are those that pods draw from.
 	priorities []int32
 	// A gang is in started from when it has its minimum until it has no member left, as far
@@ -83,11 +86,16 @@ type machine struct {
 
 func newMachine(t *testing.T, seed uint64) *machine {
 	m := newEmptyMachine(t, seed)
+	if seed%2 == 1 {
+		m.queues, m.departments = append(m.queues, "c"), []string{"p", "q"}
+		m.config.UsageHalfLife = &metav1.Duration{Duration: pick(m, 0, time.Minute, time.Hour)}
+		m.restart()
+	}
 	for range 2 + m.IntN(4) {
 		m.addNode()
 	}
-	for _, name := range m.queues[1:] {
-		m.queue(name, m.queueSpec())
+	for _, name := range slices.Concat(m.queues[1:], m.departments) {
+		m.queue(name, m.organised(name, m.queueSpec()))
 	}
 	return m
 }
@@ -204,8 +212,51 @@ func (m *machine) queueSpec() queueSpec {
 	return spec
 }
 
+// parents are those that each queue draws from. A few make a cycle, or put a queue below one that runs work.
+var parents = map[string][]string{
+	"default": {"", "", "p"}, "a": {"p"}, "b": {"p", "p", "p", "p", "q", "q", "", "a"}, "c": {"q", "q", ""},
+	"p": {"", "", "q"}, "q": {"", "", "", "", "", "", "p"},
+}
+
+// organised gives a queue a parent, and amounts of devices and in pools.
+func (m *machine) organised(name string, spec queueSpec) queueSpec {
+	if m.departments == nil {
+		return spec
+	}
+	// These pass down, and would otherwise leave few queues that reclaim or are reclaimed.
+	if spec.Parent = pick(m, parents[name]...); m.chance(70) {
+		spec.Reclaimable, spec.Closed, spec.ReclaimPolicy = nil, false, pick(m, "", "", v1alpha1.ReclaimFairShare)
+	}
+	spec.Guarantee, spec.Capability = m.withAmount(spec.Guarantee, spec.Capability, devicesAt, 2)
+	for _, zone := range places[1:] {
+		if m.chance(35) {
+			pool := v1alpha1.QueuePool{Name: zone, NodeSelector: *fixture.Selector(v1.LabelTopologyZone, zone)}
+			for _, r := range []int{cpuAt, cpuAt, gpusAt, devicesAt} {
+				pool.Guarantee, pool.Capability = m.withAmount(pool.Guarantee, pool.Capability, r, map[int]int64{cpuAt: 6, gpusAt: 3, devicesAt: 2}[r])
+			}
+			spec.Pools = append(spec.Pools, pool)
+		}
+	}
+	return spec
+}
+
+// withAmount may add a resource to a guarantee, and to the capability beside it.
+func (m *machine) withAmount(guarantee, capability v1.ResourceList, r int, most int64) (v1.ResourceList, v1.ResourceList) {
+	list := func(n int64) v1.ResourceList {
+		return v1.ResourceList{resourceAt[r]: *resource.NewQuantity(n, resource.DecimalSI)}
+	}
+	if m.chance(35) {
+		guarantee = quota.Max(guarantee, list(1+m.Int64N(most)))
+	}
+	if m.chance(20) {
+		capability = quota.Max(capability, list(m.Int64N(most+1)))
+	}
+	return guarantee, quota.Max(capability, quota.Mask(guarantee, quota.ResourceNames(capability)))
+}
+
 func (m *machine) editQueue() {
-	if queue := m.queue(pick(m, m.queues...), m.queueSpec()); m.chance(10) {
+	name := pick(m, slices.Concat(m.queues, m.departments)...)
+	if queue := m.queue(name, m.organised(name, m.queueSpec())); m.chance(10) {
 		m.delete(queue)
 	}
 }
@@ -237,7 +288,7 @@ func (m *machine) traits(app string) []fixture.PodOption {
 		{"never preempts", 10, neverPreempts},
 		{"is not preemptible", 10, unpreemptible},
 		{"runs for ever", 20, runsForEver},
-		{"has a device", 10, ownDevice},
+		{"has a device", 10 + 10*len(m.departments), ownDevice},
 	} {
 		if m.chance(trait.percent) {
 			m.note("  %s", trait.name)

@@ -107,6 +107,31 @@ func TestAPoolThatIsFullAboveIsReclaimedWithinTheDepartment(t *testing.T) {
 	w.wantEvicted(victims{"borrower": 2})
 }
 
+func TestAGuaranteeInAPoolWinsRoomUnderItsDepartmentsCap(t *testing.T) {
+	w := twoModels(t)
+	w.queue("department", queueSpec{Capability: gpuCount("3")})
+	w.queue("owner", queueSpec{Parent: "department", Pools: pools{pool("h100", gpuCount("2"), nil)}})
+	w.queue("borrower", queueSpec{Parent: "department"})
+	w.fill("borrower", 3, gpus("1"), needs("t4"))
+	w.submit("t4", 1, gpus("1"), inQueue("owner"), needs("t4"))
+	w.wantEvicted(nil)
+	w.fill("owner", 3, gpus("1"))
+	w.wait(time.Hour)
+	w.wantOn("owner", modelLabel, "2 h100")
+	w.wantEvicted(victims{"borrower": 2})
+}
+
+func TestAGuaranteeOnAllNodesTakesNoneInAPool(t *testing.T) {
+	w := twoModels(t)
+	w.queue("a", queueSpec{Pools: pools{pool("h100", gpuCount("2"), nil)}})
+	w.queue("b", queueSpec{Guarantee: gpuCount("4")})
+	w.fill("a", 4, gpus("1"), needs("h100"))
+	w.gang("four", 4, gpus("1"), inQueue("b"), needs("h100"))
+	w.wantEvicted(nil)
+	w.gang("two", 2, gpus("1"), inQueue("b"), needs("h100"))
+	w.wantEvicted(victims{"a": 2})
+}
+
 func TestAHigherPriorityPreemptsInAFullPool(t *testing.T) {
 	w := twoModels(t)
 	w.queue("a", queueSpec{Pools: pools{pool("h100", nil, gpuCount("1")), pool("t4", nil, gpuCount("1"))}})
@@ -120,12 +145,12 @@ func TestAHigherPriorityPreemptsInAFullPool(t *testing.T) {
 
 func TestOverlappingPoolsAreAllCharged(t *testing.T) {
 	w := twoModels(t)
-	all := v1alpha1.QueuePool{Name: "all", Capability: gpuCount("3"), NodeSelector: metav1.LabelSelector{
+	both := v1alpha1.QueuePool{Name: "all", Capability: gpuCount("3"), NodeSelector: metav1.LabelSelector{
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: modelLabel, Operator: metav1.LabelSelectorOpExists}},
 	}}
 	twin := pool("h100", nil, gpuCount("4"))
 	twin.Name = "twin"
-	w.queue("a", queueSpec{Pools: pools{all, pool("h100", nil, gpuCount("2")), twin}})
+	w.queue("a", queueSpec{Pools: pools{both, pool("h100", nil, gpuCount("2")), twin}})
 	w.submit("h100", 3, gpus("1"), inQueue("a"), needs("h100"))
 	w.wantWaiting("h100", 1, v1alpha1.ReasonQueueFull, "in pool h100")
 	w.submit("t4", 2, gpus("1"), inQueue("a"), needs("t4"))

@@ -56,7 +56,7 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 	case held != nil:
 		return held, false
 	case f.mayStarve() && (due || book.StarvationsEnded() != f.history.starvationsEnded):
-		held = f.adopt(nil, preemption.Drain(f.search, false, f.hopeless))
+		held = f.adopt(nil, f.drain(false))
 	default:
 		return nil, book.HasStarving()
 	}
@@ -65,9 +65,14 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 	return held, held == nil && book.HasStarving()
 }
 
+func (f *failure) drain(pinned bool) *preemption.Plan {
+	patience := f.State.Patience(f.Unit.Queue, f.search.LeastDemand(), f.history.WaitingSince, f.starvation())
+	return preemption.Drain(f.search, pinned, patience, f.hopeless)
+}
+
 // review keeps a reservation where it is, unless its room can no longer come, or other room has fewer pods in the way.
 func (f *failure) review(held *reservation.Reservation) *reservation.Reservation {
-	pinned, fresh := preemption.Drain(f.search, true, f.hopeless), preemption.Drain(f.search, false, f.hopeless)
+	pinned, fresh := f.drain(true), f.drain(false)
 	switch {
 	case !held.Active(): // It has run out during a pause.
 		return nil

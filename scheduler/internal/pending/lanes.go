@@ -1,6 +1,10 @@
 package pending
 
-import "github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+import (
+	"cmp"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+)
 
 // lanes holds the active groups in a tree like that of the queues. Each lane knows whose
 // turn it is below it, so a decision costs a step for each level, however many queues wait.
@@ -52,18 +56,11 @@ func newLane[W any](queue string) *lane[W] {
 	}
 }
 
-// goesBefore puts first a queue that is short of its guarantee, and then the one that has used less.
 func (l *lane[W]) goesBefore(other *lane[W]) bool {
-	switch {
-	case l.queuePriority != other.queuePriority:
-		return l.queuePriority > other.queuePriority
-	case l.Owed != other.Owed:
-		return l.Owed
-	case l.Use != other.Use:
-		return l.Use < other.Use
-	default:
-		return l.place.ahead(other.place)
+	if order := cmp.Or(cmp.Compare(other.queuePriority, l.queuePriority), l.Compare(other.Standing)); order != 0 {
+		return order < 0
 	}
+	return l.place.ahead(other.place)
 }
 
 // holdsLess is goesBefore by what the queues hold now.

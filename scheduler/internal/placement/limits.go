@@ -41,12 +41,13 @@ func (s *Search) Guaranteed() quota.Cover { return s.queue.Cover(s.least, s.Repl
 
 // Entitlement returns the right of the unit's queue to reclaim for a demand of the unit that has no nodes yet, or nil.
 func (s *Search) Entitlement(demand resources.Demand) *quota.Entitlement {
-	return s.EntitlementOf(s.queue.InPools(demand, s.Replaced(demand)))
+	replaced := s.Replaced(demand)
+	return s.queue.Entitlement(s.queue.InPools(demand, replaced), s.inConfines(demand), replaced)
 }
 
 // EntitlementOf is Entitlement for the Charge of a plan.
 func (s *Search) EntitlementOf(charge resources.Demand) *quota.Entitlement {
-	return s.queue.Entitlement(charge, s.Replaced(charge))
+	return s.queue.Entitlement(charge, charge, s.Replaced(charge))
 }
 
 // Shortage returns how much a node lacks for a charge, beside the reservations that the unit heeds, as queues name it.

@@ -114,11 +114,13 @@ func (s *Search) blamePools(m *member) {
 	}
 }
 
-// FullPools returns those in which the queue has no room for the unit.
+// FullPools returns those in which the queue has no room for the unit, and those in which it has a guarantee that a full queue above keeps from it.
 func (s *Search) FullPools() (full []*quota.Pool) {
+	credit := s.Credit()
 	for _, p := range s.pools {
 		s.Confine(p)
-		if pooled := slices.DeleteFunc(slices.Clone(s.least), func(a resources.Scalar) bool { return a.Name.Pool() == "" }); !s.queue.Allows(pooled, s.Credit()) {
+		pooled := slices.DeleteFunc(slices.Clone(s.least), func(a resources.Scalar) bool { return a.Name.Pool() == "" })
+		if !s.queue.Allows(pooled, credit) || s.queue.Prefers(pooled, credit) && s.queue.FullAbove(s.least, credit) != nil {
 			full = append(full, p)
 		}
 	}

@@ -144,8 +144,9 @@ func levelOf(p *state.Pod) quota.Level {
 // draining is the policy for finding the room that a starving unit should wait
 // for. Nobody is evicted: its victims are the pods that have yet to end.
 type draining struct {
-	state *state.State
-	gang  *workload.Gang
+	state    *state.State
+	gang     *workload.Gang
+	patience state.Patience
 	// entitlement, if set, adds the borrowers that a minRuntime protects. Were their room lent again
 	// as they end, there might never be a time at which enough of them have run that long.
 	entitlement *quota.Entitlement
@@ -158,7 +159,7 @@ func (d draining) willBeReclaimed(p *state.Pod) bool {
 
 func (d draining) candidate(p *state.Pod) (candidate, bool) {
 	// The oldest are taken first, as the likeliest to end soon.
-	return candidate{placed: p.Placed, pod: p, started: -p.Placed.Started}, (p.Gang == nil || p.Gang != d.gang) && (d.state.Drains(p) || d.willBeReclaimed(p))
+	return candidate{placed: p.Placed, pod: p, started: -p.Placed.Started}, (p.Gang == nil || p.Gang != d.gang) && (d.state.Drains(p, d.patience) || d.willBeReclaimed(p))
 }
 
 func (d draining) holders() (map[int64]nodeset.Set, int32) {

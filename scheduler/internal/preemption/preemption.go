@@ -18,6 +18,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -120,8 +121,8 @@ func preempt(s *placement.Search, entitlement *quota.Entitlement, priority int32
 
 // Drain returns the room that a unit will have once some running pods have ended,
 // or nil. If pinned, each member keeps to the node that is reserved for it.
-func Drain(s *placement.Search, pinned bool, failed Failure) *Plan {
-	policy := draining{state: s.State, gang: s.Unit.Members[0].Gang}
+func Drain(s *placement.Search, pinned bool, patience state.Patience, failed Failure) *Plan {
+	policy := draining{state: s.State, gang: s.Unit.Members[0].Gang, patience: patience}
 	if failed.TooYoung {
 		policy.entitlement = s.Entitlement(s.LeastDemand())
 	}

@@ -53,7 +53,7 @@ type terms struct {
 	namespaces           labels.Selector
 	defined, reclaimable bool
 	weight               float64
-	// named are the resources that are guaranteed here or above, in the order of the bits of Grounds.
+	// named are the resources that are guaranteed here or above, anywhere or in a pool, in the order of the bits of Grounds.
 	named []resources.Name
 	// topCapped is the highest account on the way up that has a cap, and firm is set if any there is not reclaimable.
 	topCapped *Account

@@ -1,9 +1,12 @@
 package quota
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // presentWeight is how much what a queue holds now counts beside its past use. It is as if that were
@@ -16,6 +19,18 @@ type Standing struct {
 	Owed bool
 	// Share is the weighted dominant share of what it holds, and Use that of its use over time.
 	Share, Use float64
+}
+
+// Compare puts first a queue that is short of its guarantee, and then the one that has used less.
+func (s Standing) Compare(other Standing) int {
+	switch {
+	case s.Owed == other.Owed:
+		return cmp.Compare(s.Use, other.Use)
+	case s.Owed:
+		return -1
+	default:
+		return 1
+	}
 }
 
 // Standing returns the zero value for a nil Account.
@@ -61,6 +76,57 @@ func (a *Account) shareOf(amount func(*line) int64) float64 {
 		}
 	}
 	return share / a.weight
+}
+
+// Turns returns the place of each queue in the order in which they would be served. Siblings that stand alike share one.
+func (t *Tree) Turns() map[string]int64 {
+	turns, place := make(map[string]int64, len(t.queues)), int64(0)
+	var walk func([]*Account)
+	walk = func(siblings []*Account) {
+		slices.SortStableFunc(siblings, func(a, b *Account) int { return a.Standing().Compare(b.Standing()) })
+		for i, a := range siblings {
+			if i > 0 && (a.Inner() || siblings[i-1].Inner() || a.Standing().Compare(siblings[i-1].Standing()) != 0) {
+				place++
+			}
+			turns[a.Name] = place - int64(a.Priority())<<32
+			walk(slices.Clone(a.children))
+		}
+	}
+	top := slices.Clone(t.root.children)
+	if a := t.queues[v1alpha1.DefaultQueue]; !a.Defined() {
+		top = append(top, a)
+	}
+	walk(top)
+	return turns
+}
+
+// Trails reports whether the queue has used less than another, where their paths part, and after
+// a change would hold at most twice as much. That bounds the room that it can keep idle on these grounds.
+func (a *Account) Trails(other *Account, change Change) bool {
+	if !other.Exists() || a.Contains(other) || other.Contains(a) {
+		return false
+	}
+	own, rival := a.apartFrom(other), other.apartFrom(a)
+	for _, d := range change {
+		own.countIn(d.Name)
+	}
+	ahead := rival.Standing()
+	return own.Standing().Compare(ahead) < 0 && own.shareOf(func(l *line) int64 { return l.staying() + change.at(l) }) <= 2*max(ahead.Share, ahead.Use)
+}
+
+// apartFrom returns the highest account on the way up that does not contain another. It is nil if this one does.
+func (a *Account) apartFrom(other *Account) (highest *Account) {
+	for ; !a.Contains(other); a = a.parent {
+		highest = a
+	}
+	return highest
+}
+
+// countIn has shareOf take in a resource of which the account holds nothing yet.
+func (a *Account) countIn(name resources.Name) {
+	if l := a.tree.root.lines[name]; l != nil && l.sharedCapacity() > 0 {
+		a.line(name)
+	}
 }
 
 // Priority is that of one of Volcano's queues, and otherwise 0.

@@ -60,9 +60,12 @@ func (e *Entitlement) Allows(losses Losses) bool {
 		if from == nil || loss.byShare && !e.bySharing(level, func(a *Account) resources.Amounts { return losses.from(level, a) }) {
 			return false
 		}
-		valid := e.against(from, func(name resources.Name) bool {
+		excess := func(name resources.Name) int64 {
 			below := from.rankedBelow(level.Rank, name)
-			return e.leastApart(from, name, func(l *line) int64 { return l.staying() - below - l.guarantee - losses.butLargest(level, l) }) > 0
+			return e.leastApart(from, name, func(l *line) int64 { return l.staying() - below - l.guarantee - losses.butLargest(level, l) })
+		}
+		valid := e.against(from, func(name resources.Name) bool {
+			return from.isBeyond(name, func(pooled resources.Name) int64 { return loss.total[pooled] }, excess)
 		})
 		if slices.ContainsFunc(loss.grounds, func(g Grounds) bool { return g&valid == 0 }) {
 			return false

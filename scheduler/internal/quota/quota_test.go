@@ -228,7 +228,7 @@ func TestHowMuchAQueueMayReclaim(t *testing.T) {
 		"and so does what is not preemptible":      {treeOf(guaranteed(4), guaranteed(8), held("b", 6), six(-1, true)), 4},
 		"its own victims count until they go":      {treeOf(sharing, spec{}, charge("a", 4, Leaving), held("b", 8)), 0},
 	} {
-		e, level, one := c.tree.Queue("a").Entitlement(cpus(4).Demand(), nil), Level{Queue: "b"}, cpus(1).Demand()
+		e, level, one := c.tree.Queue("a").Entitlement(cpus(4).Demand(), nil, nil), Level{Queue: "b"}, cpus(1).Demand()
 		most := int64(0)
 		for losses := (Losses{}); most*1000 < c.tree.Queue("b").line(resources.CPU).held(); most++ {
 			if grounds := e.Borrowed(level, one.Of); grounds != 0 {
@@ -249,7 +249,7 @@ func TestHowMuchAQueueMayReclaim(t *testing.T) {
 func TestADeletedQueueKeepsItsPodsSafeAndGoesWithTheLast(t *testing.T) {
 	tree := treeOf(guaranteed(8), spec{}, held("b", 12))
 	tree.remove("b")
-	if b := tree.Queue("b"); b == nil || b.Exists() || tree.Queue("a").Entitlement(cpus(1).Demand(), nil) != nil {
+	if b := tree.Queue("b"); b == nil || b.Exists() || tree.Queue("a").Entitlement(cpus(1).Demand(), nil, nil) != nil {
 		t.Error("the deleted queue is lost, usable or open to reclaim")
 	}
 	tree.Replace(held("b", 12), Charge{})

@@ -24,20 +24,21 @@ type Entitlement struct {
 }
 
 // Entitlement returns the queue's for a demand, after a change. It is nil if there is no queue to reclaim from.
-func (a *Account) Entitlement(demand resources.Demand, change Change) *Entitlement {
-	if e := a.entitlement(demand, change); e.HasLenderIn(a.tree.root) {
+// The demand may name pools that the unit could use, and sure is the same with only those that it will.
+func (a *Account) Entitlement(demand, sure resources.Demand, change Change) *Entitlement {
+	if e := a.entitlement(demand, sure, change); e.HasLenderIn(a.tree.root) {
 		return e
 	}
 	return nil
 }
 
-func (a *Account) entitlement(demand resources.Demand, change Change) *Entitlement {
+func (a *Account) entitlement(demand, sure resources.Demand, change Change) *Entitlement {
 	if a.queue == nil || !a.Reclaims() || !a.HasGuarantee() && !a.ReclaimsShare() {
 		return nil
 	}
 	e, guaranteed := &Entitlement{queue: a, scope: a.firmLimit(demand, change), demand: demand, guarantors: make([]*Account, len(a.named))}, false
 	for i, name := range a.named {
-		e.guarantors[i] = a.within(resources.Scalar{Name: name, Amount: demand.Of(name)}, change)
+		e.guarantors[i] = a.guarantorOf(resources.Scalar{Name: name, Amount: demand.Of(name)}, sure, change)
 		guaranteed = guaranteed || e.guarantors[i] != nil
 	}
 	if !a.ReclaimsShare() {
@@ -47,9 +48,7 @@ func (a *Account) entitlement(demand resources.Demand, change Change) *Entitleme
 		return e
 	}
 	for _, s := range demand {
-		if l := a.tree.root.lines[s.Name]; l != nil && l.sharedCapacity() > 0 {
-			a.line(s.Name)
-		}
+		a.countIn(s.Name)
 	}
 	e.shares = make([]float64, a.depth+1)
 	for level := a; level.depth > 0; level = level.parent {
@@ -58,6 +57,18 @@ func (a *Account) entitlement(demand resources.Demand, change Change) *Entitleme
 		e.shares[level.depth] = level.shareOf(func(l *line) int64 { return l.committed.value() + change.at(l) + demand.Of(l.name) })
 	}
 	return e
+}
+
+// guarantorOf is within for one amount of a demand. Where a queue above is full, a guarantee
+// in a pool also counts for the room that it needs under that cap, wherever that is lent.
+func (a *Account) guarantorOf(s resources.Scalar, demand resources.Demand, change Change) *Account {
+	by := a.within(s, change)
+	for _, pooled := range demand {
+		if pooled.Name != s.Name && pooled.Name.Base() == s.Name && pooled.Amount == s.Amount && a.Parent().Room(s.Name, change) < s.Amount {
+			by = lower(by, a.within(pooled, change))
+		}
+	}
+	return by
 }
 
 // HasLenderIn reports whether any queue below an account may be reclaimed from.
@@ -73,7 +84,7 @@ func (e *Entitlement) HasLenderIn(top *Account) bool {
 
 // WouldReclaimFromDefault reports whether only the lack of a Queue object keeps a demand from reclaiming from the default queue.
 func (a *Account) WouldReclaimFromDefault(demand resources.Demand, change Change) bool {
-	e, from := a.entitlement(demand, change), a.tree.queues[v1alpha1.DefaultQueue]
+	e, from := a.entitlement(demand, demand, change), a.tree.queues[v1alpha1.DefaultQueue]
 	return e != nil && from.queue == nil && e.scope.Contains(from) && (e.lentTo(from) != 0 || e.share(from) < from.Standing().Share)
 }
 
@@ -176,16 +187,20 @@ func (e *Entitlement) Borrowed(level Level, holds func(resources.Name) int64) Gr
 		return 0
 	}
 	grounds := e.against(from, func(name resources.Name) bool {
-		// What is within a guarantee in one pool has not been borrowed under another name.
-		sheltered := func(pooled resources.Name) bool {
-			return pooled.Pool() != "" && pooled.Base() == name.Base() && holds(pooled) > 0 && e.excess(from, level.Rank, pooled) <= 0
-		}
-		return holds(name) > 0 && e.excess(from, level.Rank, name) > 0 && !slices.ContainsFunc(from.named, sheltered)
+		return holds(name) > 0 && from.isBeyond(name, holds, func(name resources.Name) int64 { return e.excess(from, level.Rank, name) })
 	})
 	if grounds != 0 && e.mayBorrowFrom(from, resources.Name.IsDevice) {
 		grounds &= e.queue.groundsWhere(resources.Name.IsDevice)
 	}
 	return grounds
+}
+
+// isBeyond reports whether a lender has an excess of a resource, also in each pool where
+// some work holds it. What is within a guarantee in one pool has not been borrowed under another name.
+func (a *Account) isBeyond(name resources.Name, holds, excess func(resources.Name) int64) bool {
+	return excess(name) > 0 && !slices.ContainsFunc(a.named, func(pooled resources.Name) bool {
+		return pooled.Pool() != "" && pooled.Base() == name.Base() && holds(pooled) > 0 && excess(pooled) <= 0
+	})
 }
 
 // mayBorrowFrom reports whether the unit asks, beyond its own guarantee, for some of another's that is not in use.
@@ -213,7 +228,10 @@ func (e *Entitlement) Straddles(level Level, holds func(resources.Name) int64, g
 // wins what the victim's own queue is guaranteed, unless the victim has borrowed a device with it.
 // A guarantee in a pool is of a place, and so comes before one on all nodes, which can be met elsewhere.
 func (e *Entitlement) Needed(level Level, victim resources.Demand, short resources.Amounts, neededFor func(resources.Name) bool) Grounds {
-	grounds, from := e.Borrowed(level, victim.Of)&e.queue.groundsWhere(neededFor), e.lender(level.Queue)
+	neededAnywhere := func(name resources.Name) bool {
+		return slices.ContainsFunc(victim, func(s resources.Scalar) bool { return (s.Name == name || s.Name.Base() == name) && neededFor(s.Name) })
+	}
+	grounds, from := e.Borrowed(level, victim.Of)&e.queue.groundsWhere(neededAnywhere), e.lender(level.Queue)
 	for name := range short {
 		inPoolOrNot := func(own resources.Name) bool { return own == name || own.Base() == name && short[own] > 0 }
 		if grounds == 0 || e.against(from, inPoolOrNot) != 0 {
@@ -230,14 +248,6 @@ func (e *Entitlement) Needed(level Level, victim resources.Demand, short resourc
 	return grounds
 }
 
-// rival returns a lender's account just below the point where its path parts from the unit's. It is nil for one above the unit.
-func (e *Entitlement) rival(from *Account) (rival *Account) {
-	for ; e.apart(from); from = from.parent {
-		rival = from
-	}
-	return rival
-}
-
 // share returns that of the unit's side, beside a rival.
 func (e *Entitlement) share(rival *Account) float64 {
 	if rival == nil || rival.depth >= len(e.shares) {
@@ -247,7 +257,7 @@ func (e *Entitlement) share(rival *Account) float64 {
 }
 
 func (e *Entitlement) hasLessThan(from *Account) bool {
-	rival := e.rival(from)
+	rival := from.apartFrom(e.queue)
 	return e.share(rival) < rival.Standing().Share
 }
 
@@ -270,6 +280,6 @@ func (e *Entitlement) bySharing(level Level, lossIn func(*Account) resources.Amo
 			return false
 		}
 	}
-	rival := e.rival(from)
+	rival := from.apartFrom(e.queue)
 	return e.share(rival) <= rival.shareOf(left)
 }

@@ -238,8 +238,10 @@ func (a *Account) fitGuarantees(sums map[*line]int64) {
 			a.scaled = fmt.Sprintf("the guarantees of the queues below %s add up to %s, and it has %s, so this one gets %s",
 				a.parent.Name, l.describe(sum), l.number(has), l.number(l.guarantee))
 		}
-		if l.guarantee > 0 && len(a.named) < maxGrounds && !slices.Contains(a.named, l.name) {
-			a.named = append(a.named, l.name)
+		for _, name := range []resources.Name{l.name.Base(), l.name} {
+			if l.guarantee > 0 && len(a.named) < maxGrounds && !slices.Contains(a.named, name) {
+				a.named = append(a.named, name)
+			}
 		}
 	}
 }

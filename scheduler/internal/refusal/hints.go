@@ -153,7 +153,8 @@ func (r *Refusal) mayTakeQuota(queue *quota.Account) bool {
 }
 
 func (r *Refusal) entitlement(queue *quota.Account) *quota.Entitlement {
-	return queue.Entitlement(queue.InPools(r.least, r.replaced), r.replaced)
+	demand := queue.InPools(r.least, r.replaced)
+	return queue.Entitlement(demand, demand, r.replaced)
 }
 
 func (r *Refusal) sharesMayAllow() bool {

@@ -35,6 +35,8 @@ type Book struct {
 	recorded         int
 	starvationsEnded int
 	serial           uint64
+	// turns are the places of the queues in the order of their turns, as last set.
+	turns map[string]int64
 	// nextEnd is no later than any reservation's end.
 	nextEnd time.Time
 }
@@ -108,6 +110,12 @@ func (b *Book) HasRecorded() bool { return b.recorded > 0 }
 
 // HasStarving reports whether there is any Starvation reservation.
 func (b *Book) HasStarving() bool { return len(b.starving) > 0 }
+
+// SetTurns reports whether the order of the queues has changed. The Starvation reservations then have to be held anew.
+func (b *Book) SetTurns(turns map[string]int64) (changed bool) {
+	changed, b.turns = !maps.Equal(b.turns, turns), turns
+	return changed
+}
 
 // StarvationsEnded counts the Starvation reservations that have ended or moved.
 func (b *Book) StarvationsEnded() int { return b.starvationsEnded }

@@ -53,9 +53,9 @@ func (b *Book) Claimant(u *workload.Unit, starvingSince time.Time, guaranteed qu
 	return c
 }
 
-func (r *Reservation) claimant() Claimant {
+func (b *Book) ownerOf(r *Reservation) Claimant {
 	c := Claimant{
-		Guaranteed: r.Guaranteed, queue: r.Owner.Queue, priority: r.Owner.Priority, ownPriority: r.Owner.Priority,
+		Guaranteed: r.Guaranteed, book: b, queue: r.Owner.Queue, priority: r.Owner.Priority, ownPriority: r.Owner.Priority,
 		pod: r.Owner.Pod, gang: r.Owner.Gang, wholeGang: r.Owner.Gang != nil,
 	}
 	if r.Kind == Starvation {
@@ -98,19 +98,25 @@ func (r *Reservation) Blocks(c Claimant) bool {
 		// The owner may be waiting for this gang to end, which it cannot without its members.
 		return false
 	case r.Kind == Starvation:
-		return !outranked && (c.priority < r.Owner.Priority || !c.waitedLonger(r))
+		return !outranked && (c.priority < r.Owner.Priority || !c.goesBefore(r))
 	default:
 		// Priority counts only within a queue. Otherwise a victim could come back and take the room.
 		return !outranked || !sameQueue
 	}
 }
 
-// waitedLonger keeps two starving units from blocking each other.
-func (c Claimant) waitedLonger(r *Reservation) bool {
+// goesBefore keeps two starving units from blocking each other. They go by their queues' turns, and then by how long they have waited.
+func (c Claimant) goesBefore(r *Reservation) bool {
+	if c.starvingSince.IsZero() {
+		return false
+	}
+	if own, other := c.book.turns[c.queue], c.book.turns[r.Owner.Queue]; own != other {
+		return own < other
+	}
 	if c.starvingSince.Equal(r.Since) {
 		return c.serial != 0 && c.serial < r.serial
 	}
-	return !c.starvingSince.IsZero() && c.starvingSince.Before(r.Since)
+	return c.starvingSince.Before(r.Since)
 }
 
 // Heeds implements cluster.Claimant. Beside the rooms that block the unit, it takes
@@ -137,7 +143,7 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 		if r.Kind.Foreign() {
 			continue // Another scheduler does not go by our reservations.
 		}
-		blocksOwner := c.book.blockerOn(n, r.claimant())
+		blocksOwner := c.book.blockerOn(n, c.book.ownerOf(r))
 		rest = slices.DeleteFunc(rest, func(p *cluster.Pod) bool {
 			blocks := blocksOwner(c.book.Of(p))
 			if blocks {

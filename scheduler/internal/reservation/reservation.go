@@ -135,6 +135,9 @@ func (r *Room) Slot() *cluster.Node { return r.nominee.Node }
 // MoveTo gives a reservation that is not active other rooms. It then counts as a new one toward those that are there already.
 func (r *Reservation) MoveTo(rooms []*Room) { r.Rooms, r.serial = rooms, 0 }
 
+// Before reports whether a reservation has had its rooms for longer than another.
+func (r *Reservation) Before(other *Reservation) bool { return r.serial < other.serial }
+
 // Active reports whether the reservation is in a Book.
 func (r *Reservation) Active() bool { return r.active }
 

@@ -80,6 +80,7 @@ func (s *State) Settle(ctx context.Context, now time.Time) Changes {
 	s.restoreRecords(now)
 	s.endReservations(now)
 	s.reviewGuarantees()
+	s.reviewTurns(now)
 	s.endProtections(now)
 
 	changes := s.changes

@@ -130,7 +130,11 @@ func (s *State) SetBlockers(r *reservation.Reservation, blockers []*cluster.Pod)
 	if r.FewestBlockers == 0 || len(blockers) < r.FewestBlockers {
 		r.FewestBlockers = max(1, len(blockers))
 	}
-	s.setEnd(r, s.lastDeadline(blockers))
+	due, patience := s.lastDeadline(blockers), s.Patience(r.Owner.Queue, s.ChargeOf(r), r.Since, r)
+	if due.IsZero() && slices.ContainsFunc(blockers, func(p *cluster.Pod) bool { return s.outwaits(patience, s.PodOf(p)) }) {
+		due = r.Progress.Add(deadlineHorizon)
+	}
+	s.setEnd(r, due)
 }
 
 // lastDeadline returns by when all of the pods will have been stopped, or zero if one may run on.

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,6 +87,7 @@ type State struct {
 	unresolvedQueues           sets.Set[string]
 	records                    []*v1alpha1.Reservation
 	hasRecords, classesChanged bool
+	turnsReviewed              time.Time
 }
 
 // New returns a State that knows of nothing yet. Its plugins stop when ctx ends.

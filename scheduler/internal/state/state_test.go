@@ -16,6 +16,7 @@ import (
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -172,9 +173,9 @@ func TestAStarvationLastsATimeoutFromItsLastProgressAndNobodyWaitsForItsBlockerA
 	w.SetBlockers(r, slices.Clone(w.Cluster.Node("n0").Pods))
 	w.Elapsed = 10 * time.Minute
 	w.Delete("short")
-	ct.Expect(t, "drains before", w.Drains(w.Pod("long")), true)
+	ct.Expect(t, "drains before", w.Drains(w.Pod("long"), state.Patience{}), true)
 	ct.Expect(t, "end", runOut(w, r), 10*time.Minute+w.Config.ReservationTimeout.Duration)
-	ct.Expect(t, "drains after", w.Drains(w.Pod("long")), false)
+	ct.Expect(t, "drains after", w.Drains(w.Pod("long"), state.Patience{}), false)
 }
 
 func TestANominationOutlastsItsVictimsGracePeriodButNotForEver(t *testing.T) {

@@ -46,10 +46,10 @@ func (s *State) HasProtected(n *cluster.Node) bool {
 	})
 }
 
-// Drains reports whether a pod can be expected to end by itself.
-func (s *State) Drains(p *Pod) bool {
+// Drains reports whether a pod can be expected to end by itself, as soon as a unit's patience requires.
+func (s *State) Drains(p *Pod, patience Patience) bool {
 	ends := p.Leaving() || p.Object.Spec.RestartPolicy != v1.RestartPolicyAlways
-	return ends && !p.stuck && !s.overstayed(p) || !s.deadline(p.Object).IsZero()
+	return ends && !p.stuck && (!s.overstayed(p) || p.awaited < deadlineHorizon && s.outwaits(patience, p)) || !s.deadline(p.Object).IsZero()
 }
 
 // deadline returns when a pod will be told to end. It is zero if that is so far off that
