@@ -244,6 +244,9 @@ func (how departure) frees(pod *v1.Pod) amounts {
 func (w *world) free(node *v1.Node, gone []*v1.Pod, how departure) amounts {
 	free := w.capacityOf(node)
 	for _, pod := range w.pods {
+		if how != ended && w.waits(pod) && w.provided[pod.Name] == node.Name {
+			free = free.minus(amounts{devicesAt: demandOf(pod)[devicesAt]})
+		}
 		if w.nodeOf(pod) != node.Name || !w.holdsRoom(pod) {
 			continue
 		}

@@ -148,7 +148,7 @@ func (m *machine) progress() []string {
 		owners = append(owners, r.Spec.Owner.Name)
 	}
 	slices.Sort(owners)
-	return append(names(m.where(running)), owners...)
+	return slices.Concat(names(m.where(running)), names(m.evicted), owners)
 }
 
 func (m *machine) checkAtRest() {

@@ -121,6 +121,17 @@ func TestAGuaranteeInAPoolWinsRoomUnderItsDepartmentsCap(t *testing.T) {
 	w.wantEvicted(victims{"borrower": 2})
 }
 
+func TestAnIdleGuaranteeInAPoolGoesToASiblingThatNamesNoPool(t *testing.T) {
+	w := twoModels(t)
+	w.queue("department", queueSpec{})
+	w.queue("idle", queueSpec{Parent: "department", Pools: pools{pool("h100", gpuCount("2"), nil)}})
+	w.queue("sibling", queueSpec{Parent: "department"})
+	w.queue("borrower", queueSpec{})
+	w.fill("borrower", 8, gpus("1"))
+	w.fill("sibling", 3, gpus("1"))
+	w.wantOn("sibling", modelLabel, "2 h100")
+}
+
 func TestAGuaranteeOnAllNodesTakesNoneInAPool(t *testing.T) {
 	w := twoModels(t)
 	w.queue("a", queueSpec{Pools: pools{pool("h100", gpuCount("2"), nil)}})

@@ -166,6 +166,14 @@ func (m *machine) leftWith(level, place string, victim *v1.Pod, victims []*v1.Po
 	})...)
 }
 
+// keptFrom is leftWith for a share. That does not count on pods that the victim's replacement could preempt.
+func (m *machine) keptFrom(level, place string, victim *v1.Pod, victims []*v1.Pod) amounts {
+	exposed := m.where(func(pod *v1.Pod) bool {
+		return m.queueOf(pod) == m.queueOf(victim) && *pod.Spec.Priority < *victim.Spec.Priority
+	})
+	return m.leftWith(level, place, victim, slices.Concat(victims, exposed))
+}
+
 // A recall is some members of a queue that would start in the room of some victims, in a world at rest.
 type recall struct {
 	*machine
@@ -200,13 +208,13 @@ func (r recall) byShare() bool {
 		}
 		keepsGuarantee := func(level string) bool {
 			return all(places, func(place string) bool {
-				return r.guaranteeOf(level, place).within(r.leftWith(level, place, victim, r.victims))
+				return r.guaranteeOf(level, place).within(r.keptFrom(level, place, victim, r.victims))
 			})
 		}
 		side, rival := own[len(own)-1], theirs[len(theirs)-1]
 		share := r.share(side, r.with(side, anywhere))
 		return all(theirs, keepsGuarantee) &&
-			share < r.share(rival, demandOf(r.heldBy(rival, anywhere)...)) && share <= r.share(rival, r.leftWith(rival, anywhere, victim, r.victims))
+			share < r.share(rival, demandOf(r.heldBy(rival, anywhere)...)) && share <= r.share(rival, r.keptFrom(rival, anywhere, victim, r.victims))
 	})
 }
 
@@ -217,7 +225,9 @@ func (r recall) byGuarantee(resource int, place string) bool {
 	return all(r.victims, func(victim *v1.Pod) bool {
 		from, node := r.queueOf(victim), r.nodeOf(victim)
 		isOwed := func(level string) bool {
-			return r.with(level, place)[resource] <= r.guaranteeOf(level, place)[resource]
+			inPools := r.guaranteeOf(level, "x").plus(r.guaranteeOf(level, "y"))
+			return r.with(level, place)[resource] <= r.guaranteeOf(level, place)[resource] &&
+				(!capped || place == anywhere || r.with(level, anywhere)[resource] <= inPools[resource])
 		}
 		// What a guarantee in a pool covers is not borrowed, under any name.
 		isBeyond := func(level string) bool {

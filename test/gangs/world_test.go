@@ -79,6 +79,8 @@ type world struct {
 	pods     []*v1.Pod                // by age
 	inFlight map[string]string        // the node, by pod
 	told     map[string]scheduler.Decision
+	// provided is the node for which a pod's claims were made before it could be bound.
+	provided map[string]string
 	// annotations are those of each pod's last Binding.
 	annotations map[string]map[string]string
 	evicted     []*v1.Pod
@@ -106,6 +108,7 @@ func newWorld(t *testing.T, options ...func(*world)) *world {
 		t:           t,
 		clock:       &tickingClock{now: epoch},
 		objects:     map[string]client.Object{},
+		provided:    map[string]string{},
 		told:        map[string]scheduler.Decision{},
 		annotations: map[string]map[string]string{},
 		stop:        func() {},
@@ -299,6 +302,9 @@ func (w *world) carryOut(d scheduler.Decision) {
 	}
 	if w.observe != nil {
 		w.observe(d)
+	}
+	if d.Reason == v1alpha1.ReasonClaimsPending && d.Nominated != "" {
+		w.provided[d.Pod.Name] = d.Nominated
 	}
 	switch i := w.indexOf(d.Pod.Name); {
 	case i < 0 || d.Reason == "GangTimeout":

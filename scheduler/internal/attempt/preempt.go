@@ -13,6 +13,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
@@ -78,7 +79,7 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 		}
 		outcome.Evictions = f.evictions(plan)
 		f.State.MarkVictims(ctx, plan.Victims)
-		outcome.Displaced = f.displace(nodes)
+		outcome.Displaced = f.displace(nodes, first.Guaranteed)
 	}
 	return outcome, true
 }
@@ -87,7 +88,9 @@ func (f *failure) evictions(plan *preemption.Plan) decision.Evictions {
 	e := decision.Evictions{For: WorkloadOf(f.State, f.Unit.Members[0]), MaxGrace: f.State.Config.ReservationTimeout.Duration}
 	for i, placed := range plan.Victims {
 		p := f.State.PodOf(placed)
-		e.Victims = append(e.Victims, decision.Victim{Pod: p.Object, Of: WorkloadOf(f.State, &p.Pod), Rule: plan.Rules[i], Pool: f.State.Quota.Queue(p.Queue()).PoolOn(placed.Node.ID)})
+		e.Victims = append(e.Victims, decision.Victim{
+			Pod: p.Object, Of: WorkloadOf(f.State, &p.Pod), Rule: plan.Rules[i], Pool: f.State.Quota.Queue(p.Queue()).PoolOn(placed.Node.ID), Again: p.Preempted(),
+		})
 	}
 	slices.SortFunc(e.Victims, func(a, b decision.Victim) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
 	return e
@@ -149,9 +152,10 @@ func (f *failure) nominate(plan *preemption.Plan) (nodes []*cluster.Node, moved 
 }
 
 // displace ends the nominations on some nodes that the unit does not have to heed. Their pods look again.
-func (f *failure) displace(nodes []*cluster.Node) (displaced []*workload.Pod) {
+// It goes by the guarantee that secures the unit's own nomination. Two that only partly had one would displace each other for ever.
+func (f *failure) displace(nodes []*cluster.Node, secured quota.Cover) (displaced []*workload.Pod) {
 	book := f.State.Reservations
-	claimant := book.Claimant(f.Unit, time.Time{}, f.search.Claimant.Guaranteed)
+	claimant := book.Claimant(f.Unit, time.Time{}, secured)
 	for _, n := range nodes {
 		heeded := claimant.Heeds(nil, n)
 		for _, nominee := range slices.Clone(n.Nominees) {

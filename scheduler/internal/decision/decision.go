@@ -112,9 +112,11 @@ func (w Workload) String() string {
 
 // Victim is a pod that has to go.
 type Victim struct {
-	Pod  *v1.Pod
-	Of   Workload
-	Rule verdict.Rule
+	// Again is set if an earlier decision has chosen it, and reports its eviction.
+	Again bool
+	Pod   *v1.Pod
+	Of    Workload
+	Rule  verdict.Rule
 	// Pool is as in a Bind.
 	Pool string
 }

@@ -79,6 +79,9 @@ func (e *Evictor) Preempt(ctx context.Context, d decision.Evict) *Error {
 		},
 		report: func(pod *v1.Pod) {
 			v, node := victims[pod], cmp.Or(pod.Spec.NodeName, d.Nominated)
+			if v.Again {
+				return
+			}
 			e.note(ctx, v, "node", node, "for", d.For.Name, "forQueue", d.For.Queue)
 			e.Events.Preempted(ctx, pod, d.Pod, fmt.Sprintf("Preempted by %s on node %s, by the rule %s. The pod belonged to %s", d.For, node, v.Rule, v.Of))
 		},

@@ -157,8 +157,10 @@ func TestAnEvictionSaysWhyAndOnlyAGuaranteeCutsAGracePeriodShort(t *testing.T) {
 		rule        verdict.Rule
 		grace       int64
 		terminating bool
+		again       bool
 		want        string
 	}{
+		"a victim of two decisions is reported by the first": {rule: verdict.ByGuarantee, grace: 30, again: true, want: "its own"},
 		"priority":                        {rule: verdict.ByPriority, grace: year, want: "its own"},
 		"a share":                         {rule: verdict.ByFairShare, grace: year, want: "its own"},
 		"a guarantee":                     {rule: verdict.ByGuarantee, grace: year, want: "1800"},
@@ -178,7 +180,7 @@ func TestAnEvictionSaysWhyAndOnlyAGuaranteeCutsAGracePeriodShort(t *testing.T) {
 				Wait: decision.Wait{Pod: &v1.Pod{}},
 				Evictions: decision.Evictions{
 					For: decision.Workload{Name: "Job nlp/train", Queue: "nlp"}, MaxGrace: 30 * time.Minute,
-					Victims: []decision.Victim{{Pod: pod, Of: decision.Workload{Name: "Job vision/sweep", Queue: "vision"}, Rule: tc.rule}},
+					Victims: []decision.Victim{{Pod: pod, Of: decision.Workload{Name: "Job vision/sweep", Queue: "vision"}, Rule: tc.rule, Again: tc.again}},
 				},
 			})
 			if err != nil {
@@ -199,7 +201,11 @@ func TestAnEvictionSaysWhyAndOnlyAGuaranteeCutsAGracePeriodShort(t *testing.T) {
 				}
 			}
 			note := "Preempted by Job nlp/train of queue nlp on node n, by the rule " + string(tc.rule) + ". The pod belonged to Job vision/sweep of queue vision"
-			if diff := cmp.Diff([]string{tc.want, note}, got); diff != "" {
+			want := []string{tc.want}
+			if !tc.again {
+				want = append(want, note)
+			}
+			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("the grace period and the event (-want +got)\n%s", diff)
 			}
 		}))

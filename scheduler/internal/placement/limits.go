@@ -107,11 +107,15 @@ func (s *Search) resetChanges() {
 	if len(s.Own) > 0 {
 		s.queueChange = append(s.queueChange, s.Credit()...)
 	}
+	s.taken = append(s.taken[:0], s.queueChange...)
 }
 
 func (s *Search) book(charge resources.Demand, sign int64) {
 	if s.keepsChange() {
 		s.queueChange.Add(charge, sign)
+	}
+	if s.Unit.Unpreemptible {
+		s.taken.Add(charge, sign)
 	}
 	if s.namespace() != nil {
 		s.namespaceChange.Add(charge, sign)

@@ -114,7 +114,12 @@ func (s *Search) evictFor(m *member) (emptied *cluster.Node, evicted bool) {
 		return nil, false
 	case m.overQueue != nil:
 		m.tooDear, m.lastTooDear = nil, nil
-		return nil, evictor.MakeQuota(m.overQueue)
+		if evicted = evictor.MakeQuota(m.overQueue); evicted || !s.queueAllows(s.inConfines(m.least)) {
+			return nil, evicted
+		}
+		// Only pools are full. Those who have to leave a node there may free enough of one.
+		emptied = evictor.MakeRoom(memberWant{s, m})
+		return emptied, emptied != nil
 	case m.barred():
 		return nil, false
 	default:

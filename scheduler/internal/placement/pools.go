@@ -24,8 +24,12 @@ type pooling struct {
 	queue *quota.Account
 	// pools are those by which the queue tells nodes apart.
 	pools []*quota.Pool
-	// confined, if set, is the one in which the members have to run.
-	confined *quota.Pool
+	// confined, if set, is the one in which the members have to run. If they
+	// need its devices, one that asks for none, such as a launcher, may run elsewhere.
+	confined   *quota.Pool
+	forDevices bool
+	// taken is the queueChange without the victims. It is kept only for a unit that is not preemptible.
+	taken quota.Change
 	// inHand is the member for which Rank answers.
 	inHand *member
 }
@@ -73,7 +77,7 @@ func (s *Search) refusalOf(m *member, id cluster.NodeID, pooled resources.Demand
 		return notAdmitted
 	case s.isConfined(m.least) && !s.confined.Nodes.Has(id):
 		return notInPool
-	case !s.queue.Allows(pooled, change), s.mayNotBorrow(m) && s.queue.WhyUnpreemptibleMayNot(pooled, change) != "":
+	case !s.queue.Allows(pooled, change), s.mayNotBorrow(m) && s.queue.WhyUnpreemptibleMayNot(pooled, s.taken) != "":
 		return poolIsFull
 	default:
 		return nil
@@ -131,13 +135,13 @@ func (s *Search) FullPools() (full []*quota.Pool) {
 // Confine keeps the unit to one pool, so that it is known beforehand which quota its victims must free. nil undoes that.
 func (s *Search) Confine(p *quota.Pool) {
 	if s.confined != p {
-		s.confined = p
+		s.confined, s.forDevices = p, p != nil && slices.ContainsFunc(s.members, func(m *member) bool { return p.CountsDevicesOf(m.least) })
 		s.findLeast()
 	}
 }
 
 func (s *Search) isConfined(demand resources.Demand) bool {
-	return s.confined != nil && s.confined.Confines(demand)
+	return s.confined != nil && (!s.forDevices || s.confined.CountsDevicesOf(demand))
 }
 
 // inConfines adds what a demand is then sure to count for in that pool.

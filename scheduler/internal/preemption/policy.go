@@ -103,7 +103,7 @@ func (e *evicting) mayReclaim(c *candidate) bool {
 		return false
 	}
 	if p.Leaving() {
-		return true
+		return e.entitlement.MayAwait(p.Queue(), p.Demand)
 	}
 	level := levelOf(p)
 	c.reclaimed, c.grounds = true, e.entitlement.Borrowed(level, p.Demand.Of)

@@ -338,12 +338,17 @@ func (t *unitTrial) Fits() bool {
 
 func (t *unitTrial) shortages() shortages {
 	demands := shortages{}
+	var underCaps resources.Amounts
 	if t.plan() != nil {
-		demands = t.search.ChargesByNode()
+		demands, underCaps = t.search.ChargesByNode(), t.search.Queue().Parent().Lacking(t.search.Charge(), t.search.Credit())
 	}
 	t.search.Close()
 	for n, demand := range demands {
 		demands[n] = t.search.Shortage(n, demand.Demand())
+		// A victim must not give up under a cap what it would not have to on its node.
+		for name, amount := range underCaps {
+			demands[n][name] = max(demands[n][name], amount)
+		}
 	}
 	return demands
 }

@@ -16,6 +16,7 @@ import (
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 )
 
 func names(pods []*cluster.Pod) string {
@@ -139,10 +140,10 @@ func TestWhateverHappensInItsPausesAPlanEvictsOnlyWhatItMayAndMakesRoom(t *testi
 func TestAStarvingUnitWaitsForTheFewestPodsThatWillEnd(t *testing.T) {
 	w := ct.New(t, ct.Nodes(3, "cpu=4"), ct.Pod("u", "cpu=4"),
 		running("a", "n0", 4, 0, ct.RunsForEver), running("b", "n1", 2, 0), running("c", "n1", 2, 0), running("d", "n2", 4, 9))
-	ct.Expect(t, "anywhere", victims(preemption.Drain(w.Search("u", nil), false, preemption.Failure{})), "d")
+	ct.Expect(t, "anywhere", victims(preemption.Drain(w.Search("u", nil), false, state.Patience{}, preemption.Failure{})), "d")
 	for node, want := range map[string]string{"n0": "no plan", "n1": "b c"} {
 		w.Starve("u", node)
-		ct.Expect(t, "pinned to "+node, victims(preemption.Drain(w.Search("u", nil), true, preemption.Failure{})), want)
+		ct.Expect(t, "pinned to "+node, victims(preemption.Drain(w.Search("u", nil), true, state.Patience{}, preemption.Failure{})), want)
 	}
 }
 

@@ -2,6 +2,7 @@ package quota
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -152,6 +153,17 @@ func (a *Account) HoldsBelow(priority int32) bool {
 		}
 	}
 	return false
+}
+
+// exposedTo is rankedBelow, with the pods that rank higher only as they are not preemptible. Priority can still take those.
+func (a *Account) exposedTo(rank Rank, name resources.Name) int64 {
+	sum := a.rankedBelow(rank, name)
+	for level, amounts := range a.levels {
+		if rank <= math.MaxInt32 && level > math.MaxInt32 && level-unpreemptibleRank < rank {
+			sum += amounts[name]
+		}
+	}
+	return sum
 }
 
 // rankedBelow is how much of what stays in the queue itself has a lower rank.

@@ -38,10 +38,12 @@ type Charge struct {
 // Rank is the order in which a queue's guarantee and share go to its pods: first to those that are not preemptible, and then by priority.
 type Rank int64
 
+const unpreemptibleRank = 1 << 32
+
 // RankOf returns a pod's.
 func RankOf(priority int32, unpreemptible bool) Rank {
 	if unpreemptible {
-		return Rank(priority) + 1<<32
+		return Rank(priority) + unpreemptibleRank
 	}
 	return Rank(priority)
 }

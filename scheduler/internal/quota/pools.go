@@ -53,17 +53,9 @@ func chargeIn(demand resources.Demand, pools ...*Pool) resources.Demand {
 	return charge
 }
 
-// Confines reports whether a pod that is to use its queue's amounts in the pool has to
-// run there. If the pool counts devices, one that asks for none, such as a launcher, need not.
-func (p *Pool) Confines(demand resources.Demand) bool {
-	devices := false
-	for name := range p.counted {
-		if name.IsDevice() && demand.Of(name) > 0 {
-			return true
-		}
-		devices = devices || name.IsDevice()
-	}
-	return !devices
+// CountsDevicesOf reports whether a demand has a device that counts in the pool.
+func (p *Pool) CountsDevicesOf(demand resources.Demand) bool {
+	return slices.ContainsFunc(demand, func(s resources.Scalar) bool { return s.Name.IsDevice() && p.counted[s.Name] != resources.Name{} })
 }
 
 // Implied reports whether every node that matches a pod's nodeSelector is in the pool, also those that are yet to come.
@@ -156,6 +148,11 @@ func (t *Tree) findRules(a *Account) {
 	}
 	for _, own := range a.amountsInSpec()[1:] {
 		pools, a.ownPools = append(pools, own.pool), append(a.ownPools, own.namedPool)
+	}
+	for _, l := range a.ordered {
+		if l.guarantee > 0 { // It may be the sum of the children's.
+			pools = append(pools, t.pools[l.name.Pool()])
+		}
 	}
 	if a.affinity = t.affinityOf(a); a.affinity != nil {
 		pools = append(pools, a.affinity.pools()...)

@@ -65,10 +65,23 @@ func (a *Account) guarantorOf(s resources.Scalar, demand resources.Demand, chang
 	by := a.within(s, change)
 	for _, pooled := range demand {
 		if pooled.Name != s.Name && pooled.Name.Base() == s.Name && pooled.Amount == s.Amount && a.Parent().Room(s.Name, change) < s.Amount {
-			by = lower(by, a.within(pooled, change))
+			if in := a.within(pooled, change); in != nil && in.poolsCover(s, change) {
+				by = lower(by, in)
+			}
 		}
 	}
 	return by
+}
+
+// poolsCover reports whether the guarantees in all pools together have room for an amount, beside all that the account holds anywhere.
+func (a *Account) poolsCover(s resources.Scalar, change Change) bool {
+	own, sum := a.line(s.Name), int64(0)
+	for _, l := range a.ordered {
+		if l.pooled && l.name.Base() == s.Name {
+			sum = resources.AddTimes(sum, l.guarantee, 1)
+		}
+	}
+	return own.committed.value()+change.at(own)+s.Amount <= sum
 }
 
 // HasLenderIn reports whether any queue below an account may be reclaimed from.
@@ -172,6 +185,12 @@ func (e *Entitlement) Recalls(queue string, demand resources.Demand) bool {
 	return from != nil && e.lentTo(from)&e.queue.groundsWhere(func(name resources.Name) bool { return demand.Of(name) > 0 }) != 0
 }
 
+// MayAwait reports whether the unit may count on the room of a pod that is leaving a queue. It may not
+// if that queue is owed the room: its own work, which cannot count on it, would take it back later.
+func (e *Entitlement) MayAwait(queue string, demand resources.Demand) bool {
+	return !e.mayBorrowFrom(e.queue.tree.queues[queue], anyName) || e.Recalls(queue, demand)
+}
+
 // Level is the pods of one rank in one queue. Only that rank and those above count as
 // left to the queue when it loses some. The victims' replacements may preempt the
 // others, which could entitle that queue to reclaim in turn, and so on for ever.
@@ -273,7 +292,7 @@ func (e *Entitlement) bySharing(level Level, lossIn func(*Account) resources.Amo
 		return false
 	}
 	var loss resources.Amounts
-	left := func(l *line) int64 { return l.staying() - from.rankedBelow(level.Rank, l.name) - loss[l.name] }
+	left := func(l *line) int64 { return l.staying() - from.exposedTo(level.Rank, l.name) - loss[l.name] }
 	for a := from; e.apart(a); a = a.parent {
 		loss = lossIn(a)
 		if slices.ContainsFunc(a.ordered, func(l *line) bool { return loss[l.name] > 0 && l.guarantee > 0 && left(l) < l.guarantee }) {
