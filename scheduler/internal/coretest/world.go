@@ -59,7 +59,7 @@ func New(t *testing.T, objects ...any) *World {
 	s, err := state.New(t.Context(), Options())
 	Must(t, err)
 	random := rand.New(rand.NewPCG(1, 1))
-	w := Around(t, &placement.Placer{State: s, Random: random, Rankings: ranking.NewCache(s.Cluster, s.Plugins.Profile, s.Mix, 8, random)})
+	w := Around(t, &placement.Placer{State: s, Random: random, Rankings: ranking.NewCache(s.Cluster, s.Plugins.Profile, s.Quota, s.Mix, 8, random)})
 	w.Apply(objects...)
 	w.Settle()
 	return w

@@ -67,7 +67,7 @@ func New(ctx context.Context, opts Options) (*Cycle, error) {
 	if err != nil {
 		return nil, err
 	}
-	rankings := ranking.NewCache(s.Cluster, s.Plugins.Profile, s.Mix, int(*opts.Config.MaxRankings), opts.Random)
+	rankings := ranking.NewCache(s.Cluster, s.Plugins.Profile, s.Quota, s.Mix, int(*opts.Config.MaxRankings), opts.Random)
 	attempts := &attempt.Env{
 		Placer: placement.Placer{State: s, Rankings: rankings, Random: opts.Random, Auditor: opts.Async},
 		Async:  opts.Async, HasTurn: opts.HasTurn, Slice: opts.Slice,

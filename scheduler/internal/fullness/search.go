@@ -1,6 +1,11 @@
 package fullness
 
-import "github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+)
 
 // fewNodes are quicker to score than to find in the tree.
 const fewNodes = 16
@@ -27,22 +32,44 @@ type Search struct {
 
 // Ceiling is at least the score of every node that a Search can find.
 func (ix *Index) Ceiling(s *Scorer) int64 {
-	if ix.CatchUp(); ix.tree.root == nil {
-		return None
+	ix.CatchUp()
+	ceiling := int64(None)
+	for i := range ix.parts {
+		if root := ix.parts[i].root; root != nil {
+			ceiling = max(ceiling, ix.boundOf(root, s))
+		}
 	}
-	return ix.boundOf(ix.tree.root, s)
+	return ceiling
 }
 
 // Run searches nodes that all have room, and that all get an extra score.
 func (ix *Index) Run(s *Search, among nodeset.Set, extra int64) {
 	s.ix, s.among, s.extra = ix, among, extra
 	if among.Len() > fewNodes {
-		bound := ix.Ceiling(s.Scorer)
-		s.visit(ix.tree.root, bound)
+		s.visitParts()
 		return
 	}
 	for id := range among.From(s.Start) {
 		s.offer(id, s.Scorer.Score(&ix.cluster.Slots()[id].Usage)+extra)
+	}
+}
+
+// visitParts begins with the one that promises most.
+func (s *Search) visitParts() {
+	type start struct {
+		root  *branch
+		bound int64
+	}
+	s.ix.CatchUp()
+	starts := make([]start, 0, maxParts)
+	for i := range s.ix.parts {
+		if p := &s.ix.parts[i]; p.nodes.Meets(s.among) {
+			starts = append(starts, start{p.root, s.ix.boundOf(p.root, s.Scorer)})
+		}
+	}
+	slices.SortStableFunc(starts, func(a, b start) int { return cmp.Compare(b.bound, a.bound) })
+	for _, from := range starts {
+		s.visit(from.root, from.bound)
 	}
 }
 

@@ -23,7 +23,12 @@ type world struct {
 	random *rand.Rand
 	nodes  int
 	pods   int
+	// sites is how many there are beyond the first.
+	sites int
 }
+
+func (w *world) SiteOf(id nodeset.ID) int { return int(id) % (w.sites + 1) }
+func (w *world) SitesVersion() int        { return w.sites }
 
 func newWorld(t *testing.T, nodes int) *world {
 	w := &world{World: ct.New(t), random: rand.New(rand.NewPCG(1, 1)), nodes: nodes}
@@ -101,9 +106,10 @@ func TestASearchFindsTheTopScoreOfEveryStrategyAsTheClusterChanges(t *testing.T)
 			w := newWorld(t, 400)
 			profile := *w.Plugins.Profile
 			change(&profile)
-			ix := fullness.New(w.Cluster, &profile)
+			ix := fullness.New(w.Cluster, &profile, w)
 			for i := range 300 {
 				w.search(ix, w.newClass())
+				w.sites = i / 100 * 10
 				w.addPod()
 				w.resize(w.random.IntN(w.nodes))
 				w.Delete(fmt.Sprint("p", i+1))
@@ -115,7 +121,7 @@ func TestASearchFindsTheTopScoreOfEveryStrategyAsTheClusterChanges(t *testing.T)
 func TestASearchVisitsAboutAsMuchOfALargeClusterAsOfASmallOne(t *testing.T) {
 	steps := func(nodes int) (sum int) {
 		w := newWorld(t, nodes)
-		ix := fullness.New(w.Cluster, w.Plugins.Profile)
+		ix := fullness.New(w.Cluster, w.Plugins.Profile, w)
 		for range 100 {
 			sum += w.search(ix, w.newClass())
 		}

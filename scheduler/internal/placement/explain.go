@@ -120,7 +120,7 @@ func (s *Search) explainNodes(m *member) (message string, resolvable int) {
 		return noneAvailable(nodes, why), 0
 	}
 	var refusals Histogram
-	for _, alike := range s.ranking(m.class).Alike() {
+	for _, alike := range s.ranking(m.class).Alike(s.poolNodes) {
 		s.Step()
 		s.addRefusals(&refusals, m, alike)
 	}

@@ -32,14 +32,32 @@ type pooling struct {
 	taken quota.Change
 	// inHand is the member for which Rank answers.
 	inHand *member
+	pooled resources.Demand // scratch
 }
 
-// findQueue has the rankings keep the nodes of the queue's pools in groups of their own.
 func (s *Search) findQueue() {
 	s.queue = s.State.Quota.Queue(s.Unit.Queue)
-	s.pools, s.view.Pools = s.queue.Pools(s.Unit.Unpreemptible), s.view.Pools[:0]
+	s.pools = s.queue.Pools(s.Unit.Unpreemptible)
+}
+
+func (s *Search) poolNodes(yield func(nodeset.Set) bool) {
 	for _, p := range s.pools {
-		s.view.Pools = append(s.view.Pools, &p.Nodes)
+		if !yield(p.Nodes) {
+			return
+		}
+	}
+}
+
+// viewPools has the rankings keep the nodes of a pool in groups of their own, if it bears on Rank now.
+func (s *Search) viewPools() {
+	if s.view.Pools = s.view.Pools[:0]; s.view.Order == nil {
+		return
+	}
+	for _, p := range s.pools {
+		s.pooled = p.AppendCharge(s.pooled[:0], s.inHand.least)
+		if p == s.confined || s.queue.HasAffinityTo(p) || s.isFull(s.inHand, s.pooled, s.queueChange) || s.queue.Prefers(s.pooled, s.queueChange) {
+			s.view.Pools = append(s.view.Pools, &p.Nodes)
+		}
 	}
 }
 
@@ -77,11 +95,15 @@ func (s *Search) refusalOf(m *member, id cluster.NodeID, pooled resources.Demand
 		return notAdmitted
 	case s.isConfined(m.least) && !s.confined.Nodes.Has(id):
 		return notInPool
-	case !s.queue.Allows(pooled, change), s.mayNotBorrow(m) && s.queue.WhyUnpreemptibleMayNot(pooled, s.taken) != "":
+	case s.isFull(m, pooled, change):
 		return poolIsFull
 	default:
 		return nil
 	}
+}
+
+func (s *Search) isFull(m *member, pooled resources.Demand, change quota.Change) bool {
+	return !s.queue.Allows(pooled, change) || s.mayNotBorrow(m) && s.queue.WhyUnpreemptibleMayNot(pooled, s.taken) != ""
 }
 
 // PoolRefusal says why the queue keeps the unit's first pod off a node, or is nil.
@@ -97,8 +119,8 @@ func (s *Search) blamePools(m *member) {
 	r := s.ranking(m.class)
 	var alike nodeset.Splitter
 	alike.Start(r.LargeEnough())
-	for _, nodes := range s.view.Pools {
-		alike.BySet(*nodes)
+	for nodes := range s.poolNodes {
+		alike.BySet(nodes)
 	}
 	var full resources.Demand
 	open, withRoom := false, r.WithRoom()

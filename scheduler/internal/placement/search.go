@@ -161,9 +161,9 @@ func (p *Placer) Search(ctx context.Context, u *workload.Unit, starvingSince, no
 	if s == nil {
 		s = &Search{}
 	}
-	change, pools := s.queueChange, s.view.Pools
+	change, pools, pooled := s.queueChange, s.view.Pools, s.pooled
 	*s = Search{Placer: p, Unit: u, ctx: ctx, pace: pace, began: now}
-	s.queueChange, s.view.Pools = change[:0], pools
+	s.queueChange, s.view.Pools, s.pooled = change[:0], pools, pooled
 	s.members, s.placed = s.one.members[:0], s.one.placed[:0]
 	for i, pod := range u.Members {
 		m := &s.one.member
@@ -416,6 +416,7 @@ func (s *Search) rankingNow(c *class.Class) *ranking.Ranking {
 	for _, table := range s.view.Supply {
 		table.CatchUp()
 	}
+	s.viewPools()
 	r, reused := s.Rankings.For(s.ctx, c, s.view, s.began, s.pace.Due)
 	if !reused {
 		s.scans++

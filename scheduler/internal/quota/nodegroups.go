@@ -50,6 +50,11 @@ func (f *affinity) pools() []*Pool { return []*Pool{f.only, f.never, f.rather, f
 
 func (p *Pool) has(node nodeset.ID) bool { return p != nil && p.Nodes.Has(node) }
 
+// HasAffinityTo reports whether a pool bears on Admits or Likes.
+func (a *Account) HasAffinityTo(p *Pool) bool {
+	return a.affinity != nil && slices.Contains(a.affinity.pools(), p)
+}
+
 // Admits reports whether the queue's affinity allows a node.
 func (a *Account) Admits(node nodeset.ID) bool {
 	if a == nil {

@@ -21,10 +21,11 @@ type Node struct {
 }
 
 type nodes struct {
-	byID   map[nodeset.ID]Node
-	shared resources.Demand
-	siteOf nodeset.Array[nodeset.ID, *site]
-	sites  map[string]*site
+	byID         map[nodeset.ID]Node
+	shared       resources.Demand
+	siteOf       nodeset.Array[nodeset.ID, *site]
+	sites        map[string]*site
+	sitesVersion int
 	// pools are by their keys. guaranteedPools are those in which any queue has a guarantee.
 	pools           map[string]*Pool
 	guaranteedPools []*Pool
@@ -109,7 +110,7 @@ func (t *Tree) siteIn(pools []*Pool) *site {
 		key.WriteString(p.key)
 	}
 	if t.sites[key.String()] == nil {
-		t.sites[key.String()] = &site{key: key.String(), pools: pools, charges: map[*resources.Scalar]resources.Demand{}}
+		t.sites[key.String()] = &site{key: key.String(), number: len(t.sites) + 1, pools: pools, charges: map[*resources.Scalar]resources.Demand{}}
 	}
 	return t.sites[key.String()]
 }
@@ -119,6 +120,7 @@ func (t *Tree) replacePools(pools map[string]*Pool) {
 		t.countNode(id, n, -1)
 	}
 	t.pools = pools
+	t.sitesVersion++
 	t.siteOf.Clear()
 	clear(t.sites)
 	for id, n := range t.byID {
@@ -126,6 +128,17 @@ func (t *Tree) replacePools(pools map[string]*Pool) {
 		t.countNode(id, n, 1)
 	}
 }
+
+// SiteOf returns a number that the nodes in the same pools share.
+func (t *Tree) SiteOf(id nodeset.ID) int {
+	if s := t.siteOf.At(id); s != nil {
+		return s.number
+	}
+	return 0
+}
+
+// SitesVersion changes when the pools do.
+func (t *Tree) SitesVersion() int { return t.sitesVersion }
 
 // Overlap reports whether any node is in two pools.
 func (t *Tree) Overlap() bool {

@@ -44,10 +44,16 @@ func (p *Pool) Charge(demand resources.Demand) resources.Demand { return chargeI
 func chargeIn(demand resources.Demand, pools ...*Pool) resources.Demand {
 	charge := slices.Clip(demand)
 	for _, p := range pools {
-		for _, s := range demand {
-			if name, counted := p.counted[s.Name]; counted {
-				charge = append(charge, resources.Scalar{Name: name, Amount: s.Amount})
-			}
+		charge = p.AppendCharge(charge, demand)
+	}
+	return charge
+}
+
+// AppendCharge appends only what a demand counts in the pool.
+func (p *Pool) AppendCharge(charge, demand resources.Demand) resources.Demand {
+	for _, s := range demand {
+		if name, counted := p.counted[s.Name]; counted {
+			charge = append(charge, resources.Scalar{Name: name, Amount: s.Amount})
 		}
 	}
 	return charge
@@ -66,9 +72,11 @@ func (p *Pool) Implied(nodeSelector labels.Set) bool {
 
 // site is the nodes that are in the same pools. It is nil for those in none.
 type site struct {
-	key   string
-	pools []*Pool
-	nodes int
+	key string
+	// number is from 1, and may be that of another site too.
+	number int
+	pools  []*Pool
+	nodes  int
 	// charges remembers the last few answers of charge, by the first element of the demand.
 	charges map[*resources.Scalar]resources.Demand
 }

@@ -27,6 +27,7 @@ type Due func() bool
 // Cache keeps the rankings that are likely to be used again.
 type Cache struct {
 	shared
+	sites  fullness.Sites
 	mix    *packing.Mix
 	random *rand.Rand
 	limit  int
@@ -61,9 +62,9 @@ type kept struct {
 }
 
 // NewCache returns a Cache for up to limit rankings. The random source breaks ties between nodes.
-func NewCache(c *cluster.Cluster, profile *upstream.Profile, mix *packing.Mix, limit int, random *rand.Rand) *Cache {
-	cache := &Cache{mix: mix, random: random, limit: limit, byOwner: map[owner]*kept{}, filters: lru.New(maxFilterCaches)}
-	cache.shared = shared{cluster: c, profile: profile, index: fullness.New(c, profile)}
+func NewCache(c *cluster.Cluster, profile *upstream.Profile, sites fullness.Sites, mix *packing.Mix, limit int, random *rand.Rand) *Cache {
+	cache := &Cache{sites: sites, mix: mix, random: random, limit: limit, byOwner: map[owner]*kept{}, filters: lru.New(maxFilterCaches)}
+	cache.shared = shared{cluster: c, profile: profile, index: fullness.New(c, profile, sites)}
 	cache.spare = cache.newRanking()
 	return cache
 }
@@ -141,7 +142,7 @@ func (c *Cache) Discard(cl *class.Class) {
 	if k := c.byOwner[ownerOf(cl)]; k != nil {
 		c.drop(k)
 	}
-	c.spare, c.index = c.newRanking(), fullness.New(c.cluster, c.profile)
+	c.spare, c.index = c.newRanking(), fullness.New(c.cluster, c.profile, c.sites)
 	c.filters.Remove(cl.Family.NodeKey)
 }
 

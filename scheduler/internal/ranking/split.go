@@ -1,6 +1,7 @@
 package ranking
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -132,9 +133,9 @@ func (r *Ranking) splitBySignature(s *nodeset.Splitter) {
 	}
 }
 
-// Alike divides all nodes into those that a Trial judges alike, and that the view's supply does.
+// Alike divides all nodes into those that a Trial judges alike, that the view's supply does, and that are in the same of some sets.
 // The lists are the caller's.
-func (r *Ranking) Alike() []nodeset.List {
+func (r *Ranking) Alike(sets iter.Seq[nodeset.Set]) []nodeset.List {
 	nodes, exceptions := &r.scratch.nodes, r.exceptions()
 	nodes.CopyFrom(r.cluster.Existing())
 	exceptions.Keep(*nodes)
@@ -157,6 +158,9 @@ func (r *Ranking) Alike() []nodeset.List {
 	nodes.Clear()
 	nodes.AddList(r.cluster.Outside())
 	s.BySet(*nodes)
+	for set := range sets {
+		s.BySet(set)
+	}
 	r.splitBySignature(&s)
 	return append(s.Lists(), singles.Lists()...)
 }

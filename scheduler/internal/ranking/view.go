@@ -23,7 +23,7 @@ type View struct {
 	Supply   Supply
 	// Passed are nodes that Best has to pass over.
 	Passed nodeset.Set
-	// Pools are sets of nodes that the unit's queue tells apart. Order, if set, ranks the nodes by which of them they are in.
+	// Order, if set, ranks the nodes by which of the Pools they are in.
 	Pools []*nodeset.Set
 	Order Order
 }
@@ -73,12 +73,21 @@ func (s Scope) Nodes(c *cluster.Cluster) (nodes nodeset.Set) {
 	return nodes
 }
 
+// maxIdlePools bounds those by which a ranking parts nodes though its view has no more use for them.
+const maxIdlePools = 16
+
 // setView changes the view, and regroups the nodes that this affects.
 func (r *Ranking) setView(view View) {
 	old := r.view
 	r.view, r.view.Passed = view, slices.Clone(view.Passed)
-	if r.view.Pools = old.Pools; !slices.Equal(old.Pools, view.Pools) {
-		r.view.Pools, r.rules.outgrown = slices.Clone(view.Pools), true
+	// Groups that stand keep their pools, or one that fills and empties by turns would have them made anew each time.
+	if r.view.Pools = old.Pools; r.rules.outgrown || len(old.Pools) > len(view.Pools)+maxIdlePools {
+		r.view.Pools, r.rules.outgrown = old.Pools[:0], true
+	}
+	for _, pool := range view.Pools {
+		if !slices.Contains(r.view.Pools, pool) {
+			r.view.Pools, r.rules.outgrown = append(r.view.Pools, pool), true
+		}
 	}
 	if old.Scope != view.Scope || old.Supply != view.Supply || r.rules.outgrown {
 		r.rules.outgrown = true

@@ -24,6 +24,7 @@ func All(s bench.Settings) []bench.Scenario {
 		preemption(s),
 		takeovers(s),
 		gangs(s),
+		queues(s),
 		traces(s),
 		gpuLock(),
 		sharing(s),

@@ -57,7 +57,7 @@ func (w *Workload) Check(outcome Outcome) error {
 		return fmt.Errorf("only %d of %d pods were %s", decided, len(w.Pending), how)
 	}
 	held := slices.DeleteFunc(slices.Concat(w.Placed, placed), func(pod *v1.Pod) bool { return outcome.Evicted[pod.Name] })
-	return errors.Join(w.checkRoom(held, outcome), w.checkConstraint(held, outcome), w.checkClaims(placed, outcome))
+	return errors.Join(w.checkRoom(held, outcome), w.checkConstraint(held, outcome), w.checkClaims(placed, outcome), w.checkQueues(held, outcome))
 }
 
 // AllWait reports whether the right decision for each pending pod is that it has to wait.

@@ -54,6 +54,8 @@ type Spec struct {
 	// Unlike has the nodes differ in images, soft taints and labels, all of which the pods' scores read.
 	Unlike bool
 	Claims Claims
+	// Queues, if set, is how many there are. The templates are dealt out to those that run work.
+	Queues int
 	// Waiting is the number of further pods that fit nowhere.
 	Waiting int
 	// Gangs makes each template's pods a gang.
@@ -172,7 +174,7 @@ func (g *generator) namespace(name string) *v1.Namespace {
 
 func (g *generator) addPending(w *Workload) {
 	spec := w.Spec
-	templates := make([]template, spec.Templates)
+	templates, queues := make([]template, spec.Templates), g.addQueues(w)
 	for i := range templates {
 		name := fmt.Sprintf("app-%04d", i)
 		pod := podTemplate(name, requests(100+50*int64(i%20), 128+64*int64(i%7)+int64(i/20)))
@@ -182,6 +184,9 @@ func (g *generator) addPending(w *Workload) {
 		}
 		if spec.Grouped {
 			pod.Spec.Priority = new(int32(1000 + len(templates) - i))
+		}
+		if len(queues) > 0 {
+			pod.Labels[v1alpha1.QueueLabel] = queues[i%len(queues)]
 		}
 		spec.Constraint.apply(&pod.Spec, name)
 		if spec.Unlike {
