@@ -5,6 +5,7 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
@@ -118,14 +119,18 @@ func (s *Search) blamePools(m *member) {
 	}
 	r := s.ranking(m.class)
 	var alike nodeset.Splitter
-	alike.Start(r.LargeEnough())
+	// What is known of a claim's nodes comes and goes, and the reason must not change with that.
+	alike.Start(r.WhateverTheirSupply())
 	for nodes := range s.poolNodes {
 		alike.BySet(nodes)
 	}
 	var full resources.Demand
 	open, withRoom := false, r.WithRoom()
 	for _, nodes := range alike.Lists() {
-		id := nodes.First()
+		id, found := s.firstWithDevices(m, nodes)
+		if !found {
+			continue
+		}
 		switch s.poolRefusal(m, id, s.queueChange) {
 		case nil:
 			open = true
@@ -138,6 +143,22 @@ func (s *Search) blamePools(m *member) {
 	if !open {
 		m.overQueue = full
 	}
+}
+
+// firstWithDevices returns a node that can reach devices of each class that a member asks for, free or not.
+func (s *Search) firstWithDevices(m *member, nodes nodeset.List) (cluster.NodeID, bool) {
+	shared := s.State.Devices.On("")
+	wanted := slices.DeleteFunc(slices.Clone(m.least), func(want resources.Scalar) bool {
+		_, counted := gang.DeviceClassOf(want.Name.Value())
+		return !counted || shared[want.Name] > 0
+	})
+	for id := range nodes.All() {
+		own := s.State.Devices.On(s.State.Cluster.Slots()[id].Name)
+		if !slices.ContainsFunc(wanted, func(want resources.Scalar) bool { return own[want.Name] == 0 }) {
+			return id, true
+		}
+	}
+	return 0, false
 }
 
 // FullPools returns those in which the queue has no room for the unit, and those in which it has a guarantee that a full queue above keeps from it.

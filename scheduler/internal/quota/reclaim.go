@@ -188,7 +188,8 @@ func (e *Entitlement) Recalls(queue string, demand resources.Demand) bool {
 // MayAwait reports whether the unit may count on the room of a pod that is leaving a queue. It may not
 // if that queue is owed the room: its own work, which cannot count on it, would take it back later.
 func (e *Entitlement) MayAwait(queue string, demand resources.Demand) bool {
-	return !e.mayBorrowFrom(e.queue.tree.queues[queue], anyName) || e.Recalls(queue, demand)
+	from := e.queue.tree.queues[queue]
+	return !e.mayBorrowFrom(from, anyName) || e.Recalls(queue, demand) && !e.mayBorrowFrom(from, resources.Name.IsDevice)
 }
 
 // Level is the pods of one rank in one queue. Only that rank and those above count as

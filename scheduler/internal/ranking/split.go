@@ -68,8 +68,15 @@ func (r *Ranking) WhateverTheirDevices() (nodes nodeset.Set) {
 func (r *Ranking) WithRoom() nodeset.Set { return slices.Clone(r.groups.members) }
 
 // LargeEnough returns those of the Considered nodes whose size may allow a pod of the class.
-func (r *Ranking) LargeEnough() nodeset.Set {
-	nodes := r.Considered()
+func (r *Ranking) LargeEnough() nodeset.Set { return r.keepLargeEnough(r.Considered()) }
+
+// WhateverTheirSupply is LargeEnough with the nodes whose volumes or devices have been found wanting.
+func (r *Ranking) WhateverTheirSupply() (nodes nodeset.Set) {
+	r.findConsidered(&nodes, Supply{})
+	return r.keepLargeEnough(nodes)
+}
+
+func (r *Ranking) keepLargeEnough(nodes nodeset.Set) nodeset.Set {
 	for want, mayBeUnlisted := range r.class.Fit.Wants() {
 		if !mayBeUnlisted {
 			r.index.KeepWith(&nodes, fullness.Size, want)
