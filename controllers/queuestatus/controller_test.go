@@ -2,11 +2,13 @@ package queuestatus
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"testing"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/usage"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -87,7 +90,16 @@ func TestAWarningCostsOneWriteToComeAndOneToGo(t *testing.T) {
 		standing verdict.Queue
 		want     []string
 	}{
-		{verdict.Queue{OpenGuarantee: "open", Unoffered: []verdict.Unoffered{{Message: "a"}, {Message: "b"}}}, []string{"OpenToAll: open", "UnknownResources: a; b"}},
+		{verdict.Queue{OpenGuarantee: "open", Unoffered: []verdict.Unoffered{{Message: "a"}, {Message: "b"}}}, []string{"OpenToAll/NoNamespaceSelector: open", "UnknownResources/NotOffered: a; b"}},
+		{verdict.Queue{}, nil},
+		{
+			verdict.Queue{Held: &gang.Fault{Reason: v1alpha1.ReasonParentCycle, Message: "a cycle"}, Excess: "too much"},
+			[]string{"Held/ParentCycle: a cycle", "OverCapability/CapabilityExceeded: too much"},
+		},
+		{
+			verdict.Queue{Guaranteed: true, GuaranteeProblem: &gang.Fault{Reason: v1alpha1.ReasonParentTooSmall, Message: "scaled"}},
+			[]string{"GuaranteeFeasible/ParentTooSmall: scaled"},
+		},
 		{verdict.Queue{}, nil},
 	} {
 		r.statuses.SetQueue("q", step.standing)
@@ -100,10 +112,46 @@ func TestAWarningCostsOneWriteToComeAndOneToGo(t *testing.T) {
 		}
 		var got []string
 		for _, c := range s.queue.Status.Conditions {
-			got = append(got, c.Type+": "+c.Message)
+			got = append(got, c.Type+"/"+c.Reason+": "+c.Message)
 		}
 		if !slices.Equal(got, step.want) || len(s.writes) != i+1 {
 			t.Errorf("got %q after %d writes, want %q after %d", got, len(s.writes), step.want, i+1)
 		}
+	}
+}
+
+func TestPoolsAndUsageAreWrittenOnceAndNotAgainByTheNextLeader(t *testing.T) {
+	const halfLife = 24 * time.Hour
+	s := &server{queue: &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{UID: "uid"}}}
+	clock := clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
+	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock}
+	var meter usage.Meter
+	meter.Hold(clock.Now().Add(-50*time.Hour), usage.Amounts{v1.ResourceCPU: 7, v1.ResourceMemory: 3e12}, 1.0/3, halfLife)
+	meter.Hold(clock.Now(), usage.Amounts{v1.ResourceCPU: 4}, 0.5, halfLife)
+	want := v1alpha1.QueueStatus{Allocated: cpus(4), Pools: []v1alpha1.QueuePoolStatus{{Name: "busy", Allocated: cpus(3)}, {Name: "idle"}}, Usage: meter.Status()}
+
+	for range 3 {
+		meter.Hold(clock.Now(), usage.Amounts{v1.ResourceCPU: 4}, 0.5, halfLife)
+		r.statuses.SetQueue("q", verdict.Queue{Amounts: verdict.Amounts{Allocated: cpus(4)}, Usage: meter.Status(), Pools: []verdict.Pool{
+			{Name: "busy", Amounts: verdict.Amounts{Allocated: cpus(3), Capability: cpus(9)}}, {Name: "idle", Amounts: verdict.Amounts{Allocated: v1.ResourceList{}}},
+		}})
+		if _, err := r.Reconcile(t.Context(), "q"); err != nil {
+			t.Fatal(err)
+		}
+		// A day later, another leader knows only what was stored.
+		stored, err := json.Marshal(s.queue)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.queue = &v1alpha1.Queue{}
+		if err := json.Unmarshal(stored, s.queue); err != nil {
+			t.Fatal(err)
+		}
+		r.Reset()
+		clock.SetTime(clock.Now().Add(halfLife))
+		meter = usage.Of(&s.queue.Status)
+	}
+	if len(s.writes) != 1 || !equality.Semantic.DeepEqual(s.queue.Status, want) {
+		t.Errorf("got %+v after %d writes, want %+v after one", s.queue.Status, len(s.writes), want)
 	}
 }
