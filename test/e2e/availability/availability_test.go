@@ -49,7 +49,7 @@ func (p *pair) startReplica(t *testing.T, replica string) *sandbox.Process {
 	return p.RunStencil(t, sandbox.StencilOptions{
 		Name:   sandbox.StencilName + "-" + p.name + "-" + replica,
 		Args:   []string{"--scheduler-name=" + p.name},
-		Config: fmt.Sprintf("scheduler: {gangTimeout: %s, starvationWait: 1s}", gangTimeout),
+		Config: fmt.Sprintf("scheduler: {gangTimeout: %s, starvationWait: 1s}\ngangs: {queueStatusInterval: %s}", gangTimeout, queueStatusInterval),
 	})
 }
 

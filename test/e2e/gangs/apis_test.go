@@ -1,19 +1,24 @@
 package gangs
 
 import (
+	"context"
+	"fmt"
 	"strings"
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	native "k8s.io/api/scheduling/v1beta1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
+	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
 
 const (
@@ -102,18 +107,77 @@ func TestAVolcanoQueueAdmitsAndCaps(t *testing.T) {
 	team.awaitWaiting("web", 1, v1alpha1.ReasonQueueFull, queue.Name)
 }
 
+func TestAVolcanoQueueTakesBackWhatItDeservesUnderItsParentsCap(t *testing.T) {
+	team := newVolcanoTeam(t)
+	team.addGPUNode("a", 8)
+	addQueue := func(name string, spec volcano.QueueSpec) *volcano.Queue {
+		queue := &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: team.named(name)}, Spec: spec}
+		team.create(queue)
+		return queue
+	}
+	capability := team.gpus(4)
+	capability[v1.ResourceCPU] = resource.Quantity{} // To Volcano, that is no limit.
+	department := addQueue("department", volcano.QueueSpec{Parent: "root", Capability: capability})
+	addQueue("serve", volcano.QueueSpec{Parent: department.Name, Deserved: team.gpus(3)})
+	addQueue("train", volcano.QueueSpec{Parent: department.Name, Deserved: team.gpus(1), Reclaimable: new(true)})
+	train := team.onGPU("train")
+	train.Spec.Containers[0].Resources.Requests = cpus(1)
+	team.addPods(4, train)
+	team.awaitRunning("train", 4)
+
+	team.addPods(4, team.onGPU("serve"))
+	team.awaitRunning("serve", 3)
+	team.awaitWaiting("serve", 1, v1alpha1.ReasonQueueFull, department.Name)
+	team.awaitRunning("train", 1)
+	await(team, department, "1", func(q *volcano.Queue) string { return q.Status.Allocated.Cpu().String() })
+}
+
+func TestAdmittedVolcanoGroupsAddUp(t *testing.T) {
+	team := newVolcanoTeam(t)
+	team.addGPUNode("a", 10)
+	queue := &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: team.namespace}, Spec: volcano.QueueSpec{Capability: team.gpus(8)}}
+	team.create(queue)
+	for i := range 5 {
+		team.create(&volcano.PodGroup{ObjectMeta: team.meta(fmt.Sprint("job-", i)), Spec: volcano.PodGroupSpec{MinMember: 4, Queue: queue.Name, MinResources: new(team.gpus(4))}})
+	}
+	awaitGroups := func(admitted, waiting int, reason string) (byStanding map[string][]*volcano.PodGroup) {
+		t.Helper()
+		harness.Eventually(t, fmt.Sprintf("%d groups are admitted, and %d wait with %s", admitted, waiting, reason), func(ctx context.Context) error {
+			var groups volcano.PodGroupList
+			err := team.client.List(ctx, &groups, client.InNamespace(team.namespace))
+			byStanding = map[string][]*volcano.PodGroup{}
+			var all []string
+			for i := range groups.Items {
+				standing := volcanoStanding(&groups.Items[i])
+				byStanding[standing], all = append(byStanding[standing], &groups.Items[i]), append(all, standing)
+			}
+			if err == nil && (len(byStanding["Inqueue"]) != admitted || len(byStanding["Pending Unschedulable=True/"+reason]) != waiting) {
+				return fmt.Errorf("they are %q", all)
+			}
+			return err
+		})
+		return byStanding
+	}
+	awaitGroups(2, 3, v1alpha1.ReasonQueueFull)
+
+	// The nodes take a fifth more than they have.
+	team.patch(queue, `{"spec":{"capability":null}}`)
+	team.delete(awaitGroups(3, 2, volcano.NotEnoughResourcesReason)["Inqueue"][0])
+	awaitGroups(3, 1, volcano.NotEnoughResourcesReason)
+}
+
 func TestFieldsThatAreNotHonouredAreReported(t *testing.T) {
 	team := newVolcanoTeam(t)
 	group := &volcano.PodGroup{ObjectMeta: team.meta("train"), Spec: volcano.PodGroupSpec{
 		MinMember: 2, MinTaskMember: map[string]int32{"worker": 2}, NetworkTopology: &volcano.NetworkTopologySpec{},
 	}}
-	queue := &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: team.namespace}, Spec: volcano.QueueSpec{Deserved: cpus(1)}}
+	queue := &volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: team.namespace}, Spec: volcano.QueueSpec{Type: "kubernetes"}}
 	timed := &coscheduling.PodGroup{ObjectMeta: team.meta("train"), Spec: coscheduling.PodGroupSpec{MinMember: 2, ScheduleTimeoutSeconds: 10}}
 	team.create(group)
 	team.create(queue)
 	team.create(timed)
 	team.awaitWarning(group, "FieldsNotHonoured", "spec.minTaskMember, spec.networkTopology")
-	team.awaitWarning(queue, "FieldsNotHonoured", "spec.deserved")
+	team.awaitWarning(queue, "FieldsNotHonoured", "spec.type")
 	team.awaitWarning(timed, "FieldsNotHonoured", "spec.scheduleTimeoutSeconds")
 }
 

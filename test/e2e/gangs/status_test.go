@@ -97,6 +97,28 @@ func (t *team) writes(resources ...string) (n float64) {
 	return n
 }
 
+// queueVersions returns a function that counts each queue's later versions, up to those that it is given.
+func (t *team) queueVersions() func(latest ...*v1alpha1.Queue) map[string]int {
+	t.Helper()
+	var queues v1alpha1.QueueList
+	must(t.T, t.client.List(t.Context(), &queues))
+	changes, err := t.client.Watch(t.Context(), &queues, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: queues.ResourceVersion}})
+	must(t.T, err)
+	return func(latest ...*v1alpha1.Queue) map[string]int {
+		defer changes.Stop()
+		counts := map[string]int{}
+		for len(latest) > 0 {
+			version, ok := (<-changes.ResultChan()).Object.(*v1alpha1.Queue)
+			if !ok {
+				t.Fatal("the watch of the queues has ended")
+			}
+			counts[version.Name]++
+			latest = slices.DeleteFunc(latest, func(q *v1alpha1.Queue) bool { return q.ResourceVersion == version.ResourceVersion })
+		}
+		return counts
+	}
+}
+
 // awaitTeardown waits until the namespaces of earlier tests are gone, since deleting
 // one writes to its groups. Their nodes went first, so no kubelet will end their pods.
 func (t *team) awaitTeardown() {
@@ -116,7 +138,8 @@ func (t *team) awaitTeardown() {
 func TestStatusIsCoalescedAndThenNothingIsWritten(t *testing.T) {
 	team := newTeam(t)
 	team.addNodes(1, 32)
-	queue := team.addQueue(v1alpha1.QueueSpec{Guarantee: cpus(1)})
+	parent := team.addBranch("parent", v1alpha1.QueueSpec{})
+	queue := team.addQueue(v1alpha1.QueueSpec{Parent: parent.Name, Guarantee: cpus(1)})
 	team.setNamespaceLabel(v1alpha1.QueueLabel, queue.Name)
 	team.create(withMinimum(team.job(2, team.template("runs", 1)), "2"))
 	team.create(withMinimum(team.job(2, team.template("waits", 20)), "2"))
@@ -125,13 +148,16 @@ func TestStatusIsCoalescedAndThenNothingIsWritten(t *testing.T) {
 	await(team, &groups[1], pending(v1.PodReasonUnschedulable), standing)
 
 	start, before := time.Now(), team.writes("queues")
+	versions := team.queueVersions()
 	for i := range 12 {
 		team.addPods(1, team.template("web", 1))
 		team.awaitRunning("web", i+1)
 	}
 	await(team, queue, "14", allocatedCPU)
-	if got, most := team.writes("queues")-before, float64(time.Since(start)/queueStatusInterval+1); got < 1 || got > most {
-		t.Errorf("%v writes to the queue in %v, want 1 to %v", got, time.Since(start), most)
+	await(team, parent, "14", allocatedCPU)
+	written, requests := versions(queue, parent), team.writes("queues")-before
+	if most := int(time.Since(start)/queueStatusInterval + 1); max(written[queue.Name], written[parent.Name]) > most || int(requests) > 2*most {
+		t.Errorf("%v requests in %v wrote %v, want at most %d for each queue", requests, time.Since(start), written, most)
 	}
 
 	team.awaitWaiting("waits", 2, v1.PodReasonUnschedulable, "")

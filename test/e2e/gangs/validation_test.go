@@ -55,6 +55,19 @@ func TestTheAPIRefusesImpossibleSpecsAndNamesTheField(t *testing.T) {
 		{"Queue", `{namespaceSelector: {matchLabels: {a: "b c"}}}`, "spec.namespaceSelector.matchLabels"},
 		{"Queue", `{namespaceSelector: {matchExpressions: [{key: k, operator: in, values: [a]}]}}`, "matchExpressions[0].operator"},
 		{"Queue", `{namespaceSelector: {matchExpressions: [{key: k, operator: In}]}}`, "matchExpressions[0].values"},
+
+		{"Queue", `{parent: a.b, pools: [{name: H100, nodeSelector: {matchLabels: {a: b}}, guarantee: {cpu: 1}, capability: {cpu: 1000m}}, {name: all, nodeSelector: {}}]}`, accepted},
+		{"Queue", `{parent: Team_A}`, "spec.parent"},
+		{"Queue", `{pools: [{name: a}]}`, "spec.pools[0].nodeSelector: Required"},
+		{"Queue", `{pools: [{nodeSelector: {}}]}`, "spec.pools[0].name: Required"},
+		{"Queue", `{pools: [{name: "=a", nodeSelector: {}}]}`, "spec.pools[0].name"},
+		{"Queue", `{pools: [{name: a, nodeSelector: {}}, {name: a, nodeSelector: {}}]}`, "spec.pools[1]: Duplicate"},
+		{"Queue", `{pools: [{name: a, nodeSelector: {matchLabels: {"a b": c}}}]}`, "spec.pools[0].nodeSelector.matchLabels"},
+		{"Queue", `{pools: [{name: a, nodeSelector: {matchExpressions: [{key: k, operator: In}]}}]}`, "spec.pools[0].nodeSelector.matchExpressions[0].values"},
+		{"Queue", `{pools: [{name: a, nodeSelector: {}, capability: {cpu: -1}}]}`, "spec.pools[0].capability[cpu]"},
+		{"Queue", `{pools: [{name: a, nodeSelector: {}, guarantee: {cpu: "1e999"}}]}`, "spec.pools[0].guarantee.cpu"},
+		{"Queue", `{pools: [{name: a, nodeSelector: {}, guarantee: {cpu: 3}, capability: {cpu: 2}}]}`, "spec.pools[0].guarantee: Invalid value: must not be above"},
+		{"Queue", `{pools: [{name: a, nodeSelector: {}, capability: {a: 1, b: 1, c: 1, d: 1, e: 1, f: 1, g: 1, h: 1, i: 1}}]}`, "spec.pools[0].capability: Too many"},
 	} {
 		obj := &unstructured.Unstructured{}
 		must(t, yaml.Unmarshal([]byte("{apiVersion: stencil.sh/v1alpha1, kind: "+c.kind+", metadata: {name: tried}, spec: "+c.spec+"}"), obj))
@@ -109,7 +122,7 @@ func TestAQueuesNameMustFitInALabel(t *testing.T) {
 func TestAQueueNeedsNoSpec(t *testing.T) {
 	t.Parallel()
 	spec := newTeam(t).addQueue(v1alpha1.QueueSpec{}).Spec
-	if spec.Weight != 1 || spec.Reclaimable == nil || !*spec.Reclaimable {
-		t.Errorf("got %+v, want a weight of 1 and reclaimable", spec)
+	if spec.Weight != 1 || spec.Reclaimable == nil || !*spec.Reclaimable || spec.ReclaimPolicy != "" {
+		t.Errorf("got %+v, want a weight of 1, reclaimable, and no reclaimPolicy that would narrow a parent's", spec)
 	}
 }

@@ -109,24 +109,44 @@ func TestANodeChangesHandsOnlyAfterItsLastBindHasLanded(t *testing.T) {
 }
 
 func TestAQueuesCapHoldsAcrossInstances(t *testing.T) {
+	three := v1.ResourceList{v1.ResourceCPU: resource.MustParse("3")}
+	for name, c := range map[string]struct {
+		spec     v1alpha1.QueueSpec
+		children bool
+	}{
+		"its own":              {spec: v1alpha1.QueueSpec{Capability: three}},
+		"a parent's":           {spec: v1alpha1.QueueSpec{Capability: three}, children: true},
+		"a parent's in a pool": {spec: v1alpha1.QueueSpec{Pools: []v1alpha1.QueuePool{{Name: "all", Capability: three}}}, children: true},
+	} {
+		t.Run(name, func(t *testing.T) { testCapAcrossInstances(t, c.spec, c.children) })
+	}
+}
+
+// testCapAcrossInstances has two instances place pods in a queue that is capped at 3 CPUs, or each in a child of its own.
+func testCapAcrossInstances(t *testing.T, spec v1alpha1.QueueSpec, children bool) {
 	s := newSite(t, fixture.Node("left", inPool("a")), fixture.Node("right", inPool("b")))
 	s.run("a")
 	s.run("b")
 	s.poolShard("a", "a")
 	s.poolShard("b", "b")
 	s.awaitOwners(owners{"left": "a", "right": "b"})
-	queue := &v1alpha1.Queue{
-		ObjectMeta: metav1.ObjectMeta{Name: s.namespace},
-		Spec:       v1alpha1.QueueSpec{Capability: v1.ResourceList{v1.ResourceCPU: resource.MustParse("3")}},
-	}
+	queue := &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: s.namespace}, Spec: spec}
 	s.must(s.api.Create(t.Context(), queue))
-	inQueue := fixture.Label(v1alpha1.QueueLabel, queue.Name)
+	queueOf := func(instance string) fixture.PodOption {
+		name := queue.Name
+		if children {
+			name += "-" + instance
+			s.must(s.api.Create(t.Context(), &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.QueueSpec{Parent: queue.Name}}))
+		}
+		return fixture.Label(v1alpha1.QueueLabel, name)
+	}
+	inA, inB := queueOf("a"), queueOf("b")
 
 	awaitBind, release := s.holdBinds()
-	s.pod("slow", "a", inQueue, fixture.CPU("2"))
+	s.pod("slow", "a", inA, fixture.CPU("2"))
 	awaitBind()
-	s.pod("rival", "b", inQueue, fixture.CPU("2"))
-	s.pod("modest", "b", inQueue, fixture.CPU("1"))
+	s.pod("rival", "b", inB, fixture.CPU("2"))
+	s.pod("modest", "b", inB, fixture.CPU("1"))
 	s.pod("elsewhere", "b")
 	s.WaitForPods(t, s.namespace, "name=elsewhere", 1, on("right"))
 	release()
@@ -141,7 +161,7 @@ func TestAQueuesCapHoldsAcrossInstances(t *testing.T) {
 
 	s.must(s.api.Delete(t.Context(), fixture.Pod(s.namespace, "slow"), client.GracePeriodSeconds(0)))
 	s.WaitForPods(t, s.namespace, "name=rival", 1, on("right"))
-	s.pod("back", "a", inQueue, fixture.Requests(v1.ResourceMemory, "1Gi"))
+	s.pod("back", "a", inA, fixture.Requests(v1.ResourceMemory, "1Gi"))
 	s.WaitForPods(t, s.namespace, "name=back", 1, on("left"))
 }
 
