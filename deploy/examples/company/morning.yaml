@@ -1,0 +1,20 @@
+# A gang on four H100s.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  namespace: speech
+  name: train
+  annotations: {stencil.sh/min-member: "4"}
+spec:
+  parallelism: 4
+  completions: 4
+  template:
+    spec:
+      restartPolicy: Never
+      nodeSelector: {nvidia.com/gpu.product: H100}
+      containers:
+        - name: main
+          image: busybox:1.37
+          command: [sleep, infinity]
+          resources:
+            limits: {nvidia.com/gpu: 1}
