@@ -180,3 +180,19 @@ func TestADeletedGroupMakesRoom(t *testing.T) {
 	c.groups[c.keys[0]].stored = nil
 	c.want("1 gone, 1 Inqueue, 1 Pending QueueFull")
 }
+
+// A new term's store is empty until the scheduler has passed its barrier.
+func TestANewLeaderAdmitsNothingUntilItKnowsWhatRuns(t *testing.T) {
+	c := newCluster(t, map[string]v1alpha1.QueueSpec{"q": {Capability: amounts("cpu=4")}})
+	full := func() { c.r.statuses.SetQueue("q", verdict.Queue{Headroom: amounts("cpu=0")}) }
+	full()
+	c.submit(job{queue: "q", groups: 2, needs: "cpu=4"})
+	c.want("2 Pending QueueFull")
+
+	c.r.statuses.Clear()
+	c.r.Reset()
+	c.want("2 Pending QueueFull")
+	full()
+	c.nodesHold("cpu=4")
+	c.want("2 Pending QueueFull")
+}

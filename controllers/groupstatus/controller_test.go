@@ -98,6 +98,7 @@ func play(t *testing.T, group client.Object, verdicts script) []string {
 	group.SetResourceVersion("0")
 	s, clock := &server{stored: group}, clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
 	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock, enqueue: func(gang.Key) {}}
+	r.statuses.SetQueue(verdict.Cluster, verdict.Queue{})
 	converted, _ := gang.GroupOf(group)
 	for due := 0; s.second < 120; s.second++ {
 		v, judged := verdicts[s.second]

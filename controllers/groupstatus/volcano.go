@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,8 +35,14 @@ func (r *reconciler) planVolcano(ctx context.Context, pg *volcano.PodGroup, seen
 		}
 		return volcanoUpdate(pg, phase, seen, c), nil
 	case was == volcano.PodGroupPending:
+		// Noted before the queues are read, so that no change to them can be missed.
+		r.unadmitted.Set(group.Key, pg.CreationTimestamp.Time)
+		// The cluster's verdict comes last in a new term. Until then, a full queue would seem empty.
+		if _, known := r.statuses.Queue(verdict.Cluster); !known {
+			return nil, nil
+		}
 		var err error
-		if seen.Gang, err = r.refusal(ctx, group, pg.CreationTimestamp.Time); err != nil {
+		if seen.Gang, err = r.refusal(ctx, group); err != nil {
 			return nil, err
 		} else if seen.Reason != "" {
 			return volcanoUpdate(pg, volcano.PodGroupPending, seen, newReason), nil
@@ -91,13 +96,11 @@ func volcanoCondition(seen observation) volcano.PodGroupCondition {
 }
 
 // refusal says why a group that has no pods yet is not admitted, if it is not.
-func (r *reconciler) refusal(ctx context.Context, group *gang.Group, created time.Time) (verdict.Gang, error) {
+func (r *reconciler) refusal(ctx context.Context, group *gang.Group) (verdict.Gang, error) {
 	namespace, err := r.labelsOf(ctx, group.Namespace)
 	if err != nil {
 		return verdict.Gang{}, err
 	}
-	// Noted before the queue is read, so that no change to it can be missed.
-	r.unadmitted.Set(group.Key, created)
 	refuse := func(reason, format string, args ...any) (verdict.Gang, error) {
 		return verdict.Gang{Reason: reason, Message: fmt.Sprintf(format, args...)}, nil
 	}
