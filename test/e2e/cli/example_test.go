@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
@@ -41,17 +40,14 @@ func TestTheExampleOfACompanyGoesAsTheManualSays(t *testing.T) {
 		}
 	}
 
-	harness.Eventually(t, "only the borrowers have been evicted", func(ctx context.Context) error {
+	harness.Eventually(t, "only the borrowers have been evicted, each once", func(ctx context.Context) error {
 		events, err := sb.Client.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "reason=Preempted"})
 		if err != nil {
 			return err
 		}
-		seen, victims := sets.New[string](), map[string]int{}
+		victims := map[string]int{}
 		for _, e := range events.Items {
-			if !seen.Has(e.InvolvedObject.Name) {
-				seen.Insert(e.InvolvedObject.Name)
-				victims[e.Namespace]++
-			}
+			victims[e.Namespace]++
 		}
 		if !maps.Equal(victims, map[string]int{"vision": 8, "analytics": 4}) {
 			return fmt.Errorf("the victims are %v", victims)

@@ -74,6 +74,9 @@ var (
 	ownMetric = regexp.MustCompile(`\b(stencil_[a-z_]*?[a-z])(?:_bucket)?\b`)
 )
 
+// ofQueues have no series until a queue has amounts or loses a pod. The package gangs reads each of them.
+var ofQueues = []string{"stencil_queue_guarantee", "stencil_queue_capability", "stencil_evictions_total"}
+
 func checkMetricNames(t *testing.T, stencil *sandbox.Process) {
 	metrics, err := stencil.Metrics(t.Context())
 	must(t, err)
@@ -85,7 +88,7 @@ func checkMetricNames(t *testing.T, stencil *sandbox.Process) {
 			t.Errorf("%s names no metric", file)
 		}
 		for _, name := range names {
-			if metrics[name[1]] == nil {
+			if metrics[name[1]] == nil && !slices.Contains(ofQueues, name[1]) {
 				t.Errorf("%s names %s, which Stencil does not serve", file, name[1])
 			}
 		}
