@@ -44,7 +44,9 @@ func TestPastUseOutlastsTheLeaderAtNoCostInWrites(t *testing.T) {
 
 	p.addToQueue(t, "steady", fixture.CPU("333m"), fixture.Requests(v1.ResourceMemory, "1234567Ki"))
 	p.addToQueue(t, "heavy", fixture.CPU("30"))
-	p.awaitQueue(t, "heavy", func(s *v1alpha1.QueueStatus) bool { return s.Usage != nil && time.Since(s.Usage.Until.Time) > 3*time.Second })
+	p.awaitQueue(t, "heavy", func(s *v1alpha1.QueueStatus) bool {
+		return s.Usage != nil && time.Since(s.Usage.Until.Time) > 3*time.Second
+	})
 	p.removeTeamsPods(t)
 	p.awaitQueue(t, "heavy", func(s *v1alpha1.QueueStatus) bool { return len(s.Usage.Days) > 0 && !s.Usage.Recent.Cpu().IsZero() })
 

@@ -192,7 +192,9 @@ func TestClaimsCountTowardACapAndAGuaranteeTakesADeviceBack(t *testing.T) {
 		return template
 	}
 	own, shared := v1.PodResourceClaim{Name: "own", ResourceClaimTemplateName: new("own")}, v1.PodResourceClaim{Name: "shared", ResourceClaimName: new("shared")}
-	held := func(q *v1alpha1.Queue) string { return q.Status.Allocated.Name(gang.DevicesOf(class), resource.DecimalSI).String() }
+	held := func(q *v1alpha1.Queue) string {
+		return q.Status.Allocated.Name(gang.DevicesOf(class), resource.DecimalSI).String()
+	}
 
 	team.addPods(2, claiming("shares", train, shared))
 	team.awaitRunning("shares", 2)
