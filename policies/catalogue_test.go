@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/policies/internal/rules"
 	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
@@ -270,7 +270,7 @@ mutations: [{name: a, labels: {a: "'1'"}}]`))(t)
 		t.Errorf("there are %d mutations", mutations)
 	}
 	pod := object(t, `{kind: Pod, metadata: {ownerReferences: [{kind: ReplicaSet, uid: u1, controller: true}]}, spec: {containers: [{resources: {requests: {cpu: 1, memory: 1Gi}}}]}}`)
-	reviewer := must(catalogue.Reviewer(Facts{SharesGPUs: true, Queues: gang.Queues{}}))(t)
+	reviewer := must(catalogue.Reviewer(Facts{SharesGPUs: true, Queues: queuetree.Queues{}}))(t)
 	v := &review{Request: Request{Namespace: enabled(nil)}, kind: kinds.Pod}
 	v.Object = reviewer.Review(t.Context(), Request{Object: pod, Namespace: v.Namespace}).Object
 	for _, g := range reviewer.guards {

@@ -14,8 +14,8 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/policies/internal/render"
 	"github.com/stencil-scheduler/stencil/policies/internal/rules"
 )
@@ -25,7 +25,7 @@ import (
 // are written into the policy as literals, again whenever they change.
 type Facts struct {
 	// Queues are by name. While it is nil, nothing is known of them.
-	Queues gang.Queues
+	Queues queuetree.Queues
 	// SharesGPUs is set if any node does.
 	SharesGPUs bool
 }
@@ -35,8 +35,8 @@ func (f *Facts) Learn(object runtime.Object) {
 	if node, ok := object.(*corev1.Node); ok {
 		f.SharesGPUs = f.SharesGPUs || hami.SharesCards(node)
 	}
-	if _, ok := gang.QueueOf(object); ok && f.Queues == nil {
-		f.Queues = gang.Queues{}
+	if _, ok := queuetree.QueueOf(object); ok && f.Queues == nil {
+		f.Queues = queuetree.Queues{}
 	}
 	f.Queues.Add(object)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
@@ -140,7 +141,7 @@ func (s *Simulation) Apply(obj runtime.Object) error {
 		s.state.SetGroup(group)
 		return nil
 	}
-	if queue, ok := gang.QueueOf(obj); ok {
+	if queue, ok := queuetree.QueueOf(obj); ok {
 		s.state.SetQueue(queue)
 		return nil
 	}
@@ -169,7 +170,7 @@ func (s *Simulation) Delete(obj runtime.Object) error {
 		s.state.DeleteGroup(group.Key)
 		return nil
 	}
-	if queue, ok := gang.QueueOf(obj); ok {
+	if queue, ok := queuetree.QueueOf(obj); ok {
 		s.state.DeleteQueue(queue.Name)
 		return nil
 	}

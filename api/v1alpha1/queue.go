@@ -116,7 +116,9 @@ type QueuePool struct {
 	Name string `json:"name"`
 
 	// NodeSelector says which nodes are in the pool.
-	NodeSelector metav1.LabelSelector `json:"nodeSelector"`
+	//
+	// +required
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector"`
 
 	// Capability is a hard cap on those nodes.
 	//

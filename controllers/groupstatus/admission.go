@@ -15,8 +15,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -99,7 +101,7 @@ type limit struct {
 }
 
 // admit notes a group as admitted, or else says why it has to wait.
-func (r *reconciler) admit(ctx context.Context, group *gang.Group, queue string, queues gang.Queues) (verdict.Gang, error) {
+func (r *reconciler) admit(ctx context.Context, group *gang.Group, queue string, queues queuetree.Queues) (verdict.Gang, error) {
 	as := &r.admitted
 	as.mu.Lock()
 	defer as.mu.Unlock()
@@ -127,7 +129,7 @@ func (r *reconciler) admit(ctx context.Context, group *gang.Group, queue string,
 	return verdict.Gang{}, nil
 }
 
-func (r *reconciler) limitsOn(lineage gang.Lineage) (limits []limit) {
+func (r *reconciler) limitsOn(lineage queuetree.Lineage) (limits []limit) {
 	for _, q := range lineage.Queues {
 		standing, _ := r.statuses.Queue(q.Name)
 		l := limit{q.Name, floats(q.Spec.Capability), floats(q.Spec.Capability)}
@@ -156,7 +158,7 @@ func floats(list v1.ResourceList) map[v1.ResourceName]float64 {
 }
 
 // refusal is zero if the limit has room for a group beside those that are admitted. One that goes first needs only to be under a cap at all.
-func (l limit) refusal(candidate *admission, admitted map[gang.Key]*admission, queues gang.Queues, goesFirst bool) verdict.Gang {
+func (l limit) refusal(candidate *admission, admitted map[gang.Key]*admission, queues queuetree.Queues, goesFirst bool) verdict.Gang {
 	const rounding = 1e-9
 	for _, name := range slices.Sorted(maps.Keys(candidate.needs)) {
 		need := candidate.needs[name]
@@ -179,16 +181,16 @@ func (l limit) refusal(candidate *admission, admitted map[gang.Key]*admission, q
 
 // isOnNodes reports false for the amounts of which no node states a total.
 func isOnNodes(name v1.ResourceName) bool {
-	class, counted := gang.DeviceClassOf(name)
+	class, counted := deviceclass.Of(name)
 	return !hami.IsSliceResource(name) && (class == "" || counted)
 }
 
 // promised leaves out a group that could never fit, or one such would close the limit to all others.
-func (l limit) promised(name v1.ResourceName, admitted map[gang.Key]*admission, queues gang.Queues) (sum float64) {
+func (l limit) promised(name v1.ResourceName, admitted map[gang.Key]*admission, queues queuetree.Queues) (sum float64) {
 	within := map[string]bool{}
 	for _, a := range admitted {
 		if _, known := within[a.queue]; !known {
-			within[a.queue] = l.queue == verdict.Cluster || slices.ContainsFunc(queues.Lineage(a.queue).Queues, func(q *gang.Queue) bool { return q.Name == l.queue })
+			within[a.queue] = l.queue == verdict.Cluster || slices.ContainsFunc(queues.Lineage(a.queue).Queues, func(q *queuetree.Queue) bool { return q.Name == l.queue })
 		}
 		if within[a.queue] && a.needs[name] <= l.most[name] {
 			sum += a.needs[name]

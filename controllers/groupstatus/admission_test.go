@@ -18,6 +18,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -27,13 +28,13 @@ type cluster struct {
 	t      *testing.T
 	r      *reconciler
 	clock  *clocktesting.FakePassiveClock
-	queues gang.Queues
+	queues queuetree.Queues
 	keys   []gang.Key
 	groups map[gang.Key]*server
 }
 
 func newCluster(t *testing.T, queues map[string]v1alpha1.QueueSpec) *cluster {
-	c := &cluster{t: t, clock: clocktesting.NewFakePassiveClock(time.Unix(1e9, 0)), queues: gang.Queues{}, groups: map[gang.Key]*server{}}
+	c := &cluster{t: t, clock: clocktesting.NewFakePassiveClock(time.Unix(1e9, 0)), queues: queuetree.Queues{}, groups: map[gang.Key]*server{}}
 	c.r = &reconciler{client: c, objects: c, statuses: verdict.NewStore(), clock: c.clock, enqueue: func(gang.Key) {}}
 	for name, spec := range queues {
 		c.queues.Add(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
@@ -46,7 +47,7 @@ func (c *cluster) nodesHold(allocated string) {
 	c.r.statuses.SetQueue(verdict.Cluster, verdict.Queue{Amounts: verdict.Amounts{Capability: amounts("cpu=100 pods=1000 nvidia.com/gpu=10"), Allocated: amounts(allocated)}})
 }
 
-func (c *cluster) Queues() gang.Queues                    { return c.queues }
+func (c *cluster) Queues() queuetree.Queues               { return c.queues }
 func (c *cluster) GroupObject(key gang.Key) client.Object { return c.groups[key].stored }
 
 func (c *cluster) Patch(ctx context.Context, target client.Object, patch client.Patch, _ ...client.PatchOption) error {

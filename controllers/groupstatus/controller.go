@@ -22,6 +22,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -51,7 +52,7 @@ type Options struct {
 // objects is what the reconciler needs of a gang.Source.
 type objects interface {
 	GroupObject(gang.Key) client.Object
-	Queues() gang.Queues
+	Queues() queuetree.Queues
 }
 
 type reconciler struct {

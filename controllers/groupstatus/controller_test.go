@@ -19,6 +19,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -36,7 +37,7 @@ type statusWriter struct {
 }
 
 func (s *server) GroupObject(gang.Key) client.Object { return s.cached }
-func (s *server) Queues() gang.Queues                { return nil }
+func (s *server) Queues() queuetree.Queues           { return nil }
 func (s *server) Status() client.SubResourceWriter   { return statusWriter{server: s} }
 func (s *server) catchUp()                           { s.cached = s.stored }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -115,7 +116,7 @@ func (r *reconciler) refusal(ctx context.Context, group *gang.Group) (verdict.Ga
 		return refuse(v1alpha1.ReasonQueueHeld, "queue %s is held: %s", name, lineage.Fault.Message)
 	case queues.Inner().Has(name):
 		return refuse(v1alpha1.ReasonQueueHeld, "queue %s has queues below it, and only a queue without any runs work", name)
-	case !gang.Selector(&terms.Namespaces).Matches(namespace):
+	case !queuetree.Selector(&terms.Namespaces).Matches(namespace):
 		return refuse(v1alpha1.ReasonQueueForbidden, "namespace %q may not use queue %q", group.Namespace, name)
 	case terms.ClosedBy != "":
 		return refuse(v1alpha1.ReasonQueueClosed, "%s", terms.WhyClosed(name))

@@ -32,6 +32,7 @@ import (
 	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/policies"
 )
 
@@ -110,7 +111,7 @@ func (r *reconciler) nodeChanged(_ context.Context, before, after client.Object,
 
 func (r *reconciler) watchQueues(ctx context.Context, enqueue func(string)) {
 	r.gangs.Watch(ctx, func(obj client.Object) {
-		if _, ok := gang.QueueOf(obj); ok {
+		if _, ok := queuetree.QueueOf(obj); ok {
 			enqueueAll(enqueue)
 		}
 	})

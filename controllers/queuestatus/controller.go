@@ -20,6 +20,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/controllers/internal/loop"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -76,7 +77,7 @@ func Add(mgr manager.Manager, opts Options) error {
 	return loop.Add(mgr, "queue-status", 1, r, loop.Func(func(ctx context.Context, enqueue func(string)) {
 		opts.Statuses.WatchQueues(ctx, enqueue)
 		opts.Gangs.Watch(ctx, func(obj client.Object) {
-			if _, ok := gang.QueueOf(obj); ok {
+			if _, ok := queuetree.QueueOf(obj); ok {
 				enqueue(obj.GetName())
 			}
 		})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/usage"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
@@ -93,11 +94,11 @@ func TestAWarningCostsOneWriteToComeAndOneToGo(t *testing.T) {
 		{verdict.Queue{OpenGuarantee: "open", Unoffered: []verdict.Unoffered{{Message: "a"}, {Message: "b"}}}, []string{"OpenToAll/NoNamespaceSelector: open", "UnknownResources/NotOffered: a; b"}},
 		{verdict.Queue{}, nil},
 		{
-			verdict.Queue{Held: &gang.Fault{Reason: v1alpha1.ReasonParentCycle, Message: "a cycle"}, Excess: "too much"},
+			verdict.Queue{Held: &queuetree.Fault{Reason: v1alpha1.ReasonParentCycle, Message: "a cycle"}, Excess: "too much"},
 			[]string{"Held/ParentCycle: a cycle", "OverCapability/CapabilityExceeded: too much"},
 		},
 		{
-			verdict.Queue{Guaranteed: true, GuaranteeProblem: &gang.Fault{Reason: v1alpha1.ReasonParentTooSmall, Message: "scaled"}},
+			verdict.Queue{Guaranteed: true, GuaranteeProblem: &queuetree.Fault{Reason: v1alpha1.ReasonParentTooSmall, Message: "scaled"}},
 			[]string{"GuaranteeFeasible/ParentTooSmall: scaled"},
 		},
 		{verdict.Queue{}, nil},

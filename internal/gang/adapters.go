@@ -13,6 +13,7 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
 )
 
@@ -87,7 +88,7 @@ func plain(resources v1.ResourceList) v1.ResourceList {
 		if kept == nil {
 			kept = v1.ResourceList{}
 		}
-		kept[canonical(v1.ResourceName(name))] = amount
+		kept[deviceclass.Canonical(v1.ResourceName(name))] = amount
 	}
 	return kept
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 )
 
 func TestGroupOf(t *testing.T) {
@@ -72,7 +73,7 @@ func TestQueueOfVolcanos(t *testing.T) {
 		`spec: {weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {resource: {cpu: 2}}}`: `{parent: root, weight: 3, reclaimable: false, capability: {cpu: 8}, guarantee: {cpu: 2}}`,
 	} {
 		queue := parse[volcano.Queue](t, text)
-		got, _ := QueueOf(queue)
+		got, _ := queuetree.QueueOf(queue)
 		if diff := cmp.Diff(*parse[v1alpha1.QueueSpec](t, want), got.Spec); diff != "" {
 			t.Errorf("%s: %s", text, diff)
 		}

@@ -9,6 +9,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 )
 
 // Bypass is what does not hold a pod of an enabled namespace that was never
@@ -36,7 +37,7 @@ func (b Bypass) String() string {
 
 // Bypasses finds those pods.
 type Bypasses struct {
-	Queues Queues
+	Queues queuetree.Queues
 	owners map[types.UID]wishes
 }
 

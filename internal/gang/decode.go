@@ -7,10 +7,8 @@ import (
 	"reflect"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/stencil-scheduler/stencil/internal/quantity"
-	"github.com/stencil-scheduler/stencil/internal/strict"
 )
 
 // invalidAnnotation carries Group.Invalid on a decoded PodGroup, and so into a
@@ -24,7 +22,7 @@ const invalidAnnotation = "stencil.sh/invalid"
 // For a PodGroup that is no error. It gets the fields that can be read, so that its
 // running members keep their queue and their minimum, and its Group is Invalid.
 func Decode(document []byte, into client.Object) error {
-	err := unmarshal(document, into)
+	err := quantity.Unmarshal(document, into)
 	if _, isGroup := GroupOf(into); !isGroup {
 		return err
 	}
@@ -40,16 +38,6 @@ func Decode(document []byte, into client.Object) error {
 	return nil
 }
 
-func unmarshal(document []byte, into any) error {
-	if err := quantity.Check(document, into); err != nil {
-		return err
-	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(document, into); err != nil {
-		return strict.Explain(document, into, err)
-	}
-	return nil
-}
-
 // salvage decodes each section, such as the spec, or else each of its fields that can be.
 func salvage(document []byte, into any) {
 	target := reflect.ValueOf(into).Elem()
@@ -57,7 +45,7 @@ func salvage(document []byte, into any) {
 	merge := func(part map[string]any) bool {
 		text, err := json.Marshal(part)
 		// A decoder that fails leaves a part of its work behind, so it gets a spare object first.
-		return err == nil && unmarshal(text, reflect.New(target.Type()).Interface()) == nil && unmarshal(text, into) == nil
+		return err == nil && quantity.Unmarshal(text, reflect.New(target.Type()).Interface()) == nil && quantity.Unmarshal(text, into) == nil
 	}
 	for name, section := range fieldsOf(document) {
 		if merge(map[string]any{name: section}) {

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/served"
 )
 
@@ -44,7 +45,7 @@ func NewSource(mgr manager.Manager, apis *served.Follower, opts Options) *Source
 }
 
 func newSource(opts Options) *Source {
-	return &Source{opts: opts, objects: map[objectKey]client.Object{}, groups: map[Key]*Group{}, queues: Queues{}}
+	return &Source{opts: opts, objects: map[objectKey]client.Object{}, groups: map[Key]*Group{}, queues: queuetree.Queues{}}
 }
 
 func (s *Source) changed(log logr.Logger, k kind, u *unstructured.Unstructured) {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/served"
 )
 
@@ -25,7 +26,7 @@ type Handler interface {
 	DeleteGroup(Key)
 	// SetQueue is called for a new queue and for a change to its spec. Stencil's
 	// Queue hides Volcano's of the same name.
-	SetQueue(*Queue)
+	SetQueue(*queuetree.Queue)
 	DeleteQueue(name string)
 }
 
@@ -39,7 +40,7 @@ type Source struct {
 	mu       sync.RWMutex
 	objects  map[objectKey]client.Object
 	groups   map[Key]*Group
-	queues   Queues
+	queues   queuetree.Queues
 	handlers []Handler
 	watchers []*func(client.Object)
 }
@@ -115,7 +116,7 @@ func (s *Source) QueueObject(api API, name string) client.Object {
 }
 
 // Queues returns the queue that each name stands for. It is never nil.
-func (s *Source) Queues() Queues {
+func (s *Source) Queues() queuetree.Queues {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return maps.Clone(s.queues)
@@ -235,11 +236,11 @@ func (s *Source) publishGroup(key Key, obj client.Object) {
 
 func (s *Source) publishQueue(name string) {
 	for _, api := range []API{Stencil, Volcano} {
-		queue, ok := QueueOf(s.objects[objectKey{queueKind, Key{API: api, Name: name}}])
+		queue, ok := queuetree.QueueOf(s.objects[objectKey{queueKind, Key{API: api, Name: name}}])
 		if !ok {
 			continue
 		}
-		if old := s.queues[name]; old == nil || !old.sameTerms(queue) {
+		if old := s.queues[name]; old == nil || !old.SameTerms(queue) {
 			s.queues[name] = queue
 			for _, h := range s.handlers {
 				h.SetQueue(queue)

@@ -8,6 +8,7 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 )
 
 // calls is a Handler that notes what it is told.
@@ -17,7 +18,7 @@ func (c *calls) SetGroup(g *Group) {
 	*c = append(*c, fmt.Sprintf("group %s of %d, start recorded: %t", g.Name, g.MinMember, g.RecordsStart))
 }
 func (c *calls) DeleteGroup(key Key) { *c = append(*c, "no group "+key.Name) }
-func (c *calls) SetQueue(q *Queue) {
+func (c *calls) SetQueue(q *queuetree.Queue) {
 	*c = append(*c, fmt.Sprintf("queue %s of weight %d", q.Name, q.Spec.Weight))
 }
 func (c *calls) DeleteQueue(name string) { *c = append(*c, "no queue "+name) }

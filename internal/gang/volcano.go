@@ -58,3 +58,14 @@ func addAnnotations(fields map[string]bool, obj metav1.Object, keys ...string) {
 		}
 	}
 }
+
+func unhonouredInQueue(q *volcano.Queue) []string {
+	spec := &q.Spec
+	fields := map[string]bool{
+		"spec.dequeueStrategy": spec.DequeueStrategy == volcano.DequeueStrategyFIFO,
+		"spec.extendClusters":  len(spec.ExtendClusters) > 0,
+		"spec.type":            spec.Type != "",
+	}
+	addAnnotations(fields, q, volcano.KubeHierarchyAnnotationKey, volcano.KubeHierarchyWeightAnnotationKey)
+	return those(fields)
+}

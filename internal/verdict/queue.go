@@ -4,7 +4,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 )
 
 // Cluster stands for the nodes, in place of a queue's name. Its Capability is their capacity.
@@ -21,9 +21,9 @@ type Queue struct {
 
 	// Guaranteed is set if it has any guarantee. GuaranteeProblem says why that cannot be met.
 	Guaranteed       bool
-	GuaranteeProblem *gang.Fault
+	GuaranteeProblem *queuetree.Fault
 	// Held says why work in the queue cannot start.
-	Held *gang.Fault
+	Held *queuetree.Fault
 	// Excess says what the queue holds beyond a cap, or is empty.
 	Excess string
 	// OpenGuarantee warns that any namespace may use the guarantee, or is empty.

@@ -124,7 +124,7 @@ func TestAShareOfADeviceCountsAsItsPartOfACard(t *testing.T) {
 
 func TestAFullPoolIsToBlameThoughThereAreNodesWithoutDevices(t *testing.T) {
 	w := withDevices(t, 4, 0)
-	w.queue("a", queueSpec{Pools: pools{{Name: "gpus", NodeSelector: *fixture.Selector(v1.LabelHostname, "node-0"), Capability: deviceCount("1")}}})
+	w.queue("a", queueSpec{Pools: pools{{Name: "gpus", NodeSelector: fixture.Selector(v1.LabelHostname, "node-0"), Capability: deviceCount("1")}}})
 	w.claimants("a", 2, 1, inQueue("a"))
 	w.wait(time.Hour)
 	w.wantWaiting("a", 1, v1alpha1.ReasonQueueFull, "in pool gpus")

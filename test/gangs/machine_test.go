@@ -230,7 +230,7 @@ func (m *machine) organised(name string, spec queueSpec) queueSpec {
 	spec.Guarantee, spec.Capability = m.withAmount(spec.Guarantee, spec.Capability, devicesAt, 2)
 	for _, zone := range places[1:] {
 		if m.chance(35) {
-			pool := v1alpha1.QueuePool{Name: zone, NodeSelector: *fixture.Selector(v1.LabelTopologyZone, zone)}
+			pool := v1alpha1.QueuePool{Name: zone, NodeSelector: fixture.Selector(v1.LabelTopologyZone, zone)}
 			for _, r := range []int{cpuAt, cpuAt, gpusAt, devicesAt} {
 				pool.Guarantee, pool.Capability = m.withAmount(pool.Guarantee, pool.Capability, r, map[int]int64{cpuAt: 6, gpusAt: 3, devicesAt: 2}[r])
 			}

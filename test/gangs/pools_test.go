@@ -20,7 +20,7 @@ type pools = []v1alpha1.QueuePool
 
 // pool is the nodes of a model.
 func pool(model string, guarantee, capability v1.ResourceList) v1alpha1.QueuePool {
-	return v1alpha1.QueuePool{Name: model, NodeSelector: *fixture.Selector(modelLabel, model), Guarantee: guarantee, Capability: capability}
+	return v1alpha1.QueuePool{Name: model, NodeSelector: fixture.Selector(modelLabel, model), Guarantee: guarantee, Capability: capability}
 }
 
 func needs(model string) fixture.PodOption { return fixture.Selects(modelLabel, model) }
@@ -156,7 +156,7 @@ func TestAHigherPriorityPreemptsInAFullPool(t *testing.T) {
 
 func TestOverlappingPoolsAreAllCharged(t *testing.T) {
 	w := twoModels(t)
-	both := v1alpha1.QueuePool{Name: "all", Capability: gpuCount("3"), NodeSelector: metav1.LabelSelector{
+	both := v1alpha1.QueuePool{Name: "all", Capability: gpuCount("3"), NodeSelector: &metav1.LabelSelector{
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: modelLabel, Operator: metav1.LabelSelectorOpExists}},
 	}}
 	twin := pool("h100", nil, gpuCount("4"))

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -33,7 +33,7 @@ func (w *world) fill(queue string, n int, options ...fixture.PodOption) {
 	w.settle()
 }
 
-func (w *world) wantFault(got *gang.Fault, reason, message string) {
+func (w *world) wantFault(got *queuetree.Fault, reason, message string) {
 	w.t.Helper()
 	if got == nil && reason != "" || got != nil && (got.Reason != reason || !strings.Contains(got.Message, message)) {
 		w.fatalf("the condition is %+v, want %s %q", got, reason, message)

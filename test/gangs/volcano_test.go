@@ -10,7 +10,7 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 )
 
@@ -85,7 +85,7 @@ func TestVolcanosZeroCapsOfCPUAndMemoryAreNone(t *testing.T) {
 func TestVolcanosAffinityChoosesAmongNodeGroups(t *testing.T) {
 	w := newWorld(t)
 	for _, group := range []string{"g1", "g2", "g3", "g4"} {
-		w.nodes(1, "2", fixture.NodeLabel(gang.NodeGroupLabel, group))
+		w.nodes(1, "2", fixture.NodeLabel(queuetree.NodeGroupLabel, group))
 	}
 	w.nodes(1, "2")
 	w.volcanoQueue("department", volcano.QueueSpec{Affinity: &volcano.Affinity{
@@ -100,7 +100,7 @@ func TestVolcanosAffinityChoosesAmongNodeGroups(t *testing.T) {
 	w.volcanoQueue("plain", volcano.QueueSpec{})
 	for _, want := range []string{"2 g3", "2 g2, 2 g3", "2 g1, 2 g2, 2 g3", "2 g1, 2 g2, 2 g3"} {
 		w.fill("team", 2)
-		w.wantOn("team", gang.NodeGroupLabel, want)
+		w.wantOn("team", queuetree.NodeGroupLabel, want)
 	}
 	w.wantWaiting("team", 2, unschedulable, "affinity of the pod's queue")
 	w.fill("plain", 3)
@@ -109,7 +109,7 @@ func TestVolcanosAffinityChoosesAmongNodeGroups(t *testing.T) {
 
 func TestVolcanosLimitsByNodeGroupArePools(t *testing.T) {
 	w := newWorld(t)
-	w.nodes(1, "4", fixture.NodeLabel(gang.NodeGroupLabel, "g1"))
+	w.nodes(1, "4", fixture.NodeLabel(queuetree.NodeGroupLabel, "g1"))
 	limited := func(limits string) {
 		w.apply(&volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: "a", Annotations: map[string]string{"volcano.sh/nodegroup-resource-limits": limits}}})
 	}

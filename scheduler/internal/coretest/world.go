@@ -15,6 +15,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/inspect"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
@@ -82,7 +83,7 @@ func (w *World) Apply(objects ...any) {
 		case *gang.Group:
 			w.SetGroup(obj)
 		case *v1alpha1.Queue:
-			queue, _ := gang.QueueOf(obj)
+			queue, _ := queuetree.QueueOf(obj)
 			w.SetQueue(queue)
 		case runtime.Object:
 			if state.Keeps(obj) {

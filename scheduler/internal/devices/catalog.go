@@ -17,7 +17,7 @@ import (
 	"k8s.io/kubernetes/pkg/features"
 	"k8s.io/utils/ptr"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
@@ -161,7 +161,7 @@ func (c *Catalog) ClassesOf(ctx context.Context, s *resourcev1.ResourceSlice, d 
 
 // one returns what one device of a class counts for.
 func (c *Catalog) one(class string) resources.Demand {
-	one := resources.Demand{{Name: resources.Named(gang.DevicesOf(class)), Amount: 1}}
+	one := resources.Demand{{Name: resources.Named(deviceclass.Devices(class)), Amount: 1}}
 	if obj := c.classes[class]; obj != nil && obj.Spec.ExtendedResourceName != nil {
 		extended := resources.Named(v1.ResourceName(*obj.Spec.ExtendedResourceName))
 		if one = append(one, resources.Scalar{Name: extended, Amount: 1}); extended == resources.GPUs {
@@ -185,7 +185,7 @@ func (c *Catalog) UnnamedGPUs() sets.Set[resources.Name] {
 	names := sets.New[resources.Name]()
 	for _, class := range c.classes {
 		if IsGPU(class) && !hasGPUResource(class) {
-			names.Insert(resources.Named(gang.DevicesOf(class.Name)))
+			names.Insert(resources.Named(deviceclass.Devices(class.Name)))
 		}
 	}
 	return names

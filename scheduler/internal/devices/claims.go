@@ -9,7 +9,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
@@ -116,7 +116,7 @@ func (c *Catalog) add(sum resources.Amounts, r resourcev1.DeviceSubRequest, devi
 	if r.Capacity != nil {
 		capacities := v1.ResourceList{}
 		for name, amount := range r.Capacity.Requests {
-			capacities[gang.CapacityOf(r.DeviceClassName, string(name))] = amount
+			capacities[deviceclass.Capacity(r.DeviceClassName, string(name))] = amount
 		}
 		one = append(one, resources.AmountsOf(capacities).Demand()...)
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 )
@@ -65,7 +66,7 @@ func (l gangEvents) SetGroup(g *gang.Group) {
 func (l gangEvents) DeleteGroup(key gang.Key) {
 	l.inbox.put(func(context.Context) { l.cycle.State.DeleteGroup(key) })
 }
-func (l gangEvents) SetQueue(q *gang.Queue) {
+func (l gangEvents) SetQueue(q *queuetree.Queue) {
 	l.inbox.put(func(context.Context) { l.cycle.State.SetQueue(q) })
 }
 func (l gangEvents) DeleteQueue(name string) {

@@ -12,7 +12,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -28,7 +28,7 @@ func accountsOf(specs map[string]v1alpha1.QueueSpec) *quota.Tree {
 }
 
 func setQueue(t *quota.Tree, name string, spec v1alpha1.QueueSpec) {
-	q, _ := gang.QueueOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
+	q, _ := queuetree.QueueOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
 	t.SetQueue(name, q)
 	t.Restructure()
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
@@ -77,7 +77,7 @@ func (s *Search) takesReservedDevices(m *member, n *cluster.Node) bool {
 
 func (s *Search) asksForDevices(nominee *cluster.Pod) bool {
 	return len(nominee.Object.Spec.ResourceClaims) > 0 || slices.ContainsFunc(nominee.Request.Scalars, func(want resources.Scalar) bool {
-		class, _ := gang.DeviceClassOf(want.Name.Value())
+		class, _ := deviceclass.Of(want.Name.Value())
 		return nominee.Node.Usage.Scalar(want.Name).Allocatable == 0 && (class != "" || s.State.Plugins.BackedByDevices(want.Name.Value()))
 	})
 }

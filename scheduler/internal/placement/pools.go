@@ -5,7 +5,7 @@ import (
 
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
@@ -149,7 +149,7 @@ func (s *Search) blamePools(m *member) {
 func (s *Search) firstWithDevices(m *member, nodes nodeset.List) (cluster.NodeID, bool) {
 	shared := s.State.Devices.On("")
 	wanted := slices.DeleteFunc(slices.Clone(m.least), func(want resources.Scalar) bool {
-		_, counted := gang.DeviceClassOf(want.Name.Value())
+		_, counted := deviceclass.Of(want.Name.Value())
 		return !counted || shared[want.Name] > 0
 	})
 	for id := range nodes.All() {

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/usage"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -17,7 +17,7 @@ import (
 type Account struct {
 	Name string
 	// queue is nil if there is no object.
-	queue *gang.Queue
+	queue *queuetree.Queue
 	terms
 
 	tree     *Tree
@@ -49,8 +49,8 @@ type Account struct {
 
 // terms follow from the objects of a queue and of those above it.
 type terms struct {
-	gang.Terms
-	fault                *gang.Fault
+	queuetree.Terms
+	fault                *queuetree.Fault
 	namespaces           labels.Selector
 	defined, reclaimable bool
 	weight               float64

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 )
 
@@ -18,7 +18,7 @@ type affinity struct {
 
 // inGroups selects the nodes of some groups, or with none, of any.
 func inGroups(values []string) *metav1.LabelSelector {
-	requirement := metav1.LabelSelectorRequirement{Key: gang.NodeGroupLabel, Operator: metav1.LabelSelectorOpExists}
+	requirement := metav1.LabelSelectorRequirement{Key: queuetree.NodeGroupLabel, Operator: metav1.LabelSelectorOpExists}
 	if len(values) > 0 {
 		// No node is in a group whose name cannot be a label's value.
 		valid := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return len(validation.IsValidLabelValue(value)) > 0 })
@@ -29,17 +29,17 @@ func inGroups(values []string) *metav1.LabelSelector {
 
 // affinityOf does as Volcano: once any queue has an affinity, the nodes in groups are only for those that have one, and the rest for the others.
 func (t *Tree) affinityOf(a *Account) *affinity {
-	grouped := t.pools[keyOf(inGroups(nil))]
+	grouped := t.pools[queuetree.PoolKey(inGroups(nil))]
 	of := func(values []string) *Pool {
 		if len(values) == 0 {
 			return nil
 		}
-		return t.pools[keyOf(inGroups(values))]
+		return t.pools[queuetree.PoolKey(inGroups(values))]
 	}
 	switch groups := a.NodeGroups; {
 	case groups != nil:
 		return &affinity{cmp.Or(of(groups.Only), grouped), of(groups.Never), of(groups.Rather), of(groups.RatherNot)}
-	case t.nodeGroups && a.queue.API == gang.Volcano:
+	case t.nodeGroups && a.queue.Volcano:
 		return &affinity{never: grouped}
 	default:
 		return nil

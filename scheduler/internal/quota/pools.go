@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -24,10 +24,6 @@ type Pool struct {
 	selector labels.Selector
 	// counted are the resources that any queue names in the pool, each with its name there.
 	counted map[resources.Name]resources.Name
-}
-
-func keyOf(selector *metav1.LabelSelector) string {
-	return "{" + gang.Selector(&metav1.LabelSelector{MatchExpressions: gang.Requirements(selector)}).String() + "}"
 }
 
 func (p *Pool) amountsOf(list v1.ResourceList) resources.Amounts {
@@ -111,9 +107,9 @@ func (t *Tree) ChargeOn(node nodeset.ID, demand resources.Demand) resources.Dema
 func (t *Tree) findPools() bool {
 	found := map[string]*Pool{}
 	add := func(selector *metav1.LabelSelector, lists ...v1.ResourceList) {
-		key := keyOf(selector)
+		key := queuetree.PoolKey(selector)
 		if found[key] == nil {
-			found[key] = &Pool{key: key, selector: gang.Selector(selector), counted: map[resources.Name]resources.Name{}}
+			found[key] = &Pool{key: key, selector: queuetree.Selector(selector), counted: map[resources.Name]resources.Name{}}
 		}
 		for _, list := range lists {
 			for resource := range list {
@@ -124,7 +120,7 @@ func (t *Tree) findPools() bool {
 	}
 	for _, q := range t.objects {
 		for i := range q.Spec.Pools {
-			add(&q.Spec.Pools[i].NodeSelector, q.Spec.Pools[i].Capability, q.Spec.Pools[i].Guarantee)
+			add(q.Spec.Pools[i].NodeSelector, q.Spec.Pools[i].Capability, q.Spec.Pools[i].Guarantee)
 		}
 		if groups := q.NodeGroups; groups != nil {
 			for _, values := range [][]string{nil, groups.Only, groups.Never, groups.Rather, groups.RatherNot} {

@@ -15,7 +15,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
@@ -35,7 +35,7 @@ func treeOf(a, b spec, charges ...Charge) *Tree {
 }
 
 func (t *Tree) set(name string, s spec) {
-	q, _ := gang.QueueOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: s})
+	q, _ := queuetree.QueueOf(&v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: s})
 	t.SetQueue(name, q)
 	t.Restructure()
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
@@ -131,14 +131,14 @@ func (t *Tree) link() []*Account {
 	return downwards
 }
 
-func termsOf(lineage gang.Lineage) terms {
+func termsOf(lineage queuetree.Lineage) terms {
 	if len(lineage.Queues) == 0 {
 		return withoutObject
 	}
 	spec := &lineage.Queues[0].Spec
 	t := terms{defined: true, Terms: lineage.Terms(), fault: lineage.Fault, weight: float64(spec.Weight)}
 	// A fault in the tree takes away the guarantees above it, and must cost no pod its place.
-	t.namespaces, t.reclaimable = gang.Selector(&t.Namespaces), *spec.Reclaimable && t.fault == nil
+	t.namespaces, t.reclaimable = queuetree.Selector(&t.Namespaces), *spec.Reclaimable && t.fault == nil
 	return t
 }
 
@@ -220,7 +220,7 @@ func (a *Account) amountsInSpec() []specified {
 	all := []specified{{capability: resources.QueueAmountsOf(spec.Capability), guarantee: resources.QueueAmountsOf(spec.Guarantee)}}
 	for i := range spec.Pools {
 		own := &spec.Pools[i]
-		pool := a.tree.pools[keyOf(&own.NodeSelector)]
+		pool := a.tree.pools[queuetree.PoolKey(own.NodeSelector)]
 		all = append(all, specified{namedPool{own.Name, pool}, pool.amountsOf(own.Capability), pool.amountsOf(own.Guarantee)})
 	}
 	return all

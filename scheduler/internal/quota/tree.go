@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/usage"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -27,7 +27,7 @@ type Tree struct {
 	// root has the nodes' capacity, and holds the pods that are in none of this scheduler's queues.
 	root, namespaceRoot *Account
 	queues, namespaces  map[string]*Account
-	objects             gang.Queues
+	objects             queuetree.Queues
 	// edited are the queues whose objects have changed since Restructure.
 	edited sets.Set[string]
 	census
@@ -65,7 +65,7 @@ type Changes struct {
 func NewTree(clock clock.PassiveClock, halfLife time.Duration) *Tree {
 	t := &Tree{
 		clock: clock, halfLife: halfLife, epoch: 1, nodes: newNodes(),
-		queues: map[string]*Account{}, namespaces: map[string]*Account{}, objects: gang.Queues{}, edited: sets.New[string](),
+		queues: map[string]*Account{}, namespaces: map[string]*Account{}, objects: queuetree.Queues{}, edited: sets.New[string](),
 	}
 	t.root, t.namespaceRoot = t.newAccount("", nil), t.newAccount("", nil)
 	t.open(v1alpha1.DefaultQueue)
@@ -104,7 +104,7 @@ func (t *Tree) ListsClasses() bool { return t.listsClasses }
 func (t *Tree) HasCaps() bool { return t.capped || len(t.namespaces) > 0 }
 
 // SetQueue adds or updates a queue, or with nil removes it. That takes full effect with Restructure.
-func (t *Tree) SetQueue(name string, q *gang.Queue) {
+func (t *Tree) SetQueue(name string, q *queuetree.Queue) {
 	t.edited.Insert(name)
 	a := t.open(name)
 	switch {

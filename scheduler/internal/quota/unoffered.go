@@ -9,7 +9,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -22,7 +22,7 @@ func (a *Account) unoffered(offered sets.Set[v1.ResourceName]) (all []verdict.Un
 	note := func(amounts resources.Amounts, field, effect string) {
 		for handle := range amounts {
 			name := handle.Value()
-			if class, counted := gang.DeviceClassOf(name); offered.Has(name) || !counted && offered.Has(gang.DevicesOf(class)) {
+			if class, counted := deviceclass.Of(name); offered.Has(name) || !counted && offered.Has(deviceclass.Devices(class)) {
 				continue
 			}
 			message := fmt.Sprintf("%s names %.320s, which no node or DeviceClass offers, so it %s", field, name, effect)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -58,14 +58,14 @@ func (t *Tree) ClusterVerdict() verdict.Queue {
 func (a *Account) verdict(offered sets.Set[v1.ResourceName]) verdict.Queue {
 	v := verdict.Queue{Amounts: a.amountsIn(nil), Usage: a.meter.Status(), Headroom: v1.ResourceList{}, Unoffered: a.unoffered(offered), Held: a.fault}
 	if a.misplaced > 0 && a.fault == nil && a.Inner() {
-		v.Held = &gang.Fault{Reason: v1alpha1.ReasonWorkInInnerQueue, Message: a.WhyHeld() + "; the pods that name it wait, and those below it do not"}
+		v.Held = &queuetree.Fault{Reason: v1alpha1.ReasonWorkInInnerQueue, Message: a.WhyHeld() + "; the pods that name it wait, and those below it do not"}
 	}
 	for _, own := range a.ownPools {
 		v.Pools = append(v.Pools, verdict.Pool{Name: own.name, Amounts: a.amountsIn(own.pool)})
 	}
 	slices.SortFunc(v.Pools, func(x, y verdict.Pool) int { return cmp.Compare(x.Name, y.Name) })
 	if a.scaled != "" {
-		v.GuaranteeProblem = &gang.Fault{Reason: v1alpha1.ReasonParentTooSmall, Message: a.scaled}
+		v.GuaranteeProblem = &queuetree.Fault{Reason: v1alpha1.ReasonParentTooSmall, Message: a.scaled}
 	}
 	for _, l := range slices.SortedFunc(slices.Values(a.ordered), func(x, y *line) int { return x.name.Compare(y.name) }) {
 		l.judge(&v)
@@ -87,7 +87,7 @@ func (l *line) judge(v *verdict.Queue) {
 	}
 	v.Guaranteed = true
 	if all, have := l.root.guarantee, l.root.capacity.value(); all > have && v.GuaranteeProblem == nil {
-		v.GuaranteeProblem = &gang.Fault{
+		v.GuaranteeProblem = &queuetree.Fault{
 			Reason: v1alpha1.ReasonClusterTooSmall, Message: fmt.Sprintf("the queues' guarantees add up to %s, and the nodes have %s", l.describe(all), l.number(have)),
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
@@ -258,6 +258,6 @@ func coverOf(queue string, guaranteed bool) quota.Cover {
 		return quota.Cover{}
 	}
 	accounts := quota.NewTree(clock.RealClock{}, 0)
-	accounts.SetQueue(queue, &gang.Queue{Name: queue})
+	accounts.SetQueue(queue, &queuetree.Queue{Name: queue})
 	return accounts.Queue(queue).Whole()
 }

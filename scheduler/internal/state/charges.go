@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
@@ -49,7 +49,7 @@ func (s *State) LeastOfAmounts(amounts resources.Amounts, n *cluster.Node) resou
 	for name, amount := range amounts {
 		// They may give the same devices under both of their names.
 		least[name] = amount
-		if class, counted := gang.DeviceClassOf(name.Value()); counted {
+		if class, counted := deviceclass.Of(name.Value()); counted {
 			for _, s := range s.Devices.Beside(class, resources.Scalar{Name: name, Amount: amount}) {
 				least[s.Name] = max(least[s.Name], s.Amount)
 			}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -133,7 +134,7 @@ func (s *State) SetGroup(group *gang.Group) { s.Workloads.SetGroup(group.Key, gr
 func (s *State) DeleteGroup(key gang.Key) { s.Workloads.SetGroup(key, nil) }
 
 // SetQueue adds or updates a Queue.
-func (s *State) SetQueue(q *gang.Queue) {
+func (s *State) SetQueue(q *queuetree.Queue) {
 	if !s.Quota.AnyDefined() {
 		s.unresolved.Insert(metav1.NamespaceAll) // Until now nobody could reclaim, so no pod was asked whether it is preemptible.
 	}

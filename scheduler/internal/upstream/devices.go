@@ -12,7 +12,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/kubernetes/pkg/scheduler/util/assumecache"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/informers"
 )
 
@@ -63,7 +63,7 @@ func (p *Plugins) DeviceClassOf(name v1.ResourceName) string {
 func (p *Plugins) DeviceResourceNames() (names []v1.ResourceName) {
 	classes, _ := p.devices.manager.DeviceClasses().List() // It reads a cache, which does not fail.
 	for _, class := range classes {
-		names = append(names, gang.DevicesOf(class.Name))
+		names = append(names, deviceclass.Devices(class.Name))
 		if name := class.Spec.ExtendedResourceName; name != nil {
 			names = append(names, v1.ResourceName(*name))
 		}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
@@ -140,7 +140,7 @@ func TestPoolsShowInStatusAndInMetrics(t *testing.T) {
 	team.addGPUNode("fast", 3)
 	team.addGPUNode("slow", 2)
 	pool := func(model string, guarantee, capability v1.ResourceList) []v1alpha1.QueuePool {
-		return []v1alpha1.QueuePool{{Name: model, NodeSelector: *fixture.Selector(modelLabel, model), Guarantee: guarantee, Capability: capability}}
+		return []v1alpha1.QueuePool{{Name: model, NodeSelector: fixture.Selector(modelLabel, model), Guarantee: guarantee, Capability: capability}}
 	}
 	department := team.addBranch("department", v1alpha1.QueueSpec{Pools: slices.Concat(pool("fast", nil, team.gpus(2)), pool("slow", nil, team.gpus(9)))})
 	train := team.addBranch("train", v1alpha1.QueueSpec{Parent: department.Name})
@@ -182,7 +182,9 @@ func TestClaimsCountTowardACapAndAGuaranteeTakesADeviceBack(t *testing.T) {
 	team.create(fixture.Devices(node, 3))
 	team.create(fixture.DeviceClaim(team.namespace, "shared", class, 1))
 	team.create(&resourcev1.ResourceClaimTemplate{ObjectMeta: team.meta("own"), Spec: resourcev1.ResourceClaimTemplateSpec{Spec: fixture.DeviceClaim("", "", class, 1).Spec}})
-	devices := func(n string) v1.ResourceList { return v1.ResourceList{gang.DevicesOf(class): resource.MustParse(n)} }
+	devices := func(n string) v1.ResourceList {
+		return v1.ResourceList{deviceclass.Devices(class): resource.MustParse(n)}
+	}
 	train := team.addBranch("train", v1alpha1.QueueSpec{Capability: devices("2")})
 	serve := team.addBranch("serve", v1alpha1.QueueSpec{Guarantee: devices("2")})
 	team.awaitConditions(serve, "GuaranteeFeasible=True/GuaranteeFits")
@@ -193,14 +195,14 @@ func TestClaimsCountTowardACapAndAGuaranteeTakesADeviceBack(t *testing.T) {
 	}
 	own, shared := v1.PodResourceClaim{Name: "own", ResourceClaimTemplateName: new("own")}, v1.PodResourceClaim{Name: "shared", ResourceClaimName: new("shared")}
 	held := func(q *v1alpha1.Queue) string {
-		return q.Status.Allocated.Name(gang.DevicesOf(class), resource.DecimalSI).String()
+		return q.Status.Allocated.Name(deviceclass.Devices(class), resource.DecimalSI).String()
 	}
 
 	team.addPods(2, claiming("shares", train, shared))
 	team.awaitRunning("shares", 2)
 	team.addPods(2, claiming("train", train, own))
 	team.awaitRunning("train", 1)
-	team.delete(team.awaitWaiting("train", 1, v1alpha1.ReasonQueueFull, string(gang.DevicesOf(class)))[0])
+	team.delete(team.awaitWaiting("train", 1, v1alpha1.ReasonQueueFull, string(deviceclass.Devices(class)))[0])
 	await(team, train, "2", held)
 
 	team.addPods(2, claiming("serve", serve, own))

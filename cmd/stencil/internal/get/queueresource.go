@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
 	"github.com/stencil-scheduler/stencil/internal/hami"
 )
 
@@ -60,14 +60,14 @@ func tightest(used, bounds v1.ResourceList) v1.ResourceName {
 }
 
 func isGPU(name v1.ResourceName) bool {
-	class, counted := gang.DeviceClassOf(name)
+	class, counted := deviceclass.Of(name)
 	return strings.HasSuffix(string(name), "/gpu") || counted && strings.Contains(class, "gpu")
 }
 
 // unitOf is short for a resource: "gpu", "mem".
 func unitOf(name v1.ResourceName) string {
 	unit := path.Base(string(name))
-	switch class, counted := gang.DeviceClassOf(name); {
+	switch class, counted := deviceclass.Of(name); {
 	case counted:
 		unit, _, _ = strings.Cut(class, ".")
 	case name == v1.ResourceMemory:

@@ -11,7 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -121,19 +121,19 @@ func listQueues(ctx context.Context, v *view) (items []*queue, _ error) {
 	return items, nil
 }
 
-// lending has the resources that any queue is guaranteed, by the keyOf the nodes on which it is.
+// lending has the resources that any queue is guaranteed, by the PoolKey of the nodes on which it is.
 type lending map[string][]v1.ResourceName
 
-func lendingOf(objects gang.Queues) lending {
+func lendingOf(objects queuetree.Queues) lending {
 	lent := lending{}
 	add := func(nodes *metav1.LabelSelector, guarantee v1.ResourceList) {
-		key := keyOf(nodes)
+		key := queuetree.PoolKey(nodes)
 		lent[key] = sets.List(sets.KeySet(guarantee).Insert(lent[key]...))
 	}
 	for _, q := range objects {
 		add(allNodes, q.Spec.Guarantee)
 		for _, p := range q.Spec.Pools {
-			add(&p.NodeSelector, p.Guarantee)
+			add(p.NodeSelector, p.Guarantee)
 		}
 	}
 	return lent
@@ -141,12 +141,7 @@ func lendingOf(objects gang.Queues) lending {
 
 var allNodes = &metav1.LabelSelector{}
 
-// keyOf is the same for matchLabels and for the expressions that they stand for.
-func keyOf(nodes *metav1.LabelSelector) string {
-	return gang.Selector(&metav1.LabelSelector{MatchExpressions: gang.Requirements(nodes)}).String()
-}
-
-func newQueue(name string, objects gang.Queues, standing verdict.Queue, lent lending) *queue {
+func newQueue(name string, objects queuetree.Queues, standing verdict.Queue, lent lending) *queue {
 	terms, spec := objects.Lineage(name).Terms(), v1alpha1.QueueSpec{Weight: 1}
 	q := &queue{
 		Name: name, State: "Open",
@@ -163,10 +158,10 @@ func newQueue(name string, objects gang.Queues, standing verdict.Queue, lent len
 	case terms.ClosedBy != "":
 		q.State = "Closed"
 	}
-	q.Weight, q.amounts = spec.Weight, newAmounts(standing.Amounts, spec.Capability, spec.Guarantee, lent[keyOf(allNodes)])
+	q.Weight, q.amounts = spec.Weight, newAmounts(standing.Amounts, spec.Capability, spec.Guarantee, lent[queuetree.PoolKey(allNodes)])
 	for _, p := range spec.Pools {
 		if i := slices.IndexFunc(standing.Pools, func(s verdict.Pool) bool { return s.Name == p.Name }); i >= 0 {
-			q.Pools = append(q.Pools, pool{p.Name, p.NodeSelector, newAmounts(standing.Pools[i].Amounts, p.Capability, p.Guarantee, lent[keyOf(&p.NodeSelector)])})
+			q.Pools = append(q.Pools, pool{p.Name, *p.NodeSelector, newAmounts(standing.Pools[i].Amounts, p.Capability, p.Guarantee, lent[queuetree.PoolKey(p.NodeSelector)])})
 		}
 	}
 	q.noteFaults(standing)
@@ -185,7 +180,7 @@ func newAmounts(standing verdict.Amounts, capability, guarantee v1.ResourceList,
 }
 
 func (q *queue) noteFaults(standing verdict.Queue) {
-	for _, fault := range []*gang.Fault{standing.Held, standing.GuaranteeProblem} {
+	for _, fault := range []*queuetree.Fault{standing.Held, standing.GuaranteeProblem} {
 		if fault != nil {
 			q.Reasons = append(q.Reasons, fault.Reason)
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 )
 
 const (
@@ -168,7 +168,7 @@ func (b branch) wideRow() []string {
 		}, rest...)
 	}
 	if p := b.pool; p != nil {
-		return row(none, none, &p.amounts, cmp.Or(gang.Selector(&p.NodeSelector).String(), "<all>"), none, none, none, none, none)
+		return row(none, none, &p.amounts, cmp.Or(queuetree.Selector(&p.NodeSelector).String(), "<all>"), none, none, none, none, none)
 	}
 	classes := "<any>"
 	if q.PriorityClasses != nil {

@@ -17,7 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/complete"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/usage"
 )
 
@@ -130,7 +130,7 @@ func reportUsage(v *view, since, now time.Time) *usageReport {
 		v.warnf("a Queue keeps %d days of usage, so this starts on %s", v1alpha1.MaxUsageDays, first.Format(time.DateOnly))
 		since = first
 	}
-	objects := gang.Queues{}
+	objects := queuetree.Queues{}
 	for _, obj := range v.objects {
 		objects.Add(obj)
 	}
@@ -142,7 +142,7 @@ func reportUsage(v *view, since, now time.Time) *usageReport {
 		case !v.wants(at.name, labels[at.name]):
 		case q == nil:
 			v.warnf("queue %s has no object to record its usage in; create a Queue of that name", at.name)
-		case q.API != gang.Stencil:
+		case q.Volcano:
 			volcanos = append(volcanos, at.name)
 		default:
 			item := usageOf(q, at.parent, since, now)
@@ -161,7 +161,7 @@ func reportUsage(v *view, since, now time.Time) *usageReport {
 	return r
 }
 
-func usageOf(q *gang.Queue, parent string, since, now time.Time) queueUsage {
+func usageOf(q *queuetree.Queue, parent string, since, now time.Time) queueUsage {
 	item, meter := queueUsage{Name: q.Name, Parent: parent, Days: []dailyUsage{}}, usage.Of(&q.Status)
 	for _, d := range slices.DeleteFunc(meter.Days(now), func(d usage.Day) bool { return d.Start.Before(since) }) {
 		used := hours{}.plus(d.GPUSeconds/time.Hour.Seconds(), d.CPUSeconds/time.Hour.Seconds())

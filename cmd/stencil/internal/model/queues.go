@@ -7,13 +7,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
 // Queues returns those among the objects that the scheduler reads.
-func (s Scheduler) Queues(objects []client.Object) gang.Queues {
-	queues := gang.Queues{}
+func (s Scheduler) Queues(objects []client.Object) queuetree.Queues {
+	queues := queuetree.Queues{}
 	for _, obj := range objects {
 		if s.Reads(obj) {
 			queues.Add(obj)

@@ -118,14 +118,15 @@ func TestGPUsCountInCardsAndANodeIsOverfullByWhatItOffers(t *testing.T) {
 func TestAQueueIsRefusedAsItsCRDWould(t *testing.T) {
 	const pool = "{name: a, nodeSelector: {}}"
 	for spec, want := range map[string]string{
-		"parent: Research":                                                               "spec.parent: Invalid",
-		"pools: [{nodeSelector: {}}]":                                                    "spec.pools[0].name: Required",
-		"pools: [{name: a b, nodeSelector: {}}]":                                         "spec.pools[0].name: Invalid",
-		"pools: [" + pool + ", " + pool + "]":                                            "spec.pools[1].name: Duplicate",
-		"pools: [" + strings.Repeat(pool+", ", 17) + "]":                                 "spec.pools: Too many",
-		"pools: [{name: a, capability: {cpu: -1}}]":                                      "spec.pools[0].capability[cpu]: Invalid",
-		"pools: [{name: a, guarantee: {cpu: 2}, capability: {cpu: 1}}]":                  "must not be above spec.pools[0].capability",
-		"pools: [{name: a, nodeSelector: {matchExpressions: [{key: k, operator: In}]}}]": "spec.pools[0].nodeSelector.matchExpressions[0].values",
+		"parent: Research":                                                                "spec.parent: Invalid",
+		"pools: [{nodeSelector: {}}]":                                                     "spec.pools[0].name: Required",
+		"pools: [{name: a b, nodeSelector: {}}]":                                          "spec.pools[0].name: Invalid",
+		"pools: [{name: a}]":                                                              "spec.pools[0].nodeSelector: Required",
+		"pools: [" + pool + ", " + pool + "]":                                             "spec.pools[1].name: Duplicate",
+		"pools: [" + strings.Repeat(pool+", ", 17) + "]":                                  "spec.pools: Too many",
+		"pools: [{name: a, nodeSelector: {}, capability: {cpu: -1}}]":                     "spec.pools[0].capability[cpu]: Invalid",
+		"pools: [{name: a, nodeSelector: {}, guarantee: {cpu: 2}, capability: {cpu: 1}}]": "must not be above spec.pools[0].capability",
+		"pools: [{name: a, nodeSelector: {matchExpressions: [{key: k, operator: In}]}}]":  "spec.pools[0].nodeSelector.matchExpressions[0].values",
 	} {
 		if _, err := simulate(t, "", node("a", "1"), queue("q", spec)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)

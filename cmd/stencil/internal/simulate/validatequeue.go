@@ -63,8 +63,10 @@ func validatePools(path *field.Path, pools []v1alpha1.QueuePool) (errs field.Err
 		case names.Has(pool.Name):
 			errs = append(errs, field.Duplicate(at.Child("name"), pool.Name))
 		}
-		names.Insert(pool.Name)
-		errs = slices.Concat(errs, validateLabelSelector(at.Child("nodeSelector"), &pool.NodeSelector), validateBounds(at, pool.Capability, pool.Guarantee, maxPooledAmounts))
+		if names.Insert(pool.Name); pool.NodeSelector == nil {
+			errs = append(errs, field.Required(at.Child("nodeSelector"), ""))
+		}
+		errs = slices.Concat(errs, validateLabelSelector(at.Child("nodeSelector"), pool.NodeSelector), validateBounds(at, pool.Capability, pool.Guarantee, maxPooledAmounts))
 	}
 	return errs
 }

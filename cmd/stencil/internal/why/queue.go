@@ -10,7 +10,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
 
@@ -31,7 +31,7 @@ func (t *trial) queueAdvice(d outcome, queue string) string {
 	}
 }
 
-func (t *trial) accessAdvice(pod *v1.Pod, lineage gang.Lineage) string {
+func (t *trial) accessAdvice(pod *v1.Pod, lineage queuetree.Lineage) string {
 	var namespace labels.Set
 	for _, ns := range snapshot.All[*v1.Namespace](t.objects) {
 		if ns.Name == pod.Namespace {
@@ -39,7 +39,7 @@ func (t *trial) accessAdvice(pod *v1.Pod, lineage gang.Lineage) string {
 		}
 	}
 	if queues := those(lineage, func(s *v1alpha1.QueueSpec) bool {
-		return s.NamespaceSelector != nil && !gang.Selector(s.NamespaceSelector).Matches(namespace)
+		return s.NamespaceSelector != nil && !queuetree.Selector(s.NamespaceSelector).Matches(namespace)
 	}); queues != "" {
 		return fmt.Sprintf("Ask for the namespaceSelector of %s to select the namespace, or name another.", queues)
 	}
@@ -54,7 +54,7 @@ func (t *trial) accessAdvice(pod *v1.Pod, lineage gang.Lineage) string {
 }
 
 // those names the queues of a lineage whose spec passes a test: "Queue vision and Queue research above it".
-func those(lineage gang.Lineage, passes func(*v1alpha1.QueueSpec) bool) string {
+func those(lineage queuetree.Lineage, passes func(*v1alpha1.QueueSpec) bool) string {
 	var names []string
 	for i, q := range lineage.Queues {
 		switch {

@@ -11,6 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 )
 
 // notRouted says why a pod names no Stencil.
@@ -54,7 +55,7 @@ func (q *inquiry) namespace(pod *v1.Pod) *v1.Namespace {
 // bypassed names those of the pods that no gang or cap holds, for want of being routed.
 func (q *inquiry) bypassed(pods []*v1.Pod) map[string][]string {
 	if q.bypasses == nil {
-		q.bypasses = &gang.Bypasses{Queues: gang.Queues{}}
+		q.bypasses = &gang.Bypasses{Queues: queuetree.Queues{}}
 		for _, obj := range q.objects {
 			q.bypasses.Queues.Add(obj)
 			if snapshot.TemplateOf(obj) != nil {

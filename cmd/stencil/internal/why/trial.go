@@ -17,6 +17,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
@@ -28,7 +29,7 @@ type trial struct {
 	// sim is nil until the trial has run, and untouched has made no decision.
 	sim, untouched *scheduler.Simulation
 	objects        []client.Object
-	queues         gang.Queues
+	queues         queuetree.Queues
 	outcomes       map[types.UID]outcome
 	// placements counts the pods that got a node.
 	placements int

@@ -9,7 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/policies"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/synthetic"
 )
@@ -43,7 +43,7 @@ func (l *lab) writeLiveRules(ctx context.Context, sharesGPUs bool) error {
 		if err != nil {
 			return err
 		}
-		policy, err := policies.LivePolicy(binding, policies.Facts{Queues: gang.Queues{}, SharesGPUs: sharesGPUs})
+		policy, err := policies.LivePolicy(binding, policies.Facts{Queues: queuetree.Queues{}, SharesGPUs: sharesGPUs})
 		if policy != nil {
 			_, err = api.ValidatingAdmissionPolicies().Create(ctx, policy, metav1.CreateOptions{})
 		}

@@ -48,8 +48,8 @@ func (w *Workload) queueSpec(parent string, sharers int) v1alpha1.QueueSpec {
 	percent := func(n int64) v1.ResourceList {
 		return v1.ResourceList{v1.ResourceCPU: *resource.NewMilliQuantity(int64(w.Spec.Pods/sharers)*meanMilliCPU*n/100, resource.DecimalSI)}
 	}
-	ofType := func(name string) metav1.LabelSelector {
-		return metav1.LabelSelector{MatchLabels: map[string]string{v1.LabelInstanceTypeStable: name}}
+	ofType := func(name string) *metav1.LabelSelector {
+		return &metav1.LabelSelector{MatchLabels: map[string]string{v1.LabelInstanceTypeStable: name}}
 	}
 	return v1alpha1.QueueSpec{Parent: parent, Guarantee: percent(50), Capability: percent(1000), Pools: []v1alpha1.QueuePool{
 		{Name: "capped", NodeSelector: ofType(cappedType), Capability: percent(30)},

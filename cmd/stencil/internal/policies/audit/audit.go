@@ -31,6 +31,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/internal/apiserver"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/policies"
 	"github.com/stencil-scheduler/stencil/policies/kinds"
 )
@@ -127,7 +128,7 @@ func (a *auditor) readSurroundings(ctx context.Context) error {
 			a.facts.Learn(o)
 		})
 		if err == nil && kind == snapshot.Queues[0] && a.facts.Queues == nil {
-			a.facts.Queues = gang.Queues{} // There are none, which is not the same as unknown.
+			a.facts.Queues = queuetree.Queues{} // There are none, which is not the same as unknown.
 		}
 		if err = a.excuse(err, kind.GroupKind()); err != nil {
 			return err

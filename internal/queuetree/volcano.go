@@ -1,4 +1,4 @@
-package gang
+package queuetree
 
 import (
 	"cmp"
@@ -14,6 +14,8 @@ import (
 	volcano "volcano.sh/apis/pkg/apis/scheduling/v1beta1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/deviceclass"
+	"github.com/stencil-scheduler/stencil/internal/quantity"
 )
 
 const (
@@ -35,9 +37,9 @@ type NodeGroups struct {
 
 func fromVolcanoQueue(obj *volcano.Queue) *Queue {
 	spec := &obj.Spec
-	q := &Queue{API: Volcano, Name: obj.Name, UID: obj.UID, Priority: max(0, spec.Priority), NodeGroups: nodeGroupsOf(spec.Affinity), Spec: v1alpha1.QueueSpec{
+	q := &Queue{Volcano: true, Name: obj.Name, UID: obj.UID, Priority: max(0, spec.Priority), NodeGroups: nodeGroupsOf(spec.Affinity), Spec: v1alpha1.QueueSpec{
 		Parent: cmp.Or(spec.Parent, volcanoRoot), Weight: spec.Weight, Capability: volcanoCaps(spec.Capability),
-		Guarantee: quota.Max(respelt(spec.Deserved), respelt(spec.Guarantee.Resource)), Reclaimable: spec.Reclaimable,
+		Guarantee: quota.Max(deviceclass.Respelt(spec.Deserved), deviceclass.Respelt(spec.Guarantee.Resource)), Reclaimable: spec.Reclaimable,
 		// Without Volcano's controller the state stays empty, which has to mean open.
 		Closed: obj.Status.State == volcano.QueueStateClosed || obj.Status.State == volcano.QueueStateClosing,
 	}}
@@ -47,12 +49,12 @@ func fromVolcanoQueue(obj *volcano.Queue) *Queue {
 	}
 	if text, limited := obj.Annotations[nodeGroupLimits]; limited {
 		var limits map[string]v1.ResourceList
-		if err := unmarshal([]byte(text), &limits); err != nil {
+		if err := quantity.Unmarshal([]byte(text), &limits); err != nil {
 			q.Invalid, limits = fmt.Sprintf("annotation %s: %.300s", nodeGroupLimits, err), nil
 		}
 		for _, group := range slices.Sorted(maps.Keys(limits)) {
 			q.Spec.Pools = append(q.Spec.Pools, v1alpha1.QueuePool{
-				Name: group, NodeSelector: metav1.LabelSelector{MatchLabels: map[string]string{NodeGroupLabel: group}}, Capability: limits[group],
+				Name: group, NodeSelector: &metav1.LabelSelector{MatchLabels: map[string]string{NodeGroupLabel: group}}, Capability: limits[group],
 			})
 		}
 	}
@@ -61,9 +63,9 @@ func fromVolcanoQueue(obj *volcano.Queue) *Queue {
 
 // volcanoCaps leaves out the zeros that Volcano reads as no limit: those of CPU, memory and DRA devices.
 func volcanoCaps(capability v1.ResourceList) v1.ResourceList {
-	caps := respelt(capability)
+	caps := deviceclass.Respelt(capability)
 	maps.DeleteFunc(caps, func(name v1.ResourceName, amount resource.Quantity) bool {
-		class, _ := DeviceClassOf(name)
+		class, _ := deviceclass.Of(name)
 		return amount.IsZero() && (name == v1.ResourceCPU || name == v1.ResourceMemory || class != "")
 	})
 	return caps
@@ -78,15 +80,4 @@ func nodeGroupsOf(affinity *volcano.Affinity) *NodeGroups {
 		Only: to.RequiredDuringSchedulingIgnoredDuringExecution, Rather: to.PreferredDuringSchedulingIgnoredDuringExecution,
 		Never: from.RequiredDuringSchedulingIgnoredDuringExecution, RatherNot: from.PreferredDuringSchedulingIgnoredDuringExecution,
 	}
-}
-
-func unhonouredInQueue(q *volcano.Queue) []string {
-	spec := &q.Spec
-	fields := map[string]bool{
-		"spec.dequeueStrategy": spec.DequeueStrategy == volcano.DequeueStrategyFIFO,
-		"spec.extendClusters":  len(spec.ExtendClusters) > 0,
-		"spec.type":            spec.Type != "",
-	}
-	addAnnotations(fields, q, volcano.KubeHierarchyAnnotationKey, volcano.KubeHierarchyWeightAnnotationKey)
-	return those(fields)
 }

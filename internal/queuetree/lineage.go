@@ -1,14 +1,12 @@
-package gang
+package queuetree
 
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -21,7 +19,7 @@ type Queues map[string]*Queue
 
 // Add takes a Queue of either API, and ignores any other object. Stencil's hides Volcano's of the same name.
 func (qs Queues) Add(obj runtime.Object) {
-	if q, ok := QueueOf(obj); ok && (q.API == Stencil || qs[q.Name] == nil || qs[q.Name].API != Stencil) {
+	if q, ok := QueueOf(obj); ok && (!q.Volcano || qs[q.Name] == nil || qs[q.Name].Volcano) {
 		qs[q.Name] = q
 	}
 }
@@ -58,8 +56,8 @@ func (qs Queues) Lineage(name string) (l Lineage) {
 // ParentOf is empty for a queue at the top. Volcano's root need not exist, and counts
 // only if it restricts anything: all of its children would otherwise share one weight.
 func (qs Queues) ParentOf(q *Queue) string {
-	if root := qs[volcanoRoot]; q.API == Volcano && q.Spec.Parent == volcanoRoot &&
-		(root == nil || root.API == Volcano && !root.Capped() && root.NodeGroups == nil && !root.Spec.Closed) {
+	if root := qs[volcanoRoot]; q.Volcano && q.Spec.Parent == volcanoRoot &&
+		(root == nil || root.Volcano && !root.Capped() && root.NodeGroups == nil && !root.Spec.Closed) {
 		return ""
 	}
 	return q.Spec.Parent
@@ -130,23 +128,6 @@ func (t *Terms) WhyClosed(queue string) string {
 
 func (t *Terms) narrowNamespaces(by *metav1.LabelSelector) {
 	if by != nil {
-		t.Namespaces.MatchExpressions = append(t.Namespaces.MatchExpressions, Requirements(by)...)
+		t.Namespaces.MatchExpressions = append(t.Namespaces.MatchExpressions, requirements(by)...)
 	}
-}
-
-// Requirements returns all that a selector asks for, in one form.
-func Requirements(selector *metav1.LabelSelector) (all []metav1.LabelSelectorRequirement) {
-	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		all = append(all, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{selector.MatchLabels[key]}})
-	}
-	return append(all, selector.MatchExpressions...)
-}
-
-// Selector selects nothing if it is not valid.
-func Selector(selector *metav1.LabelSelector) labels.Selector {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return parsed
 }
