@@ -23,8 +23,8 @@ func TestUseCountsHalfAfterEachHalfLife(t *testing.T) {
 	var m Meter
 	m.Hold(midnight, cpus(8), 0, day)
 	m.Hold(midnight.Add(day), nil, 0, day)
-	for days, want := range map[time.Duration]Amounts{1: cpus(4), 3: cpus(1), 100: {}} {
-		if diff := cmp.Diff(want, m.Recent(midnight.Add(days*day), day)); diff != "" {
+	for days, want := range map[int]Amounts{1: cpus(4), 3: cpus(1), 100: {}} {
+		if diff := cmp.Diff(want, m.Recent(midnight.AddDate(0, 0, days), day)); diff != "" {
 			t.Errorf("after %d days (-want +got)\n%s", days, diff)
 		}
 	}

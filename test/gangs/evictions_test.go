@@ -177,3 +177,28 @@ func TestNoShareIsTakenFromAQueueWhoseGuaranteeTheTakerWouldBorrow(t *testing.T)
 	w.submit("plain", 1, cpu("1"), inQueue("a"))
 	w.wantRunning("plain", 1)
 }
+
+// Each eviction here is one that the rules ask for: the small pods reclaim their CPU
+// from "guest", "large" preempts them, and "guest" takes that room for its GPU.
+func TestWorkThatKeepsLosingWhatItHasReclaimedPausesEverLonger(t *testing.T) {
+	w := newWorld(t)
+	w.recreating = true
+	w.nodes(1, "3", fixture.Has(fixture.GPU, "1"))
+	w.queue("cpus", queueSpec{Guarantee: cpus("3")})
+	w.queue("gpus", queueSpec{Guarantee: gpuCount("1")})
+	w.submit("large", 1, cpu("3"), gpus("1"), inQueue("cpus"), priority(10))
+	w.submit("small", 3, cpu("1"), inQueue("cpus"))
+	w.settle()
+	w.submit("guest", 1, cpu("1"), gpus("1"), inQueue("gpus"))
+	var evictions []int
+	for range 4 {
+		before := len(w.evicted)
+		for range 7 * 24 {
+			w.wait(time.Hour)
+		}
+		evictions = append(evictions, len(w.evicted)-before)
+	}
+	if evictions[0] > 100 || evictions[3] > 6 {
+		t.Errorf("the evictions of each week are %v", evictions)
+	}
+}

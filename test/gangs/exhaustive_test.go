@@ -89,7 +89,7 @@ func (m *machine) checkNoEvictionHelps(u unit) {
 		m.fatalf("%v wait, and would fit by preempting among %v", names(u.pods), names(outranked))
 	}
 	m.cover("no eviction would help", len(outranked)+len(others) > 0)
-	if len(others) > maxReclaimable {
+	if len(others) > maxReclaimable || m.mayPause(u.pods[0]) {
 		return
 	}
 	m.anyChoice(u, func(members []*v1.Pod) bool {

@@ -78,7 +78,6 @@ func (m *machine) checkDecision(d scheduler.Decision) {
 	case m.indexOf(d.Pod.Name) < 0:
 	case d.Node != "":
 		m.checkCap(d.Pod, d.Node)
-		delete(m.reclaims, appOf(d.Pod))
 		m.cover("a member gets a device", hasOwnDevice(d.Pod) && m.groupNamed(appOf(d.Pod)) != nil)
 		m.cover("a member gets a shared volume", d.Pod.Spec.Volumes != nil)
 	case d.Reason == "GangTimeout":
@@ -171,6 +170,9 @@ func (m *machine) checkAtRest() {
 	m.checkRestart()
 }
 
+// mayPause reports whether a pod's app has reclaimed so often that it may have to wait before it does again.
+func (m *machine) mayPause(pod *v1.Pod) bool { return m.reclaims[appOf(pod)] >= 3 }
+
 // checkRestart has a new scheduler take over, which must find nothing to do.
 func (m *machine) checkRestart() {
 	before, queues := names(m.where(running)), m.queuesOfPods()
@@ -185,8 +187,7 @@ func (m *machine) checkRestart() {
 		return m.waits(pod) && (reason == v1alpha1.ReasonQueueClosed || reason == v1alpha1.ReasonQueueHeld) && m.groupNamed(appOf(pod)) != nil && m.ran(appOf(pod)) > 0
 	})
 	// And it knows of no pause for a unit that keeps losing the room that it reclaims.
-	const promptReclaims = 3
-	pausing := slices.ContainsFunc(m.pods, func(pod *v1.Pod) bool { return m.waits(pod) && m.reclaims[appOf(pod)] >= promptReclaims })
+	pausing := slices.ContainsFunc(m.pods, func(pod *v1.Pod) bool { return m.waits(pod) && m.mayPause(pod) })
 	if starving || closed || pausing || !slices.Equal(queues, m.queuesOfPods()) {
 		return
 	}

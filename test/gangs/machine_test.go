@@ -80,7 +80,7 @@ type machine struct {
 	// as the scheduler can know. It may be in seemsStarted for longer, since that looks only now and then.
 	started, seemsStarted sets.Set[string]
 	covered               map[string]int
-	// reclaims counts those of each app since one of its pods was last placed.
+	// reclaims counts those of each app.
 	reclaims map[string]int
 }
 

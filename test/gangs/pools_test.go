@@ -62,6 +62,20 @@ func TestAGangsMembersCountTogetherInAPool(t *testing.T) {
 	w.wantOn("either", modelLabel, "3 h100, 4 t4")
 }
 
+func TestAGangOfOneModelStarvesForTheOtherIfOnesPoolIsFull(t *testing.T) {
+	w := twoModels(t)
+	w.queue("a", queueSpec{Pools: pools{pool("h100", nil, gpuCount("1"))}})
+	w.submit("other", 4, gpus("1"), needs("t4"))
+	w.settle()
+	w.group("train", groupSpec{MinMember: 2, TopologyKey: modelLabel})
+	w.members("train", 2, gpus("1"), inQueue("a"))
+	w.wait(starvationWait)
+	w.wantTold("train", "2 Unschedulable")
+	w.wantReservations("Starvation train")
+	w.remove(w.of("other", running)[:2]...)
+	w.wantOn("train", modelLabel, "2 t4")
+}
+
 func TestAPodUsesItsGuaranteeBeforeItBorrows(t *testing.T) {
 	for _, model := range []string{"h100", "t4"} {
 		w := twoModels(t)

@@ -56,8 +56,6 @@ type History struct {
 	// The search for room to reserve is dear, so it is repeated only at nextDrain, or once another reservation has ended.
 	nextDrain        time.Time
 	starvationsEnded int
-
-	reclaims reclaims
 }
 
 // Outcome is what came of an attempt. One of Binds, Refusal and Err is set.

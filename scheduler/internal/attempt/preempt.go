@@ -64,9 +64,11 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 		f.search.Obstacles.Disturbed = f.search.Obstacles.Disturbed || plan != nil
 		return Outcome{}, false
 	}
-	if next := f.history.reclaims.next; plan.Reclaims && f.began.Before(next) {
-		f.hopeless.ChangesAt, f.reclaimsLater = next, true
-		return Outcome{}, false
+	if plan.Reclaims {
+		if earlier := f.State.ReclaimsOf(u); f.began.Before(earlier.Next()) {
+			f.hopeless.ChangesAt, f.reclaimsLater = earlier.Next(), true
+			return Outcome{}, false
+		}
 	}
 	nodes, moved := f.nominate(plan)
 	first, _ := f.State.Reservations.OfPod(plan.Rooms[0].Pod)
@@ -75,7 +77,7 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
 	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Preempted() }) {
 		if plan.Reclaims {
-			outcome.History.reclaims.note(f.began)
+			f.State.NoteReclaim(u, f.began)
 		}
 		outcome.Evictions = f.evictions(plan)
 		f.State.MarkVictims(ctx, plan.Victims)
@@ -179,5 +181,5 @@ func (f *failure) awaitVictims(nodes []*cluster.Node, forGang string) Outcome {
 	f.search.Refresh()
 	refused := refusal.Of(f.search, &obstacles, reason, message)
 	refused.AwaitsVictims(nodes)
-	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: f.unaided.Disturbed, History: History{reclaims: f.history.reclaims}}
+	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: f.unaided.Disturbed}
 }

@@ -41,7 +41,7 @@ func (a *Attempt) starvingSince() time.Time {
 // returns the one to keep, or else whether the end of another could let the unit have one.
 func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsToReserve bool) {
 	if !couldFit {
-		f.history = History{reclaims: f.history.reclaims}
+		f.history = History{}
 		return nil, false
 	}
 	book, since := f.State.Reservations, f.starvingSince()

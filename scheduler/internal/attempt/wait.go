@@ -155,7 +155,7 @@ func (f *failure) offLimits() string {
 	s := f.search
 	switch queue := s.Queue(); {
 	case f.reclaimsLater:
-		notes = append(notes, fmt.Sprintf("It has reclaimed room %d times and lost it, so it pauses before it does so again.", f.history.reclaims.count))
+		notes = append(notes, fmt.Sprintf("It, or pods like it, have reclaimed room %d times and lost it, so it pauses before it does so again.", f.State.ReclaimsOf(f.Unit).Count))
 	case queue.WouldReclaimFromDefault(s.LeastDemand(), s.Replaced(s.LeastDemand())):
 		notes = append(notes, "The pods of queue default are never reclaimed, as it has no Queue object: create one named default to allow that.")
 	case f.hopeless.TooYoung:

@@ -120,7 +120,7 @@ func (s *Search) blamePools(m *member) {
 	r := s.ranking(m.class)
 	var alike nodeset.Splitter
 	// What is known of a claim's nodes comes and goes, and the reason must not change with that.
-	alike.Start(r.WhateverTheirSupply())
+	alike.Start(r.WhateverTheirSupply(ranking.Scope(s.Unit.Domain)))
 	for nodes := range s.poolNodes {
 		alike.BySet(nodes)
 	}
@@ -178,7 +178,7 @@ func (s *Search) FullPools() (full []*quota.Pool) {
 // Confine keeps the unit to one pool, so that it is known beforehand which quota its victims must free. nil undoes that.
 func (s *Search) Confine(p *quota.Pool) {
 	if s.confined != p {
-		s.confined, s.forDevices = p, p != nil && slices.ContainsFunc(s.members, func(m *member) bool { return p.CountsDevicesOf(m.least) })
+		s.confined, s.forDevices = p, p != nil && p.CountsDevicesOf(s.least)
 		s.findLeast()
 	}
 }

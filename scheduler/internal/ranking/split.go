@@ -22,7 +22,7 @@ func (r *Ranking) startOver() {
 	r.pending, r.pendingFrom = r.pending[:0], 0
 
 	nodes, exceptions := &r.scratch.nodes, r.exceptions()
-	r.findConsidered(nodes, r.view.Supply)
+	r.findConsidered(nodes, r.view.Scope, r.view.Supply)
 	nodes.Drop(r.view.Passed)
 	for want, mayBeUnlisted := range r.class.Fit.Wants() {
 		r.index.KeepWith(nodes, roomMeasure(mayBeUnlisted), want)
@@ -54,13 +54,13 @@ func (r *Ranking) startOver() {
 
 // Considered returns the nodes of which Considers holds, and that the view's supply leaves open. The set is the caller's.
 func (r *Ranking) Considered() (nodes nodeset.Set) {
-	r.findConsidered(&nodes, r.view.Supply)
+	r.findConsidered(&nodes, r.view.Scope, r.view.Supply)
 	return nodes
 }
 
 // WhateverTheirDevices is Considered with the nodes whose devices are taken.
 func (r *Ranking) WhateverTheirDevices() (nodes nodeset.Set) {
-	r.findConsidered(&nodes, Supply{Volumes: r.view.Supply[Volumes]})
+	r.findConsidered(&nodes, r.view.Scope, Supply{Volumes: r.view.Supply[Volumes]})
 	return nodes
 }
 
@@ -70,9 +70,9 @@ func (r *Ranking) WithRoom() nodeset.Set { return slices.Clone(r.groups.members)
 // LargeEnough returns those of the Considered nodes whose size may allow a pod of the class.
 func (r *Ranking) LargeEnough() nodeset.Set { return r.keepLargeEnough(r.Considered()) }
 
-// WhateverTheirSupply is LargeEnough with the nodes whose volumes or devices have been found wanting.
-func (r *Ranking) WhateverTheirSupply() (nodes nodeset.Set) {
-	r.findConsidered(&nodes, Supply{})
+// WhateverTheirSupply is LargeEnough in any scope, with the nodes whose volumes or devices have been found wanting.
+func (r *Ranking) WhateverTheirSupply(scope Scope) (nodes nodeset.Set) {
+	r.findConsidered(&nodes, scope, Supply{})
 	return r.keepLargeEnough(nodes)
 }
 
@@ -85,11 +85,11 @@ func (r *Ranking) keepLargeEnough(nodes nodeset.Set) nodeset.Set {
 	return nodes
 }
 
-func (r *Ranking) findConsidered(nodes *nodeset.Set, supply Supply) {
+func (r *Ranking) findConsidered(nodes *nodeset.Set, scope Scope, supply Supply) {
 	nodes.CopyFrom(r.filters.passing)
 	nodes.DropList(r.cluster.Outside())
-	if r.view.Scope.Key != "" {
-		nodes.Keep(r.view.Scope.Nodes(r.cluster))
+	if scope.Key != "" {
+		nodes.Keep(scope.Nodes(r.cluster))
 	}
 	for _, table := range supply {
 		if table != nil {

@@ -37,6 +37,8 @@ type Pod struct {
 	seat   seat
 	// use is set while the pod is placed and has ResourceClaims.
 	use *claimUse
+	// reclaims is nil unless the pod has reclaimed room.
+	reclaims *reclaimer
 	// awaited is how long reservations have waited in vain for the pod to end.
 	awaited time.Duration
 	// since is when the pod was placed, or once it is bound, first seen so. Before that, it is when its cards were first held.

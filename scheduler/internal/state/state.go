@@ -87,7 +87,9 @@ type State struct {
 	unresolvedQueues           sets.Set[string]
 	records                    []*v1alpha1.Reservation
 	hasRecords, classesChanged bool
-	turnsReviewed              time.Time
+	// setbacks are the Reclaims of pods that have been evicted.
+	setbacks      map[kin]*Reclaims
+	turnsReviewed time.Time
 }
 
 // New returns a State that knows of nothing yet. Its plugins stop when ctx ends.
@@ -100,14 +102,14 @@ func New(ctx context.Context, opts Options) (*State, error) {
 	}
 	accounts := quota.NewTree(opts.Clock, opts.Config.UsageHalfLife.Duration)
 	return &State{
-		Options:          opts,
-		Plugins:          plugins,
-		Cluster:          nodes,
-		Classes:          class.NewRegistry(plugins),
-		Workloads:        workload.NewRegistry(accounts, opts.Client != nil),
-		Quota:            accounts,
-		Devices:          devices.NewCatalog(),
-		claimUsers:       claimUsers{},
+		Options:   opts,
+		Plugins:   plugins,
+		Cluster:   nodes,
+		Classes:   class.NewRegistry(plugins),
+		Workloads: workload.NewRegistry(accounts, opts.Client != nil),
+		Quota:     accounts,
+		Devices:   devices.NewCatalog(),
+		setbacks:  map[kin]*Reclaims{}, claimUsers: claimUsers{},
 		releases:         map[types.NamespacedName]release{},
 		resourceQuotas:   map[string]map[string]*v1.ResourceQuota{},
 		Reservations:     reservation.NewBook(nodes),

@@ -73,6 +73,7 @@ func (s *State) MarkVictims(ctx context.Context, victims []*cluster.Pod) []*v1.P
 		if !p.Leaving() {
 			s.Budgets.spend(p.Object, s.Clock)
 		}
+		s.handOnReclaims(p)
 		p.victim, objects[i] = true, p.Object
 		s.sync(ctx, p)
 	}
