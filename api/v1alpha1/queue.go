@@ -17,6 +17,7 @@ import (
 // +kubebuilder:printcolumn:name=Closed,type=boolean,JSONPath=`.spec.closed`
 // +kubebuilder:printcolumn:name=CPU,type=string,JSONPath=`.status.allocated.cpu`
 // +kubebuilder:printcolumn:name=Memory,type=string,JSONPath=`.status.allocated.memory`
+// +kubebuilder:printcolumn:name=GPUs,type=string,JSONPath=`.status.allocated.nvidia\.com/gpu`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name=Reclaimable,type=boolean,priority=1,JSONPath=`.spec.reclaimable`
 // +kubebuilder:printcolumn:name=Guarantee,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="GuaranteeFeasible")].reason`
@@ -182,15 +183,21 @@ type QueueUsage struct {
 	// Until is the time of that change.
 	Until metav1.Time `json:"until"`
 
-	// GPUs is how many the queue has held since, of any vendor.
+	// GPUs is how many the queue's own pods have held since, of any vendor.
 	//
 	// +optional
 	GPUs resource.Quantity `json:"gpus,omitzero"`
 
-	// Recent is the mean of what it has held, in which the past fades with scheduler.usageHalfLife.
+	// CPUs is the same for those.
+	//
+	// +optional
+	CPUs resource.Quantity `json:"cpus,omitzero"`
+
+	// Recent is the mean of what it has held with the queues below it, in which the past fades with scheduler.usageHalfLife.
 	Recent v1.ResourceList `json:"recent,omitempty"`
 
-	// Days are those of the last 62 on which it held GPUs or CPUs, the oldest first.
+	// Days are those of the last 62 on which its own pods held GPUs or CPUs, the oldest
+	// first. They leave out the queues below it, so that no hour counts twice after a move.
 	//
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=62

@@ -458,6 +458,7 @@ func (in *QueueUsage) DeepCopyInto(out *QueueUsage) {
 	*out = *in
 	in.Until.DeepCopyInto(&out.Until)
 	out.GPUs = in.GPUs.DeepCopy()
+	out.CPUs = in.CPUs.DeepCopy()
 	if in.Recent != nil {
 		in, out := &in.Recent, &out.Recent
 		*out = make(corev1.ResourceList, len(*in))

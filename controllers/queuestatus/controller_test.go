@@ -127,12 +127,12 @@ func TestPoolsAndUsageAreWrittenOnceAndNotAgainByTheNextLeader(t *testing.T) {
 	clock := clocktesting.NewFakePassiveClock(time.Unix(1e9, 0))
 	r := &reconciler{client: s, objects: s, statuses: verdict.NewStore(), clock: clock}
 	var meter usage.Meter
-	meter.Hold(clock.Now().Add(-50*time.Hour), usage.Amounts{v1.ResourceCPU: 7, v1.ResourceMemory: 3e12}, 1.0/3, halfLife)
-	meter.Hold(clock.Now(), usage.Amounts{v1.ResourceCPU: 4}, 0.5, halfLife)
+	meter.Hold(clock.Now().Add(-50*time.Hour), usage.Amounts{v1.ResourceCPU: 7, v1.ResourceMemory: 3e12}, usage.Own{GPUs: 1.0 / 3, CPUs: 7}, halfLife)
+	meter.Hold(clock.Now(), usage.Amounts{v1.ResourceCPU: 4}, usage.Own{GPUs: 0.5, CPUs: 4}, halfLife)
 	want := v1alpha1.QueueStatus{Allocated: cpus(4), Pools: []v1alpha1.QueuePoolStatus{{Name: "busy", Allocated: cpus(3)}, {Name: "idle"}}, Usage: meter.Status()}
 
 	for range 3 {
-		meter.Hold(clock.Now(), usage.Amounts{v1.ResourceCPU: 4}, 0.5, halfLife)
+		meter.Hold(clock.Now(), usage.Amounts{v1.ResourceCPU: 4}, usage.Own{GPUs: 0.5, CPUs: 4}, halfLife)
 		r.statuses.SetQueue("q", verdict.Queue{Amounts: verdict.Amounts{Allocated: cpus(4)}, Usage: meter.Status(), Pools: []verdict.Pool{
 			{Name: "busy", Amounts: verdict.Amounts{Allocated: cpus(3), Capability: cpus(9)}}, {Name: "idle", Amounts: verdict.Amounts{Allocated: v1.ResourceList{}}},
 		}})

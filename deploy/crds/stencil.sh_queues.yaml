@@ -33,6 +33,9 @@ spec:
     - jsonPath: .status.allocated.memory
       name: Memory
       type: string
+    - jsonPath: .status.allocated.nvidia\.com/gpu
+      name: GPUs
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -472,9 +475,17 @@ spec:
               usage:
                 description: Usage is what those pods have held over time.
                 properties:
+                  cpus:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: CPUs is the same for those.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
                   days:
-                    description: Days are those of the last 62 on which it held GPUs
-                      or CPUs, the oldest first.
+                    description: |-
+                      Days are those of the last 62 on which its own pods held GPUs or CPUs, the oldest
+                      first. They leave out the queues below it, so that no hour counts twice after a move.
                     items:
                       description: DailyUsage is a queue's use on one day.
                       properties:
@@ -497,8 +508,8 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: GPUs is how many the queue has held since, of any
-                      vendor.
+                    description: GPUs is how many the queue's own pods have held since,
+                      of any vendor.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
                   recent:
@@ -508,8 +519,8 @@ spec:
                       - type: string
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
-                    description: Recent is the mean of what it has held, in which
-                      the past fades with scheduler.usageHalfLife.
+                    description: Recent is the mean of what it has held with the queues
+                      below it, in which the past fades with scheduler.usageHalfLife.
                     type: object
                   until:
                     description: Until is the time of that change.

@@ -26,12 +26,15 @@ type Day struct {
 	GPUSeconds, CPUSeconds float64
 }
 
+// Own is what a queue's own pods hold, without those of the queues below it.
+type Own struct{ GPUs, CPUs float64 }
+
 // Meter is one queue's. Its zero value has never held anything.
 type Meter struct {
-	// The queue has had held, and gpus, since until. recent and days count up to then.
+	// The queue has had held and own since until. recent and days count up to then.
 	until        time.Time
 	held, recent Amounts
-	gpus         float64
+	own          Own
 	days         []Day
 }
 
@@ -41,7 +44,7 @@ func Of(status *v1alpha1.QueueStatus) Meter {
 	if u == nil {
 		return Meter{}
 	}
-	m := Meter{until: u.Until.Time, held: amountsOf(status.Allocated), recent: amountsOf(u.Recent), gpus: bounded(u.GPUs)}
+	m := Meter{until: u.Until.Time, held: amountsOf(status.Allocated), recent: amountsOf(u.Recent), own: Own{bounded(u.GPUs), bounded(u.CPUs)}}
 	for _, d := range u.Days {
 		start, err := time.Parse(time.DateOnly, d.Date)
 		// Only an edit by hand leaves a day out of order.
@@ -70,7 +73,7 @@ func (m *Meter) Status() *v1alpha1.QueueUsage {
 	if m.until.IsZero() {
 		return nil
 	}
-	u := &v1alpha1.QueueUsage{Until: metav1.NewTime(m.until), GPUs: quantityOf(m.gpus)}
+	u := &v1alpha1.QueueUsage{Until: metav1.NewTime(m.until), GPUs: quantityOf(m.own.GPUs), CPUs: quantityOf(m.own.CPUs)}
 	for name, amount := range m.recent {
 		if u.Recent == nil {
 			u.Recent = make(v1.ResourceList, len(m.recent))
@@ -95,15 +98,15 @@ func quantityOf(amount float64) resource.Quantity {
 }
 
 // Hold notes what the queue has from a time on. It keeps the map.
-func (m *Meter) Hold(from time.Time, held Amounts, gpus float64, halfLife time.Duration) {
+func (m *Meter) Hold(from time.Time, held Amounts, own Own, halfLife time.Duration) {
 	same := func(a, b float64) bool { return math.Abs(a-b) <= 1e-12*a } // A status rounds the last digit.
-	if maps.EqualFunc(held, m.held, same) && same(gpus, m.gpus) {
+	if maps.EqualFunc(held, m.held, same) && same(own.GPUs, m.own.GPUs) && same(own.CPUs, m.own.CPUs) {
 		return
 	}
 	if from.After(m.until) {
 		m.recent, m.days, m.until = m.Recent(from, halfLife), m.Days(from), from
 	}
-	m.held, m.gpus = held, gpus
+	m.held, m.own = held, own
 }
 
 // Recent returns the mean of what the queue has held. Use counts half after each halfLife, and with 0 not at all.
@@ -123,22 +126,22 @@ func (m *Meter) Recent(now time.Time, halfLife time.Duration) Amounts {
 	return recent
 }
 
-// Days returns those of the last MaxUsageDays on which the queue held GPUs or CPUs, the oldest first.
+// Days returns those of the last MaxUsageDays on which its own pods held GPUs or CPUs, the oldest first.
 func (m *Meter) Days(now time.Time) []Day {
 	first := now.UTC().Truncate(day).Add(-(v1alpha1.MaxUsageDays - 1) * day)
 	days := slices.DeleteFunc(slices.Clone(m.days), func(d Day) bool { return d.Start.Before(first) })
-	cpus, from := m.held[v1.ResourceCPU], m.until.UTC()
+	from := m.until.UTC()
 	if from.Before(first) {
 		from = first
 	}
-	for m.gpus+cpus > 0 && from.Before(now) {
+	for m.own != (Own{}) && from.Before(now) {
 		start := from.Truncate(day)
 		if len(days) == 0 || !days[len(days)-1].Start.Equal(start) {
 			days = append(days, Day{Start: start})
 		}
 		next, d := start.Add(day), &days[len(days)-1]
 		seconds := min(next.Sub(from), now.Sub(from)).Seconds()
-		d.GPUSeconds, d.CPUSeconds, from = d.GPUSeconds+m.gpus*seconds, d.CPUSeconds+cpus*seconds, next
+		d.GPUSeconds, d.CPUSeconds, from = d.GPUSeconds+m.own.GPUs*seconds, d.CPUSeconds+m.own.CPUs*seconds, next
 	}
 	return days
 }

@@ -21,8 +21,8 @@ func cpus(n float64) Amounts { return Amounts{v1.ResourceCPU: n} }
 
 func TestUseCountsHalfAfterEachHalfLife(t *testing.T) {
 	var m Meter
-	m.Hold(midnight, cpus(8), 0, day)
-	m.Hold(midnight.Add(day), nil, 0, day)
+	m.Hold(midnight, cpus(8), Own{CPUs: 8}, day)
+	m.Hold(midnight.Add(day), nil, Own{}, day)
 	for days, want := range map[int]Amounts{1: cpus(4), 3: cpus(1), 100: {}} {
 		if diff := cmp.Diff(want, m.Recent(midnight.AddDate(0, 0, days), day)); diff != "" {
 			t.Errorf("after %d days (-want +got)\n%s", days, diff)
@@ -33,7 +33,7 @@ func TestUseCountsHalfAfterEachHalfLife(t *testing.T) {
 func TestUseIsSplitAtMidnightInUTC(t *testing.T) {
 	var m Meter
 	from := midnight.Add(-time.Hour).In(time.FixedZone("", 9*3600))
-	m.Hold(from, cpus(2), 0.5, day)
+	m.Hold(from, nil, Own{0.5, 2}, day)
 	want := []Day{{midnight.Add(-day), 1800, 7200}, {midnight, 43200, 172800}, {midnight.Add(day), 30, 120}}
 	if diff := cmp.Diff(want, m.Days(midnight.Add(day+time.Minute))); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
@@ -42,8 +42,8 @@ func TestUseIsSplitAtMidnightInUTC(t *testing.T) {
 
 func TestAStatusStaysWithinItsBoundsWhateverIsHeldForHowLong(t *testing.T) {
 	var m Meter
-	m.Hold(midnight, cpus(most), most, day)
-	m.Hold(midnight.AddDate(200, 0, 0).Add(time.Hour), nil, 0, day)
+	m.Hold(midnight, cpus(most), Own{most, most}, day)
+	m.Hold(midnight.AddDate(200, 0, 0).Add(time.Hour), nil, Own{}, day)
 	days := m.Status().Days
 	if len(days) != v1alpha1.MaxUsageDays || days[0].GPUSeconds != most {
 		t.Errorf("there are %d days, and the first is %+v", len(days), days[0])
@@ -52,11 +52,11 @@ func TestAStatusStaysWithinItsBoundsWhateverIsHeldForHowLong(t *testing.T) {
 
 func TestNeitherTimeNorAClockThatGoesBackChangesWhatIsRecorded(t *testing.T) {
 	var m Meter
-	m.Hold(midnight, cpus(1), 0, day)
-	m.Hold(midnight.Add(time.Hour), cpus(2), 0, day)
+	m.Hold(midnight, cpus(1), Own{CPUs: 1}, day)
+	m.Hold(midnight.Add(time.Hour), cpus(2), Own{CPUs: 2}, day)
 	before := m.Status()
-	m.Hold(midnight.Add(10*day), cpus(2), 0, day)
-	m.Hold(midnight, cpus(3), 0, day)
+	m.Hold(midnight.Add(10*day), cpus(2), Own{CPUs: 2}, day)
+	m.Hold(midnight, cpus(3), Own{CPUs: 2}, day)
 	if diff := cmp.Diff(before, m.Status()); diff != "" {
 		t.Errorf("(-before +after)\n%s", diff)
 	}
@@ -68,8 +68,8 @@ func TestAMeterThatIsRestoredAtEveryChangeAgreesWithOneThatIsNot(t *testing.T) {
 	for range 500 {
 		now = now.Add(time.Duration(random.IntN(30000)) * time.Second)
 		milli, gpus := random.Int64N(3)*random.Int64N(64000), float64(random.IntN(80))/10
-		kept.Hold(now, cpus(float64(milli)/1000), gpus, day)
-		restored.Hold(now, cpus(float64(milli)/1000), gpus, day)
+		kept.Hold(now, cpus(float64(milli)/1000), Own{gpus, float64(milli) / 1000}, day)
+		restored.Hold(now, cpus(float64(milli)/1000), Own{gpus, float64(milli) / 1000}, day)
 
 		stored, err := json.Marshal(v1alpha1.QueueStatus{Allocated: v1.ResourceList{v1.ResourceCPU: *resource.NewMilliQuantity(milli, resource.DecimalSI)}, Usage: restored.Status()})
 		var status v1alpha1.QueueStatus

@@ -71,6 +71,25 @@ func TestTheQueueThatHasUsedLessGoesFirst(t *testing.T) {
 	})
 }
 
+func TestAQueuesDaysAreThoseOfItsOwnPods(t *testing.T) {
+	w := company(t)
+	w.fill("a1", 2)
+	w.wait(time.Hour)
+	w.queue("a2", queueSpec{Parent: "a1"})
+	w.fill("a2", 1)
+	w.wait(time.Hour)
+	w.remove(w.where(running)...)
+	for queue, want := range map[string]int64{"a": 0, "a1": 4 * 3600, "a2": 3600} {
+		var got int64
+		for _, d := range w.standingOf(queue).Usage.Days {
+			got += d.CPUSeconds
+		}
+		if got != want {
+			t.Errorf("queue %s has %d CPU-seconds, want %d", queue, got, want)
+		}
+	}
+}
+
 func TestPastUseEvictsNobody(t *testing.T) {
 	w := afterABusyDay(t)
 	w.recreating = true

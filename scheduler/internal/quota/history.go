@@ -27,18 +27,34 @@ func (t *Tree) Tick(now time.Time) {
 
 func (t *Tree) readMeters() {
 	for a := range take(&t.unmetered, unmetered) {
-		held, gpus := make(usage.Amounts, len(a.ordered)), 0.0
+		held, own := make(usage.Amounts, len(a.ordered)), usage.Own{}
 		for _, l := range a.ordered {
-			amount := resources.Scalar{Name: l.name, Amount: l.allocated()}.Float()
-			if amount == 0 || l.pooled {
+			if l.allocated() == 0 || l.pooled {
 				continue
 			}
-			if held[l.name.Value()] = amount; strings.HasSuffix(string(l.name.Value()), "/gpu") || t.gpuClasses.Has(l.name) {
-				gpus += amount
+			held[l.name.Value()] = resources.Scalar{Name: l.name, Amount: l.allocated()}.Float()
+			if l.name == resources.CPU {
+				own.CPUs = l.ownAllocated()
+			} else if strings.HasSuffix(string(l.name.Value()), "/gpu") || t.gpuClasses.Has(l.name) {
+				own.GPUs += l.ownAllocated()
 			}
 		}
-		a.meter.Hold(t.metered, held, gpus, t.halfLife)
+		a.meter.Hold(t.metered, held, own, t.halfLife)
 	}
+}
+
+// ownAllocated leaves out the queues below.
+func (l *line) ownAllocated() float64 {
+	if l.account.charges == 0 {
+		return 0
+	}
+	own := l.allocated()
+	for _, child := range l.account.children {
+		if below := child.lines[l.name]; below != nil {
+			own -= below.allocated()
+		}
+	}
+	return resources.Scalar{Name: l.name, Amount: max(0, own)}.Float()
 }
 
 // SetGPUClasses names the DRA devices that are GPUs, but have no extended resource that says so.

@@ -161,8 +161,9 @@ func TestPoolsShowInStatusAndInMetrics(t *testing.T) {
 	team.addPods(1, slow)
 	await(team, serve, "1, slow 1", held)
 	await(team, department, "3, fast 2, slow 1", held)
-	if usage := department.Status.Usage; usage == nil || usage.GPUs.Value() != 3 {
-		t.Errorf("the department holds 3 GPUs, and its usage is %+v", usage)
+	await(team, train, "3", held)
+	if own, above := train.Status.Usage, department.Status.Usage; own.GPUs.Value() != 3 || !above.GPUs.IsZero() {
+		t.Errorf("3 GPUs are the team's own and none its department's, but their usage is %+v and %+v", own, above)
 	}
 
 	gpu := string(team.gpu())

@@ -3,6 +3,7 @@ package get
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -66,7 +67,7 @@ func usageCommand(env *cli.Env) *cobra.Command {
 figures are for whole days in UTC, from the day in which --since falls, and go
 back 62 days. They come from the status of Stencil's Queues alone.
 
-A queue's figures include those of the queues below it, and the total counts
+A queue's figures include those of the queues now below it, and the total counts
 them once. In CSV, a name that a spreadsheet would not take for text has an
 apostrophe before it.`,
 		Example: `  stencil get usage
@@ -136,6 +137,7 @@ func reportUsage(v *view, since, now time.Time) *usageReport {
 	}
 	r := &usageReport{Since: since, Until: now.UTC().Truncate(time.Second), Items: []queueUsage{}}
 	var volcanos []string
+	days := daysOf(objects, since, now)
 	labels, counted := v.queueLabels(), sets.New[string]()
 	for _, at := range inTreeOrder(objects, sets.New(v1alpha1.DefaultQueue)) {
 		switch q := objects[at.name]; {
@@ -145,7 +147,7 @@ func reportUsage(v *view, since, now time.Time) *usageReport {
 		case q.Volcano:
 			volcanos = append(volcanos, at.name)
 		default:
-			item := usageOf(q, at.parent, since, now)
+			item := usageOf(at.name, at.parent, days[at.name])
 			if r.Items = append(r.Items, item); !counted.Has(at.parent) {
 				r.Total = r.Total.plus(item.GPU, item.CPU)
 			}
@@ -161,11 +163,28 @@ func reportUsage(v *view, since, now time.Time) *usageReport {
 	return r
 }
 
-func usageOf(q *queuetree.Queue, parent string, since, now time.Time) queueUsage {
-	item, meter := queueUsage{Name: q.Name, Parent: parent, Days: []dailyUsage{}}, usage.Of(&q.Status)
-	for _, d := range slices.DeleteFunc(meter.Days(now), func(d usage.Day) bool { return d.Start.Before(since) }) {
-		used := hours{}.plus(d.GPUSeconds/time.Hour.Seconds(), d.CPUSeconds/time.Hour.Seconds())
-		item.hours, item.Days = item.plus(used.GPU, used.CPU), append(item.Days, dailyUsage{d.Start.Format(time.DateOnly), used})
+// daysOf returns the use of each queue by date, with that of the queues that are below it now.
+func daysOf(objects queuetree.Queues, since, now time.Time) map[string]map[string]hours {
+	days := map[string]map[string]hours{}
+	for name := range objects {
+		days[name] = map[string]hours{}
+	}
+	for name, q := range objects {
+		meter, lineage := usage.Of(&q.Status), objects.Lineage(name)
+		for _, d := range slices.DeleteFunc(meter.Days(now), func(d usage.Day) bool { return d.Start.Before(since) }) {
+			date, used := d.Start.Format(time.DateOnly), hours{}.plus(d.GPUSeconds/time.Hour.Seconds(), d.CPUSeconds/time.Hour.Seconds())
+			for _, in := range lineage.Queues {
+				days[in.Name][date] = days[in.Name][date].plus(used.GPU, used.CPU)
+			}
+		}
+	}
+	return days
+}
+
+func usageOf(name, parent string, days map[string]hours) queueUsage {
+	item := queueUsage{Name: name, Parent: parent, Days: []dailyUsage{}}
+	for _, date := range slices.Sorted(maps.Keys(days)) {
+		item.hours, item.Days = item.plus(days[date].GPU, days[date].CPU), append(item.Days, dailyUsage{date, days[date]})
 	}
 	return item
 }

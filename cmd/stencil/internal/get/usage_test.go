@@ -15,12 +15,12 @@ var noon = time.Date(2026, 3, 10, 12, 0, 0, 0, time.UTC)
 
 // metered has used an hour of a GPU on 1 and 8 March, and has held 2 GPUs and a CPU since 18:00 on 9 March.
 func metered(name, parent string) string {
-	return fmt.Sprintf(`{apiVersion: stencil.sh/v1alpha1, kind: Queue, metadata: {name: %q}, spec: {parent: %q}, status: {allocated: {cpu: 1},
-		usage: {until: "2026-03-09T18:00:00Z", gpus: 2, days: [{date: "2026-03-01", gpuSeconds: 3600}, {date: "2026-03-08", gpuSeconds: 3600}]}}}`, name, parent)
+	return fmt.Sprintf(`{apiVersion: stencil.sh/v1alpha1, kind: Queue, metadata: {name: %q}, spec: {parent: %q}, status: {
+		usage: {until: "2026-03-09T18:00:00Z", gpus: 2, cpus: 1, days: [{date: "2026-03-01", gpuSeconds: 3600}, {date: "2026-03-08", gpuSeconds: 3600}]}}}`, name, parent)
 }
 
 func TestUsageRunsOnToNowAndCountsAChildOnce(t *testing.T) {
-	v := viewOf(t, metered("team", "dept"), metered("dept", ""), queueOf("idle", ""), "{apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: theirs}}")
+	v := viewOf(t, metered("team", "dept"), queueOf("dept", ""), queueOf("idle", ""), "{apiVersion: scheduling.volcano.sh/v1beta1, kind: Queue, metadata: {name: theirs}}")
 	var table strings.Builder
 	if err := reportUsage(v.view, time.Date(2026, 3, 8, 0, 0, 0, 0, time.UTC), noon).writeTable(&table); err != nil {
 		t.Fatal(err)
@@ -43,12 +43,28 @@ idle <none> total 0.00 0.00
 }
 
 func TestTheTotalIsThatOfTheHighestChosenQueues(t *testing.T) {
-	for names, want := range map[string]float64{"dept lab": 38, "lab": 38, "team other": 76, "dept team other lab": 38} {
+	for names, want := range map[string]float64{"dept lab": 4 * 38, "lab": 38, "team other": 3 * 38, "dept team other lab": 4 * 38} {
 		v := viewOf(t, metered("dept", ""), metered("team", "dept"), metered("other", "dept"), metered("lab", "team"))
 		v.names = strings.Fields(names)
 		r := reportUsage(v.view, time.Time{}, noon)
 		if r.Total.GPU != want || !slices.Equal(v.warnings, []string{"a Queue keeps 62 days of usage, so this starts on 2026-01-08"}) {
 			t.Errorf("%s: got %v with %q, want %v", names, r.Total.GPU, v.warnings, want)
+		}
+	}
+}
+
+func TestAQueueThatMovesTakesItsHoursAlong(t *testing.T) {
+	for _, parent := range []string{"a", "b"} {
+		v := viewOf(t, queueOf("a", ""), queueOf("b", ""), metered("team", parent))
+		r := reportUsage(v.view, time.Time{}, noon)
+		got := map[string]float64{"<all>": r.Total.GPU}
+		for _, item := range r.Items {
+			got[item.Name] = item.GPU
+		}
+		want := map[string]float64{"<all>": 38, "a": 0, "b": 0, "team": 38}
+		want[parent] = 38
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("below %s (-want +got):\n%s", parent, diff)
 		}
 	}
 }
