@@ -116,33 +116,50 @@ func (m *machine) capOf(queue, place string) amounts {
 	return unlimited.with(capability)
 }
 
-// wantedBy is a queue's guarantee before its parent's bounds it.
+// wantedBy is a queue's guarantee before any other bounds it.
 func (m *machine) wantedBy(queue, place string) amounts {
 	guarantee, _ := m.stated(queue, place)
-	return m.wantedBelow(queue, place).atMost(m.capOf(queue, place)).with(guarantee)
+	return m.sumBelow(queue, func(child string) amounts { return m.wantedBy(child, place) }).atMost(m.capOf(queue, place)).with(guarantee)
 }
 
-func (m *machine) wantedBelow(queue, place string) (sum amounts) {
+// wantedInAll is wantedBy on all nodes, or in the pools together if that is more.
+func (m *machine) wantedInAll(queue string) amounts {
+	guarantee, _ := m.stated(queue, anywhere)
+	x, _ := m.stated(queue, "x")
+	y, _ := m.stated(queue, "y")
+	return m.sumBelow(queue, m.wantedInAll).atMost(m.capOf(queue, anywhere)).with(guarantee).atLeast(amountsOf(x).plus(amountsOf(y)))
+}
+
+func (m *machine) sumBelow(queue string, of func(child string) amounts) (sum amounts) {
 	for _, child := range m.childrenOf(queue) {
-		sum = sum.plus(m.wantedBy(child, place))
+		sum = sum.plus(of(child))
 	}
 	return sum
 }
 
-func (m *machine) guaranteeOf(queue, place string) amounts {
-	own := m.wantedBy(queue, place)
-	if path := m.upFrom(queue); len(path) > 1 {
-		has, sum := m.guaranteeOf(path[1], place), m.wantedBelow(path[1], place)
-		for r := range own {
-			if sum[r] <= has[r] {
-				continue
-			}
-			if own[r] = own[r] * has[r] / sum[r]; r != cpuAt {
-				own[r] -= own[r] % 1000
-			}
-		}
+// promisedTo is as much of wantedInAll as the parent has.
+func (m *machine) promisedTo(queue string) amounts {
+	path := m.upFrom(queue)
+	if len(path) < 2 {
+		return m.wantedInAll(queue)
 	}
-	return own
+	return m.wantedInAll(queue).cut(m.promisedTo(path[1]), m.sumBelow(path[1], m.wantedInAll))
+}
+
+func (m *machine) guaranteeOf(queue, place string) amounts {
+	wanted, path := m.wantedBy(queue, place), m.upFrom(queue)
+	own := wanted
+	if place != anywhere {
+		guarantee, _ := m.stated(queue, place)
+		own = wanted.cut(m.promisedTo(queue), m.sumBelow(queue, m.wantedInAll)).with(guarantee)
+	}
+	if len(path) < 2 {
+		return own
+	}
+	if place == anywhere {
+		own = wanted.cut(m.promisedTo(path[1]), m.sumBelow(path[1], m.wantedInAll))
+	}
+	return own.atMost(wanted.cut(m.guaranteeOf(path[1], place), m.sumBelow(path[1], func(child string) amounts { return m.wantedBy(child, place) })))
 }
 
 // headroom is what the caps of a queue and those above it allow, beside what each holds.

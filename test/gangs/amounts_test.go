@@ -37,6 +37,21 @@ func (a amounts) with(list v1.ResourceList) amounts {
 	return a
 }
 
+// cut returns the part that these get of what there is, where a sum of such amounts is more. Only CPUs come in fractions.
+func (a amounts) cut(has, sum amounts) amounts {
+	for i := range a {
+		if sum[i] <= has[i] {
+			continue
+		}
+		if a[i] = a[i] * has[i] / sum[i]; i != cpuAt {
+			a[i] -= a[i] % 1000
+		}
+	}
+	return a
+}
+
+func (a amounts) atLeast(b amounts) amounts { return a.plus(b).minus(a.atMost(b)) }
+
 func (a amounts) atMost(b amounts) amounts {
 	for i := range a {
 		a[i] = min(a[i], b[i])

@@ -118,7 +118,7 @@ func TestAShareOfADeviceCountsAsItsPartOfACard(t *testing.T) {
 		w.apply(claim)
 		w.submit("share", 1, fixture.Uses(name), inQueue("a"))
 	}
-	w.wantWaiting("share", 1, v1alpha1.ReasonQueueFull, "")
+	w.wantWaiting("share", 1, v1alpha1.ReasonQueueFull, "0.25 more")
 	w.wantAmount(w.standingOf("a").Allocated, gpuClass+".deviceclass.resource.k8s.io/memory", "8Gi")
 }
 

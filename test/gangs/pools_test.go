@@ -157,6 +157,50 @@ func TestAGuaranteeOnAllNodesTakesNoneInAPool(t *testing.T) {
 	w.wantEvicted(victims{"a": 2})
 }
 
+func TestGuaranteesInPoolsStayWithinTheParentsOnAllNodes(t *testing.T) {
+	w := twoModels(t)
+	w.queue("department", queueSpec{Guarantee: gpuCount("3")})
+	w.queue("a", queueSpec{Parent: "department", Pools: pools{pool("h100", gpuCount("2"), nil), pool("t4", gpuCount("2"), nil)}})
+	w.queue("b", queueSpec{Parent: "department", Guarantee: gpuCount("2")})
+	w.queue("borrower", queueSpec{})
+	w.fill("borrower", 8, gpus("1"))
+	w.fill("a", 4, gpus("1"))
+	w.fill("b", 4, gpus("1"))
+	w.wantRunning("a", 2)
+	w.wantRunning("borrower", 5)
+	w.wantFault(w.standingOf("a").GuaranteeProblem, v1alpha1.ReasonParentTooSmall, "in pool ")
+}
+
+func TestGuaranteesInPoolsAndOnAllNodesAddUp(t *testing.T) {
+	w := twoModels(t)
+	everywhere := v1alpha1.QueuePool{Name: "overlaps", NodeSelector: &metav1.LabelSelector{}, Guarantee: gpuCount("3")}
+	w.queue("a", queueSpec{Pools: pools{pool("h100", gpuCount("4"), nil), pool("t4", gpuCount("1"), nil), everywhere}})
+	w.queue("b", queueSpec{Guarantee: gpuCount("4")})
+	w.wantFault(w.standingOf("b").GuaranteeProblem, v1alpha1.ReasonClusterTooSmall, "add up to 9")
+}
+
+func TestAGuaranteeInAPoolTakesFromABorrowerBeforeAnotherGuarantee(t *testing.T) {
+	w := twoModels(t)
+	w.queue("owner", queueSpec{Pools: pools{pool("h100", gpuCount("2"), nil)}})
+	w.queue("guaranteed", queueSpec{Guarantee: gpuCount("2")})
+	w.queue("borrower", queueSpec{})
+	w.fill("borrower", 2, gpus("1"), needs("h100"))
+	w.wait(time.Minute)
+	w.fill("guaranteed", 2, gpus("1"), needs("h100"))
+	w.fill("owner", 2, gpus("1"), needs("h100"))
+	w.wantEvicted(victims{"borrower": 2})
+}
+
+func TestAQueueThatIsNotReclaimableKeepsRoomForItsOwnPool(t *testing.T) {
+	w := twoModels(t)
+	w.queue("a", queueSpec{Reclaimable: new(false), Pools: pools{pool("h100", gpuCount("4"), nil)}})
+	w.queue("b", queueSpec{Guarantee: gpuCount("3")})
+	w.submit("t4", 4, gpus("1"), inQueue("a"), needs("t4"))
+	w.wantWaiting("t4", 3, v1alpha1.ReasonQueueFull, "needs 4 of that in those pools")
+	w.submit("h100", 4, gpus("1"), inQueue("a"), needs("h100"))
+	w.wantRunning("h100", 4)
+}
+
 func TestAHigherPriorityPreemptsInAFullPool(t *testing.T) {
 	w := twoModels(t)
 	w.queue("a", queueSpec{Pools: pools{pool("h100", nil, gpuCount("1")), pool("t4", nil, gpuCount("1"))}})

@@ -172,7 +172,7 @@ func TestGuaranteesBeyondTheParentsAreCutInProportion(t *testing.T) {
 	w.fill("a2", 3)
 	w.fill("b1", 6)
 	w.queue("a1", queueSpec{Parent: "a", Guarantee: cpus("6")})
-	w.wantFault(w.standingOf("a2").GuaranteeProblem, v1alpha1.ReasonParentTooSmall, "add up to 9 cpu, and it has 6, so this one gets 2")
+	w.wantFault(w.standingOf("a2").GuaranteeProblem, v1alpha1.ReasonParentTooSmall, "add up to 9 cpu, and it has 6, so a2 gets 2")
 	w.wantEvicted(nil)
 
 	w.fill("a1", 6)

@@ -73,6 +73,17 @@ func TestVolcanosHigherPriorityIsServedFirstAndReclaimedLast(t *testing.T) {
 	w.wantEvicted(victims{"low": 1})
 }
 
+func TestVolcanosDeservedIsServedBeforeAHigherPriority(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "4")
+	w.volcanoQueue("high", volcano.QueueSpec{Priority: 10})
+	w.volcanoQueue("owner", volcano.QueueSpec{Deserved: cpus("1")})
+	w.submit("high", 4, cpu("1"), inQueue("high"))
+	w.fill("owner", 4)
+	w.wantRunning("high", 3)
+	w.wantEvicted(nil)
+}
+
 func TestVolcanosZeroCapsOfCPUAndMemoryAreNone(t *testing.T) {
 	w := twoModels(t)
 	capability := cpusAndMemory("0", "0")

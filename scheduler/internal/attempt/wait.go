@@ -164,8 +164,8 @@ func (f *failure) offLimits() string {
 	case !queue.Reclaims() || !f.Unit.MayPreempt:
 		notes = append(notes, "It is within its queue's guarantee, but its reclaimPolicy or preemptionPolicy is Never.")
 	case f.unaided.NodesJudged && s.Obstacles.Cause == "":
-		notes = append(notes, "It is within its queue's guarantee, but on no node that it may use would reclaiming the resources that this names make room. "+
-			"A guarantee takes nothing from other schedulers, from a queue that is missing or not reclaimable, or from another guarantee.")
+		notes = append(notes, "It is within its queue's guarantee, but taking that back would make room on no node that it may use. "+
+			"A guarantee takes only the resources that it names, and only from Stencil's queues that have borrowed them and are not missing, held or unreclaimable.")
 	}
 	if f.State.GivesWay && f.State.Quota.OthersHoldBelow(f.Unit.OwnPriority) {
 		notes = append(notes, "Other schedulers' pods are not preempted while the API server does not send their Bindings to Stencil for review.")

@@ -29,6 +29,8 @@ type Catalog struct {
 	compiled *cel.Cache
 	classes  map[string]*resourcev1.DeviceClass
 	pools    map[poolID][]slice
+	// largest is the most that any device has had of each capacity, among those that claims can share.
+	largest map[string]float64
 	// onNode adds up the current slices of each node, and under "" those of no one node.
 	onNode map[string]resources.Amounts
 }
@@ -47,7 +49,7 @@ func NewCatalog() *Catalog {
 			EnableConsumableCapacity: feature.DefaultFeatureGate.Enabled(features.DRAConsumableCapacity),
 			EnableListTypeAttributes: feature.DefaultFeatureGate.Enabled(features.DRAListTypeAttributes),
 		}),
-		classes: map[string]*resourcev1.DeviceClass{}, pools: map[poolID][]slice{}, onNode: map[string]resources.Amounts{},
+		classes: map[string]*resourcev1.DeviceClass{}, pools: map[poolID][]slice{}, largest: map[string]float64{}, onNode: map[string]resources.Amounts{},
 	}
 }
 
@@ -82,6 +84,7 @@ func (c *Catalog) SetSlice(ctx context.Context, obj *resourcev1.ResourceSlice, e
 	nodes = c.count(pool, -1)
 	if pool = slices.DeleteFunc(pool, func(s slice) bool { return s.Name == obj.Name }); exists {
 		pool = append(pool, slice{obj, c.offerOf(ctx, obj)})
+		c.noteShared(obj)
 	}
 	if c.pools[id] = pool; len(pool) == 0 {
 		delete(c.pools, id)

@@ -2,6 +2,7 @@ package devices
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -85,12 +86,7 @@ func (c *Catalog) leastOf(claim *resourcev1.ResourceClaim) resources.Demand {
 		var least resources.Amounts
 		for _, r := range alternativesOf(request) {
 			own := resources.Amounts{}
-			// A request for some of a device's capacity may come to any part of it.
-			part := 1.0
-			if r.Capacity != nil {
-				part = 0
-			}
-			c.add(own, r, r.Count, part)
+			c.add(own, r, r.Count, c.leastPart(r.Capacity))
 			if least == nil {
 				least = own
 			}
@@ -103,6 +99,28 @@ func (c *Catalog) leastOf(claim *resourcev1.ResourceClaim) resources.Demand {
 		}
 	}
 	return sum.Demand()
+}
+
+func (c *Catalog) noteShared(s *resourcev1.ResourceSlice) {
+	for _, d := range s.Spec.Devices {
+		for name, capacity := range d.Capacity {
+			if ptr.Deref(d.AllowMultipleAllocations, false) {
+				c.largest[withoutDomain(name)] = max(c.largest[withoutDomain(name)], capacity.Value.AsApproximateFloat64())
+			}
+		}
+	}
+}
+
+func withoutDomain(name resourcev1.QualifiedName) string { return path.Base(string(name)) }
+
+// leastPart is at most PartOf, for any device that a request may get.
+func (c *Catalog) leastPart(wanted *resourcev1.CapacityRequirements) (part float64) {
+	for name, amount := range ptr.Deref(wanted, resourcev1.CapacityRequirements{}).Requests {
+		if largest := c.largest[withoutDomain(name)]; largest > 0 {
+			part = max(part, amount.AsApproximateFloat64()/largest)
+		}
+	}
+	return min(cmp.Or(part, 1), 1)
 }
 
 // add counts some devices of a request. The number is 0 for all that a node has, which is at least one.

@@ -1,10 +1,6 @@
 package pending
 
-import (
-	"cmp"
-
-	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
-)
+import "github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 
 // lanes holds the active groups in a tree like that of the queues. Each lane knows whose
 // turn it is below it, so a decision costs a step for each level, however many queues wait.
@@ -57,7 +53,11 @@ func newLane[W any](queue string) *lane[W] {
 }
 
 func (l *lane[W]) goesBefore(other *lane[W]) bool {
-	if order := cmp.Or(cmp.Compare(other.queuePriority, l.queuePriority), l.Compare(other.Standing)); order != 0 {
+	// A guarantee comes before Volcano's priority, or it would only take that room back.
+	if l.Owed == other.Owed && l.queuePriority != other.queuePriority {
+		return l.queuePriority > other.queuePriority
+	}
+	if order := l.Compare(other.Standing); order != 0 {
 		return order < 0
 	}
 	return l.place.ahead(other.place)

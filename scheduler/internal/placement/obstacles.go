@@ -95,7 +95,7 @@ func (s *Search) noteRefusal(m *member) {
 	case m.overNamespace != nil:
 		o.blame(Namespace, s.namespace().WhyNamespaceIsFull(m.overNamespace, s.namespaceChange))
 	case m.overQueue != nil && s.queueAllows(m.overQueue):
-		o.blame(Borrowing, s.queue.WhyUnpreemptibleMayNot(m.overQueue, s.taken))
+		o.blame(Borrowing, cmp.Or(s.queue.WhyNotOutsidePools(m.least, m.overQueue, s.queueChange), s.queue.WhyUnpreemptibleMayNot(m.overQueue, s.taken)))
 	case m.overQueue != nil:
 		o.blame(Queue, s.Queue().WhyQueueIsFull(m.overQueue, s.queueChange))
 	default:

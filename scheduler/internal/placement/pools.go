@@ -96,7 +96,7 @@ func (s *Search) refusalOf(m *member, id cluster.NodeID, pooled resources.Demand
 		return notAdmitted
 	case s.isConfined(m.least) && !s.confined.Nodes.Has(id):
 		return notInPool
-	case s.isFull(m, pooled, change):
+	case s.isFull(m, pooled, change), s.queue.WhyNotOutsidePools(m.least, pooled, change) != "":
 		return poolIsFull
 	default:
 		return nil

@@ -26,7 +26,7 @@ func (l *line) part() part {
 	if !l.account.reclaimable {
 		firm = committed
 	}
-	return part{spokenFor: min(max(l.guarantee, firm, l.below.spokenFor), maxPart), unmet: min(max(l.guarantee-committed, l.below.unmet), maxPart)}
+	return part{spokenFor: min(max(l.promised, firm, l.below.spokenFor), maxPart), unmet: min(max(l.promised-committed, l.below.unmet), maxPart)}
 }
 
 func (p *part) replace(before, after part) {
@@ -45,7 +45,7 @@ func (l *line) withoutBorrowing() int64 {
 
 // besideGuarantees returns what the queues off its path leave a line, and how those stand.
 func (l *line) besideGuarantees() (limit int64, others part) {
-	if l.root.guarantee == 0 {
+	if l.root.promised == 0 {
 		return Unlimited, part{}
 	}
 	limit = l.root.offered.value() - l.root.committed.value()
@@ -56,7 +56,29 @@ func (l *line) besideGuarantees() (limit int64, others part) {
 	siblings := l.parent.below
 	siblings.replace(l.part(), part{})
 	others.replace(part{}, siblings)
-	return max(limit-siblings.spokenFor, l.guarantee), others
+	return max(limit-siblings.spokenFor, l.promised), others
+}
+
+// WhyNotOutsidePools is for a demand on a node, where it counts as pooled too. It says how a queue that is not
+// reclaimable would use up there the room that it may hold, and that its guarantees in other pools need. It may be empty.
+func (a *Account) WhyNotOutsidePools(demand, pooled resources.Demand, change Change) string {
+	if !a.firm {
+		return ""
+	}
+	unmet := func(in *line) int64 { return max(0, in.guarantee-in.committed.value()-change.at(in)) }
+	for _, s := range demand {
+		for l := a.nearest(s.Name); l.inQueue(); l = l.parent {
+			kept := l.inPools(unmet) - l.inPools(func(in *line) int64 { return min(unmet(in), pooled.Of(in.name)) })
+			if kept == 0 || l.account.reclaimable || kept <= l.inPools(unmet)-s.Amount {
+				continue
+			}
+			if limit := l.withoutBorrowing(); s.Amount+kept > limit-l.committed.value()-change.at(l) {
+				return fmt.Sprintf("queue %s is full outside its guaranteed pools: queue %s is not reclaimable, so it may hold %s beside other queues' guarantees, and needs %s of that in those pools",
+					a.Name, l.account.Name, l.describe(limit), l.number(kept))
+			}
+		}
+	}
+	return ""
 }
 
 // firmLimit returns the lowest account on the way up that is not reclaimable, and could not keep a demand if other queues fell

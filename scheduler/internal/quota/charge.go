@@ -118,7 +118,7 @@ func (t *Tree) bookOutside(demand resources.Demand, sign int64) {
 
 // bookLine books one resource in a queue, and in those above it.
 func (t *Tree) bookLine(own *line, c *Charge, amount, sign int64) {
-	guaranteed := own.root.guarantee > 0
+	guaranteed := own.root.promised > 0
 	// was is the part that the line in hand has in its parent's sum. A change below alters it.
 	var was part
 	if guaranteed {
@@ -134,7 +134,9 @@ func (t *Tree) bookLine(own *line, c *Charge, amount, sign int64) {
 		was = next
 		if excess := l.committed.value() - l.guarantee; l.guarantee > 0 && c.State != OtherInstance {
 			t.changes.Crossed = t.changes.Crossed || (excess > 0) != (excess > sign*amount)
-			// A guarantee that has just come to be all in use holds nobody back any more.
+		}
+		// A guarantee that has just come to be all in use holds nobody back any more.
+		if excess := l.committed.value() - l.promised; l.promised > 0 && c.State != OtherInstance {
 			t.changes.Relieved = t.changes.Relieved || 0 <= excess && excess < amount
 		}
 	}

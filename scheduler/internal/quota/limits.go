@@ -48,7 +48,7 @@ func (a *Account) tightest(name resources.Name, change Change) (tightest *line, 
 // judged is nearest, but gives the account a line of its own wherever it may have to leave room for a guarantee.
 func (a *Account) judged(name resources.Name) *line {
 	l := a.nearest(name)
-	if l != nil && l.account != a && l.root.guarantee > 0 {
+	if l != nil && l.account != a && l.root.promised > 0 {
 		return a.line(name)
 	}
 	return l

@@ -22,7 +22,10 @@ type line struct {
 	figures
 	// capability is Unlimited if there is none. guarantee is what the account can count on, and in the root the sum of those at the top.
 	capability, guarantee int64
-	// below adds up the children's parts. It is kept only while the root's line has a guarantee.
+	// promised is the guarantee or, if that is more, what the guarantees in pools add up to. pools are the lines of those that the queue states.
+	promised int64
+	pools    []*line
+	// below adds up the children's parts. It is kept only while the root's line has promised any.
 	below part
 	// recent is the mean of past use, as of the account's standing.
 	recent float64

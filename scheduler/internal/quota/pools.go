@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
@@ -20,8 +21,9 @@ import (
 type Pool struct {
 	Nodes nodeset.Set
 
-	key      string
-	selector labels.Selector
+	// name is what one of the queues calls it.
+	key, name string
+	selector  labels.Selector
 	// counted are the resources that any queue names in the pool, each with its name there.
 	counted map[resources.Name]resources.Name
 }
@@ -58,6 +60,19 @@ func (p *Pool) AppendCharge(charge, demand resources.Demand) resources.Demand {
 // CountsDevicesOf reports whether a demand has a device that counts in the pool.
 func (p *Pool) CountsDevicesOf(demand resources.Demand) bool {
 	return slices.ContainsFunc(demand, func(s resources.Scalar) bool { return s.Name.IsDevice() && p.counted[s.Name] != resources.Name{} })
+}
+
+// excludes reports whether the selectors show that no node can be in both pools.
+func (p *Pool) excludes(other *Pool) bool {
+	own, _ := p.selector.Requirements()
+	theirs, _ := other.selector.Requirements()
+	rulesOut := func(a, b labels.Requirement) bool {
+		return a.Key() == b.Key() && (a.Operator() == selection.In || a.Operator() == selection.Equals) &&
+			!slices.ContainsFunc(a.ValuesUnsorted(), func(value string) bool { return b.Matches(labels.Set{a.Key(): value}) })
+	}
+	return slices.ContainsFunc(own, func(a labels.Requirement) bool {
+		return slices.ContainsFunc(theirs, func(b labels.Requirement) bool { return rulesOut(a, b) || rulesOut(b, a) })
+	})
 }
 
 // Implied reports whether every node that matches a pod's nodeSelector is in the pool, also those that are yet to come.
@@ -152,6 +167,7 @@ func (t *Tree) findRules(a *Account) {
 	}
 	for _, own := range a.amountsInSpec()[1:] {
 		pools, a.ownPools = append(pools, own.pool), append(a.ownPools, own.namedPool)
+		own.pool.name = own.name
 	}
 	for _, l := range a.ordered {
 		if l.guarantee > 0 { // It may be the sum of the children's.
@@ -221,10 +237,11 @@ func (a *Account) nameOf(p *Pool) string {
 
 // where ends an amount in a message, as in " in pool h100".
 func (l *line) where() string {
-	if l.name.Pool() == "" {
+	pool := l.account.tree.pools[l.name.Pool()]
+	if pool == nil {
 		return ""
 	}
-	return " in pool " + cmp.Or(l.account.nameOf(l.account.tree.pools[l.name.Pool()]), l.name.Pool())
+	return " in pool " + cmp.Or(l.account.nameOf(pool), pool.name)
 }
 
 func (l *line) quantity(amount int64) *resource.Quantity {

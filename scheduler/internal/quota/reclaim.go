@@ -236,10 +236,11 @@ func (e *Entitlement) mayBorrowFrom(from *Account, among func(resources.Name) bo
 	})
 }
 
-// Straddles reports whether losing some work would take a level below its own guarantee on all of some grounds.
+// Straddles reports whether losing some work would take a level below its own guarantee on all of some grounds. For one in a pool, its guarantee on all nodes counts too.
 func (e *Entitlement) Straddles(level Level, holds func(resources.Name) int64, grounds Grounds) bool {
 	from := e.lender(level.Queue)
-	return grounds&e.queue.groundsWhere(func(name resources.Name) bool { return e.excess(from, level.Rank, name) >= holds(name) }) == 0
+	spares := func(name resources.Name) bool { return e.excess(from, level.Rank, name) >= holds(name) }
+	return grounds&e.queue.groundsWhere(func(name resources.Name) bool { return spares(name) && spares(name.Base()) }) == 0
 }
 
 // Needed narrows a victim's grounds to the resources for which it has to go, where some are short.

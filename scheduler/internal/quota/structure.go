@@ -2,7 +2,6 @@ package quota
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/internal/queuetree"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
 // Restructured says what has followed from the changes to the queues' objects.
@@ -101,7 +99,8 @@ func (t *Tree) unlink() {
 			if l.parent.inQueue() {
 				l.parent.add(&l.figures, -1)
 			}
-			l.children, l.below, l.capability, l.guarantee, l.named = 0, part{}, Unlimited, 0, false
+			l.children, l.below, l.capability, l.named = 0, part{}, Unlimited, false
+			l.guarantee, l.promised, l.pools = 0, 0, nil
 		}
 		a.children = nil
 	}
@@ -151,101 +150,6 @@ func (a *Account) number(first int) (next int) {
 	return next
 }
 
-// setAmounts gives the lines their caps and guarantees.
-func (t *Tree) setAmounts(downwards []*Account) {
-	for _, a := range downwards {
-		if a.queue == nil {
-			a.first, a.last = 0, 0
-			continue
-		}
-		a.topCapped, a.firm = a.parent.topCapped, !a.reclaimable || a.depth > 1 && a.parent.firm
-		if a.topCapped == nil && a.queue.Capped() {
-			a.topCapped, t.capped = a, true
-		}
-	}
-	// A queue that names no guarantee for a resource has the sum of its children's.
-	sums := map[*line]int64{}
-	for _, a := range slices.Backward(downwards) {
-		stated := a.readAmounts()
-		for _, l := range a.ordered {
-			if !stated.Has(l) {
-				l.guarantee = min(sums[l], l.capability)
-			}
-			if l.guarantee > 0 {
-				sums[l.parent] = resources.AddTimes(sums[l.parent], l.guarantee, 1)
-				l.parent.named, t.guarantees = true, true
-			}
-		}
-		a.open = a.open || !a.Inner() && a.namespaces.Empty()
-		a.parent.open = a.parent.open || a.open
-	}
-	for _, l := range t.root.ordered {
-		l.guarantee = sums[l]
-	}
-	for _, a := range downwards {
-		t.findRules(a)
-		a.fitGuarantees(sums)
-	}
-	t.findGuaranteedPools()
-}
-
-// readAmounts takes in the queue's own, and returns the lines whose guarantee it states.
-func (a *Account) readAmounts() sets.Set[*line] {
-	stated := sets.New[*line]()
-	for _, amounts := range a.amountsInSpec() {
-		for name, amount := range amounts.capability {
-			l := a.line(name)
-			l.capability, l.named = min(l.capability, amount), true
-		}
-		for name, amount := range amounts.guarantee {
-			l := a.line(name)
-			l.guarantee, l.named = max(l.guarantee, amount), true
-			stated.Insert(l)
-		}
-	}
-	return stated
-}
-
-// specified are the amounts of a queue in one pool, or with a nil pool, on all nodes.
-type specified struct {
-	namedPool
-	capability, guarantee resources.Amounts
-}
-
-func (a *Account) amountsInSpec() []specified {
-	if a.queue == nil {
-		return nil
-	}
-	spec := &a.queue.Spec
-	all := []specified{{capability: resources.QueueAmountsOf(spec.Capability), guarantee: resources.QueueAmountsOf(spec.Guarantee)}}
-	for i := range spec.Pools {
-		own := &spec.Pools[i]
-		pool := a.tree.pools[queuetree.PoolKey(own.NodeSelector)]
-		all = append(all, specified{namedPool{own.Name, pool}, pool.amountsOf(own.Capability), pool.amountsOf(own.Guarantee)})
-	}
-	return all
-}
-
-// fitGuarantees cuts a queue's down in proportion, where it and its siblings have more than their
-// parent. Otherwise the parent could be beyond its own while none of them has a pod to give back.
-func (a *Account) fitGuarantees(sums map[*line]int64) {
-	if a.depth > 1 {
-		a.named = slices.Clone(a.parent.named)
-	}
-	for _, l := range slices.SortedFunc(slices.Values(a.ordered), func(x, y *line) int { return x.name.Compare(y.name) }) {
-		if has, sum := l.parent.guarantee, sums[l.parent]; l.guarantee > 0 && a.depth > 1 && sum > has {
-			l.guarantee = int64(float64(l.guarantee) * float64(has) / float64(sum))
-			a.scaled = fmt.Sprintf("the guarantees of the queues below %s add up to %s, and it has %s, so this one gets %s",
-				a.parent.Name, l.describe(sum), l.number(has), l.number(l.guarantee))
-		}
-		for _, name := range []resources.Name{l.name.Base(), l.name} {
-			if l.guarantee > 0 && len(a.named) < maxGrounds && !slices.Contains(a.named, name) {
-				a.named = append(a.named, name)
-			}
-		}
-	}
-}
-
 // addUp has each line take in those below it again.
 func (t *Tree) addUp(downwards []*Account) {
 	for _, a := range slices.Backward(downwards) {
@@ -253,7 +157,7 @@ func (t *Tree) addUp(downwards []*Account) {
 			if l.parent.inQueue() {
 				l.parent.add(&l.figures, 1)
 			}
-			if l.root.guarantee > 0 {
+			if l.root.promised > 0 {
 				l.parent.below.replace(part{}, l.part())
 			}
 		}

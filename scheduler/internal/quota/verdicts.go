@@ -65,7 +65,7 @@ func (a *Account) verdict(offered sets.Set[v1.ResourceName]) verdict.Queue {
 	}
 	slices.SortFunc(v.Pools, func(x, y verdict.Pool) int { return cmp.Compare(x.Name, y.Name) })
 	if a.scaled != "" {
-		v.GuaranteeProblem = &queuetree.Fault{Reason: v1alpha1.ReasonParentTooSmall, Message: a.scaled}
+		v.Guaranteed, v.GuaranteeProblem = true, &queuetree.Fault{Reason: v1alpha1.ReasonParentTooSmall, Message: a.scaled}
 	}
 	for _, l := range slices.SortedFunc(slices.Values(a.ordered), func(x, y *line) int { return x.name.Compare(y.name) }) {
 		l.judge(&v)
@@ -82,11 +82,11 @@ func (l *line) judge(v *verdict.Queue) {
 		v.Excess = fmt.Sprintf("the queue holds more %s%s than its capability of %s; nothing is evicted for that, and new work that asks for any waits",
 			l.name.Value(), l.where(), l.number(l.capability))
 	}
-	if l.guarantee == 0 {
+	if l.promised == 0 {
 		return
 	}
 	v.Guaranteed = true
-	if all, have := l.root.guarantee, l.root.capacity.value(); all > have && v.GuaranteeProblem == nil {
+	if all, have := l.root.promised, l.root.capacity.value(); all > have && v.GuaranteeProblem == nil {
 		v.GuaranteeProblem = &queuetree.Fault{
 			Reason: v1alpha1.ReasonClusterTooSmall, Message: fmt.Sprintf("the queues' guarantees add up to %s, and the nodes have %s", l.describe(all), l.number(have)),
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -164,6 +165,7 @@ func newQueue(name string, objects queuetree.Queues, standing verdict.Queue, len
 			q.Pools = append(q.Pools, pool{p.Name, *p.NodeSelector, newAmounts(standing.Pools[i].Amounts, p.Capability, p.Guarantee, lent[queuetree.PoolKey(p.NodeSelector)])})
 		}
 	}
+	q.spareWhatPoolsCover()
 	q.noteFaults(standing)
 	return q
 }
@@ -177,6 +179,21 @@ func newAmounts(standing verdict.Amounts, capability, guarantee v1.ResourceList,
 		}
 	}
 	return a
+}
+
+// spareWhatPoolsCover takes what is within a guarantee in a pool off what the queue has borrowed on all nodes.
+func (q *queue) spareWhatPoolsCover() {
+	for name, borrowed := range q.Borrowed {
+		beyond := q.Allocated[name].DeepCopy()
+		for _, p := range q.Pools {
+			beyond.Sub(slices.MinFunc([]resource.Quantity{p.Allocated[name], p.EffectiveGuarantee[name]}, func(a, b resource.Quantity) int { return a.Cmp(b) }))
+		}
+		if beyond.Sign() <= 0 {
+			delete(q.Borrowed, name)
+		} else if beyond.Cmp(borrowed) < 0 {
+			q.Borrowed[name] = beyond
+		}
+	}
 }
 
 func (q *queue) noteFaults(standing verdict.Queue) {
