@@ -116,7 +116,7 @@ func TestAQueuesCapHoldsAcrossInstances(t *testing.T) {
 	}{
 		"its own":              {spec: v1alpha1.QueueSpec{Capability: three}},
 		"a parent's":           {spec: v1alpha1.QueueSpec{Capability: three}, children: true},
-		"a parent's in a pool": {spec: v1alpha1.QueueSpec{Pools: []v1alpha1.QueuePool{{Name: "all", Capability: three}}}, children: true},
+		"a parent's in a pool": {spec: v1alpha1.QueueSpec{Pools: []v1alpha1.QueuePool{{Name: "all", NodeSelector: &metav1.LabelSelector{}, Capability: three}}}, children: true},
 	} {
 		t.Run(name, func(t *testing.T) { testCapAcrossInstances(t, c.spec, c.children) })
 	}
