@@ -114,6 +114,26 @@ func TestStarvingWorkGoesByItsQueuesTurnAndNotByItsAge(t *testing.T) {
 	w.wantRunning("new", 1)
 }
 
+func TestQueuesOfEqualUseDoNotTrailEachOther(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "3", fixture.Has(v1.ResourceMemory, "16Gi"))
+	for i, queue := range []string{"a", "b"} {
+		w.queue(queue, queueSpec{})
+		w.submit(queue, 1, cpu("3"), inQueue(queue), fixture.Selects(v1.LabelHostname, fmt.Sprint("node-", i)))
+	}
+	w.wait(7 * time.Minute)
+	// This leaves their use the same, but from here on it is rounded differently.
+	w.submit("tiny", 1, fixture.Requests(v1.ResourceMemory, "1Mi"), inQueue("a"))
+	w.submit("next", 1, cpu("1"), inQueue("a"), fixture.Selects(v1.LabelHostname, "node-1"))
+	w.submit("next", 1, cpu("1"), inQueue("b"), fixture.Selects(v1.LabelHostname, "node-0"))
+	w.wait(starvationWait)
+	w.wait(reservationTimeout + time.Minute)
+	for range 50 {
+		w.wait(starvationWait)
+		w.wantReservations()
+	}
+}
+
 func TestAQueueThatTrailsOutwaitsTheLongJobsOfOneThatIsAhead(t *testing.T) {
 	for name, tc := range map[string]struct {
 		queue    string

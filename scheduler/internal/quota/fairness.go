@@ -3,6 +3,7 @@ package quota
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -12,6 +13,9 @@ import (
 // presentWeight is how much what a queue holds now counts beside its past use. It is as if that were
 // kept for a quarter of a half-life, so that the first turns of a queue with no past do not take all.
 const presentWeight = 0.16
+
+// sameUse is the part by which equal use may differ through rounding. Equals would otherwise keep changing places.
+const sameUse = 1e-9
 
 // Standing decides a queue's turn among its siblings.
 type Standing struct {
@@ -24,12 +28,14 @@ type Standing struct {
 // Compare puts first a queue that is short of its guarantee, and then the one that has used less.
 func (s Standing) Compare(other Standing) int {
 	switch {
-	case s.Owed == other.Owed:
-		return cmp.Compare(s.Use, other.Use)
-	case s.Owed:
+	case s.Owed && !other.Owed:
 		return -1
-	default:
+	case other.Owed && !s.Owed:
 		return 1
+	case math.Abs(s.Use-other.Use) <= sameUse*max(s.Use, other.Use):
+		return 0
+	default:
+		return cmp.Compare(s.Use, other.Use)
 	}
 }
 
