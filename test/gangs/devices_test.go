@@ -143,6 +143,21 @@ func TestAGuaranteeTakesDevicesBack(t *testing.T) {
 	w.wantEvicted(victims{"borrower": 2})
 }
 
+func TestANewLeaderTakesDevicesBackForAGang(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(2, "8")
+	w.addDevice("node-0")
+	w.addDevice("node-1")
+	w.queue("owner", queueSpec{Guarantee: v1.ResourceList{deviceClass + ".deviceclass.resource.k8s.io/devices": resource.MustParse("2")}})
+	w.queue("borrower", queueSpec{})
+	w.fill("borrower", 2, ownDevice)
+	w.restart()
+	w.members("train", 1, ownDevice)
+	w.group("train", groupSpec{MinMember: 1, Queue: "owner", TopologyKey: v1.LabelHostname})
+	w.wantRunning("train", 1)
+	w.wantEvicted(victims{"borrower": 1})
+}
+
 func TestMinResourcesMayNameDevices(t *testing.T) {
 	w := withDevices(t, 2)
 	w.group("train", groupSpec{MinMember: 1, MinResources: deviceCount("3")})

@@ -68,10 +68,16 @@ func (w *world) allocateDevice(pod *v1.Pod, node string) {
 // releaseDevices frees the claims that were allocated for a node's nominees. Stencil would write that to an API server.
 func (w *world) releaseDevices(node string) {
 	for _, pod := range w.where(w.waits) {
-		if claim := w.deviceClaimOf(pod).DeepCopy(); claim != nil && w.told[pod.Name].Nominated == node {
-			claim.Status = resourcev1.ResourceClaimStatus{}
-			w.apply(claim)
+		if w.told[pod.Name].Nominated == node {
+			w.releaseDevice(pod)
 		}
+	}
+}
+
+func (w *world) releaseDevice(pod *v1.Pod) {
+	if claim := w.deviceClaimOf(pod).DeepCopy(); claim != nil {
+		claim.Status = resourcev1.ResourceClaimStatus{}
+		w.apply(claim)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"strconv"
 	"testing"
 	"time"
@@ -317,6 +318,10 @@ func (w *world) carryOut(d scheduler.Decision) {
 	default:
 		w.told[d.Pod.Name] = d
 		w.update(d.Pod.Name, func(pod *v1.Pod) { pod.Status.NominatedNodeName = d.Nominated })
+	}
+	if d.Reason == unschedulable && d.Nominated == "" && w.provided[d.Pod.Name] != "" && strings.Contains(d.Message, "resourceclaim not available") {
+		delete(w.provided, d.Pod.Name)
+		w.releaseDevice(d.Pod)
 	}
 	if len(d.Victims) > 0 && w.refuses != nil && w.refuses() {
 		w.note("the evictions are refused")

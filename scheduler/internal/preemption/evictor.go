@@ -134,7 +134,11 @@ func (e *evictor) MakeRoom(want placement.Want) *cluster.Node {
 // optionOn returns victims that are valid until its next call.
 func (e *evictor) optionOn(want placement.Want, n *cluster.Node) (option, *fwk.Status) {
 	trial := want.Try(n)
-	if trial.Refusal().Code() != fwk.Unschedulable {
+	switch refusal := trial.Refusal(); {
+	case refusal == nil && want.Prepare(n): // Its devices had only been taken to be free.
+		e.search.Checkpoint()
+		return e.optionOn(want, n)
+	case refusal.Code() != fwk.Unschedulable:
 		return option{}, notHelpful
 	}
 	taken := e.taken()
