@@ -87,7 +87,7 @@ func (m *machine) checkDecision(d scheduler.Decision) {
 		}
 	case len(d.Victims) > 0:
 		m.checkVictims(d)
-		if slices.Contains(d.Rules, verdict.ByGuarantee) {
+		if slices.Contains(d.Rules, verdict.ByGuarantee) || slices.Contains(d.Rules, verdict.ByFairShare) {
 			m.reclaims[appOf(d.Pod)]++
 		}
 	}

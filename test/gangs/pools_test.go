@@ -201,6 +201,15 @@ func TestAQueueThatIsNotReclaimableKeepsRoomForItsOwnPool(t *testing.T) {
 	w.wantRunning("h100", 4)
 }
 
+func TestAQueueThatIsNotReclaimableEvictsNobodyForRoomThatItCouldNotKeep(t *testing.T) {
+	w := twoModels(t)
+	w.queue("a", queueSpec{Weight: 4, Reclaimable: new(false), ReclaimPolicy: v1alpha1.ReclaimFairShare, Pools: pools{pool("h100", gpuCount("4"), nil)}})
+	w.queue("b", queueSpec{Pools: pools{pool("h100", gpuCount("3"), nil)}})
+	w.fill("b", 2, gpus("2"), needs("t4"))
+	w.fill("a", 1, gpus("2"), needs("t4"))
+	w.wantEvicted(nil)
+}
+
 func TestAHigherPriorityPreemptsInAFullPool(t *testing.T) {
 	w := twoModels(t)
 	w.queue("a", queueSpec{Pools: pools{pool("h100", nil, gpuCount("1")), pool("t4", nil, gpuCount("1"))}})

@@ -186,14 +186,20 @@ func TestAnotherQueuesPriorityDoesNotTakeAPreemptorsRoom(t *testing.T) {
 }
 
 func TestAPodThatKeepsLosingWhatItReclaimsPausesForLongerEachTime(t *testing.T) {
+	t.Run("a guarantee", func(t *testing.T) { testPauses(t, queueSpec{Guarantee: cpus("2")}) })
+	t.Run("a share", func(t *testing.T) { testPauses(t, queueSpec{ReclaimPolicy: v1alpha1.ReclaimFairShare}) })
+}
+
+func testPauses(t *testing.T, owner queueSpec) {
 	w := newWorld(t)
 	w.lingering = true
-	w.nodes(1, "2")
-	w.queue("owner", queueSpec{Guarantee: cpus("2")})
+	w.nodes(2, "2")
+	w.queue("owner", owner)
 	w.queue("borrower", queueSpec{})
+	w.submit("bystander", 1, cpu("2"), inQueue("borrower"), fixture.On("node-1"))
 	w.submit("squatter", 1, cpu("2"), inQueue("borrower"))
 	w.settle()
-	w.submit("low", 1, cpu("2"), inQueue("owner"))
+	w.submit("low", 1, cpu("2"), inQueue("owner"), fixture.Selects(v1.LabelHostname, "node-0"))
 	w.settle()
 	// Each time, a pod that names its node comes before the room is free.
 	lose := func() {

@@ -291,3 +291,18 @@ func TestAReservationLetsTheGangThatItWaitsForReplaceAMember(t *testing.T) {
 	w.wantRunning("train", 2)
 	w.wantReservations("Starvation next")
 }
+
+func TestAStarvingPodKeepsTheRoomThatItHasEvictedFor(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "4")
+	w.queue("busy", queueSpec{MinRuntime: &metav1.Duration{Duration: 3 * starvationWait}})
+	w.queue("idle", queueSpec{ReclaimPolicy: v1alpha1.ReclaimFairShare})
+	w.fill("busy", 4)
+	w.submit("next", 1, cpu("1"), inQueue("busy"))
+	w.submit("taker", 1, cpu("2"), inQueue("idle"))
+	for range 4 {
+		w.wait(starvationWait)
+	}
+	w.wantEvicted(victims{"busy": 2})
+	w.wantRunning("taker", 1)
+}

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
@@ -64,7 +65,8 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 		f.search.Obstacles.Disturbed = f.search.Obstacles.Disturbed || plan != nil
 		return Outcome{}, false
 	}
-	if plan.Reclaims {
+	fromOtherQueues := plan.Reclaims || slices.Contains(plan.Rules, verdict.ByFairShare)
+	if fromOtherQueues {
 		if earlier := f.State.ReclaimsOf(u); f.began.Before(earlier.Next()) {
 			f.hopeless.ChangesAt, f.reclaimsLater = earlier.Next(), true
 			return Outcome{}, false
@@ -76,7 +78,7 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
 	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
 	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Preempted() }) {
-		if plan.Reclaims {
+		if fromOtherQueues {
 			f.State.NoteReclaim(u, f.began)
 		}
 		outcome.Evictions = f.evictions(plan)

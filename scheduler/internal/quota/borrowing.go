@@ -65,11 +65,10 @@ func (a *Account) WhyNotOutsidePools(demand, pooled resources.Demand, change Cha
 	if !a.firm {
 		return ""
 	}
-	unmet := func(in *line) int64 { return max(0, in.guarantee-in.committed.value()-change.at(in)) }
 	for _, s := range demand {
 		for l := a.nearest(s.Name); l.inQueue(); l = l.parent {
-			kept := l.inPools(unmet) - l.inPools(func(in *line) int64 { return min(unmet(in), pooled.Of(in.name)) })
-			if kept == 0 || l.account.reclaimable || kept <= l.inPools(unmet)-s.Amount {
+			kept := l.keptForPools(s.Amount, pooled, change)
+			if kept == 0 || l.account.reclaimable {
 				continue
 			}
 			if limit := l.withoutBorrowing(); s.Amount+kept > limit-l.committed.value()-change.at(l) {
@@ -81,6 +80,16 @@ func (a *Account) WhyNotOutsidePools(demand, pooled resources.Demand, change Cha
 	return ""
 }
 
+// keptForPools returns what the guarantees in a line's pools still need beside an amount that counts as pooled, or 0 if they cover all of that.
+func (l *line) keptForPools(amount int64, pooled resources.Demand, change Change) int64 {
+	unmet := func(in *line) int64 { return max(0, in.guarantee-in.committed.value()-change.at(in)) }
+	covered := l.inPools(func(in *line) int64 { return min(unmet(in), pooled.Of(in.name)) })
+	if covered >= amount {
+		return 0
+	}
+	return l.inPools(unmet) - covered
+}
+
 // firmLimit returns the lowest account on the way up that is not reclaimable, and could not keep a demand if other queues fell
 // below their guarantees. Victims from outside it could make them, and would then have gone for nothing. With none, it is the root.
 func (a *Account) firmLimit(demand resources.Demand, change Change) *Account {
@@ -90,7 +99,8 @@ func (a *Account) firmLimit(demand resources.Demand, change Change) *Account {
 	}
 	for _, s := range demand {
 		for l := a.judged(s.Name); l.inQueue(); l = l.parent {
-			if limit, others := l.besideGuarantees(); !l.account.reclaimable && others.spokenFor > 0 && l.committed.value()+change.at(l)+s.Amount > limit {
+			held := l.committed.value() + change.at(l) + s.Amount + l.keptForPools(s.Amount, demand, change)
+			if limit, others := l.besideGuarantees(); !l.account.reclaimable && others.spokenFor > 0 && held > limit {
 				lowest = lower(lowest, l.account)
 			}
 		}
