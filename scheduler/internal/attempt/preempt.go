@@ -136,10 +136,11 @@ func (f *failure) nominate(plan *preemption.Plan) (nodes []*cluster.Node, moved 
 			continue
 		}
 		moved = moved || book.Nominated(room.Pod) != room.Node
+		overridden := f.search.Claimant.Overrides(f.State.Cluster.Node(room.Node))
 		f.State.Nominate(reservation.Nomination, room.Pod, room.Node)
 		r, held := book.OfPod(room.Pod)
 		kept.Insert(r)
-		r.KeepsDevices = r.KeepsDevices || plan.FreesDevices
+		r.KeepsDevices, r.Overrides = r.KeepsDevices || plan.FreesDevices, overridden
 		nodes = append(nodes, held.Slot())
 	}
 	if held := f.holdRemainder(remainder); held != nil {

@@ -157,16 +157,27 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 
 // blockerOn is Blocks for one node. Where room is promised to a unit, a Starvation
 // reservation that came later waits for other pods to end, and does not take what is freed for the promise.
-// Nor does an earlier one of a nominee's own priority: the nominee's turn may have come first when it chose its victims.
 func (b *Book) blockerOn(n *cluster.Node, c Claimant) func(*Reservation) bool {
 	c.Guaranteed = c.Guaranteed.On(n.ID)
-	promised, nominated := uint64(math.MaxUint64), false
+	promised := uint64(math.MaxUint64)
+	var overridden []*Reservation
 	for _, p := range n.Nominees {
 		if r := b.Of(p); r.Kind != Starvation && c.Owns(r) {
-			promised, nominated = min(promised, r.serial), nominated || r.Kind == Nomination
+			promised, overridden = min(promised, r.serial), append(overridden, r.Overrides...)
 		}
 	}
 	return func(r *Reservation) bool {
-		return r.Blocks(c) && (r.Kind != Starvation || r.serial < promised && (!nominated || r.Owner.Priority > c.priority))
+		return r.Blocks(c) && (r.Kind != Starvation || r.serial < promised && !slices.Contains(overridden, r))
 	}
+}
+
+// Overrides returns others' Starvation reservations on a node that do not block the unit.
+func (c Claimant) Overrides(n *cluster.Node) (overridden []*Reservation) {
+	blocks := c.book.blockerOn(n, c)
+	for _, p := range n.Nominees {
+		if r := c.book.Of(p); r.Kind == Starvation && !c.Owns(r) && !blocks(r) {
+			overridden = append(overridden, r)
+		}
+	}
+	return overridden
 }

@@ -102,6 +102,8 @@ type Reservation struct {
 	Reclaimed  bool
 	// KeepsDevices is set for a Nomination whose victims free DRA devices.
 	KeepsDevices bool
+	// Overrides are the Starvation reservations that a Nomination's owner went before when it chose its victims. It still does once its turn has passed.
+	Overrides []*Reservation
 	// Since is when the owner began to wait. Ends is zero for another scheduler's nomination, whose end is not ours to set.
 	Since, Ends time.Time
 	// Progress is when the reservation was made, or last came closer to its use.

@@ -135,7 +135,6 @@ func TestWhichRoomsOfANodeAUnitHeeds(t *testing.T) {
 		"a starving unit of a higher priority":                  {[]room{{"a", reservation.Starvation, 9}}, "a"},
 		"unless room was promised to it there before":           {[]room{{"p", reservation.Nomination, 5}, {"a", reservation.Starvation, 9}}, ""},
 		"and not only afterwards":                               {[]room{{"a", reservation.Starvation, 9}, {"p", reservation.Nomination, 5}}, "a"},
-		"though that will do against an equal":                  {[]room{{"a", reservation.Starvation, 5}, {"p", reservation.Nomination, 5}}, ""},
 		"the same holds for an owner that it heeds":             {[]room{{"a", reservation.Binding, 2}, {"b", reservation.Starvation, 3}}, "a"},
 		"and so does the order":                                 {[]room{{"b", reservation.Starvation, 3}, {"a", reservation.Binding, 2}}, "a b"},
 	} {
