@@ -18,6 +18,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang/coscheduling"
+	"github.com/stencil-scheduler/stencil/internal/queuetree"
 	"github.com/stencil-scheduler/stencil/test/internal/harness"
 )
 
@@ -130,6 +131,21 @@ func TestAVolcanoQueueTakesBackWhatItDeservesUnderItsParentsCap(t *testing.T) {
 	team.awaitWaiting("serve", 1, v1alpha1.ReasonQueueFull, department.Name)
 	team.awaitRunning("train", 1)
 	await(team, department, "1", func(q *volcano.Queue) string { return q.Status.Allocated.Cpu().String() })
+}
+
+func TestANodeGroupGoesToTheVolcanoQueueOfTheHigherPriority(t *testing.T) {
+	team := newVolcanoTeam(t)
+	team.addNodes(1, 4)
+	affinity := &volcano.Affinity{NodeGroupAffinity: &volcano.NodeGroupAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []string{team.namespace}}}
+	for priority, app := range []string{"low", "high"} {
+		team.create(&volcano.Queue{ObjectMeta: metav1.ObjectMeta{Name: team.named(app)}, Spec: volcano.QueueSpec{Priority: int32(priority), Affinity: affinity}})
+		team.addPods(4, team.template(app, 1, v1alpha1.QueueLabel, team.named(app)))
+		team.awaitWaiting(app, 4, v1.PodReasonUnschedulable, "affinity of the pod's queue")
+	}
+
+	team.patch(&v1.Node{ObjectMeta: metav1.ObjectMeta{Name: team.namespace + "-1"}}, `{"metadata":{"labels":{%q:%q}}}`, queuetree.NodeGroupLabel, team.namespace)
+	team.awaitRunning("high", 4)
+	team.staysBound("low", 0)
 }
 
 func TestAdmittedVolcanoGroupsAddUp(t *testing.T) {
