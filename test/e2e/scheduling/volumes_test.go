@@ -119,8 +119,10 @@ func TestAPodIsPlacedAgainWhenProvisioningFails(t *testing.T) {
 		other = best
 	}
 
-	p.change(node, func() { node.Spec.Unschedulable = true })
-	p.awaitWaiting(p.addPod("probe", fixture.Selects(v1.LabelHostname, node.Name)), v1.PodReasonUnschedulable)
+	// Pods can reach the scheduler before an earlier change to a node, so the probe needs a label that comes with the cordon.
+	p.change(node, func() { node.Spec.Unschedulable, node.Labels["cordoned"] = true, "true" })
+	toleratesAll := func(pod *v1.Pod) { pod.Spec.Tolerations = []v1.Toleration{{Operator: v1.TolerationOpExists}} }
+	p.awaitNode(p.addPod("probe", fixture.Selects("cordoned", "true"), toleratesAll), node.Name)
 	// A provisioner gives up by removing the annotation.
 	p.change(claim, func() { delete(claim.Annotations, volume.AnnSelectedNode) })
 
