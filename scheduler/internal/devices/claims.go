@@ -103,10 +103,12 @@ func (c *Catalog) leastOf(claim *resourcev1.ResourceClaim) resources.Demand {
 
 func (c *Catalog) noteShared(s *resourcev1.ResourceSlice) {
 	for _, d := range s.Spec.Devices {
+		if !ptr.Deref(d.AllowMultipleAllocations, false) {
+			continue
+		}
 		for name, capacity := range d.Capacity {
-			if ptr.Deref(d.AllowMultipleAllocations, false) {
-				c.largest[withoutDomain(name)] = max(c.largest[withoutDomain(name)], capacity.Value.AsApproximateFloat64())
-			}
+			key := withoutDomain(name)
+			c.largest[key] = max(c.largest[key], capacity.Value.AsApproximateFloat64())
 		}
 	}
 }

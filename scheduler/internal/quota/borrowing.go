@@ -67,8 +67,11 @@ func (a *Account) WhyNotOutsidePools(demand, pooled resources.Demand, change Cha
 	}
 	for _, s := range demand {
 		for l := a.nearest(s.Name); l.inQueue(); l = l.parent {
+			if l.account.reclaimable {
+				continue
+			}
 			kept := l.keptForPools(s.Amount, pooled, change)
-			if kept == 0 || l.account.reclaimable {
+			if kept == 0 {
 				continue
 			}
 			if limit := l.withoutBorrowing(); s.Amount+kept > limit-l.committed.value()-change.at(l) {
@@ -99,8 +102,11 @@ func (a *Account) firmLimit(demand resources.Demand, change Change) *Account {
 	}
 	for _, s := range demand {
 		for l := a.judged(s.Name); l.inQueue(); l = l.parent {
+			if l.account.reclaimable {
+				continue
+			}
 			held := l.committed.value() + change.at(l) + s.Amount + l.keptForPools(s.Amount, demand, change)
-			if limit, others := l.besideGuarantees(); !l.account.reclaimable && others.spokenFor > 0 && held > limit {
+			if limit, others := l.besideGuarantees(); others.spokenFor > 0 && held > limit {
 				lowest = lower(lowest, l.account)
 			}
 		}
