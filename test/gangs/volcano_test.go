@@ -1,6 +1,7 @@
 package gangs
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -82,6 +83,29 @@ func TestVolcanosDeservedIsServedBeforeAHigherPriority(t *testing.T) {
 	w.fill("owner", 4)
 	w.wantRunning("high", 3)
 	w.wantEvicted(nil)
+}
+
+func TestStarvingWorkGoesByVolcanosDeservedAndThenByItsPriority(t *testing.T) {
+	w := newWorld(t)
+	w.nodes(1, "4")
+	w.volcanoQueue("branch", volcano.QueueSpec{})
+	w.volcanoQueue("low", volcano.QueueSpec{Priority: 1})
+	w.volcanoQueue("high", volcano.QueueSpec{Parent: "branch", Priority: 10})
+	w.volcanoQueue("owed-low", volcano.QueueSpec{Deserved: cpus("1")})
+	w.volcanoQueue("owed-high", volcano.QueueSpec{Deserved: cpus("1"), Priority: 5})
+	w.fill("low", 4)
+	queues := []string{"low", "high", "owed-low", "owed-high"}
+	for _, queue := range queues {
+		w.gang("for-"+queue, 1, cpu("4"), inQueue(queue))
+		w.wait(starvationWait)
+	}
+	last := "low"
+	for _, queue := range slices.Backward(queues) {
+		w.remove(w.of(last, running)...)
+		last = "for-" + queue
+		w.wantRunning(last, 1)
+		w.wait(time.Minute)
+	}
 }
 
 func TestVolcanosZeroCapsOfCPUAndMemoryAreNone(t *testing.T) {

@@ -87,23 +87,44 @@ func (a *Account) shareOf(amount func(*line) int64) float64 {
 // Turns returns the place of each queue in the order in which they would be served. Siblings that stand alike share one.
 func (t *Tree) Turns() map[string]int64 {
 	turns, place := make(map[string]int64, len(t.queues)), int64(0)
-	var walk func([]*Account)
-	walk = func(siblings []*Account) {
-		slices.SortStableFunc(siblings, func(a, b *Account) int { return a.Standing().Compare(b.Standing()) })
+	// A guarantee comes before Volcano's priority, so a queue that is owed one counts with at least the highest beside it.
+	var walk func(siblings []*Account, least int32)
+	walk = func(siblings []*Account, least int32) {
+		slices.SortStableFunc(siblings, compareTurns)
+		highest := max(least, highestPriority(siblings))
 		for i, a := range siblings {
-			if i > 0 && (a.Inner() || siblings[i-1].Inner() || a.Standing().Compare(siblings[i-1].Standing()) != 0) {
+			if i > 0 && (a.Inner() || siblings[i-1].Inner() || compareTurns(a, siblings[i-1]) != 0) {
 				place++
 			}
-			turns[a.Name] = place - int64(a.Priority())<<32
-			walk(slices.Clone(a.children))
+			floor := least
+			if a.Standing().Owed {
+				floor = highest
+			}
+			turns[a.Name] = place - int64(max(floor, a.Priority()))<<32
+			walk(slices.Clone(a.children), floor)
 		}
 	}
 	top := slices.Clone(t.root.children)
 	if a := t.queues[v1alpha1.DefaultQueue]; !a.Defined() {
 		top = append(top, a)
 	}
-	walk(top)
+	walk(top, math.MinInt32)
 	return turns
+}
+
+func compareTurns(a, b *Account) int {
+	if a.Standing().Owed && b.Standing().Owed && a.Priority() != b.Priority() {
+		return cmp.Compare(b.Priority(), a.Priority())
+	}
+	return a.Standing().Compare(b.Standing())
+}
+
+// highestPriority takes in the queues below these too.
+func highestPriority(accounts []*Account) (highest int32) {
+	for _, a := range accounts {
+		highest = max(highest, a.Priority(), highestPriority(a.children))
+	}
+	return highest
 }
 
 // Trails reports whether the queue has used less than another, where their paths part, and after
