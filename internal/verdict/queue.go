@@ -35,6 +35,8 @@ type Queue struct {
 type Amounts struct {
 	// Guarantee is what the queue can count on: its children's sum where it names none, and less where its parent has too little.
 	Allocated, Guarantee, Capability v1.ResourceList
+	// Borrowed is what is allocated beyond the guarantees, of the resources that any queue is guaranteed on the same nodes.
+	Borrowed v1.ResourceList
 }
 
 // Pool is how a queue stands in one of its pools, in the resources that any queue names there.

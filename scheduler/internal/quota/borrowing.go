@@ -34,6 +34,21 @@ func (p *part) replace(before, after part) {
 	p.unmet += after.unmet - before.unmet
 }
 
+// borrowed returns what is allocated beyond the guarantees. A pod may be in several pools, so only those that exclude each other add up.
+func (l *line) borrowed() int64 {
+	if l.root.guarantee == 0 {
+		return 0
+	}
+	within := func(in *line) int64 { return min(in.allocated(), in.guarantee) }
+	covered := max(within(l), l.inPools(within))
+	for _, in := range l.account.ordered {
+		if in.name.Base() == l.name {
+			covered = max(covered, within(in))
+		}
+	}
+	return l.allocated() - covered
+}
+
 // withoutBorrowing returns how much the queue can hold of a resource that it will not give back.
 // With all other guarantees in use there is none to borrow, and then only more nodes would help.
 func (l *line) withoutBorrowing() int64 {

@@ -122,6 +122,9 @@ func (a *Account) amountsIn(pool *Pool) verdict.Amounts {
 		if l.capability != Unlimited {
 			set(&amounts.Capability, l, l.capability)
 		}
+		if borrowed := l.borrowed(); borrowed > 0 {
+			set(&amounts.Borrowed, l, borrowed)
+		}
 	}
 	return amounts
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -103,10 +102,10 @@ func listQueues(ctx context.Context, v *view) (items []*queue, _ error) {
 	for _, offered := range sim.Holdings().Capacities {
 		model.Add(capacity, offered)
 	}
-	lent, labels := lendingOf(objects), v.queueLabels()
+	labels := v.queueLabels()
 	byName, faults := map[string]*queue{}, map[string][]string{}
 	for _, at := range inTreeOrder(objects, sets.KeySet(own)) {
-		q := newQueue(at.name, objects, standings[at.name], lent)
+		q := newQueue(at.name, objects, standings[at.name])
 		byName[q.Name], q.above = q, byName[at.parent]
 		q.chooseResource(capacity)
 		for sum := q; sum != nil; sum = sum.above {
@@ -122,27 +121,7 @@ func listQueues(ctx context.Context, v *view) (items []*queue, _ error) {
 	return items, nil
 }
 
-// lending has the resources that any queue is guaranteed, by the PoolKey of the nodes on which it is.
-type lending map[string][]v1.ResourceName
-
-func lendingOf(objects queuetree.Queues) lending {
-	lent := lending{}
-	add := func(nodes *metav1.LabelSelector, guarantee v1.ResourceList) {
-		key := queuetree.PoolKey(nodes)
-		lent[key] = sets.List(sets.KeySet(guarantee).Insert(lent[key]...))
-	}
-	for _, q := range objects {
-		add(allNodes, q.Spec.Guarantee)
-		for _, p := range q.Spec.Pools {
-			add(p.NodeSelector, p.Guarantee)
-		}
-	}
-	return lent
-}
-
-var allNodes = &metav1.LabelSelector{}
-
-func newQueue(name string, objects queuetree.Queues, standing verdict.Queue, lent lending) *queue {
+func newQueue(name string, objects queuetree.Queues, standing verdict.Queue) *queue {
 	terms, spec := objects.Lineage(name).Terms(), v1alpha1.QueueSpec{Weight: 1}
 	q := &queue{
 		Name: name, State: "Open",
@@ -159,41 +138,18 @@ func newQueue(name string, objects queuetree.Queues, standing verdict.Queue, len
 	case terms.ClosedBy != "":
 		q.State = "Closed"
 	}
-	q.Weight, q.amounts = spec.Weight, newAmounts(standing.Amounts, spec.Capability, spec.Guarantee, lent[queuetree.PoolKey(allNodes)])
+	q.Weight, q.amounts = spec.Weight, newAmounts(standing.Amounts, spec.Capability, spec.Guarantee)
 	for _, p := range spec.Pools {
 		if i := slices.IndexFunc(standing.Pools, func(s verdict.Pool) bool { return s.Name == p.Name }); i >= 0 {
-			q.Pools = append(q.Pools, pool{p.Name, *p.NodeSelector, newAmounts(standing.Pools[i].Amounts, p.Capability, p.Guarantee, lent[queuetree.PoolKey(p.NodeSelector)])})
+			q.Pools = append(q.Pools, pool{p.Name, *p.NodeSelector, newAmounts(standing.Pools[i].Amounts, p.Capability, p.Guarantee)})
 		}
 	}
-	q.spareWhatPoolsCover()
 	q.noteFaults(standing)
 	return q
 }
 
-func newAmounts(standing verdict.Amounts, capability, guarantee v1.ResourceList, lent []v1.ResourceName) amounts {
-	a := amounts{standing.Allocated, capability, guarantee, standing.Guarantee, v1.ResourceList{}}
-	for _, name := range lent {
-		beyond := a.Allocated[name].DeepCopy()
-		if beyond.Sub(a.EffectiveGuarantee[name]); beyond.Sign() > 0 {
-			a.Borrowed[name] = beyond
-		}
-	}
-	return a
-}
-
-// spareWhatPoolsCover takes what is within a guarantee in a pool off what the queue has borrowed on all nodes.
-func (q *queue) spareWhatPoolsCover() {
-	for name, borrowed := range q.Borrowed {
-		beyond := q.Allocated[name].DeepCopy()
-		for _, p := range q.Pools {
-			beyond.Sub(slices.MinFunc([]resource.Quantity{p.Allocated[name], p.EffectiveGuarantee[name]}, func(a, b resource.Quantity) int { return a.Cmp(b) }))
-		}
-		if beyond.Sign() <= 0 {
-			delete(q.Borrowed, name)
-		} else if beyond.Cmp(borrowed) < 0 {
-			q.Borrowed[name] = beyond
-		}
-	}
+func newAmounts(standing verdict.Amounts, capability, guarantee v1.ResourceList) amounts {
+	return amounts{standing.Allocated, capability, guarantee, standing.Guarantee, standing.Borrowed}
 }
 
 func (q *queue) noteFaults(standing verdict.Queue) {

@@ -53,6 +53,36 @@ video Open 1 1 nvidia.com/gpu=5,pods=1 <none> nvidia.com/gpu=5 <none> <all> visi
 	wantRows(t, text(t, queues, v, false), "NAME STATE PLACED WAITING USED GUARANTEE BORROWED CAP\nspeech Open 1 0 0.5 gpu - 0.5 -")
 }
 
+func TestWhatIsWithinAGuaranteeInAPoolIsNotBorrowed(t *testing.T) {
+	const (
+		h100s = "{" + onH100 + ", guarantee: {nvidia.com/gpu: 2}}"
+		t4s   = "{name: t4, nodeSelector: {matchLabels: {nvidia.com/gpu.product: T4}}, guarantee: {nvidia.com/gpu: 3}}"
+		gpus  = "{name: gpus, nodeSelector: {matchExpressions: [{key: nvidia.com/gpu.product, operator: Exists}]}, guarantee: {nvidia.com/gpu: 3}}"
+		l4s   = "{name: l4, nodeSelector: {matchLabels: {accelerator: l4}}, guarantee: {nvidia.com/gpu: 4}}"
+	)
+	for name, tc := range map[string]struct {
+		pools string
+		want  int64
+	}{
+		"two models add up":               {h100s + ", " + t4s, 2},
+		"a pod in two pools counts once":  {h100s + ", " + gpus, 3},
+		"an idle pool hides no other one": {h100s + ", " + l4s, 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			v := viewOf(t, wholeGPUs("b", "H100", 8), wholeGPUs("c", "T4", 8),
+				queueOf("a", "pools: ["+tc.pools+"]"), queueOf("other", "guarantee: {nvidia.com/gpu: 1}"),
+				podIn("p", "a", "b", "nvidia.com/gpu: 4"), podIn("q", "a", "c", "nvidia.com/gpu: 2"))
+			items, err := listQueues(t.Context(), v.view)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := items[0].Borrowed["nvidia.com/gpu"]; got.Value() != tc.want {
+				t.Errorf("queue %s has borrowed %s GPUs, want %d", items[0].Name, &got, tc.want)
+			}
+		})
+	}
+}
+
 func TestFaultsShowInTheStateAndAreToldOnce(t *testing.T) {
 	for name, tc := range map[string]struct {
 		cluster         []string
