@@ -2,9 +2,11 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
 	"github.com/stencil-scheduler/stencil/test/internal/replay"
 	"github.com/stencil-scheduler/stencil/test/internal/sandbox"
+	"github.com/stencil-scheduler/stencil/test/internal/timeline"
 )
 
 var turns = map[sandbox.Scheduler][]sandbox.Scheduler{
@@ -26,7 +28,9 @@ of its own, and checks that no node is overfull and no waiting pod would fit.
 
 The files are CSV, with the columns of Alibaba's cluster-trace-gpu-v2023:
   nodes  sn, cpu_milli, memory_mib, gpu, and optionally model
-  pods   name, cpu_milli, memory_mib, num_gpu, and optionally gpu_milli, gpu_spec`,
+  pods   name, cpu_milli, memory_mib, num_gpu, and optionally gpu_milli, gpu_spec
+
+For jobs that come and go over time, see "replay jobs".`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.Schedulers = turns[scheduler]
@@ -45,5 +49,6 @@ The files are CSV, with the columns of Alibaba's cluster-trace-gpu-v2023:
 	addDirFlag(cmd, &keep)
 	cobra.CheckErr(cmd.MarkFlagRequired("nodes"))
 	cobra.CheckErr(cmd.MarkFlagRequired("pods"))
+	cmd.AddCommand(timeline.Command(clock.RealClock{}))
 	return cmd
 }

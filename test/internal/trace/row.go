@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -41,11 +42,41 @@ func (r *row) name(column string) string {
 	if len(name) > validation.LabelValueMaxLength || len(validation.IsDNS1123Subdomain(name)) > 0 {
 		r.failf(column, "%.80q is not a name: want up to 63 lower-case letters, digits, '-' or '.'", name)
 	}
+	r.checkUnique(column, name)
+	return name
+}
+
+func (r *row) checkUnique(column, name string) {
 	if first, ok := r.table.names[name]; ok {
 		r.failf(column, "%q is on line %d already", name, first)
 	}
 	r.table.names[name] = r.line
+}
+
+func (r *row) tenant(column string) string {
+	name := r.text(column)
+	if name == "" || len(validation.IsValidLabelValue(name)) > 0 {
+		r.failf(column, "%.80q is not a tenant's name: want 1 to 63 letters, digits, '-', '_' or '.'", name)
+	}
 	return name
+}
+
+// timeLayouts all have the year first: 01/02/2017 is in January in one country and in February in the next.
+var timeLayouts = []string{"2006-1-2 15:04:05", "2006/1/2 15:04:05", "2006-01-02T15:04:05", time.RFC3339}
+
+func (r *row) time(column string) time.Time {
+	text := r.text(column)
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return t
+		}
+	}
+	r.failf(column, "want a time with the year first and with seconds, such as 2017-10-09 07:01:55, not %.80q", text)
+	return time.Time{}
+}
+
+func (r *row) seconds(column string) time.Duration {
+	return time.Duration(r.number(column, maxSeconds)) * time.Second
 }
 
 var (

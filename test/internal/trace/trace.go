@@ -1,7 +1,7 @@
-// Package trace reads cluster traces in the CSV format of Alibaba's
-// cluster-trace-gpu-v2023 ("openb"), and the network of its Lingjun cluster, also
-// after a spreadsheet has saved them. Every error names the file and, where there
-// is one, the line.
+// Package trace reads cluster traces, also after a spreadsheet has saved them: the
+// nodes and pods of Alibaba's cluster-trace-gpu-v2023 ("openb"), the network of its
+// Lingjun cluster, and histories of jobs. Every error names the file and, where
+// there is one, the line.
 package trace
 
 import (

@@ -42,12 +42,12 @@ func (r *Report) verdictRows() [][]string {
 			}
 			baseline, result := "-", string(v.Result)
 			if v.Against != "" {
-				baseline = v.Against + ": " + number(v.Baseline.Median)
+				baseline = v.Against + ": " + Number(v.Baseline.Median)
 			}
 			if v.Result == Missed {
 				result = "**missed**"
 			}
-			measured := v.Contender + ": " + number(v.Value.Median)
+			measured := v.Contender + ": " + Number(v.Value.Median)
 			rows = append(rows, []string{title, v.Metric.Label, measured, baseline, v.Ratio.format("×"), v.goal(), result})
 			title = ""
 		}

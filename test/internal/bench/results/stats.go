@@ -40,14 +40,14 @@ func (s Summary) format(unit string) string {
 	if s.Runs == 0 {
 		return "-"
 	}
-	if number(s.Min) == number(s.Max) {
-		return number(s.Median) + unit
+	if Number(s.Min) == Number(s.Max) {
+		return Number(s.Median) + unit
 	}
-	return fmt.Sprintf("%s%s (%s–%s)", number(s.Median), unit, number(s.Min), number(s.Max))
+	return fmt.Sprintf("%s%s (%s–%s)", Number(s.Median), unit, Number(s.Min), Number(s.Max))
 }
 
-// number shows three significant digits, and all digits before the point.
-func number(value float64) string {
+// Number shows three significant digits, and all digits before the point.
+func Number(value float64) string {
 	if math.Abs(value) >= 100 {
 		return Count(int(math.Round(value)))
 	}

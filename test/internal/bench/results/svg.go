@@ -23,10 +23,22 @@ const (
 	barDistance = 20
 )
 
-// WriteSVG draws a panel of bars for each scenario's first metric. Panels have
-// their own linear scales, which start at zero.
+// WriteSVG draws a panel for each scenario.
 func (r *Report) WriteSVG(w io.Writer) error {
-	drawn := slices.DeleteFunc(slices.Clone(r.Scenarios), func(s Scenario) bool { return len(s.bars()) == 0 })
+	return Chart{
+		Title: "Stencil's benchmarks", Caption: "Bars are medians and lines the range of the runs. " + r.Machine + ".", Panels: r.Scenarios,
+	}.WriteSVG(w)
+}
+
+// Chart is panels of bars below a heading.
+type Chart struct {
+	Title, Caption string
+	Panels         []Scenario
+}
+
+// WriteSVG draws each panel's first metric. Panels have their own linear scales, which start at zero.
+func (c Chart) WriteSVG(w io.Writer) error {
+	drawn := slices.DeleteFunc(slices.Clone(c.Panels), func(s Scenario) bool { return len(s.bars()) == 0 })
 
 	var panels bytes.Buffer
 	y := headHeight
@@ -40,12 +52,12 @@ func (r *Report) WriteSVG(w io.Writer) error {
 	}
 
 	_, err := fmt.Fprintf(w, `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="Helvetica, Arial, sans-serif" font-size="12" fill="#1f2328">
-<title>Stencil's benchmarks</title>
+<title>%[6]s</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
-<text x="%[3]d" y="32" font-size="18" font-weight="bold">Stencil's benchmarks</text>
-<text x="%[3]d" y="52" fill="#59636e">Bars are medians and lines the range of the runs. %[4]s.</text>
+<text x="%[3]d" y="32" font-size="18" font-weight="bold">%[6]s</text>
+<text x="%[3]d" y="52" fill="#59636e">%[4]s</text>
 %[5]s</svg>
-`, 2*margin+columns*panelWidth, y, margin, html.EscapeString(r.Machine), panels.String())
+`, 2*margin+columns*panelWidth, y, margin, html.EscapeString(c.Caption), panels.String(), html.EscapeString(c.Title))
 	return err
 }
 
@@ -86,7 +98,7 @@ func (s Scenario) draw(out *bytes.Buffer, x, y int) {
 		if b.Runs > 1 {
 			fmt.Fprintf(out, "<path d=\"M%.1f %dH%.1f\" stroke=\"#1f2328\"/>\n", labelWidth+length(b.Min), top+barHeight/2, labelWidth+length(b.Max))
 		}
-		fmt.Fprintf(out, "<text x=\"%.1f\" y=\"%d\">%s</text>\n", labelWidth+length(b.Max)+6, top+11, number(b.Median))
+		fmt.Fprintf(out, "<text x=\"%.1f\" y=\"%d\">%s</text>\n", labelWidth+length(b.Max)+6, top+11, Number(b.Median))
 	}
 	out.WriteString("</g>\n")
 }

@@ -154,8 +154,8 @@ func (v Verdict) goal() string {
 	case v.Bound == "":
 		return "-"
 	case v.Against == "":
-		return string(v.Bound) + " " + number(v.Limit)
+		return string(v.Bound) + " " + Number(v.Limit)
 	default:
-		return string(v.Bound) + " " + number(v.Limit) + "×"
+		return string(v.Bound) + " " + Number(v.Limit) + "×"
 	}
 }
