@@ -22,6 +22,7 @@ type options struct {
 	sizes                          map[string]int
 	nodeGPUs                       int
 	layouts, knowledge, policies   []string
+	first                          uint
 	seed                           uint64
 	preemptible                    bool
 	config, chart, cpuProfile      string
@@ -35,6 +36,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.synthetic, "synthetic", "", "`mix` to draw jobs from: gangs or hpc")
 	flags.StringToIntVar(&o.sizes, "tenant-nodes", nil, "each tenant's nodes, such as a=20,b=2, in place of the trace's")
 	flags.IntVar(&o.nodeGPUs, "node-gpus", trace.DefaultNodeGPUs, "GPUs of a node, for --swf")
+	flags.UintVar(&o.first, "first", 0, "replay only this `number` of jobs (default: all)")
 	flags.StringSliceVar(&o.layouts, "layout", []string{string(Own)}, "own, shared, or both with a comma")
 	flags.StringSliceVar(&o.knowledge, "knowledge", []string{string(Exact)}, "what is known of durations: any of exact, limits, guesses, requested, none")
 	flags.StringSliceVar(&o.policies, "policies", nil, "any of stencil, fcfs, skipping, easy, shortest (default: all)")
@@ -57,6 +59,9 @@ func (o *options) plan() (setups []Setup, policies []Policy, err error) {
 	history, err := o.history()
 	if err != nil {
 		return nil, nil, err
+	}
+	if o.first > 0 && o.first < uint(len(history.Jobs)) {
+		history.Jobs = history.Jobs[:o.first]
 	}
 	if slices.Contains(knowledge, Requested) && !slices.ContainsFunc(history.Jobs, func(job trace.Job) bool { return job.Requested > 0 }) {
 		return nil, nil, fmt.Errorf("--knowledge: %s has no requested times", history.Name)
