@@ -30,7 +30,7 @@ SEQUENTIAL ?= test/oracle test/gangs test/gpus policies% deploy% internal/hami i
 	$(addprefix cmd/stencil/internal/,config document get manifest policies% root term version why) \
 	$(addprefix scheduler/internal/,arbiter class cluster decision fullness inspect labelindex nodeset pending placement preemption publish quota ranking refusal) \
 	$(addprefix scheduler/internal/,reservation resources state topology workload) \
-	$(addprefix test/internal/,bench bench/kubescheduler bench/perfsuite% bench/results bench/synthetic trace)
+	$(addprefix test/internal/,bench bench/kubescheduler bench/perfsuite% bench/results bench/synthetic timeline trace)
 
 MODULE := github.com/stencil-scheduler/stencil
 # Go is asked once, and only by a target that needs the list.

@@ -46,7 +46,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.settings.Nodes, "nodes", fullNodes, "nodes in the cluster")
 	flags.IntVar(&o.settings.Pods, "pods", 0, "pods in a backlog; other counts scale with it (default: twice --nodes)")
 	flags.DurationVar(&o.settings.Window, "window", 2*time.Second, "how long kube-scheduler runs where only its rate is wanted; 0 has it place every pod")
-	flags.StringVar(&o.settings.Traces, "traces", "", "`folder` of Alibaba's cluster-trace-gpu-v2023 and of lingjun/topo.csv, which adds the scenarios trace-*")
+	flags.StringVar(&o.settings.Traces, "traces", "", "`folder` of Alibaba's cluster-trace-gpu-v2023 and of lingjun/, philly/ and helios-venus/, which adds the scenarios that need them")
 	flags.StringVar(&o.settings.SchedulerPerf, "scheduler-perf", "", "`folder` of Kubernetes' test/integration/scheduler_perf, for the scenarios perf-* (default: that in Go's module cache)")
 	flags.BoolVar(&o.profile, "profile", false, "write CPU and heap profiles of Stencil, and of the API server in the admission scenarios")
 	flags.StringVar(&o.out, "out", "bin/bench", "directory for results.json, results.md, results.svg and profiles")

@@ -15,7 +15,6 @@ package bench
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
@@ -31,7 +30,7 @@ type Settings struct {
 	Window time.Duration
 	// Quick asks for the short form of the scenarios that have one.
 	Quick bool
-	// Traces is the folder of Alibaba's cluster-trace-gpu-v2023 and of lingjun/topo.csv. Without it the scenarios that need it are left out.
+	// Traces is the folder of the production traces. Without it the scenarios that need it are left out.
 	Traces string
 	// SchedulerPerf is the folder of Kubernetes' scheduler_perf. The same goes for it.
 	SchedulerPerf string
@@ -72,13 +71,3 @@ type Contender struct {
 	// Run does the work once. It fails unless the work was really done.
 	Run func(ctx context.Context, profiles Profiles) (results.Sample, error)
 }
-
-// Profiles is the start of the paths at which a run leaves its profiles.
-// It is empty when none are wanted.
-type Profiles string
-
-// CPU is the path of a part of the CPU profile. "go tool pprof" joins the parts.
-func (p Profiles) CPU(part int) string { return fmt.Sprintf("%s.cpu-%02d.pprof", p, part) }
-
-// Heap is the path of the heap profile.
-func (p Profiles) Heap() string { return string(p) + ".heap.pprof" }

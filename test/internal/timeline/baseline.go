@@ -105,7 +105,7 @@ func (b *baseline) startIn(part room, t *task) bool {
 	if !part.fits(t.shape) {
 		return false
 	}
-	t.start, t.nodes = b.now, part.fullest(t.shape, b.free)
+	t.start, t.nodes = b.now, part.fullest(t.shape)
 	b.free.add(t.nodes, -t.gpus)
 	b.running = append(b.running, t)
 	return true

@@ -3,15 +3,14 @@ package timeline
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"runtime/pprof"
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/clock"
 
+	"github.com/stencil-scheduler/stencil/test/internal/bench"
 	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 )
 
@@ -34,7 +33,7 @@ backfill and shortest first get the same jobs on the same nodes.`,
 			}
 			describe(cmd.OutOrStdout(), setups[0].History)
 			chart := results.Chart{Title: "Jobs over time", Caption: "Shorter is better. Percentages are of the GPU time that the jobs need."}
-			err = profiled(o.cpuProfile, func() (err error) {
+			err = bench.ProfileCPU(o.cpuProfile, func() (err error) {
 				chart.Panels, err = compare(cmd.Context(), cmd.OutOrStdout(), setups, policies, wall)
 				return err
 			})
@@ -42,7 +41,10 @@ backfill and shortest first get the same jobs on the same nodes.`,
 				return err
 			}
 			var svg bytes.Buffer
-			return errors.Join(chart.WriteSVG(&svg), os.WriteFile(o.chart, svg.Bytes(), 0o644))
+			if err := chart.WriteSVG(&svg); err != nil {
+				return err
+			}
+			return os.WriteFile(o.chart, svg.Bytes(), 0o644)
 		},
 	}
 	o.addFlags(cmd.Flags())
@@ -50,7 +52,7 @@ backfill and shortest first get the same jobs on the same nodes.`,
 	cmd.MarkFlagsOneRequired(sources...)
 	cmd.MarkFlagsMutuallyExclusive(sources...)
 	cmd.MarkFlagsMutuallyExclusive("synthetic", "tenant-nodes")
-	cmd.MarkFlagsMutuallyExclusive("philly", "helios", "synthetic", "node-gpus")
+	cmd.MarkFlagsMutuallyExclusive("node-gpus", "philly", "helios", "synthetic")
 	return cmd
 }
 
@@ -69,20 +71,4 @@ func compare(ctx context.Context, out io.Writer, setups []Setup, policies []Poli
 		all = append(all, panels(outcomes)...)
 	}
 	return all, nil
-}
-
-// profiled writes a CPU profile of the work, even of work that fails or is interrupted, unless path is empty.
-func profiled(path string, work func() error) error {
-	if path == "" {
-		return work()
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	if err = pprof.StartCPUProfile(file); err == nil {
-		err = work()
-		pprof.StopCPUProfile()
-	}
-	return errors.Join(err, file.Close())
 }

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sort"
@@ -159,9 +158,11 @@ func (d *driver) deletePods(job *liveJob) {
 
 // decide carries out the core's decisions until it has none left at this time.
 func (d *driver) decide(ctx context.Context) {
-	for d.fail(ctx.Err()); d.err == nil; d.fail(ctx.Err()) {
+	for d.err == nil {
 		decision, ok := d.core.Next()
 		switch {
+		case ctx.Err() != nil:
+			d.fail(ctx.Err())
 		case !ok:
 			return
 		case decision.Node != "":
@@ -181,7 +182,7 @@ func (d *driver) bind(decision scheduler.Decision) {
 	_, gpus := d.Pods(d.Jobs[job.index])
 	d.taken[decision.Node] += gpus
 	if d.taken[decision.Node] > d.NodeGPUs {
-		d.fail(errors.New("pod " + decision.Pod.Name + " overfills node " + decision.Node))
+		d.fail(fmt.Errorf("pod %s overfills node %s", decision.Pod.Name, decision.Node))
 	}
 	i := slices.IndexFunc(job.pods, func(pod *v1.Pod) bool { return pod.UID == decision.Pod.UID })
 	job.pods[i] = runningPod(*job.pods[i], decision.Node, decision.Annotations, d.clock.Now())
@@ -195,7 +196,7 @@ func (d *driver) bind(decision scheduler.Decision) {
 	}
 }
 
-// evict has each victim's job start over with new pods. The old ones all go first, as they would in one decision.
+// evict has each victim's job start over with new pods.
 func (d *driver) evict(victims []*v1.Pod) {
 	var jobs []*liveJob
 	for _, victim := range victims {

@@ -7,46 +7,34 @@ import (
 )
 
 // backfill starts the tasks that cannot delay the first one, which does not fit:
-// those that end before it is due, and those that keep out of its way.
+// those that end by the time that it is due, and those that keep off its nodes.
 func (b *baseline) backfill() {
-	due, spare := b.reserve(b.waiting[0])
-	aside := make(room, len(b.free))
-	narrow := func() {
-		for node := range aside {
-			aside[node] = min(b.free[node], spare[node])
-		}
-	}
-	narrow()
+	due, held := b.reserve(b.waiting[0])
+	elsewhere := b.free.without(held)
 	b.waiting = slices.DeleteFunc(b.waiting, func(t *task) bool {
-		switch inTime := t.estimate != never && b.now+t.estimate <= due; {
-		case inTime && b.startIn(b.free, t):
-		case !inTime && b.startIn(aside, t):
-			spare.add(t.nodes, -t.gpus)
-		default:
+		part := elsewhere
+		if t.estimate != never && b.now+t.estimate <= due {
+			part = b.free
+		}
+		if !b.startIn(part, t) {
 			return false
 		}
-		narrow()
+		elsewhere = b.free.without(held)
 		return true
 	})
 }
 
-// reserve ends the running tasks on paper until head fits, and places it. It returns
-// that time, and the room that is then left beside it.
-func (b *baseline) reserve(head *task) (due time.Duration, spare room) {
-	spare = slices.Clone(b.free)
+// reserve ends the running tasks on paper until head fits, and returns that time and its nodes.
+// Tasks with no estimate go last, the oldest first.
+func (b *baseline) reserve(head *task) (due time.Duration, nodes []int) {
+	free := slices.Clone(b.free)
 	byEnd := slices.Clone(b.running)
 	slices.SortStableFunc(byEnd, func(x, y *task) int { return cmp.Compare(x.expectedEnd(), y.expectedEnd()) })
-	for _, t := range byEnd {
-		// Tasks that end at the same known time all count.
-		if end := t.expectedEnd(); (end > due || end == never) && spare.fits(head.shape) {
-			break
-		}
-		due = t.expectedEnd()
-		spare.add(t.nodes, t.gpus)
+	for ; !free.fits(head.shape); byEnd = byEnd[1:] {
+		due = byEnd[0].expectedEnd()
+		free.add(byEnd[0].nodes, byEnd[0].gpus)
 	}
-	// Of equal nodes it takes those that are busy now, which leaves the idle ones to others.
-	spare.add(spare.fullest(head.shape, b.free), -head.gpus)
-	return due, spare
+	return due, free.fullest(head.shape)
 }
 
 func (t *task) expectedEnd() time.Duration {

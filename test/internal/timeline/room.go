@@ -22,15 +22,23 @@ func (r room) fits(s shape) bool {
 	return false
 }
 
-// fullest returns the nodes for a shape that fits. Ties go to those with the least room in tieBreak.
-func (r room) fullest(s shape, tieBreak room) (nodes []int) {
+// fullest returns the nodes for a shape that fits.
+func (r room) fullest(s shape) (nodes []int) {
 	for node, free := range r {
 		if free >= s.gpus {
 			nodes = append(nodes, node)
 		}
 	}
-	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Or(r[a]-r[b], tieBreak[a]-tieBreak[b]) })
+	slices.SortStableFunc(nodes, func(a, b int) int { return cmp.Compare(r[a], r[b]) })
 	return nodes[:s.pods]
+}
+
+func (r room) without(nodes []int) room {
+	rest := slices.Clone(r)
+	for _, node := range nodes {
+		rest[node] = 0
+	}
+	return rest
 }
 
 func (r room) add(nodes []int, gpus int) {

@@ -31,7 +31,7 @@ var (
 	swfRequested  = swfField{9, "requested time", maxSeconds}
 
 	swfComment  = regexp.MustCompile(`^[\s"]*;`)
-	swfMaxProcs = regexp.MustCompile(`(?im)^[\s"]*;[\s",]*MaxProcs:[\s",]*(\d{1,9})\b`)
+	swfMaxProcs = regexp.MustCompile(`(?im)^[\s"]*;[\s",;]*MaxProcs:[\s",;]*(\d{1,9})\b`)
 )
 
 // ReadSWF reads a log in the Standard Workload Format of the Parallel Workloads Archive. Its processors

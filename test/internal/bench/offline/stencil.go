@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	goruntime "runtime"
-	"runtime/pprof"
 	"slices"
 	"time"
 
@@ -64,7 +62,7 @@ func (s *simulated) measure(ctx context.Context, warmUp int, profiles bench.Prof
 	s.placed, s.reused, s.churn = 0, 0, s.work.Spec.Churn
 	m.from = memory()
 	var took time.Duration
-	err = profiled(profiles, func() (err error) {
+	err = profiles.Record(func() (err error) {
 		took, err = s.place(s.work.Pending[warmUp:])
 		return err
 	})
@@ -163,28 +161,3 @@ func (s *simulated) carryOut(decision scheduler.Decision) error {
 }
 
 // profiled takes a CPU profile of the work and a heap profile after it.
-func profiled(profiles bench.Profiles, work func() error) (err error) {
-	if profiles == "" {
-		return work()
-	}
-	cpu, err := os.Create(profiles.CPU(1))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, cpu.Close()) }()
-	if err := pprof.StartCPUProfile(cpu); err != nil {
-		return err
-	}
-	err = work()
-	pprof.StopCPUProfile()
-	if err != nil {
-		return err
-	}
-
-	heap, err := os.Create(profiles.Heap())
-	if err != nil {
-		return err
-	}
-	goruntime.GC()
-	return errors.Join(pprof.WriteHeapProfile(heap), heap.Close())
-}

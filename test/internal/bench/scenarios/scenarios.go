@@ -27,6 +27,7 @@ func All(s bench.Settings) []bench.Scenario {
 		topology(s),
 		queues(s),
 		traces(s),
+		replays(s),
 		gpuLock(),
 		sharing(s),
 		shards(s),
