@@ -98,6 +98,14 @@ func (s *Selection) AcceptsType(c *Card) bool {
 	return (len(s.Types) == 0 || slices.ContainsFunc(s.Types, names)) && !slices.ContainsFunc(s.NotTypes, names)
 }
 
+// NamesType reports whether one of the Types is a card's in full, with or without the vendor. So A10 does not name an A100.
+func (s *Selection) NamesType(c *Card) bool {
+	return slices.ContainsFunc(s.Types, func(name string) bool {
+		vendor, found := strings.CutSuffix(strings.ToUpper(c.Type), name)
+		return found && (vendor == "" || strings.HasSuffix(vendor, " ") || strings.HasSuffix(vendor, "-"))
+	})
+}
+
 // AcceptsID reports whether that very card is wanted.
 func (s *Selection) AcceptsID(c *Card) bool {
 	return (len(s.IDs) == 0 || slices.Contains(s.IDs, c.ID)) && !slices.Contains(s.NotIDs, c.ID)

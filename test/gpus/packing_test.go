@@ -78,18 +78,33 @@ func TestAPodWithoutGPUsStrandsNoCard(t *testing.T) {
 	w.wantNode("second", "gpus")
 }
 
-func TestUpstreamsScoreBreaksTies(t *testing.T) {
-	for _, preferred := range []string{"a", "b", "c"} {
-		w := newWorld(t)
-		for _, name := range []string{"a", "b", "c"} {
-			w.node(name, cards(1))
+func TestASliceGoesToTheNodeThatItPrefersWhileThatHasRoom(t *testing.T) {
+	w := newWorld(t)
+	w.node("wanted", fixture.Shares(fixture.Card(16000)))
+	w.node("other", fixture.Shares(fixture.Card(24000)))
+	for _, node := range []string{"wanted", "other"} {
+		w.submit("for-"+node, asks("gpu=1 gpumem=10000"), prefers("wanted", 100))
+		w.wantNode("for-"+node, node)
+	}
+}
+
+func TestACardTypesFullNameGetsThatTypeWhileItIsFree(t *testing.T) {
+	card := func(name string, memory int64) hami.Card {
+		return cardWith(func(c *hami.Card) { c.Type, c.Memory = name, memory })
+	}
+	h200, h20 := card("NVIDIA H200", 140000), card("NVIDIA H20", 96000)
+	for _, name := range []string{"NVIDIA H20", "h20"} {
+		for _, config := range []string{"", "profile: {plugins: {score: {disabled: [{name: GPUPacking}]}}}"} {
+			w := newWorld(t)
+			w.configure(config)
+			w.node("h200", fixture.Shares(h200), fixture.Has(v1.ResourceCPU, "64"))
+			w.node("both", fixture.Shares(h200, h20, h200))
+			whole := []fixture.PodOption{asks("gpu=1"), fixture.CPU("8"), fixture.Annotation(hami.UseTypeAnnotation, name)}
+			w.submit("first", whole...)
+			w.wantCards("first", "both-1,96000,100:;")
+			w.submit("second", whole...)
+			w.wantCards("second", "h200-0,140000,100:;")
 		}
-		w.submit("p", asks("gpu=1 gpumem=100"), func(pod *v1.Pod) {
-			fixture.Affinity(pod).NodeAffinity = &v1.NodeAffinity{PreferredDuringSchedulingIgnoredDuringExecution: []v1.PreferredSchedulingTerm{
-				{Weight: 1, Preference: fixture.NodeTerm(v1.LabelHostname, v1.NodeSelectorOpIn, preferred)},
-			}}
-		})
-		w.wantNode("p", preferred)
 	}
 }
 

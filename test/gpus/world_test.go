@@ -17,6 +17,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -40,6 +41,7 @@ type world struct {
 	tester
 
 	clock   *clocktesting.FakePassiveClock
+	config  configv1alpha1.Scheduler
 	sim     *scheduler.Simulation
 	objects map[string]client.Object
 	told    map[string]scheduler.Decision
@@ -56,7 +58,7 @@ func newWorld(t tester) *world {
 
 func (w *world) restart() {
 	var err error
-	w.sim, err = scheduler.NewSimulation(w.Context(), scheduler.SimulationOptions{Clock: w.clock})
+	w.sim, err = scheduler.NewSimulation(w.Context(), scheduler.SimulationOptions{Config: w.config, Clock: w.clock})
 	w.must(err)
 	w.told = map[string]scheduler.Decision{}
 	// Pods come before their nodes, as they may from a watch.

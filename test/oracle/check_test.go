@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	v1 "k8s.io/api/core/v1"
-	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
@@ -109,16 +108,19 @@ func (c *cluster) checkTurn(p *podRecord) error {
 }
 
 func (c *cluster) checkScore(p *podRecord, node string, v *verdict) error {
-	scores, err := c.upstream.score(p.Pod, v)
+	ranks, err := c.rank(p, v)
 	if err != nil {
 		return reject(errRefused, p, "a plugin fails: %v", err)
 	}
-	best, worst, chosen := scores[0], scores[len(scores)-1], scoresOf(node, scores)
-	if chosen.TotalScore < best.TotalScore && !c.isBestByCount(p, node, v) {
-		return reject(errNotBest, p, "among %d feasible nodes\n  %s\n  %s", len(scores), formatScores(chosen), formatScores(best))
+	best, worst, chosen := ranks[0], ranks[len(ranks)-1], rankOf(node, ranks)
+	if chosen.compare(best) < 0 && !c.isBestByCount(p, node, v) {
+		return reject(errNotBest, p, "among %d feasible nodes\n  %s\n  %s", len(ranks), chosen, best)
 	}
-	if worst.TotalScore < best.TotalScore {
+	if worst.compare(best) < 0 {
 		c.tally["placed where the score mattered"]++
+	}
+	if slices.ContainsFunc(ranks, func(r rank) bool { return r.scores.TotalScore > best.scores.TotalScore }) {
+		c.tally["placed where packing mattered"]++
 	}
 	return nil
 }
@@ -131,16 +133,12 @@ func (c *cluster) isBestByCount(p *podRecord, node string, v *verdict) bool {
 		if len(v.feasible)+i+1 <= maxAsked {
 			continue
 		}
-		scores, err := c.upstream.score(p.Pod, v, v.lackClaims[:i+1]...)
-		if err == nil && scoresOf(node, scores).TotalScore == scores[0].TotalScore {
+		ranks, err := c.rank(p, v, v.lackClaims[:i+1]...)
+		if err == nil && rankOf(node, ranks).compare(ranks[0]) == 0 {
 			return true
 		}
 	}
 	return false
-}
-
-func scoresOf(node string, all []fwk.NodePluginScores) fwk.NodePluginScores {
-	return all[slices.IndexFunc(all, func(s fwk.NodePluginScores) bool { return s.Name == node })]
 }
 
 func (c *cluster) checkWait(p *podRecord, d scheduler.Decision) error {

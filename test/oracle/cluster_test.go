@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -41,6 +42,7 @@ type cluster struct {
 	upstream   *upstream
 	simulation *scheduler.Simulation
 	clock      *clocktesting.FakeClock
+	packs      bool
 
 	// withhold, if set, picks the changes that the simulation is not told of.
 	// One of its arguments is nil for a creation or a deletion.
@@ -69,6 +71,7 @@ func newCluster(ctx context.Context, config string, seed uint64) (*cluster, erro
 	cfg.StarvationWait, cfg.ReservationTimeout = never, never
 	c := &cluster{
 		record:  newRecord(),
+		packs:   !strings.Contains(config, configv1alpha1.GPUPacking), // These configs name it only to disable it.
 		clock:   clocktesting.NewFakeClock(epoch),
 		objects: map[types.UID]stored{},
 		waited:  sets.New[string](),

@@ -47,6 +47,7 @@ var coverage = tally{
 	"placed by reuse":                 4000,
 	"placed by scan":                  100,
 	"placed where the score mattered": 4000,
+	"placed where packing mattered":   500,
 	"placed after waiting":            100,
 	"placed with volumes":             50,
 	"placed with devices":             20,

@@ -22,6 +22,7 @@ const (
 	meteredClass     = "metered"     // makes them where its driver reports capacity
 	meteredDriver    = "metered.example.com"
 	deviceClass      = "accelerator"
+	gpuClass         = "gpu.example.com"
 )
 
 var deviceModels = []string{"fast", "fast", "plain", "slow"}
@@ -43,7 +44,7 @@ func (w *world) addClasses() {
 	provisioned.AllowedTopologies = []v1.TopologySelectorTerm{{
 		MatchLabelExpressions: []v1.TopologySelectorLabelRequirement{{Key: v1.LabelTopologyZone, Values: zones[:2]}},
 	}}
-	w.apply(provisioned, fixture.StorageClass(localClass, volume.NotSupportedProvisioner), fixture.DeviceClass(deviceClass, fixture.DeviceDriver))
+	w.apply(provisioned, fixture.StorageClass(localClass, volume.NotSupportedProvisioner), fixture.DeviceClass(w.deviceClass, fixture.DeviceDriver))
 	w.apply(fixture.StorageClass(meteredClass, meteredDriver),
 		&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: meteredDriver}, Spec: storagev1.CSIDriverSpec{StorageCapacity: new(true)}})
 	for range max(10, w.size/2) {
@@ -166,11 +167,11 @@ func (w *world) mountEphemeral(pod *v1.Pod) {
 }
 
 func (w *world) useDevices(pod *v1.Pod) {
-	w.use(pod, fixture.DeviceClaim(pod.Namespace, w.newName("devices-"), deviceClass, pick[int64](w.dice, 1, 1, 2)))
+	w.use(pod, fixture.DeviceClaim(pod.Namespace, w.newName("devices-"), w.deviceClass, pick[int64](w.dice, 1, 1, 2)))
 }
 
 func (w *world) usePreferredDevices(pod *v1.Pod) {
-	w.use(pod, fixture.PreferredDeviceClaim(pod.Namespace, w.newName("devices-"), deviceClass, pick(w.dice, []string{"fast", "slow"}, []string{"slow", "plain", "fast"})...))
+	w.use(pod, fixture.PreferredDeviceClaim(pod.Namespace, w.newName("devices-"), w.deviceClass, pick(w.dice, []string{"fast", "slow"}, []string{"slow", "plain", "fast"})...))
 }
 
 func (w *world) use(pod *v1.Pod, claim *resourcev1.ResourceClaim) {

@@ -81,6 +81,10 @@ var profiles = []string{
   - name: NodeResourcesFit
     args:
       ignoredResources: [example.com/gpu]
+`, `
+  plugins:
+    score:
+      disabled: [{name: GPUPacking}]
 `,
 }
 

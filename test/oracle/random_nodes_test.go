@@ -59,7 +59,7 @@ func (w *world) drawSize(node *v1.Node) {
 	if w.chance(90) {
 		fixture.Has(v1.ResourceEphemeralStorage, "100Gi")(node)
 	}
-	if w.chance(50) {
+	if w.deviceClass == gpuClass && w.chance(60) {
 		fixture.Has(fixture.GPU, pick(w.dice, "0", "2", "4", "8"))(node)
 	}
 	if w.chance(50) {

@@ -78,13 +78,12 @@ func (u *upstream) filter(pod *v1.Pod) *verdict {
 	return v
 }
 
-// score runs the second half. It returns the feasible nodes, best first. PreScore is also shown the counted ones.
+// score runs the second half. PreScore is also shown the counted ones.
 func (u *upstream) score(pod *v1.Pod, v *verdict, counted ...fwk.NodeInfo) ([]fwk.NodePluginScores, error) {
 	if status := u.framework.RunPreScorePlugins(u.ctx, v.state, pod, slices.Concat(v.feasible, counted)); !status.IsSuccess() {
 		return nil, status.AsError()
 	}
 	scores, status := u.framework.RunScorePlugins(u.ctx, v.state, pod, v.feasible)
-	slices.SortFunc(scores, func(a, b fwk.NodePluginScores) int { return int(b.TotalScore - a.TotalScore) })
 	return scores, status.AsError()
 }
 

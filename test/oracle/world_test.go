@@ -23,16 +23,18 @@ type world struct {
 	dice
 
 	// Its character, drawn once.
-	size       int   // nodes, roughly
-	density    int   // pods for each node
-	appetite   int64 // multiplies requests
-	oddness    int   // chance of a cordon or a missing topology key
-	uniform    bool  // nodes have one size, so that scores tie
-	racks      int
-	zones      []string
-	priorities []int32
-	podTraits  []func(*world, *v1.Pod)
-	claimKinds []func(*world, *v1.Pod)
+	size     int   // nodes, roughly
+	density  int   // pods for each node
+	appetite int64 // multiplies requests
+	oddness  int   // chance of a cordon or a missing topology key
+	uniform  bool  // nodes have one size, so that scores tie
+	// deviceClass is gpuClass in a world that has GPUs. The others show that nothing is packed without any.
+	deviceClass string
+	racks       int
+	zones       []string
+	priorities  []int32
+	podTraits   []func(*world, *v1.Pod)
+	claimKinds  []func(*world, *v1.Pod)
 
 	serial    int
 	templates []*template
@@ -47,22 +49,23 @@ type world struct {
 
 func newWorld(c *cluster, d dice) *world {
 	w := &world{
-		cluster:    c,
-		dice:       d,
-		size:       pick(d, 3, 5, 6, 8, 8, 10, 12, 12, 16, 20, 25, 40),
-		density:    d.between(3, 6),
-		appetite:   pick[int64](d, 1, 2, 4, 6),
-		oddness:    pick(d, 0, 5, 12),
-		uniform:    d.chance(30),
-		racks:      6,
-		zones:      zones[:d.between(3, 4)],
-		priorities: pick(d, []int32{0}, []int32{0, 0, 0, 100}, []int32{-5, 0, 0, 10, 100, 1000}),
-		podTraits:  some(d, pick(d, 20, 40, 70), podTraits...),
-		stuck:      map[string]bool{},
-		podNames:   sets.New[string](),
-		uids:       map[string]types.UID{},
-		owned:      map[types.UID][]object{},
-		matched:    map[types.UID]string{},
+		cluster:     c,
+		dice:        d,
+		size:        pick(d, 3, 5, 6, 8, 8, 10, 12, 12, 16, 20, 25, 40),
+		density:     d.between(3, 6),
+		appetite:    pick[int64](d, 1, 2, 4, 6),
+		oddness:     pick(d, 0, 5, 12),
+		uniform:     d.chance(30),
+		deviceClass: pick(d, gpuClass, deviceClass),
+		racks:       6,
+		zones:       zones[:d.between(3, 4)],
+		priorities:  pick(d, []int32{0}, []int32{0, 0, 0, 100}, []int32{-5, 0, 0, 10, 100, 1000}),
+		podTraits:   some(d, pick(d, 20, 40, 70), podTraits...),
+		stuck:       map[string]bool{},
+		podNames:    sets.New[string](),
+		uids:        map[string]types.UID{},
+		owned:       map[types.UID][]object{},
+		matched:     map[types.UID]string{},
 	}
 	templates := d.between(3, 6)
 	if d.chance(12) {

@@ -8,11 +8,15 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+// GPUPacking is the name by which a profile disables the packing of GPUs, as if that were a score plugin.
+const GPUPacking = "GPUPacking"
+
 // Scheduler configures placement.
 type Scheduler struct {
 	// Profile is one entry of a KubeSchedulerConfiguration's profiles, as it
-	// stands there. Its schedulerName is not used. Default: kube-scheduler's
-	// default profile.
+	// stands there. Its schedulerName is not used. Disabling the score plugin
+	// GPUPacking turns the packing of GPUs off. Default: kube-scheduler's
+	// default profile, with packing.
 	Profile *kubeschedulerv1.KubeSchedulerProfile `json:"profile,omitempty"`
 
 	// Aliases are further values of spec.schedulerName to answer to, such as

@@ -1,6 +1,7 @@
 package cards
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 	"slices"
@@ -90,7 +91,7 @@ func (p *Picker) TakesOneCard() bool {
 	return len(p.order) == 1 && p.request.Containers[p.order[0]].Cards == 1
 }
 
-// Options has a bit for each card that could serve the pod's first container.
+// Options has a bit for each card that could serve the pod's first container. If some are of an exact type, it has only those.
 func (p *Picker) Options(s *State) (options uint64) {
 	if s.closed() != nil || !p.begin(s) {
 		return 0
@@ -100,7 +101,21 @@ func (p *Picker) Options(s *State) (options uint64) {
 			options |= 1 << card
 		}
 	}
-	return options
+	return cmp.Or(p.ofExactType(options), options)
+}
+
+// FitsExactType reports whether all of the pod's cards on a node would be of a type that it names in full.
+func (p *Picker) FitsExactType(s *State) bool {
+	return s.Layout != nil && p.Pick(s, AnyCard, Unlimited) && p.ofExactType(p.Chosen()) == p.Chosen()
+}
+
+func (p *Picker) ofExactType(cards uint64) (exact uint64) {
+	for ; cards != 0 && p.narrows; cards &= cards - 1 {
+		if i := bits.TrailingZeros64(cards); p.request.NamesType(&p.cards[i]) {
+			exact |= 1 << i
+		}
+	}
+	return exact
 }
 
 // SliceOf returns what the pod's first container would take of a card.

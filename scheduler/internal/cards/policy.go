@@ -8,7 +8,7 @@ import (
 
 // compare is negative if a container should rather have card a than card b.
 func (p *Picker) compare(container, a, b int) int {
-	order := first(a == p.favourite, b == p.favourite)
+	order := cmp.Or(first(p.ofExactType(1<<a) != 0, p.ofExactType(1<<b) != 0), first(a == p.favourite, b == p.favourite))
 	if p.request.Containers[container].Role == hami.Init {
 		// On a card that the pod has already, an init container adds least to what it holds.
 		own := p.Chosen()

@@ -201,6 +201,16 @@ func (s *State) Of(name v1.ResourceName) (total, used int64) {
 	return 0, 0
 }
 
+// InUse counts the cards that have any pod on them.
+func (s *State) InUse() (cards int64) {
+	for _, load := range s.Used {
+		if load.Slots > 0 {
+			cards++
+		}
+	}
+	return cards
+}
+
 // closed says why none of a node's cards can be used, or is nil.
 func (s *State) closed() *fwk.Status {
 	switch {

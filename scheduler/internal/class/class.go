@@ -9,6 +9,7 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
@@ -34,8 +35,10 @@ type Class struct {
 	Refusal *fwk.Status
 
 	// These also depend on Services, owners and device classes. Revision changes when they do.
-	Fit       Fit
-	Spread    Spread
+	Fit    Fit
+	Spread Spread
+	// Replicas selects the pods of the same ReplicaSet, StatefulSet or ReplicationController. It is nil for other pods.
+	Replicas  labels.Selector
 	HasClaims bool
 	Revision  int
 
@@ -127,16 +130,15 @@ func (r *Registry) Refresh(c *Class) {
 	c.HasClaims = c.template.hasClaims || slices.ContainsFunc(c.Request.Scalars, func(s resources.Scalar) bool {
 		return r.plugins.BackedByDevices(s.Name.Value())
 	})
-	if len(c.Pod.Spec.TopologySpreadConstraints) > 0 {
-		return
-	}
 	f := c.Family
 	if f.refreshed != r.generation {
-		selector := r.selectors.defaultFor(c.Pod)
-		f.refreshed, f.defaultSelector, f.defaultSpread = r.generation, selector.String(), defaultSpread(r.plugins.Profile, selector)
+		f.refresh(r, c.Pod)
 	}
 	if c.defaultSelector != f.defaultSelector {
-		c.defaultSelector, c.Spread = f.defaultSelector, f.defaultSpread
+		c.defaultSelector, c.Replicas = f.defaultSelector, f.replicas
+		if len(c.Pod.Spec.TopologySpreadConstraints) == 0 {
+			c.Spread = f.defaultSpread
+		}
 		c.Revision++
 	}
 }

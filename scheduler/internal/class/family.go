@@ -1,5 +1,10 @@
 package class
 
+import (
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
 // Family is the classes that differ only in how much they request, as a vertical autoscaler makes them.
 type Family struct {
 	// NodeKey is the same for families with the same node selectors, tolerations and required features.
@@ -11,7 +16,16 @@ type Family struct {
 	// These are as of the registry's generation in refreshed.
 	defaultSelector string
 	defaultSpread   Spread
+	replicas        labels.Selector
 	refreshed       uint64
+}
+
+func (f *Family) refresh(r *Registry, exemplar *v1.Pod) {
+	selector := r.selectors.defaultFor(exemplar)
+	f.refreshed, f.defaultSelector, f.defaultSpread, f.replicas = r.generation, selector.String(), defaultSpread(r.plugins.Profile, selector), nil
+	if len(exemplar.OwnerReferences) > 0 && !selector.Empty() {
+		f.replicas = selector
+	}
 }
 
 // CountsLike reports whether the spread and affinity of two classes count the same pods, in the same domains.

@@ -10,11 +10,10 @@ type owner struct {
 	apiVersion, kind, name string
 }
 
-// spreadingOwner returns the zero owner for a pod that gets no default
-// spreading from its controller, or brings its own constraints.
+// spreadingOwner returns the zero owner for a pod whose controller is of another kind.
 func spreadingOwner(pod *v1.Pod) owner {
 	ref := metav1.GetControllerOfNoCopy(pod)
-	if ref == nil || len(pod.Spec.TopologySpreadConstraints) > 0 || !SpreadsByDefault(ref) {
+	if ref == nil || !SpreadsByDefault(ref) {
 		return owner{}
 	}
 	return owner{ref.APIVersion, ref.Kind, ref.Name}

@@ -21,6 +21,8 @@ const (
 	NomineesChanged
 	// AccessChanged means that the node joined or left the shard, or that its GPU lock began or ceased to work.
 	AccessChanged
+	// DevicesChanged means that the node has more or fewer GPUs as DRA devices, or that its pods do.
+	DevicesChanged
 	// NamespaceChanged means that a namespace came, went, or has other labels.
 	// It names no node.
 	NamespaceChanged

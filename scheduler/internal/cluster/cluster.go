@@ -46,6 +46,7 @@ type Cluster struct {
 	ports       map[int32]nodeset.List
 	withCards   nodeset.Set
 	withForeign nodeset.Set
+	withGPUs    nodeset.List
 	images      map[string]*Image
 	topologies  map[string]*Topology
 	namespaces  map[string]labels.Set

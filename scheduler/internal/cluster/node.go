@@ -73,6 +73,7 @@ func (c *Cluster) SetNode(obj *v1.Node) *Node {
 		c.replaceObject(n, obj)
 		n.Info.SetNode(obj)
 		n.Usage.setAllocatable(n.Info.Allocatable, n.Pods)
+		c.indexGPUs(n)
 	}
 	c.reviewLock(n)
 	return n
@@ -100,6 +101,7 @@ func (c *Cluster) DeleteNode(name string) {
 	n.cardsLost, n.registration = false, hami.Registration{}
 	c.replaceObject(n, nil)
 	n.Info.RemoveNode()
+	c.indexGPUs(n)
 	c.releaseIfUnused(n)
 }
 

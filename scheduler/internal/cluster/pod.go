@@ -26,6 +26,7 @@ type Pod struct {
 	Started int64
 
 	inLabelGroup int
+	deviceGPUs   int64
 }
 
 // Place counts a pod on the named node.
@@ -89,6 +90,7 @@ func (c *Cluster) attach(p *Pod, terms *Terms) {
 	}
 	n.Pods = append(n.Pods, p)
 	n.Usage.Add(p.Request)
+	n.Usage.deviceGPUs.Requested += p.deviceGPUs
 	c.indexPorts(n, p.Request)
 	n.Info.AddPodInfo(p)
 	c.countClaims(p, 1)
@@ -100,6 +102,7 @@ func (c *Cluster) detach(p *Pod, frees bool) {
 	c.labelGroups.leave(p)
 	n.Pods = without(n.Pods, p)
 	n.Usage.Remove(p.Request)
+	n.Usage.deviceGPUs.Requested -= p.deviceGPUs
 	c.indexPorts(n, p.Request)
 	// This fails only for a pod that attach did not add.
 	_ = n.Info.RemovePod(klog.Background(), p.Object)

@@ -17,13 +17,15 @@ type Snapshot struct {
 type NodeSnapshot struct {
 	Node           *v1.Node
 	Pods, Nominees []*v1.Pod
+	// DeviceGPUs are the GPUs that are DRA devices, which those objects do not show.
+	DeviceGPUs Amount
 }
 
 // Snapshot copies a pointer for each node and pod, and for each nominee that the claimant heeds.
 func (c *Cluster) Snapshot(claimant Claimant) Snapshot {
 	s := Snapshot{Nodes: make([]NodeSnapshot, 0, c.size), Namespaces: maps.Clone(c.namespaces)}
 	for n := range c.Nodes() {
-		s.Nodes = append(s.Nodes, NodeSnapshot{Node: n.Object, Pods: objects(n.Pods), Nominees: objects(claimant.Heeds(nil, n))})
+		s.Nodes = append(s.Nodes, NodeSnapshot{Node: n.Object, Pods: objects(n.Pods), Nominees: objects(claimant.Heeds(nil, n)), DeviceGPUs: n.Usage.deviceGPUs})
 	}
 	return s
 }

@@ -36,10 +36,13 @@ type Usage struct {
 	// withPorts are the requests that have host ports.
 	withPorts []*Request
 	Cards     cards.State
+	// deviceGPUs are the GPUs that are DRA devices. Only packing reads them.
+	deviceGPUs Amount
 }
 
 type scalarAmount struct {
-	name resources.Name
+	name  resources.Name
+	isGPU bool
 	Amount
 }
 
@@ -160,7 +163,8 @@ func (u *Usage) setAllocatable(r *framework.Resource, pods []*Pod) {
 	u.Storage.Allocatable = r.EphemeralStorage
 	u.scalars = u.scalars[:0]
 	for name, amount := range r.ScalarResources {
-		u.scalars = append(u.scalars, scalarAmount{resources.Named(name), Amount{Allocatable: amount}})
+		named := resources.Named(name)
+		u.scalars = append(u.scalars, scalarAmount{named, named.IsGPU(), Amount{Allocatable: amount}})
 	}
 	for _, p := range pods {
 		u.addScalars(p.Request, 1)

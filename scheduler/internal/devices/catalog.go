@@ -33,6 +33,8 @@ type Catalog struct {
 	largest map[string]float64
 	// onNode adds up the current slices of each node, and under "" those of no one node.
 	onNode map[string]resources.Amounts
+	// gpus are the names that count the devices of the classes of GPUs.
+	gpus []resources.Name
 }
 
 type poolID struct{ driver, name string }
@@ -68,6 +70,12 @@ func (c *Catalog) SetClass(class *resourcev1.DeviceClass, exists bool) {
 
 // Recount matches all devices against the classes again.
 func (c *Catalog) Recount(ctx context.Context) {
+	c.gpus = c.gpus[:0]
+	for _, class := range c.classes {
+		if IsGPU(class) {
+			c.gpus = append(c.gpus, resources.Named(deviceclass.Devices(class.Name)))
+		}
+	}
 	for _, pool := range c.pools {
 		c.count(pool, -1)
 		for i := range pool {
@@ -180,7 +188,26 @@ func IsGPU(class *resourcev1.DeviceClass) bool {
 }
 
 func hasGPUResource(class *resourcev1.DeviceClass) bool {
-	return strings.HasSuffix(ptr.Deref(class.Spec.ExtendedResourceName, ""), "/gpu")
+	return resources.Named(v1.ResourceName(ptr.Deref(class.Spec.ExtendedResourceName, ""))).IsGPU()
+}
+
+// HasGPUs reports whether any class is one of GPUs.
+func (c *Catalog) HasGPUs() bool { return len(c.gpus) > 0 }
+
+// GPUsIn counts the devices in a demand that are GPUs.
+func (c *Catalog) GPUsIn(demand resources.Demand) (count int64) {
+	for _, name := range c.gpus {
+		count += demand.Of(name)
+	}
+	return count
+}
+
+// GPUsOn counts those that a node offers. Several classes may select one device, so it goes by the widest.
+func (c *Catalog) GPUsOn(node string) (count int64) {
+	for _, name := range c.gpus {
+		count = max(count, c.onNode[node][name])
+	}
+	return count
 }
 
 // UnnamedGPUs returns the names of the GPUs that count under no extended resource such as nvidia.com/gpu.

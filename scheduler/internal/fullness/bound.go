@@ -24,6 +24,9 @@ func (s *Scorer) bound(box []span) int64 {
 	if s.balanced {
 		total += s.balanceWeight * balanceFor(s.gainBound(box))
 	}
+	if s.packs {
+		total -= s.leastWaste(box) << scoreBits
+	}
 	return total
 }
 

@@ -1,6 +1,6 @@
 // Package fullness indexes the nodes by their size and by what they have given
-// out. Those decide whether a pod has room and what the resource scores are, so
-// one index finds any pod's best node without a visit to each.
+// out. Those decide whether a pod has room and what the resource scores are, and
+// how well it packs whole GPUs, so one index finds any pod's best node without a visit to each.
 package fullness
 
 import (
@@ -41,10 +41,13 @@ type part struct {
 	nodes nodeset.List
 }
 
-// New returns an index for the scores of a profile.
+// New returns an index for the scores of a profile. It packs GPUs if the profile does, and the cluster has any by now.
 func New(c *cluster.Cluster, profile *upstream.Profile, sites Sites) *Index {
-	return &Index{cluster: c, scoring: newScoring(profile), parts: make([]part, 1), sites: sites}
+	return &Index{cluster: c, scoring: newScoring(profile, profile.Packs && c.HasGPUs()), parts: make([]part, 1), sites: sites}
 }
+
+// Packs reports whether the scores pack GPUs.
+func (ix *Index) Packs() bool { return ix.scoring.packs }
 
 // CatchUp takes in the changes since it was last called.
 func (ix *Index) CatchUp() {
@@ -62,7 +65,7 @@ func (ix *Index) CatchUp() {
 	}
 	last := cluster.NodeID(-1)
 	for _, change := range changes {
-		if change.Node != last && (change.LabelGroup != nil || change.Kind == cluster.NodeChanged) {
+		if change.Node != last && (change.LabelGroup != nil || change.Kind == cluster.NodeChanged || change.Kind == cluster.DevicesChanged) {
 			last = change.Node
 			ix.update(nodes[last])
 		}

@@ -16,11 +16,15 @@ const maxScore = fwk.MaxScore
 
 // Scorer gives, for one class, the sum of NodeResourcesFit's and BalancedAllocation's
 // scores. It rounds wherever they do, or the ranking would differ from theirs.
+// Where GPUs are packed, that sum only breaks ties in the waste of them.
 type Scorer struct {
 	*scoring
 	fit, balance []scored
 	// wants are the axes on which a node must have room.
 	wants []scored
+	gpus  GPUs
+	// feeds are the CPU and the memory, as far as the class asks for them.
+	feeds []scored
 	// balanced is set unless BalancedAllocation passes the class over.
 	balanced bool
 	// usual is set if the strategy, the resources and their weights are the default profile's.
@@ -30,7 +34,7 @@ type Scorer struct {
 }
 
 // Prepare makes a Scorer that of a class, and uses its memory again.
-func (ix *Index) Prepare(s *Scorer, c *class.Class) {
+func (ix *Index) Prepare(s *Scorer, c *class.Class, gpus GPUs) {
 	// Unlike its filter, NodeResourcesFit's score does not read pod-level resources.
 	ofContainers := c.Request
 	if spec := c.Pod.Spec; spec.Resources != nil {
@@ -41,7 +45,12 @@ func (ix *Index) Prepare(s *Scorer, c *class.Class) {
 	s.fit, s.balance = s.appendAsked(s.fit[:0], s.fitAxes, ofContainers), s.appendAsked(s.balance[:0], s.balanceAxes, c.Request)
 	s.balanced = slices.ContainsFunc(s.balance, func(r scored) bool { return r.request != 0 })
 	s.usual = s.strategy == config.LeastAllocated && s.balanced && isPair(s.fit, assumedCPU, assumedMemory) && isPair(s.balance, cpu, memory)
-	s.wants = s.wants[:0]
+	s.gpus, s.feeds, s.wants = gpus, s.feeds[:0], s.wants[:0]
+	for _, r := range []scored{{axis: cpu, request: c.Request.CPU}, {axis: memory, request: c.Request.Memory}} {
+		if r.request > 0 {
+			s.feeds = append(s.feeds, r)
+		}
+	}
 	for i, a := range s.axes {
 		if amount := c.Fit.Wanted(a.name); amount > 0 && !a.assumed {
 			s.wants = append(s.wants, scored{axis: i, request: amount})
@@ -65,6 +74,13 @@ func isPair(list []scored, first, second int) bool {
 
 // Score returns a node's.
 func (s *Scorer) Score(u *cluster.Usage) int64 {
+	if s.packs {
+		return s.resourceScore(u) - s.waste(u)<<scoreBits
+	}
+	return s.resourceScore(u)
+}
+
+func (s *Scorer) resourceScore(u *cluster.Usage) int64 {
 	if s.usual && u.CPU.Allocatable != 0 && u.Memory.Allocatable != 0 {
 		return s.usualScore(u)
 	}
@@ -75,7 +91,7 @@ func (s *Scorer) Score(u *cluster.Usage) int64 {
 	return total
 }
 
-// usualScore is Score without its loops, in half the time.
+// usualScore is resourceScore without its loops, in half the time.
 func (s *Scorer) usualScore(u *cluster.Usage) int64 {
 	c, m := u.CPU, u.Memory
 	free := func(requested, allocatable int64) int64 {

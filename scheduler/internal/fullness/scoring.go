@@ -20,6 +20,9 @@ type scoring struct {
 	// axes are all that either score reads.
 	axes                 []axis
 	fitAxes, balanceAxes []scored
+	// gpuAxis is set if GPUs are packed.
+	packs   bool
+	gpuAxis int
 }
 
 // axis is one amount of a node.
@@ -28,6 +31,9 @@ type axis struct {
 	// assumed is set if containers that ask for none count for a default.
 	assumed bool
 }
+
+// wholeGPUs is the one axis that no resource names.
+var wholeGPUs axis
 
 // scored is an axis that counts toward a score.
 type scored struct {
@@ -43,7 +49,7 @@ const (
 	assumedMemory
 )
 
-func newScoring(profile *upstream.Profile) scoring {
+func newScoring(profile *upstream.Profile, packs bool) scoring {
 	s := scoring{
 		fitWeight: profile.Weights.Fit, balanceWeight: profile.Weights.Balance,
 		axes: []axis{{resources.CPU, false}, {resources.Memory, false}, {resources.CPU, true}, {resources.Memory, true}},
@@ -56,6 +62,9 @@ func newScoring(profile *upstream.Profile) scoring {
 	}
 	if s.balanceWeight > 0 {
 		s.balanceAxes = s.axesFor(profile.Balance.Resources, false)
+	}
+	if s.packs, s.gpuAxis = packs, len(s.axes); packs {
+		s.axes = append(s.axes, wholeGPUs)
 	}
 	return s
 }
@@ -74,6 +83,8 @@ func (s *scoring) axesFor(specs []config.ResourceSpec, assumed bool) (list []sco
 
 func (a axis) on(u *cluster.Usage) cluster.Amount {
 	switch {
+	case a == wholeGPUs:
+		return u.GPUs()
 	case a.assumed && a.name == resources.CPU:
 		return cluster.Amount{Allocatable: u.CPU.Allocatable, Requested: u.NonZeroCPU}
 	case a.assumed:

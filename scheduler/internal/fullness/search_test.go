@@ -66,7 +66,8 @@ func (w *world) newClass() *class.Class {
 // search returns the steps that it took to find the best node, after it has compared that with a look at each.
 func (w *world) search(ix *fullness.Index, c *class.Class) int {
 	var scorer fullness.Scorer
-	ix.Prepare(&scorer, c)
+	whole, wanted := c.Request.WholeGPUs()
+	ix.Prepare(&scorer, c, fullness.GPUs{Wanted: wanted, Whole: whole})
 	var fitting nodeset.Set
 	best := int64(fullness.None)
 	for n := range w.Cluster.Nodes() {

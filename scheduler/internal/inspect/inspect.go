@@ -171,7 +171,7 @@ func (in Inspector) Scores(ctx context.Context, uid types.UID) ([]verdict.Score,
 	c, leave := in.State.Visit(ctx, &pod)
 	defer leave()
 	// The exemplar has no claims. Once they are bound, they give every node the same score.
-	q := upstream.Question{Pod: c.Pod, Cluster: in.State.Cluster.Snapshot(view.Claimant), Selectors: in.State.Classes.Selectors(pod.Namespace)}
+	q := upstream.Question{Pod: c.Pod, Cluster: in.State.Cluster.Snapshot(view.Claimant), Selectors: in.State.Classes.Selectors(pod.Namespace), Replicas: c.Replicas}
 	return in.State.Plugins.Scores(ctx, q, candidates)
 }
 

@@ -36,7 +36,7 @@ func NewPacker(epoch *Epoch, request *cluster.Request, picker *cards.Picker) Pac
 	return Packer{epoch: epoch, needs: host{float64(request.CPU), float64(request.Memory)}, gpus: request.GPUs, picker: picker}
 }
 
-// Rank is higher for a better node, and fits in 31 bits. The pod must fit on the node. The
+// Rank is higher for a better node, and fits in 23 bits. The pod must fit on the node. The
 // rank is 0 for a node that loses no usable GPU, and so for any that shares none.
 func (p *Packer) Rank(n *cluster.Node) int64 {
 	gpuState := &n.Usage.Cards

@@ -56,7 +56,7 @@ func (s *Search) upstreamCanDecide(m *member) bool {
 
 func (s *Search) question(m *member) upstream.Question {
 	pod := m.pod.Object
-	return upstream.Question{Pod: pod, Cluster: s.State.Cluster.Snapshot(s.view.Claimant), Selectors: s.State.Classes.Selectors(pod.Namespace)}
+	return upstream.Question{Pod: pod, Cluster: s.State.Cluster.Snapshot(s.view.Claimant), Selectors: s.State.Classes.Selectors(pod.Namespace), Replicas: m.class.Replicas}
 }
 
 // audit offers the choice of a node, or with nil of none, if it was made by score alone.

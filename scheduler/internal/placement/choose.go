@@ -153,7 +153,7 @@ func (s *Search) widenTo(d *topology.Domain) {
 		s.rankAgain()
 	}
 	if len(s.view.Passed) > 0 || s.view.Supply != (ranking.Supply{}) || s.view.Order != nil {
-		s.view.Passed, s.view.Supply, s.view.Order = nil, ranking.Supply{}, nil
+		s.view.Passed, s.view.Supply, s.view.DeviceGPUs, s.view.Order = nil, ranking.Supply{}, 0, nil
 		s.rankAgain()
 	}
 }

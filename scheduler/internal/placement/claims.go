@@ -57,6 +57,7 @@ func (s *Search) beginClaims(m *member) (refusal *fwk.Status) {
 	m.attachEpoch = s.epoch
 	s.Spend(workPerClaims)
 	s.rankAgain()
+	s.view.DeviceGPUs = s.State.Devices.GPUsIn(m.least)
 	for kind, q := range [...]*upstream.Inquiry{ranking.Volumes: m.claims.Volumes, ranking.Devices: m.claims.Devices} {
 		if q != nil {
 			s.view.Supply[kind] = q.Table

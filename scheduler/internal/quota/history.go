@@ -1,7 +1,6 @@
 package quota
 
 import (
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -35,7 +34,7 @@ func (t *Tree) readMeters() {
 			held[l.name.Value()] = resources.Scalar{Name: l.name, Amount: l.allocated()}.Float()
 			if l.name == resources.CPU {
 				own.CPUs = l.ownAllocated()
-			} else if strings.HasSuffix(string(l.name.Value()), "/gpu") || t.gpuClasses.Has(l.name) {
+			} else if l.name.IsGPU() || t.gpuClasses.Has(l.name) {
 				own.GPUs += l.ownAllocated()
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
 )
 
-// Best returns a feasible node with the top score, or nil.
+// Best returns a feasible node with the top score, of those with the highest precedence, or nil.
 func (r *Ranking) Best() *cluster.Node {
 	best := r.topLevel()
 	if len(r.groups.pools) > 0 {
@@ -23,7 +23,7 @@ func (r *Ranking) Best() *cluster.Node {
 func (r *Ranking) topLevel() (best *level) {
 	var most int64
 	for _, g := range r.open {
-		if last := len(g.scores) - 1; last >= 0 && (best == nil || g.scores[last]+g.bonus > most) {
+		if last := len(g.scores) - 1; g.contends && last >= 0 && (best == nil || g.scores[last]+g.bonus > most) {
 			best, most = g.levels[last], g.scores[last]+g.bonus
 		}
 	}
@@ -53,7 +53,7 @@ func (r *Ranking) tier(least int64) []*pool {
 	tier := r.scratch.tier[:0]
 	for _, p := range r.groups.pools {
 		switch g := p.group; {
-		case !g.open || p.ceiling+g.bonus < least:
+		case !g.open || !g.contends || p.ceiling+g.bonus < least:
 		case len(tier) == 0 || g.bonus == tier[0].group.bonus:
 			tier = append(tier, p)
 		case g.bonus > tier[0].group.bonus:

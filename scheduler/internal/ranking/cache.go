@@ -73,6 +73,7 @@ func NewCache(c *cluster.Cluster, profile *upstream.Profile, sites fullness.Site
 func (c *Cache) IndexNodes() {
 	if version := c.cluster.NodeVersion(); version-c.indexed > nodesPerCheck {
 		c.indexed = version
+		c.renewIndex()
 		c.index.CatchUp()
 	}
 }
@@ -84,12 +85,10 @@ func (c *Cache) Len() int { return len(c.byOwner) }
 // be built. It returns nil if that gave way, and the next call goes on with it.
 func (c *Cache) For(ctx context.Context, cl *class.Class, view View, now time.Time, due Due) (r *Ranking, reused bool) {
 	r = c.choose(cl, now)
-	var current basis
-	if c.cluster.SharesGPUs() {
-		current = basis{packs: true, mix: c.mix.Epoch()}
-	}
+	c.renewIndex()
+	current := c.basis()
 	changed := r.class != cl
-	if changed && r.class != nil && r.revision == r.class.Revision && cl.CountsLike(r.class) {
+	if changed && r.class != nil && r.revision == r.class.Revision && r.packs == current.packs && cl.CountsLike(r.class) {
 		r.class = cl
 		r.prepare(current)
 	} else if changed {
@@ -116,6 +115,21 @@ func (c *Cache) For(ctx context.Context, cl *class.Class, view View, now time.Ti
 	r.ruleRefused, r.unfinished = false, false
 	r.weigh()
 	return r, reused
+}
+
+// renewIndex follows the first GPU's coming and the last one's going, so that a cluster without any pays nothing for packing.
+func (c *Cache) renewIndex() {
+	if c.index.Packs() != (c.profile.Packs && c.cluster.HasGPUs()) {
+		c.index = fullness.New(c.cluster, c.profile, c.sites)
+	}
+}
+
+func (c *Cache) basis() basis {
+	b := basis{packs: c.index.Packs(), shares: c.cluster.SharesGPUs()}
+	if b.packs && b.shares {
+		b.mix = c.mix.Epoch()
+	}
+	return b
 }
 
 // keepUnfinished keeps a ranking that gave way, even beyond the limit, or the next user

@@ -14,4 +14,8 @@
 // A later decision reads the cluster's log from where the ranking left off, and
 // moves the nodes that changed. Then it judges one node of each group, scales
 // the scores, and compares the groups' first nodes.
+//
+// Where GPUs are packed, what a pod prefers and the span of its workload give some
+// groups precedence. Among their nodes, packing is the high bits of a node's own
+// score, and kube-scheduler's total breaks its ties.
 package ranking

@@ -31,6 +31,7 @@ type domainCounts struct {
 	at       nodeset.Array[cluster.NodeID, domain]
 	byDomain nodeset.Array[domain, int32]
 	nonZero  nodeset.Set // of domains
+	occupied int         // the size of nonZero
 	total    int
 	floor    *floor // for hard spread only
 	// byCount is as of the last sortNodes. While staysSorted is set, it follows the counts.
@@ -112,7 +113,7 @@ func (t *domainCounts) sortNodes(exceptions *nodeset.Set) {
 	if t.grain == sameDomain {
 		return
 	}
-	few := t.nonZero.Len() < minPool
+	few := t.occupied < minPool
 	t.staysSorted = !few && t.grain == sameCountOnNode
 	for id := range t.nonZero.All() {
 		nodes := exceptions
@@ -180,6 +181,7 @@ func (t *domainCounts) add(id cluster.NodeID, amount int32, moved []cluster.Node
 	before, after := *count, *count+amount
 	*count = after
 	t.nonZero.Put(nodeset.ID(d), after != 0)
+	t.occupied += int(bit(after != 0)) - int(bit(before != 0))
 	t.total += int(amount)
 	if t.floor != nil {
 		t.floor.recount(before, after)

@@ -26,10 +26,11 @@ type groups struct {
 type group struct {
 	// sample is any of its nodes, or noSample since that one left.
 	sample cluster.NodeID
-	// These hold for one decision.
-	open  bool
-	raw   rawScores
-	bonus int64
+	// These hold for one decision. A group contends if it is open, and no other has precedence.
+	open, contends bool
+	raw            rawScores
+	// bonus is the sum of the scaled scores, of which preference is a part.
+	bonus, preference int64
 
 	levels []*level // by rising score
 	scores []int64  // those of the levels, to search without a cache miss for each

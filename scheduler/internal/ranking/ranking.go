@@ -68,18 +68,24 @@ type shared struct {
 	}
 }
 
-// basis is what the fragmentation scores depend on besides the node. It is zero in a cluster without shared GPUs.
+// basis is what packing depends on besides the node. It is zero in a cluster without GPUs.
 type basis struct {
-	packs bool
-	mix   *packing.Epoch
+	packs, shares bool
+	mix           *packing.Epoch
 }
 
 // prepare takes in what the class requests. The groups have to be made anew.
 func (r *Ranking) prepare(b basis) {
 	c := r.class
 	r.revision, r.basis, r.rules.outgrown = c.Revision, b, true
-	r.index.Prepare(&r.scorer, c)
+	r.prepareScorer()
 	r.packer = packing.NewPacker(r.mix, c.Request, c.Fit.Cards)
+}
+
+func (r *Ranking) prepareScorer() {
+	whole, wanted := r.class.Request.WholeGPUs()
+	devices := r.view.DeviceGPUs
+	r.index.Prepare(&r.scorer, r.class, fullness.GPUs{Wanted: wanted || devices > 0, Whole: max(whole, devices)})
 }
 
 // build counts the placed pods for a class whose filter cache is up to date. regroupPending must follow.
@@ -89,6 +95,9 @@ func (r *Ranking) build(due Due) {
 	r.images.reset(c.Pod, r.profile.Weights.Images)
 	r.images.resolve(r.cluster)
 	r.rules = rules{shared: r.shared, class: c, filters: r.filters, spent: r.rules.counts, outgrown: true}
+	if r.packs {
+		r.rules.initReplicas()
+	}
 	r.rules.init(due)
 }
 
@@ -134,7 +143,7 @@ func (r *Ranking) catchUp() bool {
 // rescore is a cheaper regroup, for a node whose usage alone has changed.
 func (r *Ranking) rescore(n *cluster.Node) {
 	switch g := r.groups.of(n.ID); {
-	case g == nil || len(n.Nominees) > 0:
+	case g == nil || len(n.Nominees) > 0 || r.namesCardTypes():
 		r.regroup(n)
 	case r.class.Fit.On(&n.Usage):
 		r.groups.put(n.ID, g, r.score(n))
@@ -182,14 +191,14 @@ func (r *Ranking) groupOf(id cluster.NodeID, nominees deltas) *group {
 // score is the part of the total that depends on the node alone.
 func (r *Ranking) score(n *cluster.Node) int64 {
 	score := r.scorer.Score(&n.Usage) + r.images.score(n.ID)
-	if r.packs {
+	if r.shares {
 		score += r.packing(n)
 	}
 	return score
 }
 
-// packing comes first, and upstream's scores only break its ties.
-func (r *Ranking) packing(n *cluster.Node) int64 { return r.packer.Rank(n) << 32 }
+// packing is that of shared cards. It comes first, and the scorer only breaks its ties.
+func (r *Ranking) packing(n *cluster.Node) int64 { return r.packer.Rank(n) << fullness.Bits }
 
 // Considers reports whether the class could use a node that exists, were it empty and large enough.
 func (r *Ranking) Considers(n *cluster.Node) bool {

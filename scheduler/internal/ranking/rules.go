@@ -30,6 +30,8 @@ type rules struct {
 	spent       []*domainCounts
 	spread      spreadRules
 	podAffinity podAffinityRules
+	// replicas are set where GPUs are packed, which would otherwise put a whole workload on one node.
+	replicas []*domainCounts
 
 	// counted is how many times a pod counts, which is what it would cost to count them again.
 	counted    int
@@ -101,6 +103,9 @@ func (r *rules) selections() []labelindex.Selection {
 			}
 		}
 	}
+	if r.replicas != nil {
+		selections = append(selections, labelindex.Selection{Namespace: r.class.Pod.Namespace, Selector: r.class.Replicas})
+	}
 	return selections
 }
 
@@ -127,7 +132,7 @@ func (r *rules) recount(changes []cluster.Change, moved []cluster.NodeID) ([]clu
 				*t.at.Ref(change.Node) = 0
 			}
 			moved = append(moved, change.Node)
-		case cluster.NomineesChanged, cluster.AccessChanged:
+		case cluster.NomineesChanged, cluster.AccessChanged, cluster.DevicesChanged:
 			moved = append(moved, change.Node)
 		case cluster.NamespaceChanged:
 			if r.readsNamespaces {
@@ -223,6 +228,7 @@ func (r *rules) effectsOf(labelGroup *cluster.LabelGroup) []effect {
 
 func (r *rules) appendEffects(effects []effect, labelGroup *cluster.LabelGroup) []effect {
 	r.readsNamespaces = r.readsNamespaces || labelGroup.Terms.ReadsNamespaces
+	effects = r.appendReplicaEffects(effects, labelGroup)
 	return r.appendAffinityEffects(r.appendSpreadEffects(effects, labelGroup), labelGroup)
 }
 

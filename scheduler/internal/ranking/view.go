@@ -22,6 +22,8 @@ type View struct {
 	Scope    Scope
 	Claimant cluster.Claimant
 	Supply   Supply
+	// DeviceGPUs is how many GPUs the claims ask for.
+	DeviceGPUs int64
 	// Passed are nodes that Best has to pass over.
 	Passed nodeset.Set
 	// Order, if set, ranks the nodes by which of the Pools they are in.
@@ -96,6 +98,10 @@ func (r *Ranking) setView(view View) {
 		if !slices.Contains(r.view.Pools, pool) {
 			r.view.Pools, r.rules.outgrown = append(r.view.Pools, pool), true
 		}
+	}
+	if old.DeviceGPUs != view.DeviceGPUs {
+		r.prepareScorer()
+		r.rules.outgrown = true
 	}
 	if old.Scope != view.Scope || old.Supply != view.Supply || r.rules.outgrown {
 		r.rules.outgrown = true

@@ -22,18 +22,22 @@ type rawScores struct {
 }
 
 // fixedScores stay the same for as long as a group exists.
-type fixedScores [4]int32
+type fixedScores [5]int32
 
 const (
 	taints = iota
 	nodeAffinity
 	volumes
 	devices
+	exactType
 )
 
 func (r *Ranking) fixedScores(id cluster.NodeID) fixedScores {
 	v := r.filters.verdicts.KeyOf(id)
-	return fixedScores{taints: v.taints, nodeAffinity: v.affinity, volumes: r.view.Supply[Volumes].Score(id), devices: r.view.Supply[Devices].Score(id)}
+	return fixedScores{
+		taints: v.taints, nodeAffinity: v.affinity, volumes: r.view.Supply[Volumes].Score(id), devices: r.view.Supply[Devices].Score(id),
+		exactType: int32(bit(r.hasExactType(id))),
+	}
 }
 
 // RuleRefused reports whether spread or affinity has refused a node that had
@@ -46,7 +50,7 @@ func (r *Ranking) weigh() {
 	for _, g := range r.groups.all {
 		r.groups.resample(g)
 		if g.open = r.admits(g.sample); g.open {
-			r.open = append(r.open, g)
+			r.open, g.contends = append(r.open, g), true
 		} else {
 			r.ruleRefused = true
 		}
@@ -64,6 +68,7 @@ func (r *Ranking) weigh() {
 	}
 	r.scoreSpread()
 	r.scale()
+	r.keepForemost()
 }
 
 // keepHighestRank closes the other groups. So a pool that fills up, or has quota again, moves no node.
@@ -112,15 +117,18 @@ func (r *Ranking) extremes() (low, high rawScores) {
 // scale does each plugin's NormalizeScore. It leaves out what all nodes would get alike.
 func (r *Ranking) scale() {
 	low, high := r.extremes()
-	w := &r.profile.Weights
+	w, ownSpread := &r.profile.Weights, len(r.class.Pod.Spec.TopologySpreadConstraints) > 0
 	for _, g := range r.open {
 		raw := &g.raw
-		g.bonus = w.NodeAffinity*percent(raw.fixed[nodeAffinity], high.fixed[nodeAffinity]) -
+		g.preference = w.NodeAffinity*percent(raw.fixed[nodeAffinity], high.fixed[nodeAffinity]) -
 			w.Taints*percent(raw.fixed[taints], high.fixed[taints]) +
-			w.Volumes*int64(raw.fixed[volumes]) +
 			w.Devices*percent(raw.fixed[devices], high.fixed[devices]) +
-			w.Spread*scaleSpread(raw.spread, low.spread, high.spread) +
 			w.PodAffinity*scaleBetween(raw.podAffinity, low.podAffinity, high.podAffinity)
+		spread := w.Spread * scaleSpread(raw.spread, low.spread, high.spread)
+		g.bonus = g.preference + spread + w.Volumes*int64(raw.fixed[volumes])
+		if ownSpread {
+			g.preference += spread
+		}
 	}
 }
 

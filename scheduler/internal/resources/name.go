@@ -85,6 +85,9 @@ func (n Name) IsDevice() bool {
 		(!strings.Contains(resource, v1.ResourceDefaultNamespacePrefix) || strings.HasPrefix(resource, resourcev1.ResourceDeviceClassPrefix))
 }
 
+// IsGPU reports whether the resource counts the GPUs of some vendor's device plugin, which only its name can tell.
+func (n Name) IsGPU() bool { return strings.HasSuffix(string(n.Value()), "/gpu") }
+
 // Compare puts the names of pools last.
 func (n Name) Compare(other Name) int {
 	a, b := n.handle.Value(), other.handle.Value()

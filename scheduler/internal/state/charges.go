@@ -109,6 +109,7 @@ func (s *State) charge(p *Pod) {
 	}
 	var charge quota.Charge
 	if p.Placed != nil {
+		s.Cluster.HoldDeviceGPUs(p.Placed, s.Devices.GPUsIn(p.Demand))
 		charge = quota.Charge{Queue: p.Queue(), Namespace: p.Object.Namespace, Demand: p.Demand, Priority: p.Priority(), Unpreemptible: p.Unpreemptible}
 		charge.InOffer = (charge.Queue == "" || p.Scheduler == workload.OtherInstance) && s.Quota.InService(p.Placed.Node.ID)
 		switch {

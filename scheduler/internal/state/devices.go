@@ -152,6 +152,18 @@ func (s *State) ClaimsToCharge(p *workload.Pod) iter.Seq[types.NamespacedName] {
 	}
 }
 
+// holdDeviceGPUs lets the next member of a gang be packed beside this one, before any account has heard of it.
+func (s *State) holdDeviceGPUs(a Assignment) {
+	if a.Claims == nil || !s.Devices.HasGPUs() {
+		return
+	}
+	count := s.Devices.GPUsIn(s.Holds(a.placed.Request, a.Node))
+	for claim := range s.ClaimsToCharge(a.Pod) {
+		count += s.Devices.GPUsIn(s.OfClaim(claim))
+	}
+	s.Cluster.HoldDeviceGPUs(a.placed, count)
+}
+
 // Freed returns the part of a placed pod's Demand that would end with it. A claim that it shares stays.
 func (s *State) Freed(p *Pod) resources.Demand {
 	if p.use == nil {

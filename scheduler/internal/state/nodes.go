@@ -69,6 +69,7 @@ func (s *State) offerNode(n *cluster.Node) {
 		offer.Capacity = s.Capacity(n).Demand()
 	}
 	s.Quota.SetNode(n.ID, offer)
+	s.Cluster.OfferDeviceGPUs(n, s.Devices.GPUsOn(n.Name))
 	s.rechargeOn(n)
 }
 

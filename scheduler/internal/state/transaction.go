@@ -54,6 +54,7 @@ func (t *Transaction) Assume(a Assignment) {
 	cl := a.Pod.Class
 	a.placed = t.state.Cluster.PlaceOn(a.Pod.Object, a.Node, a.Request, cl.Terms, cl.LastLabelGroup)
 	cl.LastLabelGroup = a.placed.LabelGroup
+	t.state.holdDeviceGPUs(a)
 	t.Assignments = append(t.Assignments, a)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
@@ -24,11 +25,13 @@ type Question struct {
 	Cluster cluster.Snapshot
 	// Selectors are the Services and controllers that may give the pod default spreading.
 	Selectors []runtime.Object
+	// Replicas selects the pods of the same workload, if they are to span two nodes and zones.
+	Replicas labels.Selector
 }
 
-// FullPass decides as kube-scheduler would if it scored every node, and returns
-// the nodes with the top score. It shares no state with the scheduler, and may
-// run on any goroutine.
+// FullPass decides as kube-scheduler would if it scored every node and packed
+// whole GPUs, and returns the best nodes. It shares no state with the scheduler,
+// and may run on any goroutine.
 func (p *Plugins) FullPass(ctx context.Context, q Question) ([]string, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -51,7 +54,15 @@ func (p *Plugins) FullPass(ctx context.Context, q Question) ([]string, error) {
 	if !status.IsSuccess() {
 		return nil, status.AsError()
 	}
-	return topScored(scores), nil
+	standings := p.standings(q, f, scores)
+	bestFirst(scores, standings)
+	var best []string
+	for _, s := range scores {
+		if standings[s.Name] == standings[scores[0].Name] {
+			best = append(best, s.Name)
+		}
+	}
+	return best, nil
 }
 
 func (p *Plugins) frameworkFor(ctx context.Context, q Question) (framework.Framework, error) {
@@ -140,21 +151,4 @@ func feasibleNodes(ctx context.Context, f framework.Framework, state fwk.CycleSt
 		}
 	}
 	return feasible, nil
-}
-
-func topScored(scores []fwk.NodePluginScores) []string {
-	var (
-		best []string
-		top  int64
-	)
-	for _, s := range scores {
-		if s.TotalScore > top {
-			top, best = s.TotalScore, best[:0]
-		}
-		if s.TotalScore == top {
-			best = append(best, s.Name)
-		}
-	}
-	slices.Sort(best)
-	return best
 }

@@ -72,7 +72,9 @@ type Plugins struct {
 
 // New builds the plugins. They stop when ctx ends.
 func New(ctx context.Context, opts Options) (*Plugins, error) {
-	profile, err := loadProfile(opts.Profile)
+	given := opts.Profile.DeepCopy()
+	packs := given == nil || takePacking(given.Plugins)
+	profile, err := loadProfile(given)
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +98,7 @@ func New(ctx context.Context, opts Options) (*Plugins, error) {
 	if p.Profile, err = summarise(profile, enabled); err != nil {
 		return nil, err
 	}
+	p.Profile.Packs = packs
 	p.node = pick[fwk.FilterPlugin](instances, enabled.Filter, nodeFilters...)
 	p.usage = pick[fwk.FilterPlugin](instances, enabled.Filter, usageFilters...)
 	p.volumeFilters = pick[fwk.FilterPlugin](instances, enabled.Filter, slices.Concat(attachFilters, bindFilters)...)

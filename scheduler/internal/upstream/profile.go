@@ -22,6 +22,8 @@ type Profile struct {
 	// Filters says which of those rules may refuse a node.
 	Filters struct{ Ports, Resources, Spread, PodAffinity bool }
 	Weights Weights
+	// Packs is set unless the profile disables GPUPacking.
+	Packs bool
 
 	// The arguments of a plugin that is disabled are its zero value.
 	Fit         config.NodeResourcesFitArgs
@@ -41,11 +43,11 @@ type Weights struct {
 }
 
 // loadProfile defaults, converts and validates a profile the way kube-scheduler
-// does, strict decoding of the plugins' arguments included.
+// does, strict decoding of the plugins' arguments included. It changes the given one.
 func loadProfile(given *kubeschedulerv1.KubeSchedulerProfile) (*config.KubeSchedulerProfile, error) {
 	var versioned kubeschedulerv1.KubeSchedulerConfiguration
 	if given != nil {
-		versioned.Profiles = append(versioned.Profiles, *given.DeepCopy())
+		versioned.Profiles = append(versioned.Profiles, *given)
 		versioned.Profiles[0].SchedulerName = ptr.To("stencil")
 	}
 	if err := versioned.DecodeNestedObjects(scheme.Codecs.UniversalDeserializer()); err != nil {

@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -37,6 +36,7 @@ func (p *Plugins) Scores(ctx context.Context, q Question, candidates sets.Set[st
 	if !status.IsSuccess() {
 		return nil, status.AsError()
 	}
+	bestFirst(given, p.standings(q, f, given))
 	scores := make([]verdict.Score, len(given))
 	for i, node := range given {
 		scores[i] = verdict.Score{Node: node.Name, Total: node.TotalScore, Plugins: map[string]int64{}}
@@ -44,8 +44,5 @@ func (p *Plugins) Scores(ctx context.Context, q Question, candidates sets.Set[st
 			scores[i].Plugins[plugin.Name] = plugin.Score
 		}
 	}
-	slices.SortFunc(scores, func(a, b verdict.Score) int {
-		return cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Node, b.Node))
-	})
 	return scores, nil
 }
