@@ -57,3 +57,6 @@ func (s *Simulation) Queues() map[string]verdict.Queue { return s.inspector().Qu
 
 // Reservations returns the objects that a live scheduler would have on record now.
 func (s *Simulation) Reservations() []*v1alpha1.Reservation { return s.inspector().Records() }
+
+// InTheWay returns the running pods that have to end for a waiting pod's unit to fit: those that will soonest, and even those that never do.
+func (s *Simulation) InTheWay(pod *v1.Pod) []*v1.Pod { return s.inspector().InTheWay(s.ctx, pod.UID) }

@@ -84,8 +84,10 @@ type Decision struct {
 	Nominated string
 	// Victims have to go for the pod or its gang. They stay until they are deleted.
 	// With the Reason "GangTimeout" they are the bound members of a gang that
-	// starts over, and Pod is one of them.
+	// starts over, and with "Backfill" a pod in reserved room. Pod is then one of them.
 	Victims []*v1.Pod
+	// MaxGrace, if set, bounds the grace period of a pod in reserved room.
+	MaxGrace time.Duration
 	// Rules say by which each of the Victims goes.
 	Rules []verdict.Rule
 	// Path is how the decision was reached: "reuse", "scan", "ranked" or "full",
@@ -263,15 +265,20 @@ func (s *Simulation) Step() (_ Decision, worked bool) {
 	case decision.Restart:
 		return Decision{Pod: d.Members[0], Reason: decision.ReasonGangTimeout, Message: d.Message, Victims: d.Members,
 			Rules: slices.Repeat([]verdict.Rule{verdict.ByGangTimeout}, len(d.Members))}, true
+	case decision.Recall:
+		return Decision{Pod: d.Pod, Reason: string(d.Rule), Message: d.Message, Victims: []*v1.Pod{d.Pod}, Rules: []verdict.Rule{d.Rule}, MaxGrace: d.MaxGrace}, true
 	}
 	return Decision{}, worked || s.provisionAwaited()
 }
 
 func (s *Simulation) placement(d decision.Bind) Decision {
 	if s.lastAnnotations[v1alpha1.ChargedQueueAnnotation] != d.ChargedQueue {
-		s.lastAnnotations = d.Annotations()
+		s.lastAnnotations = map[string]string{v1alpha1.ChargedQueueAnnotation: d.ChargedQueue}
 	}
 	placed := Decision{Pod: d.Pod, Node: d.Node, Annotations: s.lastAnnotations, Path: string(d.Path)}
+	if d.Backfill.Annotations(d.Pod) != nil {
+		placed.Annotations = d.Annotations()
+	}
 	if d.Claims != nil {
 		s.claims.note(d)
 	}

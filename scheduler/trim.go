@@ -14,6 +14,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/siblings"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // NewTransform returns Trim for a whole cache, in which bound pods also share what they have in common.
@@ -64,8 +65,8 @@ func Trim(obj any) (any, error) {
 }
 
 // trimWorkload keeps what says whose pods they are, and of which group.
-func trimWorkload(workload metav1.Object, spec *v1.PodSpec) {
-	delete(workload.GetAnnotations(), v1.LastAppliedConfigAnnotation)
+func trimWorkload(obj metav1.Object, spec *v1.PodSpec) {
+	delete(obj.GetAnnotations(), v1.LastAppliedConfigAnnotation)
 	*spec = v1.PodSpec{SchedulerName: spec.SchedulerName, SchedulingGroup: spec.SchedulingGroup}
 }
 
@@ -78,11 +79,21 @@ func trimPod(pod *v1.Pod) {
 	switch {
 	case podutil.IsPodTerminal(pod):
 		pod.Spec = v1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName, SchedulingGroup: pod.Spec.SchedulingGroup, Priority: pod.Spec.Priority}
-		pod.Status = v1.PodStatus{Phase: pod.Status.Phase}
+		pod.Status = trimTerminalStatus(pod)
 	case pod.Spec.NodeName != "":
 		trimBoundSpec(&pod.Spec)
 		trimBoundStatus(&pod.Status, &pod.Spec)
 	}
+}
+
+// trimTerminalStatus keeps how long a pod has run, if it has succeeded.
+func trimTerminalStatus(pod *v1.Pod) v1.PodStatus {
+	status := v1.PodStatus{Phase: pod.Status.Phase}
+	if ended := workload.FinishedAt(pod); status.Phase == v1.PodSucceeded && !ended.IsZero() {
+		status.StartTime = pod.Status.StartTime
+		status.ContainerStatuses = []v1.ContainerStatus{{State: v1.ContainerState{Terminated: &v1.ContainerStateTerminated{FinishedAt: metav1.NewTime(ended)}}}}
+	}
+	return status
 }
 
 // trimBoundSpec keeps what takes room on the node or bears on other pods.

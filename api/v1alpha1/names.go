@@ -56,6 +56,7 @@ const (
 	QueueLabel = "stencil.sh/queue"
 	// PreemptibleLabel, set to "false" on a pod, its workload or its PodGroup, keeps
 	// the pod from being reclaimed as far as its queue's guarantee covers such pods.
+	// Set to "true", it lets the pod use reserved room until that room's owner is due.
 	PreemptibleLabel = "stencil.sh/preemptible"
 )
 
@@ -65,6 +66,17 @@ const (
 	ChargedQueueAnnotation = "stencil.sh/charged-queue"
 	// NamespacesQueue is its value for a pod that is in its namespace's queue, and moves with the namespace.
 	NamespacesQueue = "@namespace"
+)
+
+const (
+	// ExpectedRuntimeAnnotation, on a pod or its workload, is how long a pod is expected to run, such as "90m".
+	ExpectedRuntimeAnnotation = "stencil.sh/expected-runtime"
+	// BackfillUntilAnnotation comes with the Binding of a pod that uses reserved room
+	// because of its deadline. It is the time by which the pod has to be gone.
+	BackfillUntilAnnotation = "stencil.sh/backfill-until"
+	// BackfillForAnnotation comes with the Binding of a pod that uses reserved room because
+	// it is preemptible. It names the Reservations that may have it evicted, with commas between.
+	BackfillForAnnotation = "stencil.sh/backfill-for"
 )
 
 // Annotations on workloads.

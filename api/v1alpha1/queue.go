@@ -38,7 +38,7 @@ type Queue struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.guarantee) || !has(self.capability) || self.guarantee.all(r, !(r in self.capability) || (type(self.guarantee[r]) == int ? quantity('0').add(int(self.guarantee[r])) : quantity(self.guarantee[r])).compareTo((type(self.capability[r]) == int ? quantity('0').add(int(self.capability[r])) : quantity(self.capability[r]))) <= 0)",fieldPath=".guarantee",message="must not be above spec.capability for any resource"
 type QueueSpec struct {
 	// Parent is the queue above this one, whose amounts bound this one's. Its
-	// namespaceSelector, priorityClasses, reclaimPolicy and minRuntime hold here
+	// namespaceSelector, priorityClasses, reclaimPolicy, minRuntime and defragment hold here
 	// too, unless this queue narrows them. Only a queue without children runs work.
 	//
 	// +kubebuilder:validation:MaxLength=253
@@ -76,12 +76,16 @@ type QueueSpec struct {
 	ReclaimPolicy ReclaimPolicy `json:"reclaimPolicy,omitempty"`
 
 	// MinRuntime is how long the queue's work runs before other queues can
-	// reclaim it, such as 30m. Default: the parent's, or else 0.
+	// reclaim it or it is moved, such as 30m. Default: the parent's, or else 0.
 	//
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(h|m|s|ms))+)$') && duration(self) <= duration('8760h')",message="must be a duration from 0s to 8760h, such as 90s, 30m or 1h30m"
 	MinRuntime *metav1.Duration `json:"minRuntime,omitempty"`
+
+	// Defragment lets Stencil move the queue's running GPU pods to other nodes, to
+	// make room for work that waits. A move is an eviction. Default: the parent's, or else false.
+	Defragment *bool `json:"defragment,omitempty"`
 
 	// PriorityClasses are those that the queue's work may use. A pod with no class
 	// is always allowed. If absent, pods may use any, and a PodGroup's class only

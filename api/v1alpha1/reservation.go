@@ -18,6 +18,7 @@ import (
 // +kubebuilder:printcolumn:name=Queue,type=string,JSONPath=`.spec.queue`
 // +kubebuilder:printcolumn:name=Until,type=string,JSONPath=`.spec.until`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Start,type=string,priority=1,JSONPath=`.spec.start`
 // +kubebuilder:printcolumn:name=Scheduler,type=string,priority=1,JSONPath=`.spec.schedulerName`
 type Reservation struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -46,6 +47,14 @@ type ReservationSpec struct {
 
 	// Since is when the owner began to wait, or for MinResources when the room was set aside.
 	Since metav1.Time `json:"since"`
+
+	// Start is when the owner is expected to start. It is absent while a pod
+	// in the way has no expected end, and for MinResources.
+	Start *metav1.Time `json:"start,omitempty"`
+
+	// QuotaOnly is set while the owner waits for its queue's cap. The amounts
+	// are then held under that cap, and the nodes stay open to all.
+	QuotaOnly bool `json:"quotaOnly,omitempty"`
 
 	// Until is when the reservation ends, unless it makes progress first. It may lag by some minutes.
 	Until metav1.Time `json:"until"`

@@ -35,9 +35,10 @@ func GroupOf(obj runtime.Object) (*Group, bool) {
 
 func newGroup(api API, obj metav1.Object, minMember int32) *Group {
 	unpreemptible, _ := Unpreemptible(obj)
+	preemptible, _ := Preemptible(obj)
 	return &Group{
-		Unpreemptible: unpreemptible,
-		Key:           Key{api, obj.GetNamespace(), obj.GetName()}, UID: obj.GetUID(),
+		Unpreemptible: unpreemptible, Preemptible: preemptible,
+		Key: Key{api, obj.GetNamespace(), obj.GetName()}, UID: obj.GetUID(),
 		MinMember: max(int(minMember), 1), Invalid: obj.GetAnnotations()[invalidAnnotation],
 	}
 }

@@ -56,8 +56,8 @@ type Group struct {
 	Priority *int32
 	// NeverPreempts is set if the group's own preemptionPolicy says so. Its PriorityClass may too.
 	NeverPreempts bool
-	// Unpreemptible is set if the group asks that its members not be reclaimed.
-	Unpreemptible bool
+	// Unpreemptible is set if the group asks that its members not be reclaimed, and Preemptible if it lets them use reserved room.
+	Unpreemptible, Preemptible bool
 
 	// Started is true if the group's status says that it has been scheduled.
 	Started bool

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,13 +26,33 @@ type Membership struct {
 	// Top is the highest workload that is known, and Run tells its pods from those of another run.
 	Top Workload
 	Run types.UID
-	// Queue and Unpreemptible are what the workloads say in their own metadata.
-	Queue         string
-	Unpreemptible bool
+	// Series is the same for the runs of one workload, and empty for a pod that has none.
+	Series Series
+	Says
 
 	// Missing is a workload that should be known and is not. Watches are not
 	// ordered, so until it is sure not to exist, the rest may be wrong.
 	Missing Workload
+}
+
+// Series names a workload whichever run it is: by its CronJob, or else by the prefix of its generated name, or its name.
+type Series struct{ Kind, Name string }
+
+// Says is what workloads say of their pods, in their own metadata.
+type Says struct {
+	Queue                      string
+	Unpreemptible, Preemptible bool
+	Runtime                    time.Duration
+}
+
+// SaidBy returns what one workload says.
+func SaidBy(o *operator.Object) (s Says) {
+	s.Queue, s.Runtime = QueueOn(o), RuntimeOn(o)
+	if asks, says := Unpreemptible(o); says {
+		s.Unpreemptible = asks
+		s.Preemptible, _ = Preemptible(o)
+	}
+	return s
 }
 
 // MembershipOf is the one place that finds a pod's gang. enabled is for its namespace.
@@ -91,10 +112,13 @@ func (m *Membership) find(owners Owners, namespace string, w Workload) *operator
 }
 
 func (m *Membership) inherit(from *operator.Object) {
-	if from != nil {
-		asks, _ := Unpreemptible(from)
-		m.Queue, m.Unpreemptible = cmp.Or(QueueOn(from), m.Queue), m.Unpreemptible || asks
+	if from == nil {
+		return
 	}
+	s := SaidBy(from)
+	m.Queue, m.Runtime = cmp.Or(s.Queue, m.Queue), cmp.Or(m.Runtime, s.Runtime)
+	m.Unpreemptible, m.Preemptible = m.Unpreemptible || s.Unpreemptible, m.Preemptible || s.Preemptible
+	m.Series = Series{from.Kind, cmp.Or(from.GenerateName, from.Name)}
 }
 
 // climb takes in a workload, which may be nil, and the one that it was made for. It returns the higher.
@@ -105,8 +129,9 @@ func (m *Membership) climb(owners Owners, o *operator.Object) *operator.Object {
 	m.inherit(o)
 	m.Top, m.Run = WorkloadOf(o), o.UID
 	above := ControllerOf(o)
-	// Each Job of a CronJob is a run of its own.
-	if above.UID != "" && above.Kind != "CronJob" {
+	if above.Kind == "CronJob" { // Each of its Jobs is a run of its own.
+		m.Series = Series{above.Kind, above.Name}
+	} else if above.UID != "" {
 		m.Run = above.UID
 	}
 	var top *operator.Object

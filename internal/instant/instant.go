@@ -12,3 +12,11 @@ func Earliest(times ...time.Time) (first time.Time) {
 	}
 	return first
 }
+
+// Latest returns the last of two times, or zero if neither is set.
+func Latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -20,7 +20,7 @@ func Describe(workload metav1.Object) *Object {
 		return o
 	}
 	o := &Object{ObjectMeta: metav1.ObjectMeta{
-		Namespace: workload.GetNamespace(), Name: workload.GetName(), UID: workload.GetUID(),
+		Namespace: workload.GetNamespace(), Name: workload.GetName(), GenerateName: workload.GetGenerateName(), UID: workload.GetUID(),
 		Labels: workload.GetLabels(), Annotations: workload.GetAnnotations(), OwnerReferences: workload.GetOwnerReferences(),
 	}}
 	var template *v1.PodTemplateSpec

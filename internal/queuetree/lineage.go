@@ -83,6 +83,8 @@ type Terms struct {
 	PriorityClasses []string
 	ReclaimPolicy   v1alpha1.ReclaimPolicy
 	MinRuntime      time.Duration
+	// Defragment is set if a queue allows it, and none forbids it.
+	Defragment bool
 	// ClosedBy names the highest queue that is closed, if any is.
 	ClosedBy string
 	// NodeGroups are those of the nearest queue that has any.
@@ -94,7 +96,10 @@ var narrowestFirst = []v1alpha1.ReclaimPolicy{v1alpha1.ReclaimNever, v1alpha1.Re
 
 // Terms returns those of the first queue.
 func (l Lineage) Terms() (t Terms) {
-	var minRuntime *metav1.Duration
+	var (
+		minRuntime *metav1.Duration
+		defragment *bool
+	)
 	for _, q := range l.Queues {
 		spec := &q.Spec
 		t.narrowNamespaces(spec.NamespaceSelector)
@@ -109,12 +114,16 @@ func (l Lineage) Terms() (t Terms) {
 		if minRuntime == nil || spec.MinRuntime != nil && spec.MinRuntime.Duration < minRuntime.Duration {
 			minRuntime = spec.MinRuntime
 		}
+		if spec.Defragment != nil && ptr.Deref(defragment, true) {
+			defragment = spec.Defragment
+		}
 		if spec.Closed {
 			t.ClosedBy = q.Name
 		}
 		t.NodeGroups = cmp.Or(t.NodeGroups, q.NodeGroups)
 	}
 	t.ReclaimPolicy, t.MinRuntime = cmp.Or(t.ReclaimPolicy, v1alpha1.ReclaimGuarantee), ptr.Deref(minRuntime, metav1.Duration{}).Duration
+	t.Defragment = ptr.Deref(defragment, false)
 	return t
 }
 

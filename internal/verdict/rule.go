@@ -12,6 +12,10 @@ const (
 	ByFairShare Rule = "FairShare"
 	// ByGangTimeout has a gang that could not be completed start over.
 	ByGangTimeout Rule = "GangTimeout"
+	// ByBackfill takes reserved room back from work that has outlived its deadline there, or is preemptible.
+	ByBackfill Rule = "Backfill"
+	// ByDefragment moves a pod to another node.
+	ByDefragment Rule = "Defragment"
 )
 
 // NoEviction begins the last part of a waiting pod's message, which says why it does not evict whom it may be expected to.

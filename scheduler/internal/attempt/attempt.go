@@ -1,5 +1,5 @@
-// Package attempt decides about one unit: it is barred, or is placed, or preempts,
-// or waits and perhaps reserves. An attempt runs for a slice of time at most, and
+// Package attempt decides about one unit: it is barred, or is placed, or backfills,
+// or preempts, or waits and perhaps reserves. An attempt runs for a slice of time at most, and
 // then gives way and resumes. It changes the state only in its last step.
 package attempt
 
@@ -104,6 +104,9 @@ func (a *Attempt) decide(ctx context.Context) Outcome {
 		return Outcome{Err: err, Path: s.Obstacles.Path}
 	}
 	f := failure{Attempt: a, search: s, unaided: s.Obstacles}
+	if outcome, backfills := f.backfill(ctx); backfills {
+		return outcome
+	}
 	if outcome, preempts := f.preempt(ctx); preempts {
 		return outcome
 	}

@@ -91,13 +91,15 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 func (f *failure) evictions(plan *preemption.Plan) decision.Evictions {
 	e := decision.Evictions{For: WorkloadOf(f.State, f.Unit.Members[0]), MaxGrace: f.State.Config.ReservationTimeout.Duration}
 	for i, placed := range plan.Victims {
-		p := f.State.PodOf(placed)
-		e.Victims = append(e.Victims, decision.Victim{
-			Pod: p.Object, Of: WorkloadOf(f.State, &p.Pod), Rule: plan.Rules[i], Pool: f.State.Quota.Queue(p.Queue()).PoolOn(placed.Node.ID), Again: p.Preempted(),
-		})
+		e.Victims = append(e.Victims, VictimOf(f.State, f.State.PodOf(placed), plan.Rules[i]))
 	}
 	slices.SortFunc(e.Victims, func(a, b decision.Victim) int { return cmp.Compare(a.Pod.Name, b.Pod.Name) })
 	return e
+}
+
+// VictimOf describes a placed pod that is about to be marked as a victim.
+func VictimOf(s *state.State, p *state.Pod, rule verdict.Rule) decision.Victim {
+	return decision.Victim{Pod: p.Object, Of: WorkloadOf(s, &p.Pod), Rule: rule, Pool: s.Quota.Queue(p.Queue()).PoolOn(p.Placed.Node.ID), Again: p.Preempted()}
 }
 
 // WorkloadOf names a pod's work.

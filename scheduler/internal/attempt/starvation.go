@@ -5,14 +5,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 )
 
-// drainReview is how often a starving unit looks again at which room to wait for.
-const drainReview = 30 * time.Second
+// How often a starving unit looks again at which room to wait for.
+const (
+	drainReview    = 30 * time.Second
+	maxDrainReview = 5 * time.Minute
+)
 
 // starvation returns the unit's Starvation reservation, or nil.
 func (a *Attempt) starvation() *reservation.Reservation {
@@ -53,7 +58,7 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 		return nil, false
 	case g != nil && g.Need() == 0: // The gang runs without this slice.
 		return nil, false
-	case held != nil && (due || len(held.Blockers) == 0):
+	case held != nil && (due || len(held.Blockers) == 0 || held.QuotaOnly && f.unaided.Blame < placement.Queue):
 		held = f.review(held)
 	case held != nil:
 		return held, false
@@ -63,16 +68,28 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 		return nil, book.HasStarving()
 	}
 	f.soughtDrain = true
-	f.history.nextDrain, f.history.starvationsEnded = f.began.Add(drainReview), book.StarvationsEnded()
+	f.history.nextDrain, f.history.starvationsEnded = f.nextReview(held), book.StarvationsEnded()
 	return held, held == nil && book.HasStarving()
 }
 
-func (f *failure) drain(pinned bool) *preemption.Plan {
+// nextReview is sooner where a time is itself a change, and later where the start is planned and far off.
+func (f *failure) nextReview(held *reservation.Reservation) time.Time {
+	if held == nil || held.Start.Open {
+		return f.began.Add(drainReview)
+	}
+	next := f.began.Add(min(max(held.Start.At.Sub(f.began)/10, drainReview), maxDrainReview))
+	if at := held.Start.RecallAt(); at.After(f.began) {
+		next = instant.Earliest(next, at)
+	}
+	return next
+}
+
+func (f *failure) drain(pinned bool) *preemption.Drained {
 	patience := f.State.Patience(f.Unit.Queue, f.search.LeastDemand(), f.history.WaitingSince, f.starvation())
 	return preemption.Drain(f.search, pinned, patience, f.hopeless)
 }
 
-// review keeps a reservation where it is, unless its room can no longer come, or other room has fewer pods in the way.
+// review keeps a reservation where it is, unless its room can no longer come, or other room will be free sooner.
 func (f *failure) review(held *reservation.Reservation) *reservation.Reservation {
 	pinned, fresh := f.drain(true), f.drain(false)
 	switch {
@@ -80,14 +97,20 @@ func (f *failure) review(held *reservation.Reservation) *reservation.Reservation
 		return nil
 	case pinned == nil && fresh == nil && f.search.Obstacles.Disturbed:
 		return held
-	case pinned == nil || fresh != nil && len(fresh.Victims) < len(pinned.Victims):
+	case pinned == nil || fresh != nil && beats(fresh, pinned):
 		return f.adopt(held, fresh)
-	case podsIn(pinned.Rooms) < podsIn(held.Rooms): // The gang's minimum has been lowered.
+	case podsIn(pinned.Rooms) < podsIn(held.Rooms), // The gang's minimum has been lowered.
+		held.QuotaOnly && !pinned.QuotaOnly:
 		return f.adopt(held, pinned)
 	default:
 		f.waitFor(held, pinned)
 		return held
 	}
+}
+
+// beats reports whether room is worth a move: it comes clearly sooner, or as soon and with fewer pods in the way.
+func beats(other, held *preemption.Drained) bool {
+	return other.Wait+drainReview < held.Wait || other.Wait <= held.Wait && len(other.Blockers) < len(held.Blockers)
 }
 
 func podsIn(rooms []*reservation.Room) (pods int) {
@@ -100,14 +123,16 @@ func podsIn(rooms []*reservation.Room) (pods int) {
 }
 
 // adopt holds the room of a plan, in a new reservation or in place of the rooms of one that is held.
-func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Plan) *reservation.Reservation {
+func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Drained) *reservation.Reservation {
 	switch {
 	case plan == nil || held == nil && !f.mayStarve():
 		return nil
 	case held != nil:
+		// The quota that backfilled pods take must not cost the unit its nodes.
+		held.QuotaOnly = held.QuotaOnly && plan.QuotaOnly
 		f.State.Move(held, plan.Rooms)
 	default:
-		held = &reservation.Reservation{Kind: reservation.Starvation, Owner: reservation.OwnerOf(f.Unit), Rooms: plan.Rooms, Since: f.history.WaitingSince}
+		held = &reservation.Reservation{Kind: reservation.Starvation, Owner: reservation.OwnerOf(f.Unit), Rooms: plan.Rooms, Since: f.history.WaitingSince, QuotaOnly: plan.QuotaOnly}
 		f.State.Reserve(held)
 	}
 	f.waitFor(held, plan)
@@ -117,19 +142,22 @@ func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Plan) *r
 // mayStarve counts the other starving units toward the queue's caps. They are not charged, and could otherwise hold many times as much.
 func (f *failure) mayStarve() bool {
 	book, queue := f.State.Reservations, f.search.Queue()
-	if !book.MayStarve(f.Unit.Namespace()) {
+	if !book.MayStarve(f.Unit) {
 		return false
 	}
 	ahead := quota.Ahead{}
 	for r := range book.Starving() {
 		if other := f.State.Quota.Queue(r.Owner.Queue); queue.Capped() && other != nil && other.Capped() && other.TopCapped() == queue.TopCapped() {
-			ahead.Add(other, f.State.ChargeOf(r))
+			ahead.Add(other, r.Charge)
 		}
 	}
 	return len(ahead) == 0 || queue.WhyNotBeside(f.search.SureDemand(), ahead) == ""
 }
 
-func (f *failure) waitFor(held *reservation.Reservation, plan *preemption.Plan) {
-	f.State.SetBlockers(held, slices.DeleteFunc(plan.Victims, func(p *cluster.Pod) bool { return f.State.PodOf(p) == nil }))
+func (f *failure) waitFor(held *reservation.Reservation, plan *preemption.Drained) {
+	ended := func(p *cluster.Pod) bool { return f.State.PodOf(p) == nil }
+	held.Backfilled = slices.DeleteFunc(plan.Backfilled, ended)
+	f.State.SetBlockers(held, slices.DeleteFunc(plan.Blockers, ended))
 	f.State.SetReclaimed(held, plan.Reclaims)
+	f.recall(held)
 }

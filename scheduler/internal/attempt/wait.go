@@ -14,7 +14,6 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
@@ -51,7 +50,8 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	if holder != "" {
 		obstacles.Lack = placement.Lack{}
 	}
-	held, wantsToReserve := f.reserve(couldFit)
+	mayReserve := couldFit || f.unaided.Blame == placement.Queue || f.unaided.Blame == placement.HeldQuota
+	held, wantsToReserve := f.reserve(mayReserve)
 	nextDrain := f.history.nextDrain
 
 	f.releaseOwnBut(sets.New(held))
@@ -66,7 +66,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 		refused.NothingDrains(nextDrain)
 	case held != nil || nextDrain.After(f.began):
 		refused.RetryAt = nextDrain
-	case couldFit && f.starvingSince().IsZero():
+	case mayReserve && f.starvingSince().IsZero():
 		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
 	}
 	refused.WakeAt = instant.Earliest(refused.WakeAt, f.hopeless.ChangesAt)
@@ -81,6 +81,8 @@ func (f *failure) reason() string {
 	switch f.unaided.Blame {
 	case placement.Queue, placement.Borrowing:
 		return v1alpha1.ReasonQueueFull
+	case placement.HeldQuota:
+		return v1alpha1.ReasonReserved
 	case placement.Namespace:
 		return v1alpha1.ReasonGPUQuotaExceeded
 	default:
@@ -90,8 +92,7 @@ func (f *failure) reason() string {
 
 // keptOutBy names the owner of a recorded reservation, if the unit would fit but for those.
 func (f *failure) keptOutBy() string {
-	book := f.State.Reservations
-	if !book.HasRecorded() {
+	if !f.State.Reservations.HasRecorded() {
 		return ""
 	}
 	plan := f.search.Find(placement.Approach{IgnoreRecorded: true})
@@ -99,18 +100,9 @@ func (f *failure) keptOutBy() string {
 		return ""
 	}
 	defer f.search.Close()
-	var nodes []*cluster.Node
-	for _, a := range plan.Assignments {
-		nodes = append(nodes, a.Node)
-	}
-	for _, room := range plan.Remainder {
-		nodes = append(nodes, f.State.Cluster.Node(room.Node))
-	}
-	for _, n := range nodes {
-		for _, nominee := range f.search.Claimant.Heeds(nil, n) {
-			if r := book.Of(nominee); r.Kind.Recorded() {
-				return r.Describe()
-			}
+	for _, r := range f.search.Heeded() {
+		if r.Kind.Recorded() {
+			return r.Describe()
 		}
 	}
 	// It fits without any of their room, so things have changed during a pause.

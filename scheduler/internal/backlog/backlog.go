@@ -67,7 +67,9 @@ type entry struct {
 	class *class.Class
 	// alone is set for a pod that has had a wait of its own.
 	alone bool
-	told  told
+	// scoutOf is the group that the pod has left, to see whether it can backfill.
+	scoutOf *group
+	told    told
 	// lacksNodes is the pod's wait if that is what it waits for, whatever it has been told.
 	lacksNodes *decision.Wait
 	// errors counts the attempts and binds that have failed. The pod is not tried before notBefore.
@@ -122,6 +124,8 @@ func (b *Backlog) route(p *workload.Pod, now time.Time) {
 	}
 	defer b.count(e)
 	if !p.Ready() {
+		b.retry(e.scoutOf)
+		e.scoutOf = nil
 		b.leave(e)
 		b.setLacksNodes(e, nil)
 		if !p.State.Unbound() {
@@ -135,12 +139,15 @@ func (b *Backlog) route(p *workload.Pod, now time.Time) {
 	key, reclassified := e.key(), e.class != p.Class
 	e.class = p.Class
 	if g := e.Group(); g != nil && g.Key == key && !reclassified {
+		if g.Wait.keptOut() && b.eased(e, now) {
+			b.retry(g)
+		}
 		return
 	}
 	b.leave(e)
 	g := b.pending.Add(&e.Entry, key)
 	g.Wait.hasUntold = true
-	if key.Class == nil || g.Unschedulable() && now.Sub(g.Wait.explained) > messageLifetime {
+	if key.Class == nil || g.Unschedulable() && now.Sub(g.Wait.explained) > messageLifetime || g.Wait.keptOut() && b.eased(e, now) {
 		b.retry(g)
 	} else if g.Unschedulable() {
 		b.untold = append(b.untold, e)
@@ -168,7 +175,7 @@ func (e *entry) key() pending.Key {
 	if p.Gang != nil {
 		key.Role, key.Anchored, key.Evicts = p.Seat.Role, p.Gang.Holding() > 0, p.Priority()
 	}
-	if e.alone || p.ClassForbidden { // Pods of one class may name different priority classes.
+	if e.alone || e.scoutOf != nil || p.ClassForbidden { // Pods of one class may name different priority classes.
 		key.Pod = p
 	}
 	return key
@@ -206,7 +213,7 @@ func (b *Backlog) Reset(now time.Time) {
 	for _, e := range entries {
 		b.leave(e)
 		b.setLacksNodes(e, nil)
-		e.told, e.errors, e.notBefore = told{}, 0, time.Time{}
+		e.told, e.errors, e.notBefore, e.scoutOf = told{}, 0, time.Time{}, nil
 	}
 	for _, e := range entries {
 		b.route(e.Pod, now)

@@ -53,7 +53,7 @@ func (t throttle) charge(namespace string, took time.Duration, now time.Time) {
 		t[namespace] = &part{}
 	}
 	p := t[namespace]
-	p.spent = later(p.spent, rested).Add(took * dearShare * time.Duration(len(t)))
+	p.spent = instant.Latest(p.spent, rested).Add(took * dearShare * time.Duration(len(t)))
 }
 
 // until returns the time before which a namespace has no dear attempt.
@@ -95,11 +95,4 @@ func (t throttle) nextCall() (at time.Time) {
 		}
 	}
 	return at
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -7,6 +7,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/attempt"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
@@ -190,7 +191,7 @@ func (b *Backlog) Run(ctx context.Context, t *Turn, now time.Time) {
 		if status == attempt.Offloaded {
 			b.pending.MarkUnschedulable(g, end.Add(maxUnschedulable))
 		} else {
-			b.pending.BackOff(g, later(b.throttle.until(namespace), end.Add(time.Nanosecond)), t.first)
+			b.pending.BackOff(g, instant.Latest(b.throttle.until(namespace), end.Add(time.Nanosecond)), t.first)
 		}
 		return
 	}
@@ -243,6 +244,10 @@ func (b *Backlog) refuse(t *Turn, o attempt.Outcome, hint refusal.Hint, now time
 	g, r := t.group, o.Refusal
 	first := b.entryOf(t.Unit.Members[0])
 	held, _ := b.state.Reservations.OfPod(first.Pod)
+	if first.scoutOf != nil && held == nil && hint == refusal.Skip && r.Reason != "" && r.Topics&refusal.Claims == 0 && !first.alone {
+		b.rejoin(first)
+		return
+	}
 	if g.Class != nil && !first.alone && (held != nil || r.Topics&refusal.Claims != 0 || first.told.nominated != "" || o.Inconclusive) {
 		if held != nil {
 			g.Wait.history = attempt.History{} // The next in line has to wait for itself before it reserves.
@@ -262,10 +267,12 @@ func (b *Backlog) refuse(t *Turn, o attempt.Outcome, hint refusal.Hint, now time
 	if hint != refusal.Skip {
 		b.hinted(g, hint)
 	}
+	b.sendScout(g, t.Unit, now)
 }
 
 func (b *Backlog) isolate(e *entry, now time.Time) *group {
-	e.alone = true
+	b.retry(e.scoutOf)
+	e.alone, e.scoutOf = true, nil
 	b.route(e.Pod, now)
 	return e.Group()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // wait is what is remembered of a pending group.
@@ -21,6 +22,8 @@ type wait struct {
 	demands map[*class.Class]resources.Demand
 	// explained is when the refusal's message was worked out, and until when the group is tried regardless.
 	explained, until time.Time
+	// stay is the shortest that a reservation has refused, as of explained.
+	stay workload.Stay
 	// hasUntold is set if a pod may not have heard the refusal's reason.
 	hasUntold bool
 	// toldReason is the last reason that was queued for all of the pods.

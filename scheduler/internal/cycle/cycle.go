@@ -112,8 +112,8 @@ func (c *Cycle) step(ctx context.Context) (worked bool) {
 	c.lookUpOwners(ctx)
 	c.publisher.Flush(now)
 
-	// 2. Have the gangs that could not be completed start over.
-	if c.restartGangs(ctx, now) {
+	// 2. Have the gangs that could not be completed start over, and take reserved room back.
+	if c.restartGangs(ctx, now) || c.recallBackfilled(ctx, now) {
 		return true
 	}
 
@@ -131,7 +131,7 @@ func (c *Cycle) step(ctx context.Context) (worked bool) {
 		return false
 	}
 
-	// 4. Place the unit, preempt for it, or make it wait.
+	// 4. Place the unit, backfill it, preempt for it, or make it wait.
 	c.backlog.Run(ctx, turn, now)
 	return true
 }
@@ -151,16 +151,6 @@ func (c *Cycle) lookUpOwners(ctx context.Context) {
 	c.State.LookUpOwners(func(namespace string, owner metav1.OwnerReference) { c.async.LookUpOwner(ctx, namespace, owner) })
 }
 
-func (c *Cycle) restartGangs(ctx context.Context, now time.Time) bool {
-	restarts := preemption.Restarts(c.State, now)
-	for _, r := range restarts {
-		if members := c.State.RestartGang(ctx, r.Gang, r.Members); len(members) > 0 {
-			c.outbox.Add(decision.Restart{Of: attempt.WorkloadOf(c.State, &c.State.PodOf(r.Members[0]).Pod), Members: members, Message: r.Message})
-		}
-	}
-	return len(restarts) > 0
-}
-
 func (c *Cycle) dropIdle(now time.Time) {
 	before := now.Add(-c.State.Config.RankingIdleTime.Duration)
 	c.Placer.Rankings.DropIdle(before)
@@ -173,7 +163,7 @@ func (c *Cycle) Deadline() time.Time {
 	if !idle.IsZero() {
 		idle = idle.Add(c.State.Config.RankingIdleTime.Duration)
 	}
-	return instant.Earliest(idle, c.State.Deadline(), c.backlog.Deadline(), c.publisher.Deadline(), preemption.NextRestart(c.State))
+	return instant.Earliest(idle, c.State.Deadline(), c.backlog.Deadline(), c.publisher.Deadline(), preemption.NextRestart(c.State), c.State.NextOverstay())
 }
 
 // Sizes returns the number of classes and of rankings.

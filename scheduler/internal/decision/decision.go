@@ -6,14 +6,16 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/backfill"
 	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
-// Decision is a Bind, Provision, Wait, Evict or Restart.
+// Decision is a Bind, Provision, Wait, Evict, Restart or Recall.
 type Decision interface{ decision() }
 
 // Path says how the nodes were judged. It is empty if none was.
@@ -44,11 +46,13 @@ type Bind struct {
 	ChargedQueue string
 	// Queue is the pod's, and Pool the queue's name for a pool that has the node, if any.
 	Queue, Pool string
+	// Backfill is set if the room is reserved for other work.
+	Backfill backfill.Terms
 }
 
 // Annotations returns those of the Binding, beside any for the Cards.
 func (d Bind) Annotations() map[string]string {
-	return map[string]string{v1alpha1.ChargedQueueAnnotation: d.ChargedQueue}
+	return labels.Merge(d.Backfill.Annotations(d.Pod), labels.Set{v1alpha1.ChargedQueueAnnotation: d.ChargedQueue})
 }
 
 // Provision runs the PreBind of a member's claims, and does not bind it. Its
@@ -84,7 +88,7 @@ type Evict struct {
 type Evictions struct {
 	For     Workload
 	Victims []Victim
-	// MaxGrace bounds the grace period of a victim that holds a guarantee, which it could otherwise keep for years.
+	// MaxGrace bounds the grace period of a victim that is moved or holds a guarantee, which it could otherwise keep for years.
 	MaxGrace time.Duration
 }
 
@@ -119,6 +123,8 @@ type Victim struct {
 	Rule  verdict.Rule
 	// Pool is as in a Bind.
 	Pool string
+	// To is the node on which room is booked for the replacement of a pod that is moved.
+	To string
 }
 
 // Restart evicts the bound members of a gang that could not be completed, so that it starts over.
@@ -132,6 +138,15 @@ type Restart struct {
 // ReasonGangTimeout is the reason of the events of a Restart.
 const ReasonGangTimeout = "GangTimeout"
 
+// Recall evicts a pod from reserved room. A failure must be reported.
+type Recall struct {
+	Victim
+	// MaxGrace bounds its grace period.
+	MaxGrace time.Duration
+	Message  string
+}
+
+func (Recall) decision()    {}
 func (Bind) decision()      {}
 func (Provision) decision() {}
 func (Wait) decision()      {}

@@ -68,14 +68,16 @@ func (e *Evictor) Preempt(ctx context.Context, d decision.Evict) *Error {
 			if victims[pod].Rule == verdict.ByPriority {
 				return d.Pod.Spec.SchedulerName + ": preempting to accommodate a higher priority pod"
 			}
+			if to := victims[pod].To; to != "" {
+				return d.Pod.Spec.SchedulerName + ": moving to node " + to + " to make room for waiting work"
+			}
 			return d.Pod.Spec.SchedulerName + ": preempting to accommodate another queue or gang"
 		},
 		grace: func(pod *v1.Pod) *int64 {
-			limit := int64(d.MaxGrace.Seconds())
-			if victims[pod].Rule == verdict.ByGuarantee && ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0) > limit {
-				return &limit
+			if rule := victims[pod].Rule; rule != verdict.ByGuarantee && rule != verdict.ByDefragment {
+				return nil
 			}
-			return nil
+			return graceWithin(pod, d.MaxGrace)
 		},
 		report: func(pod *v1.Pod) {
 			v, node := victims[pod], cmp.Or(pod.Spec.NodeName, d.Nominated)
@@ -98,6 +100,28 @@ func (e *Evictor) Restart(ctx context.Context, d decision.Restart) *Error {
 			e.Events.StartedOver(ctx, member, fmt.Sprintf("Evicted by the rule %s from %s: %s", verdict.ByGangTimeout, d.Of, d.Message))
 		},
 	})
+}
+
+// Recall returns nil once a decision's pod is on its way out.
+func (e *Evictor) Recall(ctx context.Context, d decision.Recall) *Error {
+	return e.evictAll(ctx, []*v1.Pod{d.Pod}, cause{
+		message: func(pod *v1.Pod) string { return pod.Spec.SchedulerName + ": " + d.Message },
+		grace:   func(pod *v1.Pod) *int64 { return graceWithin(pod, d.MaxGrace) },
+		report: func(pod *v1.Pod) {
+			if !d.Again {
+				e.note(ctx, d.Victim, "node", pod.Spec.NodeName)
+				e.Events.Recalled(ctx, pod, fmt.Sprintf("Evicted by the rule %s from %s: %s", d.Rule, d.Of, d.Message))
+			}
+		},
+	})
+}
+
+// graceWithin returns nil unless a pod's own grace period is longer than a limit.
+func graceWithin(pod *v1.Pod, limit time.Duration) *int64 {
+	if seconds := int64(limit.Seconds()); ptr.Deref(cmp.Or(pod.DeletionGracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds), 0) > seconds {
+		return &seconds
+	}
+	return nil
 }
 
 func (e *Evictor) note(ctx context.Context, v decision.Victim, more ...any) {

@@ -123,19 +123,32 @@ func (in Inspector) fit(ctx context.Context, pod *v1.Pod, view ranking.View) ver
 	return fit
 }
 
+// unitOf returns that of a pod, or nil unless it is complete and could be tried.
+func (in Inspector) unitOf(uid types.UID) *workload.Unit {
+	p := in.State.Pod(uid)
+	switch {
+	case p == nil || !in.State.Quota.Queue(p.Queue()).Exists():
+		return nil
+	case p.GoesAlone() && p.Ready():
+		return workload.UnitOf([]*workload.Pod{&p.Pod})
+	case p.Gang == nil || p.Gang.Group == nil || p.Gang.Group.Invalid != "":
+		return nil
+	}
+	members := slices.DeleteFunc(slices.Collect(p.Gang.Members()), func(p *workload.Pod) bool { return !p.Ready() })
+	if len(members) == 0 {
+		return nil
+	}
+	if u := workload.UnitOf(members); u.Need > 0 && u.Incomplete == "" {
+		return u
+	}
+	return nil
+}
+
 // GangFit is Fit for the first member that finds no node while the others hold theirs.
 // It reports false unless the pod's gang lacks nodes.
 func (in Inspector) GangFit(ctx context.Context, member types.UID) (fit verdict.Fit, lacksNodes bool) {
-	p := in.State.Pod(member)
-	if p == nil || p.Gang == nil || p.Gang.Group == nil || !in.State.Quota.Queue(p.Queue()).Exists() {
-		return fit, false
-	}
-	members := slices.DeleteFunc(slices.Collect(p.Gang.Members()), func(p *workload.Pod) bool { return !p.Ready() })
-	if len(members) == 0 || p.Gang.Group.Invalid != "" {
-		return fit, false
-	}
-	u := workload.UnitOf(members)
-	if u.Gang == nil || u.Need == 0 || u.Incomplete != "" {
+	u := in.unitOf(member)
+	if u == nil || u.Gang == nil {
 		return fit, false
 	}
 	s := in.Search(ctx, u, time.Time{}, in.State.Clock.Now(), placement.Unhurried{})

@@ -95,6 +95,8 @@ func (t *term) carryOut(d decision.Decision) {
 		t.evict(d.Pod, func() *evict.Error { return t.evictor.Preempt(t.writing, d) })
 	case decision.Restart:
 		t.evict(nil, func() *evict.Error { return t.evictor.Restart(t.writing, d) })
+	case decision.Recall:
+		t.evict(nil, func() *evict.Error { return t.evictor.Recall(t.writing, d) })
 	}
 }
 
@@ -109,7 +111,7 @@ func (t *term) report(d decision.Wait) {
 	t.statuses.Set(d)
 }
 
-// evict runs the evictions for a preemptor, or with nil for a gang that starts over.
+// evict runs the evictions for a preemptor, or with nil for none.
 func (t *term) evict(preemptor *v1.Pod, run func() *evict.Error) {
 	l := t.loop
 	t.calls.Go(func() {

@@ -11,6 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/decision"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/ranking"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/upstream"
 )
 
@@ -62,7 +63,7 @@ func (s *Search) question(m *member) upstream.Question {
 // audit offers the choice of a node, or with nil of none, if it was made by score alone.
 func (s *Search) audit(m *member, n *cluster.Node) {
 	a := &s.approach
-	if s.Auditor == nil || m.reserved != nil || a.Evictor != nil || len(a.Without) > 0 || a.IgnoreRecorded || s.backtracking || !s.upstreamCanDecide(m) {
+	if s.Auditor == nil || m.reserved != nil || a.Evictor != nil || len(a.Without) > 0 || a.IgnoreRecorded || a.Guest != (reservation.Guest{}) || s.backtracking || !s.upstreamCanDecide(m) {
 		return
 	}
 	node := ""

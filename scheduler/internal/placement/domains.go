@@ -240,7 +240,7 @@ func (v *survey) cheapest(ceilings iter.Seq[*topology.Domain]) *Plan {
 				continue
 			}
 			// A unit stays where its victims are leaving already.
-			if !rivals || d == reserved || len(plan.Removed) == len(v.approach.Without) {
+			if !rivals || d == reserved && v.approach.Ends == nil || len(plan.Removed) == len(v.approach.Without) {
 				return plan
 			}
 			offers = append(offers, offer{d, v.approach.Evictor.Price()})

@@ -28,6 +28,8 @@ const (
 	Namespace
 	// Borrowing another queue's guarantee is not for work that cannot be reclaimed.
 	Borrowing
+	// HeldQuota is what is left under a cap, which a starving unit has reserved.
+	HeldQuota
 )
 
 // Obstacles says what was in a unit's way, and so which changes could help it.

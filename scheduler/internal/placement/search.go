@@ -132,6 +132,8 @@ type Approach struct {
 	Pinned bool
 	// IgnoreRecorded asks what would fit but for the reservations of a recorded kind.
 	IgnoreRecorded bool
+	// Guest lets the unit use the reserved room that it would leave in time.
+	Guest reservation.Guest
 	// Bounded counts all work toward WorkLimit.
 	Bounded bool
 	// Accept, if set, has the last word on a plan.
@@ -150,6 +152,8 @@ type Evictor interface {
 	MakeRoom(Want) *cluster.Node
 	// MakeQuota reports whether it has made the unit's queue allow a demand.
 	MakeQuota(resources.Demand) bool
+	// Rank is higher for a candidate that it would rather leave.
+	Rank(*cluster.Pod) int32
 	// Price returns that of the pods that the try in hand has removed.
 	Price() Price
 }
@@ -301,7 +305,11 @@ func (s *Search) Find(a Approach) *Plan {
 	plan := s.find()
 	s.heedsForecasts = false
 	if plan == nil && s.refusedByForecast { // A driver may make a volume that reaches further.
-		return s.find()
+		plan = s.find()
+	}
+	if plan != nil && !s.leavesHeldQuota() {
+		s.Close()
+		return nil
 	}
 	return plan
 }
@@ -341,7 +349,7 @@ func (s *Search) findIn(domains iter.Seq[*topology.Domain]) *Plan {
 
 func (s *Search) setApproach(a Approach) {
 	claimant := s.Claimant
-	claimant.IgnoresRecorded = a.IgnoreRecorded
+	claimant.IgnoresRecorded, claimant.Guest = a.IgnoreRecorded, a.Guest
 	if last, _ := s.lastClaimant.(reservation.Claimant); s.lastClaimant == nil || last != claimant {
 		s.lastClaimant = claimant
 	}

@@ -32,7 +32,7 @@ type survey struct {
 	gains map[*class.Class]map[*topology.Domain][]gain
 }
 
-// gain is the victims that make room for one more pod: their number, and their highest priority.
+// gain is the victims that make room for one more pod: their number, and their highest rank.
 type gain struct{ priority, victims int32 }
 
 func (s *Search) survey(supposed supposition) *survey {
@@ -122,8 +122,9 @@ func (v *survey) capacityWithoutVictims(shape *class.Class, n *cluster.Node) int
 	if !n.Exists() {
 		return 0
 	}
-	v.candidates = v.approach.Evictor.AppendCandidates(v.candidates[:0], n)
-	slices.SortFunc(v.candidates, func(a, b *cluster.Pod) int { return cmp.Compare(a.Priority, b.Priority) })
+	evictor := v.approach.Evictor
+	v.candidates = evictor.AppendCandidates(v.candidates[:0], n)
+	slices.SortFunc(v.candidates, func(a, b *cluster.Pod) int { return cmp.Compare(evictor.Rank(a), evictor.Rank(b)) })
 	trial := r.Try(n)
 	var gains []gain
 	pods, victims := trial.Capacity(), int32(0)
@@ -132,7 +133,7 @@ func (v *survey) capacityWithoutVictims(shape *class.Class, n *cluster.Node) int
 		victims++
 		for more := trial.Capacity(); pods < more; pods++ {
 			if len(gains) < v.need {
-				gains, victims = append(gains, gain{p.Priority, victims}), 0
+				gains, victims = append(gains, gain{evictor.Rank(p), victims}), 0
 			}
 		}
 	}

@@ -117,6 +117,15 @@ func (e *evictor) AppendCandidates(pods []*cluster.Pod, n *cluster.Node) []*clus
 	return pods
 }
 
+// Rank implements placement.Evictor.
+func (e *evictor) Rank(p *cluster.Pod) int32 {
+	if e.evicting != nil {
+		return p.Priority
+	}
+	c, _ := e.policy.candidate(e.state.PodOf(p))
+	return c.priority
+}
+
 // Price implements placement.Evictor. It leaves out what only breaks ties between nodes.
 func (e *evictor) Price() placement.Price {
 	var victims []candidate

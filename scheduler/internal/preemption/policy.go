@@ -2,10 +2,7 @@ package preemption
 
 import (
 	"math"
-	"slices"
 	"time"
-
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -21,6 +18,8 @@ type policy interface {
 	candidate(*state.Pod) (candidate, bool)
 	// holders returns the nodes that may have a candidate, by its remoteness, and a priority that no candidate is below. The sets are the caller's.
 	holders() (_ map[int64]nodeset.Set, lowest int32)
+	// mayGo reports false if no pod of a tier is a candidate.
+	mayGo(state.Tier) bool
 }
 
 // evicting is the policy for preemption and reclaim. Priority counts within the unit's own
@@ -70,7 +69,6 @@ func (e *evicting) holders() (map[int64]nodeset.Set, int32) {
 	return nodes, lowest
 }
 
-// mayGo reports false if no pod of a tier is a candidate.
 func (e *evicting) mayGo(t state.Tier) bool {
 	return e.outranks(t) || e.entitlement != nil && e.isOfAnotherQueue(t) && (t.Leaving || e.entitlement.MayTakeFrom(t.Queue))
 }
@@ -139,38 +137,4 @@ func (e *evicting) noteChangeAt(t time.Time) {
 
 func levelOf(p *state.Pod) quota.Level {
 	return quota.Level{Queue: p.Queue(), Rank: quota.RankOf(p.Priority(), p.Unpreemptible)}
-}
-
-// draining is the policy for finding the room that a starving unit should wait
-// for. Nobody is evicted: its victims are the pods that have yet to end.
-type draining struct {
-	state    *state.State
-	gang     *workload.Gang
-	patience state.Patience
-	// entitlement, if set, adds the borrowers that a minRuntime protects. Were their room lent again
-	// as they end, there might never be a time at which enough of them have run that long.
-	entitlement *quota.Entitlement
-}
-
-func (d draining) willBeReclaimed(p *state.Pod) bool {
-	return d.entitlement != nil && p.Scheduler == workload.ThisInstance && !p.Critical &&
-		d.entitlement.Borrowed(levelOf(p), p.Demand.Of) != 0 && d.state.Quota.Queue(p.Queue()).MinRuntime > 0
-}
-
-func (d draining) candidate(p *state.Pod) (candidate, bool) {
-	// The oldest are taken first, as the likeliest to end soon.
-	return candidate{placed: p.Placed, pod: p, started: -p.Placed.Started}, (p.Gang == nil || p.Gang != d.gang) && (d.state.Drains(p, d.patience) || d.willBeReclaimed(p))
-}
-
-func (d draining) holders() (map[int64]nodeset.Set, int32) {
-	return map[int64]nodeset.Set{0: slices.Clone(d.state.Cluster.Existing())}, math.MinInt32
-}
-
-func (d draining) ends(uid types.UID) bool {
-	p := d.state.Pod(uid)
-	if p == nil || p.Placed == nil {
-		return false
-	}
-	_, ends := d.candidate(p)
-	return ends
 }

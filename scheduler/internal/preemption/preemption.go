@@ -18,7 +18,6 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -117,21 +116,6 @@ func preempt(s *placement.Search, entitlement *quota.Entitlement, priority int32
 		return nil, Failure{p.refusals, p.evicting.changesAt, p.evicting.tooYoung}
 	}
 	return &plan.Plan, Failure{}
-}
-
-// Drain returns the room that a unit will have once some running pods have ended,
-// or nil. If pinned, each member keeps to the node that is reserved for it.
-func Drain(s *placement.Search, pinned bool, patience state.Patience, failed Failure) *Plan {
-	policy := draining{state: s.State, gang: s.Unit.Members[0].Gang, patience: patience}
-	if failed.TooYoung {
-		policy.entitlement = s.Entitlement(s.LeastDemand())
-	}
-	if found := s.Find(placement.Approach{Evictor: newEvictor(s, policy), Ends: policy.ends, Pinned: pinned}); found != nil {
-		plan := &closed(s, found).Plan
-		plan.Reclaims = slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return policy.willBeReclaimed(s.State.PodOf(p)) })
-		return plan
-	}
-	return nil
 }
 
 // draft is a Plan, and how often the search had paused when it was made.

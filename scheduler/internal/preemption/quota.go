@@ -15,9 +15,6 @@ import (
 // MakeQuota implements placement.Evictor. Its victims may be on any nodes. They are the queue's own pods of
 // a lower priority and, where it is a queue above that is full, those that have borrowed the unit's guarantee there.
 func (e *evictor) MakeQuota(demand resources.Demand) bool {
-	if e.evicting == nil {
-		return false
-	}
 	queue, taken := e.search.Queue(), e.taken()
 	trial := &quotaTrial{search: e.search, demand: demand, change: slices.Clone(e.search.QueueChange())}
 	short := shortages{nil: queue.Lacking(demand, trial.change)}
@@ -87,7 +84,7 @@ func (e *evictor) candidatesUnder(capped *quota.Account) []candidate {
 	}
 	all := []candidate{}
 	counts := func(t state.Tier) bool {
-		return t.Scheduler == workload.ThisInstance && capped.Contains(e.state.Quota.Queue(t.Queue)) && e.evicting.mayGo(t)
+		return t.Scheduler == workload.ThisInstance && capped.Contains(e.state.Quota.Queue(t.Queue)) && e.policy.mayGo(t)
 	}
 	for p := range e.state.PodsIn(counts) {
 		c, ok := e.policy.candidate(p)

@@ -159,7 +159,9 @@ func (l *shortlist) suffices(width *config.DefaultPreemptionArgs, nodes int) boo
 // fill looks at more nodes until the list suffices.
 func (e *evictor) fill(l *shortlist, want placement.Want) {
 	nodes, width := e.state.Cluster, cmp.Or(e.state.Plugins.Profile.Preemption, defaultWidth)
-	for len(l.stages) > 0 && !l.suffices(width, nodes.Size()) {
+	// Any node may be the one that is free soonest.
+	_, exhaustive := e.policy.(*draining)
+	for len(l.stages) > 0 && (exhaustive || !l.suffices(width, nodes.Size())) {
 		id, ok := l.stages[0].nodes.Next(l.next)
 		if !ok {
 			l.stages = l.stages[1:]

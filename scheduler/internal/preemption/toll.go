@@ -167,7 +167,7 @@ func (e *evictor) protect(beside *toll, candidates []candidate) {
 
 // budgetsOf remembers its answers until a pause.
 func (e *evictor) budgetsOf(p *cluster.Pod) []*state.Budget {
-	if e.state.Budgets.Empty() {
+	if e.state.Budgets.Empty() || e.evicting == nil {
 		return nil
 	}
 	e.forgetIfPaused()

@@ -59,7 +59,7 @@ func (p *Publisher) Apply(changes state.Changes) {
 	p.queuesChanged = p.queuesChanged || changes.Quota.Shares || changes.Quota.Outside || p.allChanged
 	p.nodeVersion = nodes
 	for _, r := range changes.Reservations {
-		if name := r.RecordName(p.state.Name); r.Active() || p.reservations[name] == nil || !p.reservations[name].Active() {
+		if name := r.Owner.RecordName(p.state.Name); r.Active() || p.reservations[name] == nil || !p.reservations[name].Active() {
 			p.reservations[name] = r
 		}
 	}

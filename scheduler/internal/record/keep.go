@@ -20,6 +20,8 @@ const (
 	writeGap   = 200 * time.Millisecond
 	// untilLag is by how much an object's end may be off before that alone is worth a write.
 	untilLag = 5 * time.Minute
+	// startLag is the same for its start.
+	startLag = 10 * time.Second
 	// abandonedAfter is how long past its end another instance's object is left to that instance.
 	abandonedAfter = time.Hour
 	// unservedPause is the time between two looks for a CRD that is not installed. They cost no request.
@@ -91,6 +93,9 @@ func closeEnough(stored, wanted v1alpha1.ReservationSpec) bool {
 	// A short reservation must not run out on record while it is still held.
 	if lag := min(untilLag, stored.Until.Sub(stored.Since.Time)/4); wanted.Until.Sub(stored.Until.Time).Abs() <= lag {
 		wanted.Until = stored.Until
+	}
+	if stored.Start != nil && wanted.Start != nil && wanted.Start.Sub(stored.Start.Time).Abs() <= startLag {
+		wanted.Start = stored.Start
 	}
 	return equality.Semantic.DeepEqual(stored, wanted)
 }

@@ -56,7 +56,7 @@ type hints struct {
 // Hint judges news.
 func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 	on := func(topic pending.Topics) bool { return r.Topics&n.Topics&topic != 0 }
-	looksAgain := on(Room) && r.RetryAt.Before(r.nextLook)
+	looksAgain := on(Room|Quota) && r.RetryAt.Before(r.nextLook)
 	if looksAgain {
 		r.RetryAt = r.nextLook
 	}
@@ -102,7 +102,7 @@ func (r *Refusal) relieved() bool {
 
 func (r *Refusal) mayReserve() bool {
 	book := r.state.Reservations
-	return r.wantsToReserve && book.StarvationsEnded() != r.starvationsEnded && book.MayStarve(r.unit.Namespace())
+	return r.wantsToReserve && book.StarvationsEnded() != r.starvationsEnded && book.MayStarve(r.unit)
 }
 
 func (r *Refusal) rulesMayAllow(n *News) bool {

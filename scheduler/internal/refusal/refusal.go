@@ -103,8 +103,8 @@ func Of(s *placement.Search, o *placement.Obstacles, reason, message string) *Re
 		r.room = newRoom(s, o)
 		// Reservations that begin later must be judged by the guarantee too.
 		r.room.claimant.Guaranteed = r.guaranteed
-		// Room that is held for others changes the reason, unless that is the reason already.
-		r.room.claimant.IgnoresRecorded = reason == v1.PodReasonUnschedulable
+		// Room that is held for others changes the reason, and may be backfilled.
+		r.room.claimant.IgnoresRecorded = reason == v1.PodReasonUnschedulable || reason == v1alpha1.ReasonReserved
 	}
 	if o.Rules {
 		r.Topics |= Rules
@@ -153,11 +153,8 @@ func (r *Refusal) AwaitsVictims(nodes []*cluster.Node) {
 }
 
 // NothingDrains widens the refusal of a starving unit that has found no room to reserve.
-// Any freed node may change that, so one brings on another look, but not before a time.
-func (r *Refusal) NothingDrains(nextLook time.Time) {
-	r.Topics |= Room
-	r.nextLook = nextLook
-}
+// Any freed node or quota may change that, so it brings on another look, but not before a time.
+func (r *Refusal) NothingDrains(nextLook time.Time) { r.nextLook = nextLook }
 
 // WantsToReserve widens the refusal of a starving unit that other reservations have kept from having one.
 func (r *Refusal) WantsToReserve() {

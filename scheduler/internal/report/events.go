@@ -125,6 +125,11 @@ func (e *Events) StartedOver(ctx context.Context, member *v1.Pod, note string) {
 	e.recordEviction(ctx, e.newEvent(timedOut, reference(member), note))
 }
 
+// Recalled is Preempted for a pod in reserved room.
+func (e *Events) Recalled(ctx context.Context, pod *v1.Pod, note string) {
+	e.recordEviction(ctx, e.newEvent(preempted, reference(pod), note))
+}
+
 func (e *Events) record(k kind, pod *v1.Pod, note string) {
 	if e.withinRate() {
 		select {

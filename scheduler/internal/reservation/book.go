@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -20,8 +21,10 @@ import (
 
 // The most Starvation reservations that exist at once. Each keeps room idle, and costs a search twice a minute.
 const (
-	MaxStarving             = 32
-	MaxStarvingPerNamespace = 8
+	MaxStarving          = 32
+	MaxStarvingPerTenant = 8
+	// keptForNewcomers is how many of them only a tenant that has none may take.
+	keptForNewcomers = 8
 )
 
 // Book holds the reservations, and shows their rooms to the cluster as nominees.
@@ -121,15 +124,16 @@ func (b *Book) SetTurns(turns map[string]int64) (changed bool) {
 // StarvationsEnded counts the Starvation reservations that have ended or moved.
 func (b *Book) StarvationsEnded() int { return b.starvationsEnded }
 
-// MayStarve reports whether a namespace may have one more Starvation reservation.
-func (b *Book) MayStarve(namespace string) bool {
+// MayStarve reports whether a unit's tenant may have one more Starvation reservation. That is its namespace and its queue, unless all share that.
+func (b *Book) MayStarve(u *workload.Unit) bool {
 	own := 0
 	for _, r := range b.starving {
-		if r.Owner.Namespace() == namespace {
+		if r.Owner.Namespace() == u.Namespace() || r.Owner.Queue == u.Queue && u.Queue != v1alpha1.DefaultQueue {
 			own++
 		}
 	}
-	return len(b.starving) < MaxStarving && own < MaxStarvingPerNamespace
+	free := MaxStarving - len(b.starving)
+	return free > keptForNewcomers && own < MaxStarvingPerTenant || free > 0 && own == 0
 }
 
 // Add starts a reservation. Its owner and its pods must have none.

@@ -15,6 +15,8 @@ import (
 type Claimant struct {
 	// IgnoresRecorded asks what would fit but for the recorded kinds.
 	IgnoresRecorded bool
+	// Guest is set while the unit looks for room to backfill.
+	Guest Guest
 	// Guaranteed says where the unit is within a guarantee.
 	Guaranteed quota.Cover
 
@@ -73,7 +75,7 @@ func (c Claimant) Owns(r *Reservation) bool {
 }
 
 func (c Claimant) overlooks(r *Reservation) bool {
-	return c.Owns(r) || c.IgnoresRecorded && r.Kind.Recorded()
+	return c.Owns(r) || c.IgnoresRecorded && r.Kind.Recorded() || c.Guest.MayUse(r)
 }
 
 // Blocks reports whether a unit has to leave the room free.
@@ -132,6 +134,7 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 	for _, p := range n.Nominees {
 		switch r := c.book.Of(p); {
 		case r.Kind == ForeignAssignment && n.Usage.Cards.Layout == nil: // The node has no cards to hold.
+		case r.QuotaOnly:
 		case blocks(r):
 			heeded = append(heeded, p)
 		case !c.overlooks(r):

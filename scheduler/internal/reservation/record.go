@@ -21,11 +21,14 @@ var recordedKinds = map[Kind]v1alpha1.ReservationKind{
 // Record returns the object for an active reservation of a recorded kind.
 func (r *Reservation) Record(scheduler string) *v1alpha1.Reservation {
 	record := &v1alpha1.Reservation{
-		ObjectMeta: metav1.ObjectMeta{Name: r.RecordName(scheduler)},
+		ObjectMeta: metav1.ObjectMeta{Name: r.Owner.RecordName(scheduler)},
 		Spec: v1alpha1.ReservationSpec{
 			SchedulerName: scheduler, Kind: recordedKinds[r.Kind], Owner: r.Owner.reference(), Queue: r.Owner.Queue, Priority: r.Owner.Priority,
-			Since: metav1.NewTime(r.Since).Rfc3339Copy(), Until: metav1.NewTime(r.Ends).Rfc3339Copy(),
+			Since: metav1.NewTime(r.Since).Rfc3339Copy(), Until: metav1.NewTime(r.Ends).Rfc3339Copy(), QuotaOnly: r.QuotaOnly,
 		},
+	}
+	if !r.Start.Open && !r.Start.At.IsZero() {
+		record.Spec.Start = new(metav1.NewTime(r.Start.At).Rfc3339Copy())
 	}
 	type place struct {
 		node    string
@@ -54,10 +57,10 @@ func (r *Reservation) Record(scheduler string) *v1alpha1.Reservation {
 }
 
 // RecordName is the same for all reservations of one owner, so that a new one replaces the last.
-func (r *Reservation) RecordName(scheduler string) string {
-	identity := r.Owner.String()
-	if r.Owner.Pod == nil {
-		identity = r.Owner.Gang.Key.String()
+func (o Owner) RecordName(scheduler string) string {
+	identity := o.String()
+	if o.Pod == nil {
+		identity = o.Gang.Key.String()
 	}
 	return fmt.Sprintf("%s-%.8x", scheduler, sha256.Sum256([]byte(identity)))
 }
@@ -71,7 +74,10 @@ func (o Owner) reference() v1alpha1.ReservationOwner {
 
 // FromRecord returns the reservation that an object describes, or nil if it names a pod that does not wait.
 func FromRecord(record *v1alpha1.Reservation, owner Owner) *Reservation {
-	r := &Reservation{Kind: Starvation, Owner: owner, Since: record.Spec.Since.Time, Ends: record.Spec.Until.Time}
+	r := &Reservation{Kind: Starvation, Owner: owner, Since: record.Spec.Since.Time, Ends: record.Spec.Until.Time, QuotaOnly: record.Spec.QuotaOnly}
+	if record.Spec.Start != nil {
+		r.Start.At = record.Spec.Start.Time
+	}
 	if record.Spec.Kind == v1alpha1.ReservationMinResources {
 		r.Kind = MinResources
 	}

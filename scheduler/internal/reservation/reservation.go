@@ -98,6 +98,10 @@ type Reservation struct {
 	Kind  Kind
 	Owner Owner
 	Rooms []*Room
+	// Charge is what they count for in the owner's queue.
+	Charge resources.Demand
+	// QuotaOnly is set for a Starvation that holds only its Charge, under its queue's caps. Idle nodes would take that queue past them.
+	QuotaOnly bool
 	// Guaranteed says against whom a guarantee secures the room, or has Reclaimed it.
 	Guaranteed quota.Cover
 	Reclaimed  bool
@@ -111,6 +115,10 @@ type Reservation struct {
 	Progress time.Time
 	// Blockers are the pods that have to end before a starving owner fits.
 	Blockers []*cluster.Pod
+	// Start follows from their ends.
+	Start Start
+	// Backfilled are pods that use the room meanwhile, and are not among the Blockers. Some may have ended.
+	Backfilled []*cluster.Pod
 	// VictimNodes are those, beside its own, that a Nomination's victims have to leave. One of a gang's has them all.
 	VictimNodes []string
 	// FewestBlockers is the lowest that their number has been, or 0 before they are known.

@@ -73,8 +73,8 @@ func (s *State) ChargeOfRoom(room *reservation.Room, n *cluster.Node, seen sets.
 	return s.Quota.ChargeOn(n.ID, demand)
 }
 
-// ChargeOf adds up the rooms of an active reservation.
-func (s *State) ChargeOf(r *reservation.Reservation) resources.Demand {
+// chargeOf adds up the rooms of an active reservation.
+func (s *State) chargeOf(r *reservation.Reservation) resources.Demand {
 	sum, seen := resources.Amounts{}, sets.New[types.NamespacedName]()
 	for _, room := range r.Rooms {
 		sum.Add(s.ChargeOfRoom(room, room.Slot(), seen), 1)
@@ -132,8 +132,11 @@ func (s *State) charge(p *Pod) {
 // chargeReservation leaves out room that is only draining, since it may take long to come.
 func (s *State) chargeReservation(r *reservation.Reservation) {
 	var charge quota.Charge
+	if r.Active() && !r.Kind.Foreign() {
+		r.Charge = s.chargeOf(r)
+	}
 	if r.Active() && !r.Kind.Foreign() && r.Kind != reservation.Starvation {
-		charge = quota.Charge{Queue: r.Owner.Queue, Demand: s.ChargeOf(r), Priority: r.Owner.Priority, Unpreemptible: r.Owner.Unpreemptible, State: quota.Reserved}
+		charge = quota.Charge{Queue: r.Owner.Queue, Demand: r.Charge, Priority: r.Owner.Priority, Unpreemptible: r.Owner.Unpreemptible, State: quota.Reserved}
 	}
 	s.Quota.Replace(s.charges[r], charge)
 	if charge.Demand == nil {

@@ -9,7 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/utils/ptr"
 
+	"github.com/stencil-scheduler/stencil/internal/backfill"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
@@ -39,6 +41,8 @@ type Pod struct {
 	use *claimUse
 	// reclaims is nil unless the pod has reclaimed room.
 	reclaims *reclaimer
+	// backfill is nil unless the pod was placed in reserved room.
+	backfill *backfilled
 	// awaited is how long reservations have waited in vain for the pod to end.
 	awaited time.Duration
 	// since is when the pod was placed, or once it is bound, first seen so. Before that, it is when its cards were first held.
@@ -103,9 +107,11 @@ func (s *State) setPod(ctx context.Context, obj *v1.Pod) {
 		if !finished {
 			s.Classes.Watch(obj)
 		}
+		s.noteRun(p, obj)
 	case finished:
+		s.noteRun(p, obj)
 		s.vacate(p) // The pod stays known: a gang counts the members that have succeeded.
-	case p.State == workload.Waiting && !equality.Semantic.DeepEqual(p.Object.Status.ResourceClaimStatuses, obj.Status.ResourceClaimStatuses):
+	case p.State == workload.Waiting && mayFareBetter(p.Object, obj):
 		s.retry(&p.Pod)
 	}
 	p.Object, p.Scheduler = obj, scheduler
@@ -120,6 +126,12 @@ func (s *State) setPod(ctx context.Context, obj *v1.Pod) {
 		s.adoptNomination(p)
 	}
 	s.followReservation(p)
+}
+
+// mayFareBetter finds the changes that could help a waiting pod, and leave it in its class.
+func mayFareBetter(old, pod *v1.Pod) bool {
+	return !equality.Semantic.DeepEqual(old.Status.ResourceClaimStatuses, pod.Status.ResourceClaimStatuses) ||
+		!ptr.Equal(old.Spec.ActiveDeadlineSeconds, pod.Spec.ActiveDeadlineSeconds)
 }
 
 func (s *State) schedulerOf(obj *v1.Pod) workload.Scheduler {
@@ -145,6 +157,7 @@ func (s *State) followPlacement(p *Pod) {
 	case node != "":
 		s.unplace(p)
 		p.place(s.Cluster.Place(p.Object, node))
+		s.setBackfill(p, backfill.Of(p.Object))
 		s.notePlaced(p)
 		s.observe(p, p.Placed.Request, "")
 	}
@@ -166,7 +179,10 @@ func (s *State) unplace(p *Pod) {
 	if p.Preempted() && !s.Devices.Empty() {
 		s.awaitRelease(placed)
 	}
-	p.Placed, p.victim = nil, false
+	if p.backfill != nil {
+		s.backfilled.Delete(p)
+	}
+	p.Placed, p.victim, p.backfill = nil, false, nil
 	s.Cluster.Remove(placed)
 	s.noteUnmounted(placed)
 }

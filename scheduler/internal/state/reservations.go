@@ -1,7 +1,6 @@
 package state
 
 import (
-	"slices"
 	"time"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
@@ -42,10 +41,10 @@ func (s *State) guarantees(r *reservation.Reservation) quota.Cover {
 	change.Add(s.Charged(r), -1)
 	for other := range s.Reservations.Starving() {
 		if r.Kind == reservation.Starvation && other != r && other.Guaranteed.Any() {
-			change.AddIn(queue, s.Quota.Queue(other.Owner.Queue), s.ChargeOf(other), 1)
+			change.AddIn(queue, s.Quota.Queue(other.Owner.Queue), other.Charge, 1)
 		}
 	}
-	return queue.Secures(s.ChargeOf(r), change)
+	return queue.Secures(r.Charge, change)
 }
 
 // reviewGuarantees follows changes to the queues. Their use matters only to MinResources: the other kinds are brief, or have attempts that review them.
@@ -119,37 +118,6 @@ func (s *State) noteReservation(r *reservation.Reservation) {
 	}
 }
 
-// SetBlockers names the pods that a Starvation reservation waits for.
-func (s *State) SetBlockers(r *reservation.Reservation, blockers []*cluster.Pod) {
-	r.Blockers = blockers
-	// Only a new low is progress, or pods that come and go could keep a reservation for ever.
-	if len(blockers) < r.FewestBlockers {
-		r.Progress = s.Clock.Now()
-	}
-	if r.FewestBlockers == 0 || len(blockers) < r.FewestBlockers {
-		r.FewestBlockers = max(1, len(blockers))
-	}
-	due, patience := s.lastDeadline(blockers), s.Patience(r.Owner.Queue, s.ChargeOf(r), r.Since, r)
-	if due.IsZero() && slices.ContainsFunc(blockers, func(p *cluster.Pod) bool { return s.outwaits(patience, s.PodOf(p)) }) {
-		due = r.Progress.Add(deadlineHorizon)
-	}
-	s.setEnd(r, due)
-}
-
-// lastDeadline returns by when all of the pods will have been stopped, or zero if one may run on.
-func (s *State) lastDeadline(pods []*cluster.Pod) (last time.Time) {
-	for _, p := range pods {
-		deadline := s.deadline(p.Object)
-		if deadline.IsZero() {
-			return time.Time{}
-		}
-		if deadline.After(last) {
-			last = deadline
-		}
-	}
-	return last
-}
-
 // setEnd has a reservation run out a timeout after its last progress, or after the time at which more is due.
 func (s *State) setEnd(r *reservation.Reservation, due time.Time) {
 	if due.Before(r.Progress) {
@@ -158,15 +126,6 @@ func (s *State) setEnd(r *reservation.Reservation, due time.Time) {
 	if ends := due.Add(s.Config.ReservationTimeout.Duration); !ends.Equal(r.Ends) {
 		s.Reservations.SetEnd(r, ends)
 		s.noteReservation(r)
-	}
-}
-
-func (s *State) dropBlocker(p *cluster.Pod) {
-	for _, nominee := range p.Node.Nominees {
-		r := s.Reservations.Of(nominee)
-		if i := slices.Index(r.Blockers, p); i >= 0 {
-			s.SetBlockers(r, slices.Delete(r.Blockers, i, i+1))
-		}
 	}
 }
 
@@ -278,11 +237,15 @@ func (s *State) endReservations(now time.Time) {
 			p.stuck = true
 		}
 		s.Release(r)
-		if r.Owner.Pod != nil {
-			s.retry(r.Owner.Pod)
-		} else {
-			s.retryGang(r.Owner.Gang)
-		}
+		s.retryOwner(r)
+	}
+}
+
+func (s *State) retryOwner(r *reservation.Reservation) {
+	if r.Owner.Pod != nil {
+		s.retry(r.Owner.Pod)
+	} else {
+		s.retryGang(r.Owner.Gang)
 	}
 }
 

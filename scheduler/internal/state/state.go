@@ -79,6 +79,9 @@ type State struct {
 	protections []protection
 	// vacancies are the rooms that members have left since the last Settle.
 	vacancies map[*workload.Gang][]*reservation.Room
+	// backfilled are the pods that have to be gone by a time. None has to be evicted before nextOverstay.
+	backfilled   sets.Set[*Pod]
+	nextOverstay time.Time
 	// committed is the last Transaction that was. The next one takes its memory.
 	committed *Transaction
 
@@ -122,6 +125,7 @@ func New(ctx context.Context, opts Options) (*State, error) {
 		Mix:              packing.NewMix(),
 		pods:             map[types.UID]*Pod{},
 		charges:          map[*reservation.Reservation]quota.Charge{},
+		backfilled:       sets.New[*Pod](),
 		cursor:           nodes.Now(),
 		unresolved:       sets.New[string](),
 		unresolvedQueues: sets.New[string](),

@@ -21,9 +21,6 @@ type protection struct {
 	ends time.Time
 }
 
-// deadlineHorizon is the furthest deadline that a reservation waits for.
-const deadlineHorizon = 24 * time.Hour
-
 // Preempted reports whether a pod is on its way out for another's sake.
 func (p *Pod) Preempted() bool { return p.victim || preemption.PodTerminatingByPreemption(p.Object) }
 
@@ -45,25 +42,6 @@ func (s *State) HasProtected(n *cluster.Node) bool {
 		return p != nil && p.protected
 	})
 }
-
-// Drains reports whether a pod can be expected to end by itself, as soon as a unit's patience requires.
-func (s *State) Drains(p *Pod, patience Patience) bool {
-	ends := p.Leaving() || p.Object.Spec.RestartPolicy != v1.RestartPolicyAlways
-	return ends && !p.stuck && (!s.overstayed(p) || p.awaited < deadlineHorizon && s.outwaits(patience, p)) || !s.deadline(p.Object).IsZero()
-}
-
-// deadline returns when a pod will be told to end. It is zero if that is so far off that
-// room would idle for days, or so long ago that the pod should have ended.
-func (s *State) deadline(pod *v1.Pod) time.Time {
-	deadline := s.Workloads.Deadline(pod)
-	if left := deadline.Sub(s.Clock.Now()); left > deadlineHorizon || left <= -s.Config.ReservationTimeout.Duration {
-		return time.Time{}
-	}
-	return deadline
-}
-
-// overstayed keeps a new reservation from waiting for the same pods as one that ran out.
-func (s *State) overstayed(p *Pod) bool { return p.awaited >= s.Config.ReservationTimeout.Duration }
 
 // MarkVictims counts placed pods as leaving, and returns their objects in the order of their names.
 func (s *State) MarkVictims(ctx context.Context, victims []*cluster.Pod) []*v1.Pod {

@@ -13,18 +13,18 @@ import (
 // owner is what a pod has by its workloads.
 type owner struct {
 	// top tells the pods of one run from those of another.
-	top           types.UID
-	queue         string
-	unpreemptible bool
+	top    types.UID
+	series gang.Series
+	gang.Says
 }
 
 func (r *Registry) gangOf(p *Pod) (*Gang, owner) {
 	m := r.membershipOf(p.Object)
 	r.await(p, m.Missing)
-	o, placed := owner{m.Run, m.Queue, m.Unpreemptible}, p.Demand != nil || p.Object.Spec.NodeName != ""
+	o, placed := owner{m.Run, m.Series, m.Says}, p.Demand != nil || p.Object.Spec.NodeName != ""
 	switch {
 	case m.Key == gang.Key{} && p.missing != nil && p.Gang != nil:
-		return p.Gang, owner{top: p.topOwner, unpreemptible: p.Unpreemptible} // An owner that is deleted first does not set its pods free.
+		return p.Gang, owner{p.topOwner, p.series, gang.Says{Unpreemptible: p.Unpreemptible}} // An owner that is deleted first does not set its pods free.
 	case m.Key == gang.Key{}:
 		return nil, o
 	case m.Gang.Fault != nil && !placed:

@@ -2,8 +2,6 @@ package workload
 
 import (
 	"fmt"
-	"math"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/internal/gang"
-	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/operator"
 )
 
@@ -24,8 +21,8 @@ import (
 type owners struct {
 	known   gang.Directory
 	missing map[missingKey]*missingOwner
-	// deadlines are those of the Jobs that have one.
-	deadlines           map[types.UID]time.Time
+	// limits are those of the Jobs that have any.
+	limits              map[types.UID]jobLimits
 	ofJobs              map[types.UID]jobSuccesses
 	successes           map[ownerID]*successes
 	lookUp, anyToLookUp bool
@@ -45,7 +42,7 @@ type missingOwner struct {
 
 func newOwners(lookUp bool) owners {
 	return owners{
-		missing: map[missingKey]*missingOwner{}, deadlines: map[types.UID]time.Time{},
+		missing: map[missingKey]*missingOwner{}, limits: map[types.UID]jobLimits{},
 		ofJobs: map[types.UID]jobSuccesses{}, successes: map[ownerID]*successes{}, lookUp: lookUp,
 	}
 }
@@ -55,20 +52,18 @@ func newOwners(lookUp bool) owners {
 func (r *Registry) SetOwner(before, after metav1.Object) bool {
 	if before != nil && (after == nil || before.GetUID() != after.GetUID()) {
 		r.known.Delete(before.GetUID())
-		delete(r.deadlines, before.GetUID())
+		delete(r.limits, before.GetUID())
 		r.setSuccesses(before.GetUID(), nil)
 	}
 	if after == nil {
 		return false
 	}
-	delete(r.deadlines, after.GetUID())
 	job, _ := after.(*batchv1.Job)
-	if r.setSuccesses(after.GetUID(), job); job != nil && job.Spec.ActiveDeadlineSeconds != nil && job.Status.StartTime != nil {
-		r.deadlines[job.UID] = secondsAfter(job.Status.StartTime.Time, *job.Spec.ActiveDeadlineSeconds)
-	}
+	r.setSuccesses(after.GetUID(), job)
+	shortened := job != nil && r.setLimits(job)
 	o := operator.Describe(after)
 	if old := r.known.Set(o); old != nil {
-		return !sameTerms(old, o)
+		return shortened || !sameTerms(old, o)
 	}
 	for _, uid := range []types.UID{o.UID, ""} {
 		if m := r.missing[keyOf(o.Namespace, gang.Workload{APIVersion: o.APIVersion, Kind: o.Kind, Name: o.Name, UID: uid})]; m != nil {
@@ -76,8 +71,7 @@ func (r *Registry) SetOwner(before, after metav1.Object) bool {
 		}
 	}
 	// No pod waits for its Deployment, or for a namesake of a workload that is known.
-	unpreemptible, _ := gang.Unpreemptible(o)
-	return o.Kind == "Deployment" && (unpreemptible || gang.QueueOn(o) != "") || before != nil && o.Custom()
+	return o.Kind == "Deployment" && gang.SaidBy(o) != gang.Says{} || before != nil && o.Custom()
 }
 
 func keyOf(namespace string, w gang.Workload) missingKey {
@@ -88,9 +82,7 @@ func keyOf(namespace string, w gang.Workload) missingKey {
 }
 
 func sameTerms(a, b *operator.Object) bool {
-	was, _ := gang.Unpreemptible(a)
-	is, _ := gang.Unpreemptible(b)
-	return was == is && gang.QueueOn(a) == gang.QueueOn(b) && gang.ControllerOf(a) == gang.ControllerOf(b) && a.SameGangs(b)
+	return gang.SaidBy(a) == gang.SaidBy(b) && gang.ControllerOf(a) == gang.ControllerOf(b) && a.SameGangs(b)
 }
 
 // membershipOf takes a namespace that has not been seen to be enabled, so that no member goes alone meanwhile.
@@ -174,20 +166,4 @@ func (r *Registry) Describe(p *Pod) string {
 	}
 	// The API server checks little of an owner reference.
 	return fmt.Sprintf("%.63s %s/%.253s", kind, p.Object.Namespace, name)
-}
-
-// Deadline returns the time by which a placed pod is sure to be told to end, or zero.
-func (r *Registry) Deadline(pod *v1.Pod) (deadline time.Time) {
-	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
-		deadline = r.deadlines[ref.UID]
-	}
-	if seconds, started := pod.Spec.ActiveDeadlineSeconds, pod.Status.StartTime; seconds != nil && started != nil {
-		return instant.Earliest(deadline, secondsAfter(started.Time, *seconds))
-	}
-	return deadline
-}
-
-// secondsAfter stops at some 68 years, past which a Duration could overflow.
-func secondsAfter(t time.Time, seconds int64) time.Time {
-	return t.Add(time.Duration(min(seconds, math.MaxInt32)) * time.Second)
 }

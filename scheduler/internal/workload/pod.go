@@ -6,6 +6,7 @@ package workload
 
 import (
 	"cmp"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -75,6 +76,8 @@ type Pod struct {
 	priority int32
 	// Unpreemptible is set if the pod, its workload or its group asks that it not be reclaimed.
 	Unpreemptible bool
+	// Preemptible is set if one of them lets it use reserved room, and be evicted from there.
+	Preemptible bool
 	// Critical is set if the pod's priority is a system one that counts in all queues.
 	Critical bool
 	// ClassForbidden is set if the pod's queue does not allow its priority class.
@@ -98,6 +101,11 @@ type Pod struct {
 	topOwner types.UID
 	missing  *missingOwner
 	age      Age
+	// runtime is how long the pod or its workload says that it will run, or 0.
+	runtime time.Duration
+	series  gang.Series
+	// ran is set for a pod that has succeeded, until its series is known.
+	ran *run
 }
 
 // Age is a pod's place in the order of creation. Arrival breaks the many ties of a timestamp in whole seconds.

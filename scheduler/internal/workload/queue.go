@@ -60,6 +60,7 @@ func (r *Registry) SetNamespace(name string, set labels.Set) bool {
 	before := r.namespaces[name]
 	if set == nil {
 		delete(r.namespaces, name)
+		delete(r.runs, name)
 	} else {
 		r.namespaces[name] = namespace{set, set[v1alpha1.QueueLabel], v1alpha1.Routes(&v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set}})}
 	}

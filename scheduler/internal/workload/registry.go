@@ -23,6 +23,7 @@ type Registry struct {
 	namespaces      map[string]namespace
 	accounts        *quota.Tree
 	owners
+	runs     runs
 	arrivals uint64
 	ids      ids
 
@@ -38,7 +39,7 @@ func NewRegistry(accounts *quota.Tree, lookUpOwners bool) *Registry {
 	return &Registry{
 		gangs: map[gang.Key]*Gang{}, priorityClasses: map[string]*schedulingv1.PriorityClass{}, namespaces: map[string]namespace{},
 		accounts: accounts, inherits: true,
-		owners: newOwners(lookUpOwners), stalled: sets.New[*Gang](),
+		owners: newOwners(lookUpOwners), runs: runs{}, stalled: sets.New[*Gang](),
 	}
 }
 
@@ -66,7 +67,7 @@ func (r *Registry) Resolve(p *Pod) {
 	switch p.Scheduler {
 	case ThisInstance:
 		g, o = r.gangOf(p)
-		asked, pinned = r.askedBy(p, g, o.queue)
+		asked, pinned = r.askedBy(p, g, o.Queue)
 		queue, unpreemptible = r.queueOf(p, asked), r.accounts.AnyDefined() && r.isUnpreemptible(p, o, g)
 	case OtherInstance:
 		key, _ := gang.Named(p.Object)
@@ -80,6 +81,9 @@ func (r *Registry) Resolve(p *Pod) {
 	if g != nil {
 		seat = g.Group.SeatOf(p.Object)
 	}
+	if p.Scheduler == ThisInstance {
+		r.resolveLifetime(p, g, &o, seat)
+	}
 	if g == p.Gang && seat == p.Seat && queue == p.namedQueue && o.top == p.topOwner && pinned == p.pinned && unpreemptible == p.Unpreemptible {
 		return
 	}
@@ -92,7 +96,7 @@ func (r *Registry) isUnpreemptible(p *Pod, o owner, g *Gang) bool {
 	if asks, says := gang.Unpreemptible(p.Object); says {
 		return asks
 	}
-	return o.unpreemptible || g != nil && g.Group != nil && g.Group.Unpreemptible
+	return o.Unpreemptible || g != nil && g.Group != nil && g.Group.Unpreemptible
 }
 
 func (r *Registry) openGang(key gang.Key) *Gang {
@@ -192,7 +196,7 @@ func (r *Registry) SetGroup(key gang.Key, group *gang.Group) {
 	// The record of a start may come in a later version than the group's first.
 	g.readStatus = g.readStatus || another || group.Started && !old.Started
 	r.TouchGang(g)
-	if another || old.Queue != group.Queue || old.Unpreemptible != group.Unpreemptible || !sameRoles(old, group) {
+	if another || old.Queue != group.Queue || old.Unpreemptible != group.Unpreemptible || old.Preemptible != group.Preemptible || !sameRoles(old, group) {
 		r.resolveAll(g.members)
 	}
 	g.noteStart()

@@ -1,0 +1,106 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/stencil-scheduler/stencil/internal/backfill"
+	"github.com/stencil-scheduler/stencil/internal/instant"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// recallRetry is the pause before another try at a backfilled pod that could not be evicted.
+const recallRetry = 10 * time.Second
+
+// backfilled is what is known of a pod that uses reserved room. Once it is known, no edit of the pod changes it.
+type backfilled struct {
+	backfill.Terms
+	// recalledFor names the owner that is due, once one is. Until is then set too.
+	recalledFor string
+	notBefore   time.Time
+}
+
+// Backfill notes the terms of a pod that has just been placed in the room of some reservations.
+func (s *State) Backfill(member *workload.Pod, terms backfill.Terms, hosts []*reservation.Reservation) {
+	p := s.byID[member.ID]
+	s.setBackfill(p, terms)
+	for _, r := range hosts {
+		r.Backfilled = append(r.Backfilled, p.Placed)
+	}
+}
+
+func (s *State) setBackfill(p *Pod, terms backfill.Terms) {
+	if p.backfill = nil; !terms.IsZero() && p.Scheduler == workload.ThisInstance {
+		p.backfill = &backfilled{Terms: terms}
+		s.timeBackfill(p)
+	}
+}
+
+func (s *State) timeBackfill(p *Pod) {
+	if until := p.backfill.Until; !until.IsZero() {
+		s.backfilled.Insert(p)
+		s.nextOverstay = instant.Earliest(s.nextOverstay, until.Add(-workload.GraceOf(p.Object)))
+	}
+}
+
+// YieldsTo reports whether a pod is to be evicted when the owner of the named Reservation is due.
+func (p *Pod) YieldsTo(reservation string) bool {
+	return p.backfill != nil && p.backfill.recalledFor == "" && slices.Contains(p.backfill.For, reservation) && p.Evictable()
+}
+
+// Recall has a pod that yields to a reservation evicted, since its owner is due.
+func (s *State) Recall(p *Pod, r *reservation.Reservation) {
+	now := s.Clock.Now()
+	p.backfill.recalledFor = r.Owner.String()
+	p.backfill.Until = instant.Earliest(p.backfill.Until, now.Add(min(workload.GraceOf(p.Object), reservation.RecallGrace)))
+	s.timeBackfill(p)
+}
+
+// Overstay is a backfilled pod that has to be evicted now.
+type Overstay struct {
+	*Pod
+	// GoneBy bounds its grace period.
+	GoneBy time.Time
+	// RecalledFor names the owner that is due. It is empty for a pod that would outlive its deadline.
+	RecalledFor string
+}
+
+// NextOverstay returns when to call Overstays, or zero.
+func (s *State) NextOverstay() time.Time { return s.nextOverstay }
+
+// Overstays returns the pods to evict, the oldest first.
+func (s *State) Overstays(now time.Time) (overstays []Overstay) {
+	if s.nextOverstay.IsZero() || now.Before(s.nextOverstay) {
+		return nil
+	}
+	s.nextOverstay = time.Time{}
+	for p := range s.backfilled {
+		b := p.backfill
+		due := instant.Latest(s.evictionTime(p, now), b.notBefore)
+		switch deleted := p.Object.DeletionTimestamp; {
+		case deleted != nil && (p.victim || !deleted.After(b.Until)):
+			continue
+		case now.Before(due):
+		case p.victim || p.Assumed() || !p.Evictable():
+			due = now.Add(recallRetry)
+		default:
+			overstays = append(overstays, Overstay{p, b.Until, b.recalledFor})
+			due = now.Add(recallRetry)
+			b.notBefore = due
+		}
+		s.nextOverstay = instant.Earliest(s.nextOverstay, due)
+	}
+	slices.SortFunc(overstays, func(a, b Overstay) int { return workload.CompareAge(&a.Pod.Pod, &b.Pod.Pod) })
+	return overstays
+}
+
+// evictionTime leaves a pod to its own deadline while that still ends it in time. Otherwise it gets its grace period from Stencil.
+func (s *State) evictionTime(p *Pod, now time.Time) time.Time {
+	b := p.backfill
+	if deadline := s.Workloads.Deadline(p.Object, cmp.Or(p.startTime(), now)); b.recalledFor == "" && !deadline.IsZero() && !deadline.After(b.Until) {
+		return b.Until
+	}
+	return b.Until.Add(-workload.GraceOf(p.Object))
+}
