@@ -756,6 +756,11 @@ spec:
               closed:
                 description: Closed stops new work. What runs keeps running.
                 type: boolean
+              defragment:
+                description: |-
+                  Defragment lets Stencil move the queue's running GPU pods to other nodes, to
+                  make room for work that waits. A move is an eviction. Default: the parent's, or else false.
+                type: boolean
               guarantee:
                 additionalProperties:
                   anyOf:
@@ -775,7 +780,7 @@ spec:
               minRuntime:
                 description: |-
                   MinRuntime is how long the queue's work runs before other queues can
-                  reclaim it, such as 30m. Default: the parent's, or else 0.
+                  reclaim it or it is moved, such as 30m. Default: the parent's, or else 0.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -854,7 +859,7 @@ spec:
               parent:
                 description: |-
                   Parent is the queue above this one, whose amounts bound this one's. Its
-                  namespaceSelector, priorityClasses, reclaimPolicy and minRuntime hold here
+                  namespaceSelector, priorityClasses, reclaimPolicy, minRuntime and defragment hold here
                   too, unless this queue narrows them. Only a queue without children runs work.
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
@@ -1240,6 +1245,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.start
+      name: Start
+      priority: 1
+      type: string
     - jsonPath: .spec.schedulerName
       name: Scheduler
       priority: 1
@@ -1309,6 +1318,11 @@ spec:
               queue:
                 description: Queue is the owner's.
                 type: string
+              quotaOnly:
+                description: |-
+                  QuotaOnly is set while the owner waits for its queue's cap. The amounts
+                  are then held under that cap, and the nodes stay open to all.
+                type: boolean
               rooms:
                 description: Rooms are what is held.
                 items:
@@ -1346,6 +1360,12 @@ spec:
               since:
                 description: Since is when the owner began to wait, or for MinResources
                   when the room was set aside.
+                format: date-time
+                type: string
+              start:
+                description: |-
+                  Start is when the owner is expected to start. It is absent while a pod
+                  in the way has no expected end, and for MinResources.
                 format: date-time
                 type: string
               until:

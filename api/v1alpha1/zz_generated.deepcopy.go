@@ -409,6 +409,11 @@ func (in *QueueSpec) DeepCopyInto(out *QueueSpec) {
 		*out = new(v1.Duration)
 		**out = **in
 	}
+	if in.Defragment != nil {
+		in, out := &in.Defragment, &out.Defragment
+		*out = new(bool)
+		**out = **in
+	}
 	if in.PriorityClasses != nil {
 		in, out := &in.PriorityClasses, &out.PriorityClasses
 		*out = make([]string, len(*in))
@@ -585,6 +590,10 @@ func (in *ReservationSpec) DeepCopyInto(out *ReservationSpec) {
 	*out = *in
 	out.Owner = in.Owner
 	in.Since.DeepCopyInto(&out.Since)
+	if in.Start != nil {
+		in, out := &in.Start, &out.Start
+		*out = (*in).DeepCopy()
+	}
 	in.Until.DeepCopyInto(&out.Until)
 	if in.Rooms != nil {
 		in, out := &in.Rooms, &out.Rooms

@@ -95,6 +95,11 @@ spec:
               closed:
                 description: Closed stops new work. What runs keeps running.
                 type: boolean
+              defragment:
+                description: |-
+                  Defragment lets Stencil move the queue's running GPU pods to other nodes, to
+                  make room for work that waits. A move is an eviction. Default: the parent's, or else false.
+                type: boolean
               guarantee:
                 additionalProperties:
                   anyOf:
@@ -114,7 +119,7 @@ spec:
               minRuntime:
                 description: |-
                   MinRuntime is how long the queue's work runs before other queues can
-                  reclaim it, such as 30m. Default: the parent's, or else 0.
+                  reclaim it or it is moved, such as 30m. Default: the parent's, or else 0.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -193,7 +198,7 @@ spec:
               parent:
                 description: |-
                   Parent is the queue above this one, whose amounts bound this one's. Its
-                  namespaceSelector, priorityClasses, reclaimPolicy and minRuntime hold here
+                  namespaceSelector, priorityClasses, reclaimPolicy, minRuntime and defragment hold here
                   too, unless this queue narrows them. Only a queue without children runs work.
                 maxLength: 253
                 pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$

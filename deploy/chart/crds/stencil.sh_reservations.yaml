@@ -36,6 +36,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.start
+      name: Start
+      priority: 1
+      type: string
     - jsonPath: .spec.schedulerName
       name: Scheduler
       priority: 1
@@ -105,6 +109,11 @@ spec:
               queue:
                 description: Queue is the owner's.
                 type: string
+              quotaOnly:
+                description: |-
+                  QuotaOnly is set while the owner waits for its queue's cap. The amounts
+                  are then held under that cap, and the nodes stay open to all.
+                type: boolean
               rooms:
                 description: Rooms are what is held.
                 items:
@@ -142,6 +151,12 @@ spec:
               since:
                 description: Since is when the owner began to wait, or for MinResources
                   when the room was set aside.
+                format: date-time
+                type: string
+              start:
+                description: |-
+                  Start is when the owner is expected to start. It is absent while a pod
+                  in the way has no expected end, and for MinResources.
                 format: date-time
                 type: string
               until:
