@@ -61,8 +61,10 @@ type Shortage struct {
 
 // Score is what kube-scheduler's plugins give a node.
 type Score struct {
-	Node  string `json:"node"`
-	Total int64  `json:"total"`
+	Node string `json:"node"`
+	// Waste counts the GPUs that the pod would leave free beside its own, or else would strand. Less comes before a higher total.
+	Waste int64 `json:"waste,omitempty"`
+	Total int64 `json:"total"`
 	// Plugins has each one's part of the total.
 	Plugins map[string]int64 `json:"plugins"`
 }

@@ -3,7 +3,9 @@ package gpus
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -248,4 +250,21 @@ func TestAProfileTurnsPackingOff(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheManualsProfilePacksADeploymentWithoutGPUs(t *testing.T) {
+	w := newWorld(t)
+	page, err := os.ReadFile("../../docs/configuration.md")
+	w.must(err)
+	_, example, _ := strings.Cut(string(page), "```yaml\nscheduler:\n")
+	example, _, _ = strings.Cut(example, "```")
+	w.configure(example)
+	for i := range 16 {
+		w.node(fmt.Sprint("n", i), fixture.Zone(fmt.Sprint("z", i%3)))
+	}
+	owned := w.ownedBy("ReplicaSet", "web")
+	for i := range 40 {
+		w.submit(fmt.Sprint("web-", i), fixture.CPU("1"), fixture.Label("app", "web"), owned)
+	}
+	wantCounts(t, w.countBy("web", v1.LabelHostname), 32, 8)
 }

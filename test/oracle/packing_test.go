@@ -20,7 +20,7 @@ import (
 // tooFew is the waste on a node that does not itself have the GPUs that a pod asks for.
 const tooFew = 1 << 20
 
-// A rank is a node's place in the order that docs/gpus.md gives. Without packing, only the total counts.
+// A rank is a node's place in the order that docs/packing.md gives. Without packing, only the total counts.
 type rank struct {
 	preference, span, waste int64
 	scores                  fwk.NodePluginScores

@@ -65,6 +65,13 @@ func TestScoresCompareAPodsNodeWithThoseThatCouldTakeIt(t *testing.T) {
 	ct.ExpectIn(t, fmt.Sprint(err), "holds no room")
 }
 
+func TestScoresPutTheNodeThatWastesFewestGPUsFirst(t *testing.T) {
+	in := inspector(ct.New(t, ct.Node("tight", "cpu=2 amd.com/gpu=2"), ct.Node("large", "cpu=64 amd.com/gpu=8"), ct.Pod("p", "cpu=2 amd.com/gpu=1", ct.On("tight"))))
+	scores, err := in.Scores(t.Context(), "p")
+	ct.Must(t, err)
+	ct.Expect(t, "order", fmt.Sprintln(scores[0].Node, scores[0].Waste, scores[1].Waste, scores[0].Total < scores[1].Total), "tight 1 7 true\n")
+}
+
 func TestOnlyThisSchedulersPodsHaveAQueue(t *testing.T) {
 	in := inspector(ct.New(t, ct.Nodes(1, "cpu=8"), ct.Gang("g", 1, "cpu=1", ct.InQueue("q"), ct.Priority(3), ct.On("n0")), ct.Pod("foreign", "cpu=2", ct.Foreign, ct.On("n0")), ct.Pod("waiting", "cpu=4", ct.InQueue("q"))))
 	ct.Expect(t, "a member", in.Resolve("g-0"), verdict.Resolution{Queue: "q", Gang: ct.Key("g"), Priority: 3})

@@ -27,6 +27,8 @@ type Question struct {
 	Selectors []runtime.Object
 	// Replicas selects the pods of the same workload, if they are to span two nodes and zones.
 	Replicas labels.Selector
+	// DeviceGPUs stands in for the claims that the pod is scored without.
+	DeviceGPUs int64
 }
 
 // FullPass decides as kube-scheduler would if it scored every node and packed
@@ -54,8 +56,7 @@ func (p *Plugins) FullPass(ctx context.Context, q Question) ([]string, error) {
 	if !status.IsSuccess() {
 		return nil, status.AsError()
 	}
-	standings := p.standings(q, f, scores)
-	bestFirst(scores, standings)
+	standings := p.sortBestFirst(q, f, scores)
 	var best []string
 	for _, s := range scores {
 		if standings[s.Name] == standings[scores[0].Name] {

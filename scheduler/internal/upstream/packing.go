@@ -8,64 +8,65 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	kubeschedulerv1 "k8s.io/kube-scheduler/config/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 
-	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
 
-// takePacking reports whether a profile leaves packing on, by the rules for a default plugin.
-// It takes the name out of the enabled ones, since kube-scheduler knows no such plugin.
-func takePacking(plugins *kubeschedulerv1.Plugins) bool {
-	on := true
-	if plugins == nil {
-		return on
-	}
-	named := func(p kubeschedulerv1.Plugin) bool { return p.Name == configv1alpha1.GPUPacking }
-	for _, set := range []*kubeschedulerv1.PluginSet{&plugins.MultiPoint, &plugins.Score} {
-		disabled := slices.ContainsFunc(set.Disabled, func(p kubeschedulerv1.Plugin) bool { return named(p) || p.Name == "*" })
-		on = on && !disabled || slices.ContainsFunc(set.Enabled, named)
-		set.Enabled = slices.DeleteFunc(set.Enabled, named)
-	}
-	return on
+// standing is a node's place in the order of packing. Without that, it has only a total.
+type standing struct{ preference, span, waste, total int64 }
+
+// compare is positive if s is better.
+func (s standing) compare(o standing) int {
+	return cmp.Or(cmp.Compare(s.preference, o.preference), cmp.Compare(s.span, o.span), cmp.Compare(o.waste, s.waste), cmp.Compare(s.total, o.total))
 }
 
-// standing is how good a node is for a pod. Of two, the one with more in the first place that differs is better.
-type standing [4]int64
-
-func (s standing) compare(other standing) int { return slices.Compare(s[:], other[:]) }
-
-// standings puts packing before kube-scheduler's total. It works from the objects, and shares nothing with the rankings that it checks.
-func (p *Plugins) standings(q Question, f framework.Framework, scores []fwk.NodePluginScores) map[string]standing {
-	nodes, _ := f.SnapshotSharedLister().NodeInfos().List() // A snapshot never fails.
-	gpus := map[string]cluster.Amount{}
-	for _, n := range q.Cluster.Nodes {
-		gpus[n.Node.Name] = n.DeviceGPUs
-	}
-	packs := false
-	for _, n := range nodes {
-		if listed := gpusIn(n.GetAllocatable()); listed > 0 {
-			gpus[n.Node().Name] = cluster.Amount{Allocatable: listed, Requested: gpusHeldOn(n)}
-		}
-		packs = packs || p.Profile.Packs && gpus[n.Node().Name].Allocatable > 0
-	}
+// sortBestFirst puts packing before kube-scheduler's total, and returns each node's standing.
+// It works from the objects, and shares nothing with the rankings that it checks.
+func (p *Plugins) sortBestFirst(q Question, f framework.Framework, scores []fwk.NodePluginScores) map[string]standing {
+	lister := f.SnapshotSharedLister().NodeInfos()
+	nodes, _ := lister.List() // A snapshot never fails.
+	gpus, packs := p.gpusByNode(q, nodes)
 	hosts, zones := replicasOf(q, nodes)
 	request := (&framework.PodInfo{Pod: q.Pod}).CalculateResource().Resource
 	all := map[string]standing{}
 	for _, s := range scores {
-		if all[s.Name] = (standing{3: s.TotalScore}); packs {
-			n, _ := f.SnapshotSharedLister().NodeInfos().Get(s.Name) // It has just been scored.
+		place := standing{total: s.TotalScore}
+		if n, err := lister.Get(s.Name); packs && err == nil {
 			zone, zoned := n.Node().Labels[v1.LabelTopologyZone]
 			_, named := n.Node().Labels[v1.LabelHostname]
-			span := spans(hosts, s.Name, named) + spans(zones, zone, zoned)
-			all[s.Name] = standing{preferenceIn(s, q.Pod), span, -wasteOn(n, gpus[s.Name], request), s.TotalScore}
+			place.preference, place.span = preferenceIn(s, q.Pod), spans(hosts, s.Name, named)+spans(zones, zone, zoned)
+			place.waste = wasteOn(n, gpus[s.Name], max(gpusIn(request), q.DeviceGPUs), request)
+		}
+		all[s.Name] = place
+	}
+	slices.SortFunc(scores, func(a, b fwk.NodePluginScores) int {
+		return cmp.Or(all[b.Name].compare(all[a.Name]), cmp.Compare(a.Name, b.Name))
+	})
+	return all
+}
+
+// gpusByNode reports false if there is nothing to pack, or if cards are shared, whose packing it cannot work out.
+func (p *Plugins) gpusByNode(q Question, nodes []fwk.NodeInfo) (gpus map[string]cluster.Amount, packs bool) {
+	gpus = map[string]cluster.Amount{}
+	for _, n := range q.Cluster.Nodes {
+		if !p.Profile.Packs || hami.SharesCards(n.Node) {
+			return nil, false
+		}
+		if n.DeviceGPUs.Allocatable > 0 {
+			gpus[n.Node.Name] = n.DeviceGPUs
 		}
 	}
-	return all
+	for _, n := range nodes {
+		if listed := gpusIn(n.GetAllocatable()); listed > 0 {
+			gpus[n.Node().Name] = cluster.Amount{Allocatable: listed, Requested: gpusHeldOn(n)}
+		}
+	}
+	return gpus, len(gpus) > 0
 }
 
 func preferenceIn(scores fwk.NodePluginScores, pod *v1.Pod) (sum int64) {
@@ -123,12 +124,13 @@ func gpusHeldOn(n fwk.NodeInfo) (sum int64) {
 	return sum
 }
 
-func wasteOn(n fwk.NodeInfo, gpus cluster.Amount, request fwk.Resource) int64 {
+func wasteOn(n fwk.NodeInfo, gpus cluster.Amount, wanted int64, request fwk.Resource) int64 {
 	// Rankings tell no larger wastes apart, and forgive this much in rounding.
 	const most, rounding = 1023, 1e-9
-	if wanted := gpusIn(request); wanted > gpus.Free() {
+	switch {
+	case wanted > gpus.Free():
 		return most
-	} else if wanted > 0 {
+	case wanted > 0:
 		return min(gpus.Free()-wanted, most)
 	}
 	var given float64
@@ -138,11 +140,4 @@ func wasteOn(n fwk.NodeInfo, gpus cluster.Amount, request fwk.Resource) int64 {
 		}
 	}
 	return min(max(0, int64(math.Ceil(given*float64(gpus.Allocatable)-rounding))-gpus.Requested), most)
-}
-
-// bestFirst sorts scores by the standings of their nodes, and then by name.
-func bestFirst(scores []fwk.NodePluginScores, standings map[string]standing) {
-	slices.SortFunc(scores, func(a, b fwk.NodePluginScores) int {
-		return cmp.Or(standings[b.Name].compare(standings[a.Name]), cmp.Compare(a.Name, b.Name))
-	})
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
 	"k8s.io/utils/ptr"
+
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 )
 
 // Profile is a kube-scheduler profile, in the terms of the rules that Stencil
@@ -63,6 +65,22 @@ func loadProfile(given *kubeschedulerv1.KubeSchedulerProfile) (*config.KubeSched
 		return nil, err
 	}
 	return &internal.Profiles[0], nil
+}
+
+// takePacking reports whether a profile leaves packing on, by the rules for a default plugin.
+// It takes the name out of the enabled ones, since kube-scheduler knows no such plugin.
+func takePacking(plugins *kubeschedulerv1.Plugins) bool {
+	on := true
+	if plugins == nil {
+		return on
+	}
+	named := func(p kubeschedulerv1.Plugin) bool { return p.Name == configv1alpha1.GPUPacking }
+	for _, set := range []*kubeschedulerv1.PluginSet{&plugins.MultiPoint, &plugins.Score} {
+		disabled := slices.ContainsFunc(set.Disabled, func(p kubeschedulerv1.Plugin) bool { return named(p) || p.Name == "*" })
+		on = on && !disabled || slices.ContainsFunc(set.Enabled, named)
+		set.Enabled = slices.DeleteFunc(set.Enabled, named)
+	}
+	return on
 }
 
 // summarise reads a profile, given the plugins that it expands to.

@@ -36,10 +36,10 @@ func (p *Plugins) Scores(ctx context.Context, q Question, candidates sets.Set[st
 	if !status.IsSuccess() {
 		return nil, status.AsError()
 	}
-	bestFirst(given, p.standings(q, f, given))
+	standings := p.sortBestFirst(q, f, given)
 	scores := make([]verdict.Score, len(given))
 	for i, node := range given {
-		scores[i] = verdict.Score{Node: node.Name, Total: node.TotalScore, Plugins: map[string]int64{}}
+		scores[i] = verdict.Score{Node: node.Name, Waste: standings[node.Name].waste, Total: node.TotalScore, Plugins: map[string]int64{}}
 		for _, plugin := range node.Scores {
 			scores[i].Plugins[plugin.Name] = plugin.Score
 		}

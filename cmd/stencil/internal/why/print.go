@@ -130,5 +130,11 @@ func scoreTable(scores []verdict.Score) [][]string {
 		}
 		rows = append(rows, row)
 	}
+	if slices.ContainsFunc(scores, func(s verdict.Score) bool { return s.Waste > 0 }) {
+		rows[0] = slices.Insert(rows[0], 1, "WASTE")
+		for i, s := range scores {
+			rows[i+1] = slices.Insert(rows[i+1], 1, strconv.FormatInt(s.Waste, 10))
+		}
+	}
 	return rows
 }
