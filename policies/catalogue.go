@@ -87,7 +87,7 @@ func (c *Catalogue) add(rule configv1alpha1.RuleFile, inPack bool) {
 	case rule.Mutation != nil:
 		c.mutations = append(c.mutations, *rule.Mutation)
 	case rule.Validation != nil:
-		guard := render.NewGuard(c.softened(*rule.Validation), c.cfg.Kinds, c.cfg.Aliases)
+		guard := render.NewGuard(c.softened(*rule.Validation), c.cfg.Kinds.WithOperators(), c.cfg.Aliases)
 		guard.Joined = inPack
 		c.guards = append(c.guards, guard)
 	}

@@ -54,6 +54,9 @@ func Try(ctx context.Context, file configv1alpha1.RuleFile, aliases []string, no
 	cfg := Config{Aliases: aliases}
 	cfg.SetRules([]configv1alpha1.RuleFile{file})
 	cfg.SetDefaults()
+	if _, builtIn := rules.Named(file.RuleName(), rules.Fixed()); builtIn {
+		finders = []kinds.Finder{kinds.Set{}.WithOperators().Find}
+	}
 	cfg, err := cfg.Resolve(finders...)
 	if err == nil {
 		err = validate(cfg, nil)
@@ -209,7 +212,7 @@ func (t *trial) kindOf(sketch []byte) (kinds.Kind, bool) {
 	var meta metav1.TypeMeta
 	_ = json.Unmarshal(sketch, &meta) // What is no object has no kind.
 	for _, name := range names {
-		if kind, _ := t.cfg.Kinds.Named(name); kind.Is(meta.Kind) && (meta.APIVersion == "" || meta.GroupVersionKind().Group == kind.Group) {
+		if kind, _ := t.cfg.Kinds.WithOperators().Named(name); kind.Is(meta.Kind) && (meta.APIVersion == "" || meta.GroupVersionKind().Group == kind.Group) {
 			return kind, true
 		}
 	}

@@ -243,7 +243,7 @@ func (v *validator) compiles(rule configv1alpha1.RuleFile) {
 	if rule.Mutation != nil {
 		_, err = compileProgram(render.Join([]configv1alpha1.Mutation{*rule.Mutation}, v.cfg.Aliases))
 	} else {
-		_, err = compileGuard(render.NewGuard(*rule.Validation, v.cfg.Kinds, v.cfg.Aliases))
+		_, err = compileGuard(render.NewGuard(*rule.Validation, v.cfg.Kinds.WithOperators(), v.cfg.Aliases))
 	}
 	if err != nil {
 		firstLine, _, _ := strings.Cut(err.Error(), "\n")

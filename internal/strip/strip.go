@@ -44,7 +44,8 @@ func Spec(s *v1.PodSpec) v1.PodSpec {
 		NodeSelector: s.NodeSelector, Affinity: s.Affinity, Tolerations: s.Tolerations, TopologySpreadConstraints: s.TopologySpreadConstraints,
 		Priority: s.Priority, PriorityClassName: s.PriorityClassName, PreemptionPolicy: s.PreemptionPolicy,
 		RuntimeClassName: s.RuntimeClassName, Overhead: s.Overhead, Resources: s.Resources, ResourceClaims: s.ResourceClaims,
-		HostNetwork: s.HostNetwork, HostUsers: s.HostUsers, RestartPolicy: s.RestartPolicy, ActiveDeadlineSeconds: s.ActiveDeadlineSeconds,
+		HostNetwork: s.HostNetwork, HostUsers: s.HostUsers, RestartPolicy: s.RestartPolicy,
+		ActiveDeadlineSeconds: s.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: s.TerminationGracePeriodSeconds,
 		InitContainers: Containers(s.InitContainers), Containers: Containers(s.Containers), Volumes: volumes(s.Volumes),
 	}
 }

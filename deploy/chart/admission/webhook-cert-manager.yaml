@@ -210,7 +210,7 @@ webhooks:
       kubernetes.io/metadata.name: stencil-system
   objectSelector:
     matchLabels:
-      probe.stencil.sh/webhook: rc53703fd5f
+      probe.stencil.sh/webhook: r6ad89db205
   reinvocationPolicy: Never
   rules:
   - apiGroups:
@@ -327,6 +327,262 @@ kind: ValidatingAdmissionPolicy
 metadata:
   labels:
     stencil.sh/admission: "true"
+  name: stencil-guard-expected-runtime
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: |-
+      (!dyn(object.metadata).?ownerReferences.orValue([]).exists(o, o.?controller.orValue(false))) &&
+      !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp))
+    name: when
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - pods
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - deployments
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicasets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - statefulsets
+      scope: '*'
+    - apiGroups:
+      - apps
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - daemonsets
+      scope: '*'
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - replicationcontrollers
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobs
+      scope: '*'
+    - apiGroups:
+      - batch
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - cronjobs
+      scope: '*'
+    - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - pytorchjobs
+      scope: '*'
+    - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - v2beta1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - mpijobs
+      scope: '*'
+    - apiGroups:
+      - trainer.kubeflow.org
+      apiVersions:
+      - v1alpha1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - trainjobs
+      scope: '*'
+    - apiGroups:
+      - jobset.x-k8s.io
+      apiVersions:
+      - v1alpha2
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - jobsets
+      scope: '*'
+    - apiGroups:
+      - leaderworkerset.x-k8s.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - leaderworkersets
+      scope: '*'
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - rayclusters
+      scope: '*'
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - v1
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - rayjobs
+      scope: '*'
+    - apiGroups:
+      - sparkoperator.k8s.io
+      apiVersions:
+      - v1beta2
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - sparkapplications
+      scope: '*'
+  validations:
+  - expression: |-
+      (size(variables.bad) == 0) ||
+      request.operation == 'UPDATE' && (has(oldObject.metadata.deletionTimestamp) || !(size(variables.old_bad) == 0) && ('annotation stencil.sh/expected-runtime is ' + strings.quote(variables.old_bad.min()) + ' but must be a positive duration, such as "90s", "45m" or "36h"') == ('annotation stencil.sh/expected-runtime is ' + strings.quote(variables.bad.min()) + ' but must be a positive duration, such as "90s", "45m" or "36h"'))
+    message: annotation stencil.sh/expected-runtime must be a positive duration, such
+      as "90s", "45m" or "36h"
+    messageExpression: string('annotation stencil.sh/expected-runtime is ' + strings.quote(variables.bad.min())
+      + ' but must be a positive duration, such as "90s", "45m" or "36h"')
+  variables:
+  - expression: dyn(object).?spec.?rayClusterSpec.or(dyn(object).?spec).orValue({})
+    name: spec
+  - expression: dyn(oldObject).?spec.?rayClusterSpec.or(dyn(oldObject).?spec).orValue({})
+    name: old_spec
+  - expression: (['replicatedJobs', 'workerGroupSpecs', 'pytorchReplicaSpecs', 'mpiReplicaSpecs',
+      'podTemplateOverrides'] .map(key, dyn(variables.spec)[?key].orValue(null)).filter(roles,
+      roles != null) + [dyn([])])[0].transformList(key, role, role.?template.orValue(role))
+    name: roles
+  - expression: (['replicatedJobs', 'workerGroupSpecs', 'pytorchReplicaSpecs', 'mpiReplicaSpecs',
+      'podTemplateOverrides'] .map(key, dyn(variables.old_spec)[?key].orValue(null)).filter(roles,
+      roles != null) + [dyn([])])[0].transformList(key, role, role.?template.orValue(role))
+    name: old_roles
+  - expression: '[dyn(object), dyn(object).?spec.?submitterPodTemplate.orValue({}),
+      variables.spec.?headGroupSpec.?template.orValue({})] + variables.roles + [''template'',
+      ''jobTemplate'', ''driver'', ''executor''].map(key, dyn(variables.spec)[?key].orValue({}))
+      + [''leaderTemplate'', ''workerTemplate''].map(key, variables.spec.?leaderWorkerTemplate[?key].orValue({}))'
+    name: places
+  - expression: '[dyn(oldObject), dyn(oldObject).?spec.?submitterPodTemplate.orValue({}),
+      variables.old_spec.?headGroupSpec.?template.orValue({})] + variables.old_roles
+      + [''template'', ''jobTemplate'', ''driver'', ''executor''].map(key, dyn(variables.old_spec)[?key].orValue({}))
+      + [''leaderTemplate'', ''workerTemplate''].map(key, variables.old_spec.?leaderWorkerTemplate[?key].orValue({}))'
+    name: old_places
+  - expression: (variables.places + variables.places.map(p, p.?spec.?template.or(p.?template).orValue({})))
+      .map(p, p.?metadata.?annotations.or(p.?annotations)[?'stencil.sh/expected-runtime'].orValue(null)).map(text,
+      text != null, string(text))
+    name: texts
+  - expression: (variables.old_places + variables.old_places.map(p, p.?spec.?template.or(p.?template).orValue({})))
+      .map(p, p.?metadata.?annotations.or(p.?annotations)[?'stencil.sh/expected-runtime'].orValue(null)).map(text,
+      text != null, string(text))
+    name: old_texts
+  - expression: 'variables.texts.filter(text, !(text.matches(''^[+]?((0*[0-9]{1,19}([.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$'')
+      && text.findAll(''[0-9.]+[^0-9.]+'').map(part, double(part.find(''[0-9.]+''))
+      * {''ns'': 1.0, ''us'': 1e3, ''µs'': 1e3, ''μs'': 1e3, ''ms'': 1e6, ''s'': 1e9,
+      ''m'': 6e10, ''h'': 3.6e12}[part.find(''[^0-9.]+'')]).sum() <= 9223372036854775808.0
+      && duration(text) > duration(''0s'')))'
+    name: bad
+  - expression: 'variables.old_texts.filter(text, !(text.matches(''^[+]?((0*[0-9]{1,19}([.][0-9]*)?|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$'')
+      && text.findAll(''[0-9.]+[^0-9.]+'').map(part, double(part.find(''[0-9.]+''))
+      * {''ns'': 1.0, ''us'': 1e3, ''µs'': 1e3, ''μs'': 1e3, ''ms'': 1e6, ''s'': 1e9,
+      ''m'': 6e10, ''h'': 3.6e12}[part.find(''[^0-9.]+'')]).sum() <= 9223372036854775808.0
+      && duration(text) > duration(''0s'')))'
+    name: old_bad
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    stencil.sh/admission: "true"
+  name: stencil-guard-expected-runtime
+spec:
+  matchResources:
+    matchPolicy: Exact
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
+        - stencil-system
+      matchLabels:
+        stencil.sh/scheduling: enabled
+    objectSelector:
+      matchExpressions:
+      - key: stencil.sh/template-uid
+        operator: DoesNotExist
+  policyName: stencil-guard-expected-runtime
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    stencil.sh/admission: "true"
   name: stencil-guard-fixed-pod-labels
 spec:
   failurePolicy: Fail
@@ -358,8 +614,9 @@ spec:
   - expression: '[''stencil.sh/template-uid'', ''stencil.sh/pod-group'', ''stencil.sh/queue''].filter(key,
       object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])'
     name: changed
-  - expression: '[''stencil.sh/charged-queue'', ''scheduling.volcano.sh/queue-name''].filter(key,
-      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])'
+  - expression: '[''stencil.sh/charged-queue'', ''stencil.sh/backfill-until'', ''stencil.sh/backfill-for'',
+      ''scheduling.volcano.sh/queue-name''].filter(key, object.metadata.?annotations[?key]
+      != oldObject.metadata.?annotations[?key])'
     name: annotations
   - expression: '[''scheduling.k8s.io/group-name''].filter(key, object.metadata.?annotations[?key]
       != oldObject.metadata.?annotations[?key] && (oldObject.metadata.?annotations[?key].orValue('''')
@@ -1343,9 +1600,11 @@ spec:
     name: places
   - expression: '[dyn(oldObject), dyn(variables.old_job), dyn(variables.old_template)]'
     name: old_places
-  - expression: '[''label stencil.sh/queue'', ''label stencil.sh/preemptible'']'
+  - expression: '[''label stencil.sh/queue'', ''label stencil.sh/preemptible'', ''annotation
+      stencil.sh/expected-runtime'']'
     name: work
-  - expression: '[''label stencil.sh/queue'', ''label stencil.sh/preemptible'']'
+  - expression: '[''label stencil.sh/queue'', ''label stencil.sh/preemptible'', ''annotation
+      stencil.sh/expected-runtime'']'
     name: old_work
   - expression: '[''label stencil.sh/pod-group'', ''label stencil.sh/role'']'
     name: member
@@ -1387,25 +1646,27 @@ spec:
       + variables.old_gang, variables.old_work + variables.old_gang, variables.old_routed
       ? variables.old_work + variables.old_member + variables.old_podsGang : []]'
     name: old_read
-  - expression: variables.places.map(p, p.?metadata.?labels.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
-      'label ' + key) + p.?metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
+  - expression: variables.places.map(p, p.?metadata.?labels.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible|expected-?runtime))$'),
+      'label ' + key) + p.?metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible|expected-?runtime))$'),
       'annotation ' + key))
     name: keys
   - expression: variables.old_places.map(p, p.?metadata.?labels.orValue({}).map(key,
-      key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
-      'label ' + key) + p.?metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$'),
+      key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible|expected-?runtime))$'),
+      'label ' + key) + p.?metadata.?annotations.orValue({}).map(key, key.matches('(?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible|expected-?runtime))$'),
       'annotation ' + key))
     name: old_keys
   - expression: variables.keys.transformList(i, keys, keys.filter(key, !(key in variables.read[i])
       && !(key in ['label stencil.sh/template-uid', 'annotation stencil.sh/charged-queue',
-      'annotation stencil.sh/gpu-lock-revoked'] && (variables.kind == 'Pod' || i ==
-      2 && key.startsWith('label'))) && !(variables.kind == 'CronJob' && key == 'annotation
+      'annotation stencil.sh/gpu-lock-revoked', 'annotation stencil.sh/backfill-until',
+      'annotation stencil.sh/backfill-for'] && (variables.kind == 'Pod' || i == 2
+      && key.startsWith('label'))) && !(variables.kind == 'CronJob' && key == 'annotation
       stencil.sh/min-member') && !(i < 2 && (key in variables.keys[2] || i == 0 &&
       key in variables.keys[1]))))
     name: stray
   - expression: variables.old_keys.transformList(i, keys, keys.filter(key, !(key in
       variables.old_read[i]) && !(key in ['label stencil.sh/template-uid', 'annotation
-      stencil.sh/charged-queue', 'annotation stencil.sh/gpu-lock-revoked'] && (variables.old_kind
+      stencil.sh/charged-queue', 'annotation stencil.sh/gpu-lock-revoked', 'annotation
+      stencil.sh/backfill-until', 'annotation stencil.sh/backfill-for'] && (variables.old_kind
       == 'Pod' || i == 2 && key.startsWith('label'))) && !(variables.old_kind == 'CronJob'
       && key == 'annotation stencil.sh/min-member') && !(i < 2 && (key in variables.old_keys[2]
       || i == 0 && key in variables.old_keys[1]))))
@@ -1516,7 +1777,7 @@ spec:
         kubernetes.io/metadata.name: stencil-system
     objectSelector:
       matchLabels:
-        probe.stencil.sh/guards: rc53703fd5f
+        probe.stencil.sh/guards: r6ad89db205
   policyName: stencil-probe
   validationActions:
   - Warn

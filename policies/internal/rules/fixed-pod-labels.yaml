@@ -2,8 +2,8 @@ validation:
   name: fixed-pod-labels
   description: >-
     A pod's stamp, pod group and queue cannot be added, changed or removed once it
-    exists. Owners and all other labels can, so adoption and orphaning work. The record of
-    the queue that it is charged to, and Volcano's annotations for a queue and a group, are fixed too. A
+    exists. Owners and all other labels can, so adoption and orphaning work. The records of
+    the queue that it is charged to and of its backfill, and Volcano's annotations for a queue and a group, are fixed too. A
     pending pod without a group can still be given one of Volcano's, or of coscheduling's, and a bound one the group that
     Volcano's controller names after its owner.
   kinds: [Pod]
@@ -15,7 +15,7 @@ validation:
       object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
   - name: annotations
     expression: >-
-      ['stencil.sh/charged-queue', 'scheduling.volcano.sh/queue-name'].filter(key,
+      ['stencil.sh/charged-queue', 'stencil.sh/backfill-until', 'stencil.sh/backfill-for', 'scheduling.volcano.sh/queue-name'].filter(key,
       object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
   - name: groups
     expression: >-
@@ -59,6 +59,14 @@ examples:
   oldObject: {kind: Pod, metadata: {annotations: {stencil.sh/charged-queue: research}}, spec: {nodeName: node-1}}
   object: {kind: Pod, spec: {nodeName: node-1}}
   message: annotation stencil.sh/charged-queue cannot be changed once a pod exists; create a new pod instead
+- name: a backfilled pod cannot put off its end
+  oldObject: {kind: Pod, metadata: {annotations: {stencil.sh/backfill-until: "2027-01-04T12:00:00Z"}}, spec: {nodeName: node-1}}
+  object: {kind: Pod, metadata: {annotations: {stencil.sh/backfill-until: "2028-01-04T12:00:00Z"}}, spec: {nodeName: node-1}}
+  message: annotation stencil.sh/backfill-until cannot be changed once a pod exists; create a new pod instead
+- name: nor drop the record of whose room it uses
+  oldObject: {kind: Pod, metadata: {annotations: {stencil.sh/backfill-for: train}}, spec: {nodeName: node-1}}
+  object: {kind: Pod, spec: {nodeName: node-1}}
+  message: annotation stencil.sh/backfill-for cannot be changed once a pod exists; create a new pod instead
 - name: a pending pod cannot change its group of Volcano's
   oldObject: {kind: Pod, metadata: {annotations: {scheduling.k8s.io/group-name: train}}}
   object: {kind: Pod, metadata: {annotations: {scheduling.k8s.io/group-name: other}}}

@@ -11,7 +11,7 @@ validation:
   - name: pattern
     description: Matches the keys that seem to be meant for Stencil.
     type: string
-    value: (?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible))$
+    value: (?i)^(stencil[.]sh/.*|(.*[.])?s[ten]{2,4}[cs][ile]{1,3}([.][a-z]+)?[/._-](queue|pod-?group|min-?member|preemptible|expected-?runtime))$
   variables:
   - name: kind
     expression: request.kind.kind
@@ -22,7 +22,7 @@ validation:
   - name: places
     expression: "[dyn(object), dyn(variables.job), dyn(variables.template)]"
   - name: work
-    expression: "['label stencil.sh/queue', 'label stencil.sh/preemptible']"
+    expression: "['label stencil.sh/queue', 'label stencil.sh/preemptible', 'annotation stencil.sh/expected-runtime']"
   - name: member
     expression: "['label stencil.sh/pod-group', 'label stencil.sh/role']"
   - name: podsGang
@@ -51,7 +51,8 @@ validation:
   - name: stray
     expression: >-
       variables.keys.transformList(i, keys, keys.filter(key, !(key in variables.read[i]) &&
-      !(key in ['label stencil.sh/template-uid', 'annotation stencil.sh/charged-queue', 'annotation stencil.sh/gpu-lock-revoked'] &&
+      !(key in ['label stencil.sh/template-uid', 'annotation stencil.sh/charged-queue', 'annotation stencil.sh/gpu-lock-revoked',
+      'annotation stencil.sh/backfill-until', 'annotation stencil.sh/backfill-for'] &&
       (variables.kind == 'Pod' || i == 2 && key.startsWith('label'))) &&
       !(variables.kind == 'CronJob' && key == 'annotation stencil.sh/min-member') &&
       !(i < 2 && (key in variables.keys[2] || i == 0 && key in variables.keys[1]))))
@@ -85,22 +86,22 @@ examples:
 - name: keys in their places pass
   object:
     kind: Job
-    metadata: {labels: {stencil.sh/queue: research}, annotations: {stencil.sh/min-member: "1"}}
+    metadata: {labels: {stencil.sh/queue: research}, annotations: {stencil.sh/min-member: "1", stencil.sh/expected-runtime: 2h}}
     spec: {template: {metadata: {labels: {stencil.sh/preemptible: "false"}}}}
 - name: so does a copy of a template's label on its workload
   object: {kind: Deployment, metadata: {labels: {stencil.sh/pod-group: train}}, spec: {template: {metadata: {labels: {stencil.sh/pod-group: train}}}}}
 - name: a misspelt key gets a warning
   object: {kind: Pod, metadata: {labels: {stencil.sh/qeue: research}}}
-  message: label stencil.sh/qeue has no effect on this Pod; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, label stencil.sh/pod-group, label stencil.sh/role
+  message: label stencil.sh/qeue has no effect on this Pod; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, annotation stencil.sh/expected-runtime, label stencil.sh/pod-group, label stencil.sh/role
 - name: so does a misspelt prefix
   object: {kind: CronJob, spec: {jobTemplate: {metadata: {labels: {stencil.io/queue: research}}}}}
-  message: label stencil.io/queue has no effect on this job template; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, annotation stencil.sh/min-member, annotation stencil.sh/gang, annotation stencil.sh/topology-required, annotation stencil.sh/topology-preferred, annotation stencil.sh/shortfall-policy
+  message: label stencil.io/queue has no effect on this job template; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, annotation stencil.sh/expected-runtime, annotation stencil.sh/min-member, annotation stencil.sh/gang, annotation stencil.sh/topology-required, annotation stencil.sh/topology-preferred, annotation stencil.sh/shortfall-policy
 - name: and an annotation that should be a label
   object: {kind: ReplicationController, spec: {template: {metadata: {annotations: {stencil.sh/queue: research}}}}}
-  message: annotation stencil.sh/queue has no effect on the pod template of this ReplicationController; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, label stencil.sh/pod-group, label stencil.sh/role, annotation stencil.sh/min-member, annotation stencil.sh/gang, annotation stencil.sh/topology-required, annotation stencil.sh/topology-preferred, annotation stencil.sh/shortfall-policy
+  message: annotation stencil.sh/queue has no effect on the pod template of this ReplicationController; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, annotation stencil.sh/expected-runtime, label stencil.sh/pod-group, label stencil.sh/role, annotation stencil.sh/min-member, annotation stencil.sh/gang, annotation stencil.sh/topology-required, annotation stencil.sh/topology-preferred, annotation stencil.sh/shortfall-policy
 - name: pods that name a group take their minimum from that
   object: {kind: Job, metadata: {annotations: {stencil.sh/min-member: "1"}}, spec: {template: {metadata: {labels: {stencil.sh/pod-group: train}}}}}
-  message: annotation stencil.sh/min-member has no effect on this Job; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible
+  message: annotation stencil.sh/min-member has no effect on this Job; there Stencil reads only label stencil.sh/queue, label stencil.sh/preemptible, annotation stencil.sh/expected-runtime
 - name: a CronJob's own labels do not reach its Jobs
   object: {kind: CronJob, metadata: {labels: {stencil.sh/queue: research}}}
   message: label stencil.sh/queue has no effect on this CronJob; Stencil reads none there

@@ -26,9 +26,10 @@ type queue struct {
 	amounts
 	Pools []pool `json:"pools,omitempty"`
 
-	// These three are as inherited. PriorityClasses is nil if pods may use any.
+	// These four are as inherited. PriorityClasses is nil if pods may use any.
 	ReclaimPolicy   v1alpha1.ReclaimPolicy `json:"reclaimPolicy"`
 	MinRuntime      metav1.Duration        `json:"minRuntime,omitzero"`
+	Defragment      bool                   `json:"defragment,omitempty"`
 	PriorityClasses []string               `json:"priorityClasses,omitzero"`
 
 	// Reasons name what is amiss, as the Queue's conditions do. Warnings spell it out.
@@ -125,7 +126,8 @@ func newQueue(name string, objects queuetree.Queues, standing verdict.Queue) *qu
 	terms, spec := objects.Lineage(name).Terms(), v1alpha1.QueueSpec{Weight: 1}
 	q := &queue{
 		Name: name, State: "Open",
-		ReclaimPolicy: terms.ReclaimPolicy, MinRuntime: metav1.Duration{Duration: terms.MinRuntime}, PriorityClasses: terms.PriorityClasses,
+		ReclaimPolicy: terms.ReclaimPolicy, MinRuntime: metav1.Duration{Duration: terms.MinRuntime},
+		Defragment: terms.Defragment, PriorityClasses: terms.PriorityClasses,
 	}
 	if obj := objects[name]; obj != nil {
 		spec, q.Parent = obj.Spec, objects.ParentOf(obj)

@@ -18,7 +18,7 @@ const (
 
 var company = []string{
 	sharedT4s, wholeGPUs("b", "H100", 8),
-	queueOf("research", ours+", capability: {cpu: 20, nvidia.com/gpu: 8}, reclaimPolicy: Never, minRuntime: 5m, priorityClasses: [low, high], pools: [{"+onH100+", guarantee: {nvidia.com/gpu: 4}, capability: {nvidia.com/gpu: 6}}]"),
+	queueOf("research", ours+", capability: {cpu: 20, nvidia.com/gpu: 8}, reclaimPolicy: Never, minRuntime: 5m, defragment: true, priorityClasses: [low, high], pools: [{"+onH100+", guarantee: {nvidia.com/gpu: 4}, capability: {nvidia.com/gpu: 6}}]"),
 	queueOf("vision", "parent: research, guarantee: {nvidia.com/gpu: 4}"),
 	queueOf("video", "parent: vision, priorityClasses: [low, other]"),
 	strings.Replace(queueOf("speech", "parent: research"), "metadata: {", "metadata: {labels: {site: paris}, ", 1),
@@ -44,10 +44,10 @@ research      Open    2        1         5.5 gpu   4           1.5        8
 func TestAChosenQueueKeepsItsSumsAndWhatItInherits(t *testing.T) {
 	v := viewOf(t, company...)
 	v.names = []string{"research", "video"}
-	wantRows(t, text(t, queues, v, true), `NAME STATE PLACED WAITING ALLOCATED GUARANTEE BORROWED CAPABILITY NODES PARENT WEIGHT RECLAIM POLICY MIN RUNTIME PRIORITY CLASSES
-research Open 2 1 nvidia.com/gpu=5.5,nvidia.com/gpumem=8000,pods=2 nvidia.com/gpu=4 nvidia.com/gpu=1.5 cpu=20,nvidia.com/gpu=8 <all> <none> 1 Never 5m0s low,high
-└─ [h100] Pool <none> <none> nvidia.com/gpu=5 nvidia.com/gpu=4 nvidia.com/gpu=1 nvidia.com/gpu=6 nvidia.com/gpu.product=H100 <none> <none> <none> <none> <none>
-video Open 1 1 nvidia.com/gpu=5,pods=1 <none> nvidia.com/gpu=5 <none> <all> vision 1 Never 5m0s low`)
+	wantRows(t, text(t, queues, v, true), `NAME STATE PLACED WAITING ALLOCATED GUARANTEE BORROWED CAPABILITY NODES PARENT WEIGHT RECLAIM POLICY MIN RUNTIME PRIORITY CLASSES DEFRAGMENT
+research Open 2 1 nvidia.com/gpu=5.5,nvidia.com/gpumem=8000,pods=2 nvidia.com/gpu=4 nvidia.com/gpu=1.5 cpu=20,nvidia.com/gpu=8 <all> <none> 1 Never 5m0s low,high true
+└─ [h100] Pool <none> <none> nvidia.com/gpu=5 nvidia.com/gpu=4 nvidia.com/gpu=1 nvidia.com/gpu=6 nvidia.com/gpu.product=H100 <none> <none> <none> <none> <none> <none>
+video Open 1 1 nvidia.com/gpu=5,pods=1 <none> nvidia.com/gpu=5 <none> <all> vision 1 Never 5m0s low true`)
 
 	v.names, v.selector = nil, labels.SelectorFromSet(labels.Set{"site": "paris"})
 	wantRows(t, text(t, queues, v, false), "NAME STATE PLACED WAITING USED GUARANTEE BORROWED CAP\nspeech Open 1 0 0.5 gpu - 0.5 -")

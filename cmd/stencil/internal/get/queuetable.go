@@ -69,7 +69,7 @@ func writeQueues(w io.Writer, items []*queue, wide bool) error {
 	if wide {
 		rows := [][]string{{
 			"NAME", "STATE", "PLACED", "WAITING", "ALLOCATED", "GUARANTEE", "BORROWED", "CAPABILITY",
-			"NODES", "PARENT", "WEIGHT", "RECLAIM POLICY", "MIN RUNTIME", "PRIORITY CLASSES",
+			"NODES", "PARENT", "WEIGHT", "RECLAIM POLICY", "MIN RUNTIME", "PRIORITY CLASSES", "DEFRAGMENT",
 		}}
 		for _, b := range branches {
 			rows = append(rows, b.wideRow())
@@ -168,12 +168,12 @@ func (b branch) wideRow() []string {
 		}, rest...)
 	}
 	if p := b.pool; p != nil {
-		return row(none, none, &p.amounts, cmp.Or(queuetree.Selector(&p.NodeSelector).String(), "<all>"), none, none, none, none, none)
+		return row(none, none, &p.amounts, cmp.Or(queuetree.Selector(&p.NodeSelector).String(), "<all>"), none, none, none, none, none, none)
 	}
 	classes := "<any>"
 	if q.PriorityClasses != nil {
 		classes = cmp.Or(strings.Join(q.PriorityClasses, ","), none)
 	}
 	return row(term.Number(q.Placed), term.Number(q.Waiting), &q.amounts,
-		"<all>", cmp.Or(q.Parent, none), strconv.Itoa(int(q.Weight)), string(q.ReclaimPolicy), q.MinRuntime.Duration.String(), classes)
+		"<all>", cmp.Or(q.Parent, none), strconv.Itoa(int(q.Weight)), string(q.ReclaimPolicy), q.MinRuntime.Duration.String(), classes, strconv.FormatBool(q.Defragment))
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
@@ -58,7 +59,7 @@ func (p *plan) createOperated(ctx context.Context, c change, o *operator.Object)
 	if err == nil && child != nil {
 		err = child.Fault()
 	}
-	if err = cmp.Or(o.Fault(), err); err != nil {
+	if err = cmp.Or(o.Fault(), err, p.runtimeFault(c, o)); err != nil {
 		p.heed(c, judgement{refusal: err.Error()})
 		return nil //nolint:nilerr // The report shows it as the workload's refusal.
 	}
@@ -74,6 +75,27 @@ func (p *plan) createOperated(ctx context.Context, c change, o *operator.Object)
 		}
 	}
 	return p.makeOperatedPods(ctx, c, o)
+}
+
+// runtimeFault stands in for the guard on an operator's object, of which only the fields that are read are left.
+func (p *plan) runtimeFault(c change, o *operator.Object) error {
+	namespace := find[*v1.Namespace](p.store, "", o.Namespace)
+	if c.dumped || namespace == nil || !v1alpha1.Routes(namespace) || p.Config.Admission.Guards != configv1alpha1.ActionDeny {
+		return nil
+	}
+	places := []map[string]string{o.Annotations}
+	all, _ := o.Pods() // makeOperatedPods reports the error.
+	for _, pods := range all {
+		places = append(places, pods.Model.Annotations)
+	}
+	for _, annotations := range places {
+		if text, given := annotations[v1alpha1.ExpectedRuntimeAnnotation]; given {
+			if _, err := gang.ParseRuntime(text); err != nil {
+				return fmt.Errorf("annotation %s %w", v1alpha1.ExpectedRuntimeAnnotation, err)
+			}
+		}
+	}
+	return nil
 }
 
 // sameOperated compares what a snapshot keeps, since one of the two may come from one.

@@ -120,6 +120,9 @@ func TestOutcomesOfOperatorsAndRoles(t *testing.T) {
 		"a bad value is a refusal": {
 			[]string{node("a", "9"), operated("RayCluster", "", strings.Replace(rayOfFour, "3", "-3", 1))}, "raycluster/x refused: spec.workerGroupSpecs[0].replicas",
 		},
+		"so is a bad runtime": {
+			[]string{node("a", "9"), operated("RayCluster", "annotations: {stencil.sh/expected-runtime: 1d}", rayOfFour)}, "raycluster/x refused: annotation stencil.sh/expected-runtime must be",
+		},
 
 		"no rack holds the gang":            {append(twoRacks, operated("PyTorchJob", "annotations: {stencil.sh/topology-required: rack}", torchOfFour)), "pytorchjob/x 0/4 Unschedulable"},
 		"exclusive Jobs take a rack each":   {append(twoRacks, operated("JobSet", ownRacks+", stencil.sh/gang: 'true'}", jobsOfTwo)), "jobset/x 4/4"},

@@ -227,6 +227,7 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		pod("p", spec("1", "nodeSelectr: {}")):                 place + `unknown field "spec.nodeSelectr"`,
 		queue("reclaimPolicy: fairshare"):                      place + `spec.reclaimPolicy: Unsupported value: "fairshare"`,
 		queue("guarantee: {cpu: 2}, capability: {cpu: 1}"):     place + "spec.guarantee: Invalid value",
+		queue("defragment: always"):                            "spec.defragment",
 		queue("minRuntime: -5m"):                               place + "spec.minRuntime: Invalid value",
 		queue("priorityClasses: [very high]"):                  place + "spec.priorityClasses[0]: Invalid value",
 		queue("namespaceSelector: {matchLabels: {a b: c}}"):    place + "spec.namespaceSelector.matchLabels: Invalid value",

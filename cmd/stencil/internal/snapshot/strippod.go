@@ -22,8 +22,8 @@ func stripStatus(s *v1.PodStatus) v1.PodStatus {
 func stripContainerStatuses(statuses []v1.ContainerStatus) []v1.ContainerStatus {
 	for i, s := range statuses {
 		statuses[i] = v1.ContainerStatus{Name: s.Name, Resources: s.Resources, AllocatedResources: s.AllocatedResources}
-		if ended := s.State.Terminated; ended != nil { // An init container that has ended gives its GPUs back.
-			statuses[i].State.Terminated = &v1.ContainerStateTerminated{ExitCode: ended.ExitCode}
+		if ended := s.State.Terminated; ended != nil { // An init container that has ended gives its GPUs back, and a run's length tells of the next.
+			statuses[i].State.Terminated = &v1.ContainerStateTerminated{ExitCode: ended.ExitCode, FinishedAt: ended.FinishedAt}
 		}
 	}
 	return statuses

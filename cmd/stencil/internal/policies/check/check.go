@@ -118,7 +118,8 @@ func Run(ctx context.Context, catalogue *policies.Catalogue, set *manifest.Set, 
 	for _, object := range set.Objects {
 		given := object.GetObjectKind().GroupVersionKind()
 		kind, judged := reviewer.Kind(given.GroupKind())
-		if custom := operator.FindKind(given); custom != nil {
+		custom := operator.FindKind(given)
+		if custom != nil {
 			v, err := c.judgeOperated(ctx, reviewer, object, custom, now)
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return nil, fmt.Errorf("%s: %w", object.Source, err)
@@ -137,7 +138,10 @@ func Run(ctx context.Context, catalogue *policies.Catalogue, set *manifest.Set, 
 			return nil, fmt.Errorf("%s: %w", object.Source, err)
 		}
 		// Namespaces are mostly given for their labels, so one is shown only if a rule has something to say of it.
-		if v := judge(ctx, reviewer, request); given != snapshot.Namespaces.GroupVersionKind || len(v.Findings) > 0 {
+		switch v := judge(ctx, reviewer, request); {
+		case len(v.Findings) == 0 && custom != nil: // Its pods are not known, and they are what matters most.
+			report.Skipped[given.Kind]++
+		case len(v.Findings) > 0 || given != snapshot.Namespaces.GroupVersionKind:
 			v.Source = object.Source
 			report.Objects = append(report.Objects, v)
 		}
