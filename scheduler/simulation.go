@@ -48,6 +48,9 @@ type SimulationOptions struct {
 	// another pod waits for its own. Without it, that is the caller's to apply. Those
 	// that the members of a gang share are made either way. It also has a deleted pod's devices freed.
 	ProvisionClaims bool
+	// TrustsHints leaves out the retry of each waiting unit every five minutes, which only guards against a missed
+	// wake-up. On a virtual clock that would be most of the work. The Deadline may then be centuries away.
+	TrustsHints bool
 }
 
 // Simulation is the scheduler's core with no API server. Objects need their
@@ -114,7 +117,7 @@ func NewSimulation(ctx context.Context, opts SimulationOptions) (*Simulation, er
 			Name: name, Config: config, Clock: cmp.Or[clock.PassiveClock](opts.Clock, clock.RealClock{}),
 			Informers: informers.NewFactory(nil), Usable: opts.Usable,
 		},
-		Random: rand.New(rand.NewPCG(opts.Seed, 0)), Slice: opts.Slice, Observer: &s.missedWakeUps,
+		Random: rand.New(rand.NewPCG(opts.Seed, 0)), Slice: opts.Slice, Observer: &s.missedWakeUps, TrustsHints: opts.TrustsHints,
 	})
 	if err != nil {
 		return nil, err

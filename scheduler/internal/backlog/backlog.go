@@ -26,6 +26,8 @@ type Options struct {
 	Refused func(g *workload.Gang, reason, message string)
 	// Observer may be nil.
 	Observer Observer
+	// TrustsHints leaves out the retry that only guards against a missed wake-up.
+	TrustsHints bool
 }
 
 // Observer is told what is worth counting.

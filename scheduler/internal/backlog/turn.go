@@ -2,6 +2,7 @@ package backlog
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -256,7 +257,7 @@ func (b *Backlog) refuse(t *Turn, o attempt.Outcome, hint refusal.Hint, now time
 		g.Wait.tried, g.Wait.dear = true, t.group.Wait.dear
 	}
 	w := &g.Wait
-	w.refusal, w.history, w.explained, w.until = r, o.History, now, r.Deadline(now.Add(maxUnschedulable))
+	w.refusal, w.history, w.explained, w.until = r, o.History, now, r.Deadline(now.Add(b.maxUntried()))
 	w.history.Reason, w.history.Message, w.demands = "", "", r.Demands
 	b.pending.MarkUnschedulable(g, w.until)
 	b.pending.Subscribe(g, r.Topics)
@@ -268,6 +269,13 @@ func (b *Backlog) refuse(t *Turn, o attempt.Outcome, hint refusal.Hint, now time
 		b.hinted(g, hint)
 	}
 	b.sendScout(g, t.Unit, now)
+}
+
+func (b *Backlog) maxUntried() time.Duration {
+	if b.TrustsHints {
+		return math.MaxInt64
+	}
+	return maxUnschedulable
 }
 
 func (b *Backlog) isolate(e *entry, now time.Time) *group {

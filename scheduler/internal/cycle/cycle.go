@@ -31,6 +31,8 @@ type Options struct {
 	Slice time.Duration
 	// Arbitrates has room shared with other schedulers. Without it, their waiting pods count for nothing.
 	Arbitrates bool
+	// TrustsHints leaves out the retry that only guards against a missed wake-up.
+	TrustsHints bool
 
 	// The rest may be nil.
 	Async    Async
@@ -78,7 +80,7 @@ func New(ctx context.Context, opts Options) (*Cycle, error) {
 	outbox, publisher := &decision.Outbox{}, publish.New(s, opts.Statuses)
 	return &Cycle{
 		State: s, Placer: &attempts.Placer, async: opts.Async, arbiter: attempts.Arbiter, outbox: outbox, publisher: publisher,
-		backlog: backlog.New(backlog.Options{Attempts: attempts, Outbox: outbox, Refused: publisher.Refused, Observer: opts.Observer}),
+		backlog: backlog.New(backlog.Options{Attempts: attempts, Outbox: outbox, Refused: publisher.Refused, Observer: opts.Observer, TrustsHints: opts.TrustsHints}),
 	}, nil
 }
 
