@@ -60,3 +60,8 @@ func (s *Simulation) Reservations() []*v1alpha1.Reservation { return s.inspector
 
 // InTheWay returns the running pods that have to end for a waiting pod's unit to fit: those that will soonest, and even those that never do.
 func (s *Simulation) InTheWay(pod *v1.Pod) []*v1.Pod { return s.inspector().InTheWay(s.ctx, pod.UID) }
+
+// Fragmentation reports whether a waiting pod's unit lacks only GPUs that are free but scattered, and says which moves would help.
+func (s *Simulation) Fragmentation(pod *v1.Pod) (verdict.Fragmentation, bool) {
+	return s.inspector().Fragmentation(s.ctx, pod.UID)
+}

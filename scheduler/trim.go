@@ -14,6 +14,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/siblings"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -100,10 +101,25 @@ func trimTerminalStatus(pod *v1.Pod) v1.PodStatus {
 func trimBoundSpec(spec *v1.PodSpec) {
 	spec.InitContainers, spec.Containers = trimContainers(spec.InitContainers), trimContainers(spec.Containers)
 	spec.Volumes = keep(spec.Volumes, class.IsClaim)
-	spec.EphemeralContainers, spec.Tolerations, spec.NodeSelector, spec.SecurityContext = nil, nil, nil, nil
+	spec.EphemeralContainers, spec.SecurityContext = nil, nil
+	if hasGPUs(spec) { // It may be moved.
+		return
+	}
+	spec.Tolerations, spec.NodeSelector = nil, nil
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
 		spec.Affinity.NodeAffinity = nil
 	}
+}
+
+func hasGPUs(spec *v1.PodSpec) bool {
+	return slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c v1.Container) bool {
+		for name := range c.Resources.Requests {
+			if resources.Named(name).IsGPU() {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 func trimContainers(containers []v1.Container) []v1.Container {

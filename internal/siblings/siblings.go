@@ -30,6 +30,7 @@ func (x *Index) Share(pod *v1.Pod) {
 		share(&pod.Spec.InitContainers, sibling.Spec.InitContainers)
 		share(&pod.Spec.Containers, sibling.Spec.Containers)
 		share(&pod.Spec.Affinity, sibling.Spec.Affinity)
+		share(&pod.Spec.NodeSelector, sibling.Spec.NodeSelector)
 		share(&pod.Spec.Tolerations, sibling.Spec.Tolerations)
 		share(&pod.Spec.TopologySpreadConstraints, sibling.Spec.TopologySpreadConstraints)
 		share(&pod.Status.InitContainerStatuses, sibling.Status.InitContainerStatuses)

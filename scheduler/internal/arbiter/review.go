@@ -126,7 +126,7 @@ func (r *rival) isOthersBooking(held *reservation.Reservation) bool {
 // heeds reports whether the pod has to keep out of room that is promised to one of ours.
 // Room that is only draining may take hours to come, and keeps no other scheduler out.
 func (r *rival) heeds(held *reservation.Reservation, now time.Time) bool {
-	return held.Kind.Nominates() && held.Owner.Pod.OwnPriority() >= r.OwnPriority() && !r.isDaemon() &&
+	return (held.Kind.Nominates() || held.Kind == reservation.Destination) && held.Owner.Pod.OwnPriority() >= r.OwnPriority() && !r.isDaemon() &&
 		(r.keptOutSince.IsZero() || now.Sub(r.keptOutSince) < patience)
 }
 

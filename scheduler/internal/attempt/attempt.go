@@ -1,5 +1,5 @@
 // Package attempt decides about one unit: it is barred, or is placed, or backfills,
-// or preempts, or waits and perhaps reserves. An attempt runs for a slice of time at most, and
+// or preempts, or has pods moved, or waits and perhaps reserves. An attempt runs for a slice of time at most, and
 // then gives way and resumes. It changes the state only in its last step.
 package attempt
 
@@ -56,6 +56,8 @@ type History struct {
 	// The search for room to reserve is dear, so it is repeated only at nextDrain, or once another reservation has ended.
 	nextDrain        time.Time
 	starvationsEnded int
+	// nextMoves is the same for the search for moves.
+	nextMoves time.Time
 }
 
 // Outcome is what came of an attempt. One of Binds, Refusal and Err is set.
@@ -108,6 +110,9 @@ func (a *Attempt) decide(ctx context.Context) Outcome {
 		return outcome
 	}
 	if outcome, preempts := f.preempt(ctx); preempts {
+		return outcome
+	}
+	if outcome, moves := f.defragment(ctx); moves {
 		return outcome
 	}
 	return f.wait(ctx)

@@ -72,20 +72,26 @@ func (f *failure) preempt(ctx context.Context) (Outcome, bool) {
 			return Outcome{}, false
 		}
 	}
+	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
+	outcome := f.evict(ctx, plan, fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
+	if fromOtherQueues && outcome.Victims != nil {
+		f.State.NoteReclaim(u, f.began)
+	}
+	return outcome, true
+}
+
+// evict nominates the unit, and has the victims evicted unless that is under way.
+func (f *failure) evict(ctx context.Context, plan *preemption.Plan, forGang string) Outcome {
 	nodes, moved := f.nominate(plan)
 	first, _ := f.State.Reservations.OfPod(plan.Rooms[0].Pod)
 	f.State.SetVictims(first, plan.Victims)
-	f.preemption = fmt.Sprintf("found a potential placement for pod on node %s, preempting %d victims", plan.Rooms[0].Node, len(plan.Victims))
-	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), fmt.Sprintf("the gang's %d pods will fit once %d others are preempted", u.Need, len(plan.Victims)))
+	outcome := f.awaitVictims(slices.Concat(nodes, f.State.NodesToFree(first)), forGang)
 	if moved || slices.ContainsFunc(plan.Victims, func(p *cluster.Pod) bool { return !f.State.PodOf(p).Preempted() }) {
-		if fromOtherQueues {
-			f.State.NoteReclaim(u, f.began)
-		}
 		outcome.Evictions = f.evictions(plan)
 		f.State.MarkVictims(ctx, plan.Victims)
 		outcome.Displaced = f.displace(nodes, first.Guaranteed)
 	}
-	return outcome, true
+	return outcome
 }
 
 func (f *failure) evictions(plan *preemption.Plan) decision.Evictions {
@@ -99,7 +105,7 @@ func (f *failure) evictions(plan *preemption.Plan) decision.Evictions {
 
 // VictimOf describes a placed pod that is about to be marked as a victim.
 func VictimOf(s *state.State, p *state.Pod, rule verdict.Rule) decision.Victim {
-	return decision.Victim{Pod: p.Object, Of: WorkloadOf(s, &p.Pod), Rule: rule, Pool: s.Quota.Queue(p.Queue()).PoolOn(p.Placed.Node.ID), Again: p.Preempted()}
+	return decision.Victim{Pod: p.Object, Of: WorkloadOf(s, &p.Pod), Rule: rule, Pool: s.Quota.Queue(p.Queue()).PoolOn(p.Placed.Node.ID), Again: p.Preempted(), To: p.MovesTo()}
 }
 
 // WorkloadOf names a pod's work.

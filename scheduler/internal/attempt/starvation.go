@@ -62,6 +62,9 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 		held = f.review(held)
 	case held != nil:
 		return held, false
+	case reservation.KX > 0 && f.State.Workloads.StayOf(f.began, f.Unit.Members...).Until.Sub(f.began).Seconds()*reservation.KX > f.began.Sub(since).Seconds():
+		f.history.nextDrain = f.began.Add(5 * time.Minute)
+		return nil, false
 	case f.mayStarve() && (due || book.StarvationsEnded() != f.history.starvationsEnded):
 		held = f.adopt(nil, f.drain(false))
 	default:
@@ -72,12 +75,17 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 	return held, held == nil && book.HasStarving()
 }
 
+// nextLook returns when to repeat a dear search. The pause grows with the wait, and so adds little to it.
+func (f *failure) nextLook() time.Time {
+	return f.began.Add(max(drainReview, f.began.Sub(cmp.Or(f.history.WaitingSince, f.began))/20))
+}
+
 // nextReview is sooner where a time is itself a change, and later where the start is planned and far off.
 func (f *failure) nextReview(held *reservation.Reservation) time.Time {
 	if held == nil || held.Start.Open {
-		return f.began.Add(drainReview)
+		return f.nextLook()
 	}
-	next := f.began.Add(min(max(held.Start.At.Sub(f.began)/10, drainReview), maxDrainReview))
+	next := f.began.Add(max(held.Start.At.Sub(f.began)/4, drainReview))
 	if at := held.Start.RecallAt(); at.After(f.began) {
 		next = instant.Earliest(next, at)
 	}

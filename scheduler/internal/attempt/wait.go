@@ -64,12 +64,17 @@ func (f *failure) wait(ctx context.Context) Outcome {
 		refused.Outsized(whenEmpty)
 	case held == nil && f.soughtDrain:
 		refused.NothingDrains(nextDrain)
+		// The longer the unit has waited, the more pods it would wait for.
+		refused.RetryAt = instant.Latest(nextDrain, f.began.Add(maxDrainReview))
 	case held != nil || nextDrain.After(f.began):
 		refused.RetryAt = nextDrain
 	case mayReserve && f.starvingSince().IsZero():
 		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
 	}
 	refused.WakeAt = instant.Earliest(refused.WakeAt, f.hopeless.ChangesAt)
+	if couldFit && f.mayDefragment() { // Nearly any change, or time alone, may make moves possible or worth their cost.
+		refused.WakeAt = instant.Earliest(refused.WakeAt, f.history.nextMoves)
+	}
 	if wantsToReserve {
 		refused.WantsToReserve()
 	}

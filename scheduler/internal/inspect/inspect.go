@@ -103,13 +103,7 @@ func (in Inspector) fit(ctx context.Context, pod *v1.Pod, view ranking.View) ver
 	for n := range in.State.Cluster.Nodes() {
 		v := r.Try(n).Verdict()
 		if len(v.Reasons) == 0 && claims != nil {
-			status := claims.TryAttaching(n.InfoAgainst(view.Claimant)).Filter(ctx)
-			for q := range claims.Inquiries {
-				if status == nil {
-					status = q.Ask(ctx, n).Refusal
-				}
-			}
-			if status != nil {
+			if status := claims.RefusalOn(ctx, n, view.Claimant); status != nil {
 				v.Reasons = status.Reasons()
 			}
 		}

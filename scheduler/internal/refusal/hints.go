@@ -56,7 +56,7 @@ type hints struct {
 // Hint judges news.
 func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 	on := func(topic pending.Topics) bool { return r.Topics&n.Topics&topic != 0 }
-	looksAgain := on(Room|Quota) && r.RetryAt.Before(r.nextLook)
+	looksAgain := on(Room|Quota) && !r.nextLook.IsZero() && r.RetryAt.After(r.nextLook)
 	if looksAgain {
 		r.RetryAt = r.nextLook
 	}

@@ -94,7 +94,7 @@ func (r *Reservation) Blocks(c Claimant) bool {
 	case guaranteed && !r.Guaranteed.Against(c.queue):
 		// Idle room cannot be reclaimed, so it must not be kept from a guarantee.
 		return false
-	case r.Kind == Binding, r.Reclaimed && !sameQueue && !guaranteed:
+	case r.Kind == Binding, r.Kind == Destination, r.Reclaimed && !sameQueue && !guaranteed:
 		return true
 	case r.Kind == Starvation && c.short:
 		// The owner may be waiting for this gang to end, which it cannot without its members.
@@ -130,12 +130,12 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 	}
 	next := len(heeded)
 	var rest []*cluster.Pod
-	blocks := c.book.blockerOn(n, c)
+	here := c.on(n)
 	for _, p := range n.Nominees {
 		switch r := c.book.Of(p); {
 		case r.Kind == ForeignAssignment && n.Usage.Cards.Layout == nil: // The node has no cards to hold.
 		case r.QuotaOnly:
-		case blocks(r):
+		case here.isBlockedBy(r):
 			heeded = append(heeded, p)
 		case !c.overlooks(r):
 			rest = append(rest, p)
@@ -146,9 +146,9 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 		if r.Kind.Foreign() {
 			continue // Another scheduler does not go by our reservations.
 		}
-		blocksOwner := c.book.blockerOn(n, c.book.ownerOf(r))
+		owner := c.book.ownerOf(r).on(n)
 		rest = slices.DeleteFunc(rest, func(p *cluster.Pod) bool {
-			blocks := blocksOwner(c.book.Of(p))
+			blocks := owner.isBlockedBy(c.book.Of(p))
 			if blocks {
 				heeded = append(heeded, p)
 			}
@@ -158,29 +158,52 @@ func (c Claimant) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
 	return heeded
 }
 
-// blockerOn is Blocks for one node. Where room is promised to a unit, a Starvation
+// claimantOn is a Claimant on one node. Where room is promised to a unit, a Starvation
 // reservation that came later waits for other pods to end, and does not take what is freed for the promise.
-func (b *Book) blockerOn(n *cluster.Node, c Claimant) func(*Reservation) bool {
-	c.Guaranteed = c.Guaranteed.On(n.ID)
-	promised := uint64(math.MaxUint64)
-	var overridden []*Reservation
+type claimantOn struct {
+	Claimant
+	promised   uint64
+	overridden []*Reservation
+}
+
+func (c Claimant) on(n *cluster.Node) claimantOn {
+	on := claimantOn{Claimant: c, promised: math.MaxUint64}
+	on.Guaranteed = c.Guaranteed.On(n.ID)
+	if c.pod == nil && c.gang == nil {
+		return on
+	}
 	for _, p := range n.Nominees {
-		if r := b.Of(p); r.Kind != Starvation && c.Owns(r) {
-			promised, overridden = min(promised, r.serial), append(overridden, r.Overrides...)
+		if r := c.book.Of(p); r.Kind != Starvation && c.Owns(r) {
+			on.promised, on.overridden = min(on.promised, r.serial), append(on.overridden, r.Overrides...)
 		}
 	}
-	return func(r *Reservation) bool {
-		return r.Blocks(c) && (r.Kind != Starvation || r.serial < promised && !slices.Contains(overridden, r))
-	}
+	return on
+}
+
+func (c *claimantOn) isBlockedBy(r *Reservation) bool {
+	return r.Blocks(c.Claimant) && (r.Kind != Starvation || r.serial < c.promised && !slices.Contains(c.overridden, r))
 }
 
 // Overrides returns others' Starvation reservations on a node that do not block the unit.
 func (c Claimant) Overrides(n *cluster.Node) (overridden []*Reservation) {
-	blocks := c.book.blockerOn(n, c)
+	here := c.on(n)
 	for _, p := range n.Nominees {
-		if r := c.book.Of(p); r.Kind == Starvation && !c.Owns(r) && !blocks(r) {
+		if r := c.book.Of(p); r.Kind == Starvation && !c.Owns(r) && !here.isBlockedBy(r) {
 			overridden = append(overridden, r)
 		}
 	}
 	return overridden
+}
+
+// Bystander is a pod that is moved for a unit. It heeds all reservations but that unit's.
+type Bystander struct{ Beside Claimant }
+
+// Heeds implements cluster.Claimant.
+func (b Bystander) Heeds(heeded []*cluster.Pod, n *cluster.Node) []*cluster.Pod {
+	for _, p := range n.Nominees {
+		if r := b.Beside.book.Of(p); !b.Beside.Owns(r) && !r.QuotaOnly {
+			heeded = append(heeded, p)
+		}
+	}
+	return heeded
 }

@@ -32,6 +32,8 @@ const (
 	Starvation
 	// MinResources is the room of a gang's pods that are yet to be created, or to be made again.
 	MinResources
+	// Destination is the room for the replacement of a pod that is being moved. It becomes that pod's Nomination.
+	Destination
 	// ForeignNomination is another scheduler's nomination, or room that is left to its waiting pod.
 	ForeignNomination
 	// ForeignBinding is room to which another scheduler is binding a pod, or is likely to.
@@ -129,7 +131,7 @@ type Reservation struct {
 	active bool
 }
 
-// Room is held on one node: for a Pod, for any pod that is Like another scheduler's,
+// Room is held on one node: for a Pod, for any pod that is Like another scheduler's or one that is moved,
 // or as Amounts for pods that are yet to come.
 type Room struct {
 	Node    string

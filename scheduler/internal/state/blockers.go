@@ -22,7 +22,9 @@ const deadlineHorizon = 24 * time.Hour
 type Patience struct {
 	Now, Horizon time.Time
 
-	queue *quota.Account
+	queue       *quota.Account
+	own         *reservation.Reservation
+	blind, soon time.Duration
 	// idle is the room that the unit would hold, beside those that have starved for longer.
 	idle quota.Change
 }
@@ -30,7 +32,9 @@ type Patience struct {
 // Patience returns that of a unit with a demand, which began to wait at a time. Its reservation may be nil.
 func (s *State) Patience(queue string, demand resources.Demand, since time.Time, own *reservation.Reservation) Patience {
 	now := s.Clock.Now()
-	p := Patience{Now: now, Horizon: now.Add(max(deadlineHorizon, now.Sub(since)))}
+	sec := func(f float64) time.Duration { return time.Duration(f * float64(time.Second)) }
+	w := now.Sub(since).Seconds()
+	p := Patience{Now: now, Horizon: now.Add(sec(max(reservation.KH1, reservation.KA1*w))), own: own, soon: sec(max(reservation.KH0, reservation.KAlpha*w)), blind: sec(reservation.KB0 + reservation.KAge*w)}
 	if !s.Quota.Contested() {
 		return p
 	}
@@ -53,8 +57,15 @@ func (s *State) outwaits(patience Patience, p *Pod) bool {
 // Drains reports whether a pod can be expected to end by itself, as soon as a unit's patience requires. It also returns when, or zero.
 func (s *State) Drains(p *Pod, patience Patience) (expected time.Time, drains bool) {
 	end := s.endOf(p, patience.Now)
+	soon := !end.Expected.IsZero() && end.Expected.Sub(patience.Now) <= patience.soon
+	if !soon && patience.Now.Sub(p.startTime()) > patience.blind && !p.Leaving() && !s.outwaits(patience, p) && (patience.own == nil || !slices.Contains(patience.own.Blockers, p.Placed)) {
+		return end.Expected, false
+	}
 	if patience.awaits(end) && !p.stuck {
 		return end.Expected, true
+	}
+	if !end.Expected.IsZero() && reservation.KFar > 0 && !p.Leaving() {
+		return end.Expected, false
 	}
 	ends := p.Leaving() || p.Object.Spec.RestartPolicy != v1.RestartPolicyAlways
 	// A new reservation does not wait for the same pods as one that ran out.

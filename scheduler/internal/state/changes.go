@@ -71,6 +71,9 @@ func (s *State) Settle(ctx context.Context, now time.Time) Changes {
 		} else if p.State == workload.Waiting && (s.Quota.Nested() || len(s.changes.Queues) > 0) {
 			s.charge(s.byID[p.ID])
 		}
+		if len(s.destinations) > 0 {
+			s.takeDestination(p)
+		}
 		s.followOwner(p)
 	}
 	for _, g := range gangs {
@@ -97,6 +100,9 @@ func (s *State) restructure() {
 	r := s.Quota.Restructure()
 	s.changes.Queues = append(s.changes.Queues, r.Queues...)
 	s.unresolvedQueues.Insert(r.Access...)
+	for _, name := range r.Queues {
+		s.followDefragment(name)
+	}
 	if r.Pools {
 		s.rechargeAll()
 		s.changes.Anything = true

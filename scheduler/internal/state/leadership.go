@@ -38,6 +38,9 @@ func (s *State) StepDown(ctx context.Context) {
 		s.sync(ctx, p)
 		s.readNomination(p)
 	}
+	for _, r := range s.destinations {
+		s.Release(r)
+	}
 	s.SetRecords(nil)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -43,6 +44,8 @@ type Pod struct {
 	reclaims *reclaimer
 	// backfill is nil unless the pod was placed in reserved room.
 	backfill *backfilled
+	// destination is set for a pod that is being moved.
+	destination *reservation.Reservation
 	// awaited is how long reservations have waited in vain for the pod to end.
 	awaited time.Duration
 	// since is when the pod was placed, or once it is bound, first seen so. Before that, it is when its cards were first held.

@@ -82,6 +82,9 @@ type State struct {
 	// backfilled are the pods that have to be gone by a time. None has to be evicted before nextOverstay.
 	backfilled   sets.Set[*Pod]
 	nextOverstay time.Time
+	// defragmenting are the queues whose work may be moved. Some of the destinations may have ended.
+	defragmenting sets.Set[string]
+	destinations  []*reservation.Reservation
 	// committed is the last Transaction that was. The next one takes its memory.
 	committed *Transaction
 
@@ -126,6 +129,7 @@ func New(ctx context.Context, opts Options) (*State, error) {
 		pods:             map[types.UID]*Pod{},
 		charges:          map[*reservation.Reservation]quota.Charge{},
 		backfilled:       sets.New[*Pod](),
+		defragmenting:    sets.New[string](),
 		cursor:           nodes.Now(),
 		unresolved:       sets.New[string](),
 		unresolvedQueues: sets.New[string](),

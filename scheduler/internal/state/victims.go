@@ -28,7 +28,7 @@ func (p *Pod) Preempted() bool { return p.victim || preemption.PodTerminatingByP
 func (s *State) HasVictimsOf(u *workload.Unit, n *cluster.Node) bool {
 	return s.releasesDevices(n) || slices.ContainsFunc(n.Pods, func(placed *cluster.Pod) bool {
 		p := s.PodOf(placed)
-		return p.Preempted() && !p.stuck && (p.Priority() < u.Priority || p.Scheduler == workload.ThisInstance && p.Queue() != u.Queue)
+		return p.Preempted() && !p.stuck && (p.destination != nil || p.Priority() < u.Priority || p.Scheduler == workload.ThisInstance && p.Queue() != u.Queue)
 	})
 }
 
@@ -69,6 +69,7 @@ func (s *State) UnmarkVictims(ctx context.Context, victims, refused []*v1.Pod) {
 	for _, obj := range victims {
 		if p := s.pods[obj.UID]; p != nil && p.victim {
 			p.victim, p.stuck = false, false
+			s.stay(p)
 			s.sync(ctx, p)
 			s.changes.Victims = true
 		}

@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 )
 
 // AttachTrial tries whether one node can attach the volumes, as if pods had come or gone there.
@@ -61,4 +63,15 @@ func (t *AttachTrial) update(change func(fwk.PreFilterExtensions) *fwk.Status) {
 			}
 		}
 	}
+}
+
+// RefusalOn asks the volume and device plugins about one node. It is nil if they all accept it.
+func (c *Claims) RefusalOn(ctx context.Context, n *cluster.Node, claimant cluster.Claimant) *fwk.Status {
+	status := c.TryAttaching(n.InfoAgainst(claimant)).Filter(ctx)
+	for q := range c.Inquiries {
+		if status == nil {
+			status = q.Ask(ctx, n).Refusal
+		}
+	}
+	return status
 }

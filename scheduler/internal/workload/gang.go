@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/gang"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 )
@@ -176,4 +177,9 @@ func (g *Gang) noteStart() {
 	if g.Group != nil && !g.wasWhole && (g.Started || g.minimumRuns()) {
 		g.Started, g.wasWhole = true, g.Missing() == 0
 	}
+}
+
+// OfLoners reports whether each member works by itself, on any node, as in the groups that Volcano's controller makes for plain pods.
+func (g *Gang) OfLoners() bool {
+	return g.Group != nil && g.Group.MinMember == 1 && len(g.Group.Roles) == 0 && g.Group.Topology == v1alpha1.Topology{}
 }

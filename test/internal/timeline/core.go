@@ -61,7 +61,7 @@ func replayCore(ctx context.Context, s Setup) ([]Fate, error) {
 		objects: newObjects(s), clock: clocktesting.NewFakePassiveClock(epoch), estimates: s.estimates(),
 		fates: make([]Fate, len(s.Jobs)), byPod: map[types.UID]*liveJob{}, taken: map[string]int{},
 	}
-	if d.core, d.err = scheduler.NewSimulation(ctx, scheduler.SimulationOptions{Config: s.Config, Clock: d.clock, Seed: s.Seed}); d.err != nil {
+	if d.core, d.err = scheduler.NewSimulation(ctx, scheduler.SimulationOptions{TrustsHints: true, Config: s.Config, Clock: d.clock, Seed: s.Seed}); d.err != nil {
 		return nil, d.err
 	}
 	for _, obj := range d.cluster() {

@@ -1,0 +1,75 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// Defragments reports whether a queue lets its work be moved.
+func (s *State) Defragments(queue string) bool { return s.defragmenting.Has(queue) }
+
+// AnyDefragments reports whether any does.
+func (s *State) AnyDefragments() bool { return len(s.defragmenting) > 0 }
+
+func (s *State) followDefragment(name string) {
+	if queue := s.Quota.Queue(name); queue.Exists() && queue.Defragment {
+		s.defragmenting.Insert(name)
+		s.changes.Victims = true
+	} else {
+		s.defragmenting.Delete(name)
+	}
+}
+
+// BookDestination holds room, and quota, for the replacement of a pod that is about to be evicted.
+func (s *State) BookDestination(p *Pod, like *v1.Pod, node string) {
+	now, owner := s.Clock.Now(), reservation.OwnerOfPod(&p.Pod)
+	owner.Gang = nil
+	p.destination = &reservation.Reservation{
+		Kind: reservation.Destination, Owner: owner, Since: now, VictimNodes: []string{p.Placed.Node.Name},
+		Ends:  now.Add(min(workload.GraceOf(p.Object), s.Config.ReservationTimeout.Duration) + s.Config.GangTimeout.Duration),
+		Rooms: []*reservation.Room{{Node: node, Like: like, Amounts: workload.Requests(like)}},
+	}
+	s.Reserve(p.destination)
+	s.destinations = append(s.destinations, p.destination)
+}
+
+// MovesTo returns the node that is booked for a pod's replacement, or is empty.
+func (p *Pod) MovesTo() string {
+	if p.destination == nil {
+		return ""
+	}
+	return p.destination.Rooms[0].Node
+}
+
+// takeDestination gives a waiting pod the room that is booked for one like it, if there is any.
+func (s *State) takeDestination(p *workload.Pod) {
+	s.destinations = slices.DeleteFunc(s.destinations, func(r *reservation.Reservation) bool { return !r.Active() })
+	controller := metav1.GetControllerOfNoCopy(p.Object)
+	if held, _ := s.Reservations.OfPod(p); controller == nil || held != nil || !p.Ready() {
+		return
+	}
+	for _, r := range s.destinations {
+		room := r.Rooms[0]
+		if metav1.GetControllerOfNoCopy(room.Like).UID == controller.UID && room.Like.Namespace == p.Object.Namespace &&
+			r.Owner.Queue == p.Queue() && maps.Equal(room.Amounts, workload.Requests(p.Object)) {
+			s.Release(r)
+			s.Nominate(reservation.Nomination, p, room.Node)
+			nomination, _ := s.Reservations.OfPod(p)
+			nomination.VictimNodes = r.VictimNodes
+			s.retry(p)
+			return
+		}
+	}
+}
+
+// stay is for a pod that is not moved after all.
+func (s *State) stay(p *Pod) {
+	s.Release(p.destination)
+	p.destination = nil
+}
