@@ -53,10 +53,14 @@ func (f *failure) backfill(ctx context.Context) (Outcome, bool) {
 func (f *failure) termsFor(guest reservation.Guest, hosts []*reservation.Reservation) (terms backfill.Terms) {
 	for _, r := range hosts {
 		if guest.LeavesInTime(r) {
-			terms.Until = instant.Earliest(terms.Until, guest.Until.Add(startSlack), r.Start.At).Truncate(time.Second)
+			terms.Until = instant.Earliest(terms.Until, guest.Until.Add(startSlack), r.Start.At)
 		} else {
 			terms.For = append(terms.For, r.Owner.RecordName(f.State.Name))
 		}
+	}
+	// The record has whole seconds, and must not come before the deadline.
+	if whole := terms.Until.Truncate(time.Second); whole.Before(terms.Until) {
+		terms.Until = whole.Add(time.Second)
 	}
 	return terms
 }
