@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -51,9 +53,10 @@ type table[Item any] struct {
 	// query needs no namespace.
 	query snapshot.Query
 	list  func(context.Context, *view) ([]Item, error)
-	// row has a cell for each of the columns, and then for each of the wide ones.
-	columns, wide []string
-	row           func(Item) []string
+	// row has a cell for each of the columns, then for the wide ones, and then for the
+	// occasional ones. Those are shown, wide or not, if any row has something in them.
+	columns, wide, occasional []string
+	row                       func(Item) []string
 	// write takes the place of those, where the text is more than a row for each item.
 	write func(w io.Writer, items []Item, wide bool) error
 	// sums, if set, returns a further field of "-o json".
@@ -66,6 +69,8 @@ type view struct {
 	// scheduler answers to the names of all instances, since they share the queues.
 	scheduler model.Scheduler
 	warnf     func(format string, args ...any)
+	// forecast reads the whole cluster, to say when pods will start. It has no answer for a user who may not.
+	forecast func(context.Context, []*v1.Pod) (map[types.UID]*model.Start, error)
 
 	names    []string
 	selector labels.Selector
@@ -163,7 +168,9 @@ func (t *table[Item]) open(ctx context.Context, env *cli.Env, o *options, names 
 		return nil, err
 	}
 	schedulers, _ := election.ListSchedulers(ctx, conn.Client.CoordinationV1()) // Not every user may read Leases.
-	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, schedulers.WithAliases(schedulers.Running(time.Now())...)...)
+	running := schedulers.Running(time.Now())
+	v.scheduler.Config.Scheduler.Aliases = append(v.scheduler.Config.Scheduler.Aliases, schedulers.WithAliases(running...)...)
+	v.forecast = forecaster{reader: reader, config: o.config, instances: append(running, o.scheduler), aliases: schedulers.Aliases()}.starts
 	return v, nil
 }
 
@@ -188,17 +195,27 @@ func (t *table[Item]) print(env *cli.Env, o *options, items []Item) error {
 	if t.write != nil {
 		return t.write(env.Out, items, o.format == cli.Wide)
 	}
-	rows := [][]string{slices.Concat(t.columns, t.wide)}
+	rows := [][]string{slices.Concat(t.columns, t.wide, t.occasional)}
 	for _, item := range items {
 		rows = append(rows, t.row(item))
 	}
-	for i := range rows {
-		if o.format != cli.Wide {
-			rows[i] = rows[i][:len(t.columns)]
-		}
-		if t.namespaced && !o.allNamespaces {
-			rows[i] = rows[i][1:]
+	for column := len(rows[0]) - 1; column >= 0; column-- {
+		if !t.shows(column, rows[1:], o) {
+			for i := range rows {
+				rows[i] = slices.Delete(rows[i], column, column+1)
+			}
 		}
 	}
 	return term.WriteTable(env.Out, rows)
+}
+
+func (t *table[Item]) shows(column int, rows [][]string, o *options) bool {
+	switch {
+	case column >= len(t.columns)+len(t.wide):
+		return slices.ContainsFunc(rows, func(row []string) bool { return row[column] != none })
+	case column >= len(t.columns):
+		return o.format == cli.Wide
+	default:
+		return column > 0 || !t.namespaced || o.allNamespaces
+	}
 }

@@ -33,8 +33,12 @@ type group struct {
 	// Reason is that of a member that waits.
 	Reason  string    `json:"reason,omitempty"`
 	Created time.Time `json:"created"`
+	// Start is set for a gang that waits for other pods to end.
+	Start *model.Start `json:"start,omitempty"`
 
 	of *gang.Group
+	// waiter is a member that waits and has no gate, if any is.
+	waiter *v1.Pod
 }
 
 type role struct {
@@ -105,24 +109,27 @@ var groups = &table[*group]{
 	short:   "List the gangs, with their members",
 	long: `List the PodGroups of every API that Stencil reads. The bar shows how much of a
 gang's minimum is placed or has succeeded. -o wide adds its topology, and for
-each role the placed pods and the minimum.`,
+each role the placed pods and the minimum. While a gang waits for other pods to
+end, further columns say about when it will start, when at the latest, and what
+it waits for.`,
 	example: `  stencil get groups -n team-a
   stencil get groups -A -o wide`,
 	query: snapshot.Query{
 		Kinds:    slices.Concat(snapshot.Owners, snapshot.Groups[:1], []snapshot.Kind{snapshot.Pods}),
 		Optional: slices.Concat([]snapshot.Kind{snapshot.Namespaces}, snapshot.Groups[1:]),
 	},
-	list:    listGroups,
-	columns: []string{"NAMESPACE", "NAME", "PHASE", "MIN", "PLACED", "WAITING", "OF MINIMUM"},
-	wide:    []string{"SUCCEEDED", "FAILED", "QUEUE", "REASON", "API", "AGE", "SHORTFALL", "TOPOLOGY", "ROLES"},
+	list:       listGroups,
+	columns:    []string{"NAMESPACE", "NAME", "PHASE", "MIN", "PLACED", "WAITING", "OF MINIMUM"},
+	wide:       []string{"SUCCEEDED", "FAILED", "QUEUE", "REASON", "API", "AGE", "SHORTFALL", "TOPOLOGY", "ROLES"},
+	occasional: []string{"STARTS", "AT THE LATEST", "WAITS FOR"},
 	row: func(g *group) []string {
-		return []string{
+		return append([]string{
 			g.Namespace, g.Name, string(g.Phase), term.Number(g.MinMember), term.Number(g.Placed), term.Number(g.Waiting),
 			term.Bar(min(1, float64(g.Placed+g.Succeeded)/float64(g.MinMember))),
 			term.Number(g.Succeeded), term.Number(g.Failed), cmp.Or(g.Queue, none), cmp.Or(g.Reason, none), string(g.API),
 			duration.HumanDuration(time.Since(g.Created)),
 			string(g.ShortfallPolicy), cmp.Or(strings.Join(levels(g.Topology), ", "), none), g.rolesCell(),
-		}
+		}, startCells(g.Start, g.Namespace)...)
 	},
 }
 
@@ -161,7 +168,28 @@ func listGroups(ctx context.Context, v *view) (items []*group, err error) {
 	slices.SortStableFunc(items, func(a, b *group) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return items, nil
+	return items, addStarts(ctx, v, items)
+}
+
+// addStarts reads no more of the cluster unless a gang waits with all the members that it needs.
+func addStarts(ctx context.Context, v *view, groups []*group) error {
+	var (
+		asking  []*group
+		waiters []*v1.Pod
+	)
+	for _, g := range groups {
+		if lacking := g.MinMember - g.Placed - g.Succeeded; g.waiter != nil && lacking > 0 && g.Waiting+g.of.Deferred() >= lacking {
+			asking, waiters = append(asking, g), append(waiters, g.waiter)
+		}
+	}
+	if len(waiters) == 0 {
+		return nil
+	}
+	starts, err := v.forecast(ctx, waiters)
+	for _, g := range asking {
+		g.Start = starts[g.waiter.UID]
+	}
+	return err
 }
 
 func (g *group) addMember(pod *v1.Pod) {
@@ -175,6 +203,9 @@ func (g *group) addMember(pod *v1.Pod) {
 	case v1.PodFailed:
 		g.Failed++
 	default:
+	}
+	if g.waiter == nil && model.Waits(pod) && len(pod.Spec.SchedulingGates) == 0 {
+		g.waiter = pod
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == v1.PodScheduled && model.Waits(pod) {

@@ -36,6 +36,10 @@ type reservation struct {
 	// A nomination has no times on record.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
+	// Start is when the owner is expected to start, if that is known.
+	Start time.Time `json:"start,omitzero"`
+	// QuotaOnly is set if the resources are held under the queue's cap, and the nodes are open to all.
+	QuotaOnly bool `json:"quotaOnly,omitempty"`
 }
 
 var reservations = &table[reservation]{
@@ -44,24 +48,34 @@ var reservations = &table[reservation]{
 	long: `List the room that is held for pods and gangs, in all namespaces. Starvation is
 for work that has waited long, MinResources for a group's pods that are yet to
 come, and Nomination for a pod that waits for its victims or its claims.
-ENDS is when a reservation runs out, unless it makes progress first.`,
+ENDS is when a reservation runs out, unless it makes progress first. STARTS is
+when its owner is expected to start. "quota only" holds no nodes, but a part of
+its queue's cap.`,
 	example: `  stencil get reservations
   stencil get reservations -o wide`,
 	query: snapshot.Query{
 		Kinds:    slices.Concat([]snapshot.Kind{snapshot.Reservations, snapshot.Namespaces}, snapshot.Owners, snapshot.Groups[:1], []snapshot.Kind{snapshot.Pods}),
 		Optional: slices.Concat(snapshot.Groups[1:], []snapshot.Kind{snapshot.Nodes}), // Without its node, a slice counts as a whole card.
 	},
-	list:    listReservations,
-	columns: []string{"NAMESPACE", "OWNER", "KIND", "NODES", "RESOURCES", "ENDS"},
-	wide:    []string{"QUEUE", "PRIORITY", "WAITED", "SCHEDULER", "NODE NAMES"},
+	list:       listReservations,
+	columns:    []string{"NAMESPACE", "OWNER", "KIND", "NODES", "RESOURCES", "ENDS"},
+	wide:       []string{"QUEUE", "PRIORITY", "WAITED", "SCHEDULER", "NODE NAMES"},
+	occasional: []string{"STARTS"},
 	row: func(r reservation) []string {
 		ends, waited := none, none
 		if !r.Until.IsZero() {
 			ends, waited = "in "+duration.HumanDuration(max(0, time.Until(r.Until))), duration.HumanDuration(max(0, time.Since(r.Since)))
 		}
+		nodes, names, starts := term.Number(len(r.Nodes)), term.List(r.Nodes, 3), none
+		if r.QuotaOnly {
+			nodes, names = "quota only", none
+		}
+		if !r.Start.IsZero() {
+			starts = "in about " + term.Span(time.Until(r.Start))
+		}
 		return []string{
-			r.Owner.Namespace, r.Owner.Short(), r.Kind, term.Number(len(r.Nodes)), describe(r.Resources), ends,
-			r.Queue, strconv.Itoa(int(r.Priority)), waited, r.Scheduler, term.List(r.Nodes, 3),
+			r.Owner.Namespace, r.Owner.Short(), r.Kind, nodes, describe(r.Resources), ends,
+			r.Queue, strconv.Itoa(int(r.Priority)), waited, r.Scheduler, names, starts,
 		}
 	},
 }
@@ -135,7 +149,10 @@ func recorded(spec *v1alpha1.ReservationSpec) reservation {
 	r := reservation{
 		Kind: string(spec.Kind), Owner: podowner.Ref{Kind: spec.Owner.Kind, Namespace: spec.Owner.Namespace, Name: spec.Owner.Name},
 		Scheduler: spec.SchedulerName, Queue: spec.Queue, Priority: spec.Priority,
-		Resources: v1.ResourceList{}, Since: spec.Since.UTC(), Until: spec.Until.UTC(),
+		Resources: v1.ResourceList{}, Since: spec.Since.UTC(), Until: spec.Until.UTC(), QuotaOnly: spec.QuotaOnly,
+	}
+	if spec.Start != nil {
+		r.Start = spec.Start.UTC()
 	}
 	nodes := sets.New[string]()
 	for _, room := range spec.Rooms {

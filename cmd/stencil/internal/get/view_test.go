@@ -1,11 +1,13 @@
 package get
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -34,6 +36,9 @@ func viewOf(t *testing.T, documents ...string) *testView {
 		obj.SetUID(types.UID(obj.GetName()))
 		obj.SetResourceVersion("1")
 		v.objects = append(v.objects, obj.Object)
+	}
+	v.forecast = func(ctx context.Context, pods []*v1.Pod) (map[types.UID]*model.Start, error) {
+		return v.scheduler.Starts(ctx, v.objects, pods)
 	}
 	return v
 }

@@ -3,6 +3,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,6 +18,7 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/internal/gang"
+	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/internal/shard"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
@@ -28,6 +30,8 @@ type Scheduler struct {
 	Config configv1alpha1.Configuration
 	// AllNodes has it heed no shard, for a view of the whole cluster.
 	AllNodes bool
+	// Now is when the objects were read. Default: when the last of their pods started.
+	Now time.Time
 }
 
 // Answers reports whether the pod names this scheduler.
@@ -53,31 +57,65 @@ func (s Scheduler) Reads(obj client.Object) bool {
 // Load returns a simulation of the objects, which is freed when ctx ends. Time
 // stands still in it, so the same objects give the same decisions.
 func (s Scheduler) Load(ctx context.Context, objects []client.Object) (*scheduler.Simulation, error) {
-	sim, err := scheduler.NewSimulation(ctx, scheduler.SimulationOptions{
-		Name: s.Name, Config: s.Config.Scheduler, Clock: stopped{}, ProvisionClaims: true,
-		Usable: s.usable(snapshot.All[*v1alpha1.NodeShard](objects)),
-	})
+	sim, err := scheduler.NewSimulation(ctx, s.options(objects))
 	if err != nil {
 		return nil, err
 	}
+	return sim, cmp.Or(s.fill(sim, objects), ctx.Err())
+}
+
+func (s Scheduler) options(objects []client.Object) scheduler.SimulationOptions {
+	return scheduler.SimulationOptions{
+		Name: s.Name, Config: s.Config.Scheduler, Clock: stopped{s.now(objects)}, ProvisionClaims: true,
+		Usable: s.usable(snapshot.All[*v1alpha1.NodeShard](objects)),
+	}
+}
+
+func (s Scheduler) now(objects []client.Object) time.Time {
+	if !s.Now.IsZero() {
+		return s.Now
+	}
+	now := time.Unix(1, 0)
+	for _, obj := range objects {
+		if pod, ok := obj.(*v1.Pod); ok && pod.Status.StartTime != nil {
+			now = instant.Latest(now, pod.Status.StartTime.Time)
+		}
+	}
+	return now
+}
+
+func (s Scheduler) fill(sim *scheduler.Simulation, objects []client.Object) error {
+	now := s.now(objects)
 	for _, obj := range objects {
 		if _, scheduled := snapshot.Among(snapshot.ForScheduling, obj); !scheduled || !s.Reads(obj) {
 			continue
 		}
-		if _, isShard := obj.(*v1alpha1.NodeShard); isShard {
+		switch typed := obj.(type) {
+		case *v1alpha1.NodeShard:
 			continue
+		case *v1alpha1.Reservation:
+			obj = unexpired(typed, now)
 		}
 		if err := sim.Apply(obj); err != nil {
-			return nil, fmt.Errorf("%s: %w", obj.GetName(), err)
+			return fmt.Errorf("%s: %w", obj.GetName(), err)
 		}
 	}
 	// Stencil's Queue hides Volcano's of the same name.
 	for _, queue := range snapshot.All[*v1alpha1.Queue](objects) {
 		if err := sim.Apply(queue); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return sim, ctx.Err()
+	return nil
+}
+
+// unexpired keeps alive a reservation that is still on record, since the end in a record may lag.
+func unexpired(r *v1alpha1.Reservation, now time.Time) *v1alpha1.Reservation {
+	if !r.Spec.Until.After(now) {
+		r = r.DeepCopy()
+		r.Spec.Until.Time = now.Add(time.Minute)
+	}
+	return r
 }
 
 // usable keeps a scheduler to its shards, or if it has none, to the nodes that nobody owns.
@@ -107,8 +145,8 @@ func Active(pod *v1.Pod) bool { return pod.DeletionTimestamp == nil && !podutil.
 // Waits reports whether a pod is still to get a node.
 func Waits(pod *v1.Pod) bool { return pod.Spec.NodeName == "" && Active(pod) }
 
-// stopped is a clock that always shows the same time. It is an early one, so that no reservation has run out.
-type stopped struct{}
+// stopped is a clock that always shows the same time.
+type stopped struct{ now time.Time }
 
-func (stopped) Now() time.Time                    { return time.Unix(1, 0) }
-func (s stopped) Since(t time.Time) time.Duration { return s.Now().Sub(t) }
+func (s stopped) Now() time.Time                  { return s.now }
+func (s stopped) Since(t time.Time) time.Duration { return s.now.Sub(t) }

@@ -24,6 +24,7 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 	"github.com/stencil-scheduler/stencil/internal/hami"
+	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
 // addition is a value of --add-nodes.
@@ -158,7 +159,7 @@ func (p *plan) removeNodes(names []string) error {
 			bare = append(bare, pod.Namespace+"/"+pod.Name)
 		}
 		p.releaseDevices(pod)
-		p.put(unbound(pod))
+		p.put(scheduler.Replacement(pod, recreated.Time))
 		p.work.Insert(pod.UID)
 	}
 	if len(bare) > 0 {

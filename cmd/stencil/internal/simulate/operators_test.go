@@ -121,7 +121,8 @@ func TestOutcomesOfOperatorsAndRoles(t *testing.T) {
 			[]string{node("a", "9"), operated("RayCluster", "", strings.Replace(rayOfFour, "3", "-3", 1))}, "raycluster/x refused: spec.workerGroupSpecs[0].replicas",
 		},
 		"so is a bad runtime": {
-			[]string{node("a", "9"), operated("RayCluster", "annotations: {stencil.sh/expected-runtime: 1d}", rayOfFour)}, "raycluster/x refused: annotation stencil.sh/expected-runtime must be",
+			[]string{node("a", "9"), operated("RayCluster", "annotations: {stencil.sh/expected-runtime: 1d}", rayOfFour)},
+			`raycluster/x refused: annotation stencil.sh/expected-runtime must be a positive duration, such as 90s, 45m or 1h30m, and is "1d"`,
 		},
 
 		"no rack holds the gang":            {append(twoRacks, operated("PyTorchJob", "annotations: {stencil.sh/topology-required: rack}", torchOfFour)), "pytorchjob/x 0/4 Unschedulable"},

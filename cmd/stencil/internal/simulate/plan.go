@@ -69,7 +69,7 @@ type change struct {
 
 func newPlan(ctx context.Context, base *snapshot.Snapshot, files *manifest.Set, namespace string) (*plan, error) {
 	p := &plan{
-		Scheduler: model.Scheduler{Name: base.Scheduler, Config: base.Config},
+		Scheduler: model.Scheduler{Name: base.Scheduler, Config: base.Config, Now: base.Taken},
 		store:     &store{index: map[key]int{}}, newNodes: sets.New[string](), work: sets.New[types.UID](), skipped: files.Skipped,
 		nextOrdinal: map[types.NamespacedName]int32{},
 	}

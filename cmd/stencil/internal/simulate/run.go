@@ -14,7 +14,6 @@ import (
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
-	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
@@ -235,22 +234,11 @@ func (r *run) evict(victim, by *v1.Pod, rule verdict.Rule) error {
 	} else if o == nil {
 		o = r.track(victim, false)
 	}
-	o.pod, o.cause = unbound(victim), r.because(reasonPreempted, "placed, and then preempted by "+by.Name)
+	o.pod, o.cause = scheduler.Replacement(victim, recreated.Time), r.because(reasonPreempted, "placed, and then preempted by "+by.Name)
 	if o.rebirths++; !comesBack || o.rebirths > maxRebirths {
 		return nil
 	}
 	return r.sim.Apply(r.await(o))
-}
-
-// unbound returns a placed pod as its controller would make it again. It keeps its UID, which its claims name.
-func unbound(pod *v1.Pod) *v1.Pod {
-	again := *pod
-	again.CreationTimestamp, again.Annotations, again.Spec.NodeName = recreated, maps.Clone(pod.Annotations), ""
-	again.Status = v1.PodStatus{Phase: v1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
-	for _, key := range []string{hami.AllocatedAnnotation, hami.ToAllocateAnnotation, hami.NodeAnnotation} {
-		delete(again.Annotations, key)
-	}
-	return &again
 }
 
 // waiting counts all pods that have no node.

@@ -1,6 +1,9 @@
 package why
 
 import (
+	v1 "k8s.io/api/core/v1"
+
+	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/podowner"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
@@ -16,6 +19,8 @@ type answer struct {
 	Note string `json:"note,omitempty"`
 	// Bypassed names the pods that went to the default scheduler, by what they are therefore outside of.
 	Bypassed map[string][]string `json:"bypassed,omitempty"`
+	// Backfill is set if some of the pods run in room that is reserved for other work.
+	Backfill *backfilled `json:"backfill,omitempty"`
 	// Explanations has one for each set of pods that share a fate, up to maxFates.
 	Explanations []explanation `json:"explanations"`
 }
@@ -42,6 +47,12 @@ type explanation struct {
 	Nodes  *nodesReport `json:"nodes,omitempty"`
 	// Scores are those of the pod's node and of the best others.
 	Scores []verdict.Score `json:"scores,omitempty"`
+	// Start is set for a pod that waits for others to end.
+	Start *model.Start `json:"start,omitempty"`
+
+	// These are set for a pod that has had its turn in a trial.
+	pod   *v1.Pod
+	trial *trial
 }
 
 // cause is one thing that keeps a pod from a node.

@@ -30,7 +30,9 @@ func NewCommand(env *cli.Env) *cobra.Command {
 		Long: `Say why a pod waits, or the pods of a Deployment, Job, StatefulSet or PodGroup.
 The causes come in the order in which to deal with them: routing, gates, the
 gang, the queue, the shard, and then the nodes, with the smallest change that
-would let the pod fit. For a placed pod it shows the scores of the best nodes.
+would let the pod fit. Where it waits for other pods to end, the answer says
+about when it will start, when at the latest, and what it waits for. For a
+placed pod it shows the scores of the best nodes.
 
 The answer is worked out from the cluster as it is now, by the scheduler's own
 code. The command needs only rights to read, and names any that are missing.`,

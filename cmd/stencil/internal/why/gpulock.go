@@ -2,26 +2,11 @@ package why
 
 import (
 	"fmt"
-	"time"
-
-	v1 "k8s.io/api/core/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
-	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 )
-
-// avoidStalledLocks has the trial keep GPU pods off the nodes where they would wait in vain.
-func (t *trial) avoidStalledLocks(now time.Time) {
-	t.stalled = map[string]bool{}
-	for _, node := range snapshot.All[*v1.Node](t.objects) {
-		if t.LockStalled(node, now) {
-			t.stalled[node.Name] = true
-			t.sim.SuspectLock(node.Name)
-		}
-	}
-}
 
 // lockCause names the nodes that refuse the pod for nothing but their lock.
 func (t *trial) lockCause(fit verdict.Fit) (cause, bool) {

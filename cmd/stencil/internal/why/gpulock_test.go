@@ -8,8 +8,7 @@ import (
 
 func TestAStalledLockKeepsOnlyGPUPodsWaiting(t *testing.T) {
 	const (
-		// The inquiry's clock stands at the zero time.
-		stalled, fresh = "0000-12-31T23:59:49Z", "0000-12-31T23:59:51Z"
+		stalled, fresh = "2027-01-04T11:59:49Z", "2027-01-04T11:59:51Z"
 		slice          = "nvidia.com/gpu: 1, nvidia.com/gpumem: 1000"
 		cause          = "GPULockStalled: the GPU lock has been held for over 10s on a."
 	)

@@ -56,6 +56,17 @@ type fate struct {
 	gated, fits                          bool
 }
 
+func (q *inquiry) answers(ctx context.Context, subjects []subject) ([]answer, error) {
+	answers := make([]answer, len(subjects))
+	for i, s := range subjects {
+		var err error
+		if answers[i], err = q.answer(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	return answers, q.addStarts(ctx, answers)
+}
+
 func (q *inquiry) answer(ctx context.Context, s subject) (answer, error) {
 	a := answer{Ref: s.Ref, Explanations: []explanation{}}
 	var waiting []*v1.Pod
@@ -66,7 +77,7 @@ func (q *inquiry) answer(ctx context.Context, s subject) (answer, error) {
 			a.Placed++
 		}
 	}
-	a.Bypassed = q.bypassed(s.pods)
+	a.Bypassed, a.Backfill = q.bypassed(s.pods), q.backfillOf(s.pods)
 	a.Waiting, a.Pods = len(waiting), a.Placed+len(waiting)
 	if s.object != nil {
 		a.Note = missingPods(s.object, a.Pods)
@@ -130,7 +141,7 @@ func (q *inquiry) trialFor(ctx context.Context, pod *v1.Pod) (*trial, error) {
 	case q.unreadable != nil:
 		return t, nil //nolint:nilerr // The answer goes as far as the rights do, and says so.
 	default:
-		return t, t.run(ctx, q.objects, q.readAt)
+		return t, t.run(ctx, q.objects)
 	}
 }
 
@@ -175,7 +186,7 @@ func (q *inquiry) explainWaiting(pod *v1.Pod, t *trial) explanation {
 	}
 
 	d := t.outcomes[pod.UID]
-	e.Causes = append(e.Causes, t.causes(pod)...)
+	e.Causes, e.pod, e.trial = append(e.Causes, t.causes(pod)...), pod, t
 	if d.Node != "" {
 		e.State, e.Node = fits, d.Node
 		if status, ok := statusOf(pod); ok && len(e.Causes) == 0 {

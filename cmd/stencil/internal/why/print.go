@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/cli"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/term"
@@ -17,7 +18,7 @@ import (
 // maxRefusals bounds the reasons that are listed without -o wide.
 const maxRefusals = 8
 
-func (o *options) print(env *cli.Env, answers []answer) error {
+func (o *options) print(env *cli.Env, answers []answer, now time.Time) error {
 	switch {
 	case o.format.Structured():
 		return o.format.Encode(env.Out, map[string][]answer{"items": answers})
@@ -44,7 +45,13 @@ func (o *options) print(env *cli.Env, answers []answer) error {
 		left := a.Waiting
 		for _, e := range a.Explanations {
 			printExplanation(page, a.Namespace, e, o.format == cli.Wide)
+			if e.Start != nil {
+				printStart(page, e, now, o.format == cli.Wide)
+			}
 			left -= e.Alike
+		}
+		if a.Backfill != nil {
+			printBackfill(page, a.Backfill, now)
 		}
 		if left > 0 {
 			page.Gap()

@@ -61,15 +61,11 @@ func (o *options) run(ctx context.Context, env *cli.Env, named string) error {
 		env.Warnf("explaining only the first %d of %s workloads", maxSubjects, term.Number(len(subjects)))
 		subjects = subjects[:maxSubjects]
 	}
-	answers := []answer{}
-	for _, s := range subjects {
-		a, err := q.answer(ctx, s)
-		if err != nil {
-			return err
-		}
-		answers = append(answers, a)
+	answers, err := q.answers(ctx, subjects)
+	if err != nil {
+		return err
 	}
-	if err := o.print(env, answers); err != nil || !q.incomplete {
+	if err := o.print(env, answers, q.readAt); err != nil || !q.incomplete {
 		return err
 	}
 	return fmt.Errorf("the nodes cannot be judged: %w", q.unreadable)
@@ -93,7 +89,7 @@ func (o *options) open(ctx context.Context, env *cli.Env, reader snapshot.Reader
 	}
 	q.configOf = func(name string) (model.Scheduler, error) {
 		config, err := reader.Config(ctx, o.config, name)
-		return model.Scheduler{Name: name, Config: config}, err
+		return model.Scheduler{Name: name, Config: config, Now: q.readAt}, err
 	}
 	// Without the right to read these, nothing is said of them.
 	q.policiesOff = func() bool {

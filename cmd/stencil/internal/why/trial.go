@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -44,7 +43,7 @@ type outcome struct {
 	turn int
 }
 
-func (t *trial) run(ctx context.Context, objects []client.Object, now time.Time) (err error) {
+func (t *trial) run(ctx context.Context, objects []client.Object) (err error) {
 	if t.sim != nil {
 		return nil
 	}
@@ -52,7 +51,7 @@ func (t *trial) run(ctx context.Context, objects []client.Object, now time.Time)
 		return err
 	}
 	t.objects, t.queues, t.outcomes = objects, t.Queues(objects), map[types.UID]outcome{}
-	t.avoidStalledLocks(now)
+	t.stalled = t.AvoidStalledLocks(t.sim, objects)
 	for d, more := t.sim.Next(); more && ctx.Err() == nil; d, more = t.sim.Next() {
 		if t.outcomes[d.Pod.UID] = (outcome{d, t.placements}); d.Node != "" {
 			t.placements++

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,9 @@ import (
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/model"
 	"github.com/stencil-scheduler/stencil/cmd/stencil/internal/snapshot"
 )
+
+// noon is when the question is asked.
+var noon = time.Date(2027, time.January, 4, 12, 0, 0, 0, time.UTC)
 
 // explain asks about the pod named p, in a cluster that holds the documents.
 func explain(t *testing.T, documents ...string) string {
@@ -36,7 +40,7 @@ func explainTarget(t *testing.T, named string, documents ...string) string {
 		program: "stencil", scheduler: "stencil", running: []string{"stencil"}, knowsRunning: true, trials: map[string]*trial{},
 		policiesOff: func() bool { return true },
 		configOf: func(name string) (s model.Scheduler, _ error) {
-			s.Name = name
+			s.Name, s.Now = name, noon
 			s.Config.SetDefaults()
 			return s, nil
 		},
@@ -50,12 +54,12 @@ func explainTarget(t *testing.T, named string, documents ...string) string {
 		q.objects = append(q.objects, obj.Object)
 	}
 	var o options
-	a, err := q.answer(t.Context(), o.subjects(q, snapshot.All[*v1.Pod](q.objects), "ns", target)[0])
+	answers, err := q.answers(t.Context(), o.subjects(q, snapshot.All[*v1.Pod](q.objects), "ns", target))
 	if err != nil {
 		t.Fatal(err)
 	}
 	streams, _, out, _ := genericiooptions.NewTestIOStreams()
-	if err := o.print(&cli.Env{IOStreams: streams}, []answer{a}); err != nil {
+	if err := o.print(&cli.Env{IOStreams: streams}, answers, noon); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

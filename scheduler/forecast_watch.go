@@ -1,0 +1,232 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/verdict"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
+)
+
+// WaitsForRoom reports whether a reason to wait is one that the end of another pod can lift, and so has a Forecast.
+func WaitsForRoom(reason string) bool {
+	return slices.Contains([]string{v1.PodReasonUnschedulable, v1alpha1.ReasonReserved, v1alpha1.ReasonQueueFull, v1alpha1.ReasonGPUQuotaExceeded}, reason)
+}
+
+// watch follows a unit through a run.
+type watch struct {
+	pod *workload.Pod
+	// reason is why it waits.
+	reason           string
+	firm, unfinished bool
+	started          time.Time
+	ahead            int
+	nodes            []*cluster.Node
+	blockers         []verdict.Blocker
+}
+
+func (w *watch) startTime() time.Time {
+	if w == nil {
+		return time.Time{}
+	}
+	return w.started
+}
+
+// watchlist is what a run records to answer for the units in question.
+type watchlist struct {
+	watches map[types.UID]*watch
+	// units has each watch once, in the order of the question. waiting counts those that may yet start.
+	units   []*watch
+	waiting int
+	ofGangs map[*workload.Gang]*watch
+	// starting have got their nodes at the present time.
+	starting []*watch
+
+	// startedGangs and startedPods count all that has started.
+	startedGangs sets.Set[*workload.Gang]
+	startedPods  int
+	// left has the pods that have left each node, and justLeft those that have at the present time.
+	left     map[*cluster.Node][]vacancy
+	justLeft []vacancy
+}
+
+// vacancy is the room that a pod has left.
+type vacancy struct {
+	verdict.Blocker
+	queue  string
+	demand resources.Demand
+}
+
+func (p *playback) watch(pods []*v1.Pod) {
+	p.watchlist = watchlist{
+		watches: map[types.UID]*watch{}, ofGangs: map[*workload.Gang]*watch{},
+		startedGangs: sets.New[*workload.Gang](), left: map[*cluster.Node][]vacancy{},
+	}
+	for _, obj := range pods {
+		pod := p.sim.state.Pod(obj.UID)
+		if pod == nil || pod.State != workload.Waiting {
+			continue
+		}
+		w := p.watchOf(&pod.Pod)
+		if w == nil {
+			w = &watch{pod: &pod.Pod, firm: p.holdsRoom(&pod.Pod)}
+			p.units = append(p.units, w)
+		}
+		if p.watches[obj.UID] = w; lacksMembers(pod.Gang) {
+			p.ofGangs[pod.Gang] = w
+		}
+	}
+}
+
+func lacksMembers(g *workload.Gang) bool { return g != nil && g.Need() > 0 }
+
+func (p *playback) watchOf(pod *workload.Pod) *watch {
+	if w := p.ofGangs[pod.Gang]; w != nil {
+		return w
+	}
+	return p.watches[pod.Object.UID]
+}
+
+// holdsRoom reports whether nodes are reserved or nominated for a pod's unit.
+func (p *playback) holdsRoom(pod *workload.Pod) bool {
+	holds := func(r *reservation.Reservation) bool { return r != nil && !r.QuotaOnly }
+	book := p.sim.state.Reservations
+	own, _ := book.OfPod(pod)
+	if holds(own) || !lacksMembers(pod.Gang) {
+		return holds(own)
+	}
+	return holds(book.OfGang(pod.Gang)) || slices.ContainsFunc(book.All(), func(r *reservation.Reservation) bool { return r.Owner.Gang == pod.Gang && holds(r) })
+}
+
+// review follows the decisions that are due at once. They show which units only lack room.
+func (p *playback) review() {
+	dropped := func(w *watch) bool { return !w.started.IsZero() || !WaitsForRoom(w.reason) }
+	p.units = slices.DeleteFunc(p.units, dropped)
+	maps.DeleteFunc(p.watches, func(_ types.UID, w *watch) bool { return dropped(w) })
+	maps.DeleteFunc(p.ofGangs, func(_ *workload.Gang, w *watch) bool { return dropped(w) })
+	p.waiting = len(p.units)
+}
+
+// checkFirm notes the units that have lost their room, as when a reservation runs out.
+func (p *playback) checkFirm() {
+	for _, w := range p.units {
+		w.firm = w.firm && (!w.started.IsZero() || p.holdsRoom(w.pod))
+	}
+}
+
+func (p *playback) noteWait(d Decision) {
+	if pod := p.sim.state.Pod(d.Pod.UID); pod != nil {
+		if w := p.watchOf(&pod.Pod); w != nil {
+			w.reason = d.Reason
+		}
+	}
+}
+
+func (p *playback) noteBind(d Decision) {
+	pod := p.sim.state.Pod(d.Pod.UID)
+	if w := p.watchOf(&pod.Pod); w != nil {
+		if w.started.IsZero() {
+			w.started, w.ahead = p.clock.now, p.startedPods+len(p.startedGangs)
+			p.starting = append(p.starting, w)
+			p.waiting--
+		}
+		w.nodes = append(w.nodes, pod.Placed.Node)
+	}
+	if pod.Gang == nil {
+		p.startedPods++
+	} else {
+		p.startedGangs.Insert(pod.Gang)
+	}
+}
+
+func (p *playback) noteDeparture(d departure) {
+	placed := d.placed.Placed
+	v := vacancy{d.Blocker, d.placed.Queue(), placed.Request.Demand}
+	p.left[placed.Node], p.justLeft = append(p.left[placed.Node], v), append(p.justLeft, v)
+}
+
+// nameWhatLeft finds the pods that the units which have just started had to wait for.
+func (p *playback) nameWhatLeft() {
+	for _, w := range p.starting {
+		seen := sets.New[*cluster.Node]()
+		for _, n := range w.nodes {
+			if !seen.Has(n) {
+				w.blockers = append(w.blockers, p.madeRoomOn(n)...)
+			}
+			seen.Insert(n)
+		}
+		// Otherwise it has waited for something else than amounts on its nodes, such as its queue's cap or a port.
+		if !slices.ContainsFunc(p.justLeft, func(v vacancy) bool { return slices.Contains(w.blockers, v.Blocker) }) {
+			w.blockers = append(w.blockers, p.justLeftIn(w.pod.Queue())...)
+		}
+	}
+	p.starting, p.justLeft = nil, nil
+}
+
+// madeRoomOn returns those of the pods that have left a node for which there would be no room on it now.
+func (p *playback) madeRoomOn(n *cluster.Node) (blockers []verdict.Blocker) {
+	back := resources.Amounts{}
+	for _, v := range slices.Backward(p.left[n]) {
+		if slices.ContainsFunc(v.demand, func(s resources.Scalar) bool { return n.Usage.Of(s.Name).Lacks(back[s.Name] + s.Amount) }) {
+			blockers = append(blockers, v.Blocker)
+		} else {
+			back.Add(v.demand, 1)
+		}
+	}
+	return blockers
+}
+
+// justLeftIn returns the pods of a queue that have left at the present time, or without any, those of all queues.
+func (p *playback) justLeftIn(queue string) (blockers []verdict.Blocker) {
+	ofQueue := slices.ContainsFunc(p.justLeft, func(v vacancy) bool { return v.queue == queue })
+	for _, v := range p.justLeft {
+		if !ofQueue || v.queue == queue {
+			blockers = append(blockers, v.Blocker)
+		}
+	}
+	return blockers
+}
+
+// conclude says of each unit that has not started why: the work was used up, or pods stay in its way.
+func (p *playback) conclude(names bool) {
+	for _, w := range p.units {
+		if !w.started.IsZero() {
+			continue
+		}
+		if w.unfinished = p.budget.left() <= 0; w.unfinished || !names {
+			continue
+		}
+		p.budget.spend(2 * p.searchCost())
+		for _, pod := range p.sim.InTheWay(w.pod.Object) {
+			w.blockers = append(w.blockers, blockerOf(pod, p.sim.state.EndOf(p.sim.state.Pod(pod.UID))))
+		}
+	}
+}
+
+var endings = map[workload.Source]verdict.Ending{
+	workload.ByDeadline: verdict.EndsByDeadline, workload.ByEstimate: verdict.EndsByEstimate,
+	workload.ByEarlierRuns: verdict.EndsByEarlierRuns, workload.ByTermination: verdict.EndsByTermination,
+}
+
+func blockerOf(pod *v1.Pod, end workload.End) verdict.Blocker {
+	b := verdict.Blocker{Pod: pod, Expected: end.Expected, Latest: end.Latest, By: endings[end.Source]}
+	switch {
+	case !end.Expected.IsZero():
+	case end.Never:
+		b.By = verdict.EndsNever
+	case end.Source != 0:
+		b.By = verdict.EndOutlived
+	default:
+		b.By = verdict.EndUnknown
+	}
+	return b
+}
