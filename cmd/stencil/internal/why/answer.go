@@ -47,6 +47,8 @@ type explanation struct {
 	Nodes  *nodesReport `json:"nodes,omitempty"`
 	// Scores are those of the pod's node and of the best others.
 	Scores []verdict.Score `json:"scores,omitempty"`
+	// Fragmentation is set if enough GPUs are free, but scattered.
+	Fragmentation *fragmentation `json:"fragmentation,omitempty"`
 	// Start is set for a pod that waits for others to end.
 	Start *model.Start `json:"start,omitempty"`
 
@@ -70,6 +72,7 @@ const (
 	reasonQuota      = "ResourceQuota"
 	reasonShard      = "OutsideShard"
 	reasonPreempting = "Preempting"
+	reasonFragmented = "Fragmented"
 	reasonNoEviction = "NoEviction"
 	// reasonStatus is the pod's own condition, where nothing newer can be worked out.
 	reasonStatus = "Status"

@@ -221,6 +221,9 @@ func (q *inquiry) explainNodes(e *explanation, pod *v1.Pod, t *trial) {
 	if room, ok := roomCause(d, fit); ok {
 		e.Causes = append(e.Causes, room)
 	}
+	if d.Reason == v1.PodReasonUnschedulable {
+		t.explainFragmentation(e, pod)
+	}
 	if len(fit.Nodes) > 0 {
 		e.Nodes = reportOnNodes(fit, t.sim.Fit, q.listed())
 		if d.Reason == v1alpha1.ReasonReserved {

@@ -85,6 +85,9 @@ func printExplanation(page *term.Page, namespace string, e explanation, wide boo
 	if e.Nodes != nil {
 		printNodes(page, e.Nodes, wide)
 	}
+	if e.Fragmentation != nil {
+		printMoves(page, e.Fragmentation, wide)
+	}
 	if len(e.Scores) > 0 {
 		page.Heading(term.Bold, "Scores now, were it to be placed again")
 		if page.Table(1, scoreTable(e.Scores)); len(e.Scores) == 1 {

@@ -170,12 +170,12 @@ func (t *trial) position(pod *v1.Pod, resolved verdict.Resolution) string {
 }
 
 func (t *trial) preemption(d outcome, own gang.Key) cause {
-	victims := d.Victims
+	victims, moves := d.Victims, slices.Contains(d.Rules, verdict.ByDefragment)
 	if own != (gang.Key{}) {
 		victims = nil
 		for _, other := range t.outcomes {
 			if len(other.Victims) > 0 && t.sim.Resolve(other.Pod).Gang == own {
-				victims = append(victims, other.Victims...)
+				victims, moves = append(victims, other.Victims...), moves || slices.Contains(other.Rules, verdict.ByDefragment)
 			}
 		}
 	}
@@ -190,8 +190,12 @@ func (t *trial) preemption(d outcome, own gang.Key) cause {
 	for _, victim := range victims {
 		names = append(names, victim.Namespace+"/"+victim.Name)
 	}
+	gone := "are gone"
+	if moves {
+		gone = "have moved to other nodes"
+	}
 	if slices.Sort(names); len(names) > 0 {
-		message += ", and is free once these are gone: " + term.List(names, 5)
+		message += ", and is free once these " + gone + ": " + term.List(names, 5)
 	}
 	return cause{Reason: reasonPreempting, Message: message}
 }
