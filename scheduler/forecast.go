@@ -51,7 +51,7 @@ func (f Forecast) Starts(ctx context.Context, pods ...*v1.Pod) (map[types.UID]ve
 
 	starts := map[types.UID]verdict.Start{}
 	for uid, w := range about.watches {
-		start := verdict.Start{About: w.started, Firm: w.firm, Ahead: w.ahead, Blockers: w.blockers, Unfinished: w.unfinished}
+		start := verdict.Start{About: w.started, Held: w.held, Firm: w.firm, Ahead: w.ahead, Blockers: w.blockers, Unfinished: w.unfinished}
 		if late := latest.watches[uid]; !late.startTime().IsZero() {
 			// Pods that end later can leave room in a luckier order.
 			start.Latest, start.Firm = instant.Latest(late.started, w.started), w.firm && late.firm

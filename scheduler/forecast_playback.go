@@ -126,7 +126,7 @@ func (p *playback) advance() bool {
 // longestTimer returns for how long the passing of time can by itself start a pod.
 func (p *playback) longestTimer() time.Duration {
 	s := p.sim.state
-	if p.minRuntime == 0 && s.Reservations.Empty() {
+	if p.minRuntime == 0 && s.Reservations.Empty() && !s.AnyDefragments() {
 		return 0
 	}
 	return p.minRuntime + s.Config.StarvationWait.Duration + s.Config.ReservationTimeout.Duration

@@ -89,6 +89,7 @@ func startOf(t *testing.T, f Forecast, pod string) string {
 	}
 	add(!start.About.IsZero(), "about %s", start.About.Sub(noon).Round(time.Second))
 	add(!start.Latest.IsZero(), "latest %s", start.Latest.Sub(noon).Round(time.Second))
+	add(start.Held, "held")
 	add(start.Firm, "firm")
 	add(start.Ahead > 0, "behind %d", start.Ahead)
 	add(start.Unfinished, "unfinished")
@@ -158,25 +159,48 @@ func TestForecasts(t *testing.T) {
 	}
 }
 
+// reservedBy returns a forecast for when a scheduler has seen the cluster for long enough to reserve.
+func reservedBy(t *testing.T, cluster objects) Forecast {
+	clock := clocktesting.NewFakePassiveClock(noon)
+	sim, err := NewSimulation(t.Context(), SimulationOptions{Clock: clock})
+	ct.Must(t, errors.Join(err, loader(cluster)(sim)))
+	for _, now := range []time.Time{noon, noon.Add(6 * time.Minute)} {
+		clock.SetTime(now)
+		for d, more := sim.Next(); more; d, more = sim.Next() {
+			ct.Expect(t, "the node of "+d.Pod.Name, d.Node, "")
+		}
+	}
+	for _, record := range sim.Reservations() {
+		cluster = append(cluster, record)
+	}
+	return Forecast{SimulationOptions: SimulationOptions{Clock: clock}, Load: loader(cluster)}
+}
+
 func TestAForecastIsFirmOnceRoomIsReserved(t *testing.T) {
 	cluster := slices.Concat(objects{
 		ct.Node("a", "cpu=8"), ct.Node("b", "cpu=8"), work("x", "cpu=8", ct.On("a"), deadline(20)), work("y", "cpu=8", ct.On("b"), estimate("40m"), deadline(60)),
-	}, gangOf("g", 2, "cpu=8"), objects{work("small", "cpu=1")})
+	}, gangOf("g", 2, "cpu=8"))
 	const blockers = "x:Deadline, y:ExpectedRuntime"
 	ct.Expect(t, "at first", startOf(t, forecastOf(cluster), "g-1"), "about 40m0s, latest 1h0m0s, "+blockers)
+	ct.Expect(t, "with the record", startOf(t, reservedBy(t, cluster), "g-1"), "about 40m0s, latest 1h0m0s, held, firm, "+blockers)
+}
 
-	clock := clocktesting.NewFakePassiveClock(noon)
-	sim, err := NewSimulation(t.Context(), SimulationOptions{Clock: clock})
-	ct.Must(t, errors.Join(err, loader(cluster[:len(cluster)-1])(sim)))
-	for _, now := range []time.Time{noon, noon.Add(6 * time.Minute)} {
-		clock.SetTime(now)
-		for _, more := sim.Next(); more; _, more = sim.Next() {
-			ct.Expect(t, "placed so far", sim.state.Pod("g-0").Placed != nil, false)
+func TestAReservationIsNotFirmWhileAnotherQueueMayTakeItsRoom(t *testing.T) {
+	cluster := func(options ...ct.Option) objects {
+		return objects{
+			ct.Node("a", "cpu=8"), ct.Node("b", "cpu=8"), ct.Queue("other", "", ""),
+			work("x", "cpu=8", ct.On("a"), deadline(20)), work("y", "cpu=8", ct.On("b"), deadline(20)),
+			work("p", "cpu=8", onlyOn("a")), work("rival", "cpu=8", append(options, ct.InQueue("other"))...),
 		}
 	}
-	later := forecastOf(append(cluster, sim.Reservations()[0]))
-	later.Clock = clock
-	ct.Expect(t, "with the record", startOf(t, later, "g-1"), "about 40m0s, latest 1h0m0s, firm, "+blockers)
+	ct.ExpectIn(t, startOf(t, reservedBy(t, cluster(onlyOn("b"))), "p"), "latest 20m0s, held, firm")
+	if got := startOf(t, reservedBy(t, cluster(deadline(5))), "p"); !strings.Contains(got, "held") || strings.Contains(got, "firm") {
+		t.Errorf("got %q, want it held and not firm", got)
+	}
+}
+
+func onlyOn(node string) ct.Option {
+	return func(p *v1.Pod) { p.Spec.NodeSelector = map[string]string{v1.LabelHostname: node} }
 }
 
 func TestAForecastKeepsToItsBudget(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -26,12 +25,12 @@ func WaitsForRoom(reason string) bool {
 type watch struct {
 	pod *workload.Pod
 	// reason is why it waits.
-	reason           string
-	firm, unfinished bool
-	started          time.Time
-	ahead            int
-	nodes            []*cluster.Node
-	blockers         []verdict.Blocker
+	reason                 string
+	held, firm, unfinished bool
+	started                time.Time
+	ahead                  int
+	nodes                  []*cluster.Node
+	blockers               []verdict.Blocker
 }
 
 func (w *watch) startTime() time.Time {
@@ -78,7 +77,8 @@ func (p *playback) watch(pods []*v1.Pod) {
 		}
 		w := p.watchOf(&pod.Pod)
 		if w == nil {
-			w = &watch{pod: &pod.Pod, firm: p.holdsRoom(&pod.Pod)}
+			held := p.roomOf(&pod.Pod) != nil
+			w = &watch{pod: &pod.Pod, held: held, firm: held}
 			p.units = append(p.units, w)
 		}
 		if p.watches[obj.UID] = w; lacksMembers(pod.Gang) {
@@ -96,17 +96,6 @@ func (p *playback) watchOf(pod *workload.Pod) *watch {
 	return p.watches[pod.Object.UID]
 }
 
-// holdsRoom reports whether nodes are reserved or nominated for a pod's unit.
-func (p *playback) holdsRoom(pod *workload.Pod) bool {
-	holds := func(r *reservation.Reservation) bool { return r != nil && !r.QuotaOnly }
-	book := p.sim.state.Reservations
-	own, _ := book.OfPod(pod)
-	if holds(own) || !lacksMembers(pod.Gang) {
-		return holds(own)
-	}
-	return holds(book.OfGang(pod.Gang)) || slices.ContainsFunc(book.All(), func(r *reservation.Reservation) bool { return r.Owner.Gang == pod.Gang && holds(r) })
-}
-
 // review follows the decisions that are due at once. They show which units only lack room.
 func (p *playback) review() {
 	dropped := func(w *watch) bool { return !w.started.IsZero() || !WaitsForRoom(w.reason) }
@@ -114,13 +103,6 @@ func (p *playback) review() {
 	maps.DeleteFunc(p.watches, func(_ types.UID, w *watch) bool { return dropped(w) })
 	maps.DeleteFunc(p.ofGangs, func(_ *workload.Gang, w *watch) bool { return dropped(w) })
 	p.waiting = len(p.units)
-}
-
-// checkFirm notes the units that have lost their room, as when a reservation runs out.
-func (p *playback) checkFirm() {
-	for _, w := range p.units {
-		w.firm = w.firm && (!w.started.IsZero() || p.holdsRoom(w.pod))
-	}
 }
 
 func (p *playback) noteWait(d Decision) {

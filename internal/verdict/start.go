@@ -10,7 +10,9 @@ import (
 type Start struct {
 	// About goes by the expected ends, and Latest by deadlines alone. Each is zero if the room does not come free that way.
 	About, Latest time.Time
-	// Firm is set if room is held for it from now until it starts, so that only work which outranks it can make it miss Latest.
+	// Held is set if nodes are reserved or nominated for it now.
+	Held bool
+	// Firm is set if nothing that waits can take that room, so that only new work which outranks it can make it miss Latest.
 	Firm bool
 	// Ahead counts the pods and gangs that start before it.
 	Ahead int

@@ -25,6 +25,7 @@ type Start struct {
 	AsOf        time.Time `json:"asOf"`
 	About       time.Time `json:"about,omitzero"`
 	AtTheLatest time.Time `json:"atTheLatest,omitzero"`
+	RoomHeld    bool      `json:"roomHeld"`
 	Firm        bool      `json:"firm"`
 	Ahead       int       `json:"ahead"`
 	// WaitsFor has the workload that ends last first.
@@ -71,7 +72,7 @@ func (s Scheduler) Starts(ctx context.Context, objects []client.Object, pods []*
 	for uid, f := range found {
 		starts[uid] = &Start{
 			AsOf: wholeSecond(s.Now), About: wholeSecond(f.About), AtTheLatest: wholeSecond(f.Latest),
-			Firm: f.Firm, Ahead: f.Ahead, WaitsFor: byWorkload(f.Blockers, owners, waiting), Unfinished: f.Unfinished,
+			RoomHeld: f.Held, Firm: f.Firm, Ahead: f.Ahead, WaitsFor: byWorkload(f.Blockers, owners, waiting), Unfinished: f.Unfinished,
 		}
 	}
 	return starts, nil

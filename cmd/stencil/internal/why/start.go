@@ -88,6 +88,8 @@ func describeStart(s *model.Start, now time.Time) []string {
 	promise := "No room is held for it yet, so neither time is firm: younger and smaller work may still take its room."
 	if s.Firm {
 		promise = "Room is held for it, so the latest time is firm unless work that outranks it arrives."
+	} else if s.RoomHeld {
+		promise = "Room is held for it, but neither time is firm: other work that has waited long may take that room first, or the reservation may run out."
 	}
 	return []string{"In about " + at(s.About) + ", and at the latest in " + at(s.AtTheLatest) + ".", promise}
 }
