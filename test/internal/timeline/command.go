@@ -68,6 +68,9 @@ func compare(ctx context.Context, out io.Writer, setups []Setup, policies []Poli
 		if err := writeTable(out, outcomes); err != nil {
 			return nil, err
 		}
+		for _, o := range outcomes {
+			writeForecasts(out, o)
+		}
 		all = append(all, panels(outcomes)...)
 	}
 	return all, nil

@@ -3,6 +3,7 @@ package timeline
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sort"
 	"time"
@@ -11,6 +12,7 @@ import (
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -39,6 +41,9 @@ type driver struct {
 	// lastChange is the time of the last arrival or end, and lastWait the core's last word on a pod that waits.
 	lastChange time.Duration
 	lastWait   scheduler.Decision
+	// asking has the jobs of the sample that wait.
+	asking []*liveJob
+	sample *rand.Rand
 	// err is the first failure, which ends the replay.
 	err error
 }
@@ -52,6 +57,8 @@ type liveJob struct {
 	pods    []*v1.Pod
 	unbound int
 	end     time.Duration
+	// reserved has the nodes that are held for a job of the sample. It is nil until some have been.
+	reserved sets.Set[string]
 }
 
 func replayCore(ctx context.Context, s Setup) ([]Fate, error) {
@@ -59,7 +66,7 @@ func replayCore(ctx context.Context, s Setup) ([]Fate, error) {
 	defer cancel()
 	d := &driver{
 		objects: newObjects(s), clock: clocktesting.NewFakePassiveClock(epoch), estimates: s.estimates(),
-		fates: make([]Fate, len(s.Jobs)), byPod: map[types.UID]*liveJob{}, taken: map[string]int{},
+		fates: make([]Fate, len(s.Jobs)), byPod: map[types.UID]*liveJob{}, taken: map[string]int{}, sample: rand.New(rand.NewPCG(s.Seed, 2)),
 	}
 	if d.core, d.err = scheduler.NewSimulation(ctx, scheduler.SimulationOptions{TrustsHints: true, Config: s.Config, Clock: d.clock, Seed: s.Seed}); d.err != nil {
 		return nil, d.err
@@ -72,6 +79,7 @@ func replayCore(ctx context.Context, s Setup) ([]Fate, error) {
 		d.endJobs()
 		d.submitJobs()
 		d.decide(ctx)
+		d.forecast(ctx)
 	}
 	return d.fates, d.err
 }
@@ -131,6 +139,9 @@ func (d *driver) submitJobs() {
 			d.apply(job.group)
 		}
 		d.createPods(job)
+		if d.ForecastOneIn > 0 && d.sample.UintN(d.ForecastOneIn) == 0 {
+			d.asking = append(d.asking, job)
+		}
 		d.lastChange = d.now
 	}
 }
@@ -189,6 +200,7 @@ func (d *driver) bind(decision scheduler.Decision) {
 	d.apply(job.pods[i])
 
 	job.unbound--
+	d.checkForecasts(job, job.pods[i])
 	if job.unbound == 0 {
 		d.fates[job.index].Start, job.end = d.now, d.now+d.Jobs[job.index].Duration
 		place := sort.Search(len(d.running), func(i int) bool { return d.running[i].end > job.end })

@@ -22,7 +22,7 @@ type options struct {
 	sizes                          map[string]int
 	nodeGPUs                       int
 	layouts, knowledge, policies   []string
-	first                          uint
+	first, forecast                uint
 	seed                           uint64
 	preemptible                    bool
 	config, chart, cpuProfile      string
@@ -42,6 +42,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.policies, "policies", nil, "any of stencil, fcfs, skipping, easy, shortest (default: all)")
 	flags.Uint64Var(&o.seed, "seed", 1, "seed of the estimates, of synthetic jobs and of Stencil's ties")
 	flags.BoolVar(&o.preemptible, "preemptible", false, `label all pods stencil.sh/preemptible: "true"`)
+	flags.UintVar(&o.forecast, "forecast", 0, "judge the forecast start of one in this `number` of jobs that wait (default: of none)")
 	flags.StringVar(&o.config, "config", "", "Stencil's config `file`")
 	flags.StringVar(&o.chart, "chart", "", "write a chart to this SVG `file`")
 	flags.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the replays to this `file`")
@@ -68,7 +69,7 @@ func (o *options) plan() (setups []Setup, policies []Policy, err error) {
 	}
 	for _, layout := range layouts {
 		for _, k := range knowledge {
-			setups = append(setups, Setup{History: history, Layout: layout, Knowledge: k, Seed: o.seed, Preemptible: o.preemptible, Config: config})
+			setups = append(setups, Setup{History: history, Layout: layout, Knowledge: k, Seed: o.seed, Preemptible: o.preemptible, Config: config, ForecastOneIn: o.forecast})
 		}
 	}
 	return setups, policies, nil

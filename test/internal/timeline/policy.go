@@ -33,6 +33,8 @@ type Fate struct {
 	Start time.Duration
 	// Lost are the runs before, which ended in an eviction.
 	Lost []Span
+	// Forecasts are what it was told while it waited.
+	Forecasts []Forecast
 }
 
 // Span is a stretch of a replay's time.

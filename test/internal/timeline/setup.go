@@ -50,6 +50,8 @@ type Setup struct {
 	// Preemptible labels all pods as such. Like Config, it bears only on Stencil.
 	Preemptible bool
 	Config      configv1alpha1.Scheduler
+	// ForecastOneIn has Stencil forecast the start of one in so many jobs that have to wait. With 0, of none.
+	ForecastOneIn uint
 }
 
 // estimates returns what is told of each job, in whole seconds, or 0. No job outlives its estimate.

@@ -19,6 +19,8 @@ const (
 	easy     = string(timeline.EASY)
 
 	replaySeed = 1
+	// forecastJobs is about how many of a history's jobs get a forecast, if they have to wait.
+	forecastJobs = 3_000
 )
 
 // history is a source of jobs over time. It is read only when a contender runs.
@@ -63,7 +65,30 @@ func (h history) scenarios() []bench.Scenario {
 		all = append(all, h.scenario(string(knowledge), timeline.Own, knowledge,
 			atMost(1.1, timeline.MeanWait, skipping), atMost(1.1, timeline.LargeWait, skipping)))
 	}
-	return all
+	return append(all, h.forecasts("own", timeline.Own, timeline.Limits), h.forecasts("shared", timeline.Shared, timeline.Limits), h.forecasts("exact", timeline.Own, timeline.Exact))
+}
+
+func (h history) forecasts(name string, layout timeline.Layout, knowledge timeline.Knowledge) bench.Scenario {
+	run := func(ctx context.Context, profiles bench.Profiles) (sample results.Sample, err error) {
+		setup := timeline.Setup{Layout: layout, Knowledge: knowledge, Seed: replaySeed}
+		if setup.History, err = h.read(); err != nil {
+			return nil, err
+		}
+		setup.ForecastOneIn = uint(1 + len(setup.Jobs)/forecastJobs)
+		err = profiles.Record(func() error {
+			outcome, err := timeline.Measure(ctx, setup, timeline.Stencil, clock.RealClock{})
+			sample = outcome.ForecastSample()
+			return err
+		})
+		return sample, err
+	}
+	return bench.Scenario{
+		Name: "forecast-" + h.name + "-" + name, Group: "forecast", Title: "Start times: " + timeline.Title(h.title, layout, knowledge),
+		Method: "A seeded sample of the jobs that have to wait get a forecast on arrival, and another when nodes are first reserved for them. " +
+			"A firm one that is missed is left out only if a later job of another tenant has taken room on those nodes.",
+		Metrics: timeline.ForecastMetrics, Targets: []results.Target{atLeast(99, timeline.FirmHeld)}, Rounds: 1,
+		Contenders: []bench.Contender{{Name: stencil, Run: run}},
+	}
 }
 
 func (h history) scenario(name string, layout timeline.Layout, knowledge timeline.Knowledge, targets ...results.Target) bench.Scenario {
