@@ -179,6 +179,7 @@ func (in Inspector) Scores(ctx context.Context, uid types.UID) ([]verdict.Score,
 	defer leave()
 	// The exemplar has no claims. Once they are bound, they give every node the same score.
 	q := upstream.Question{Pod: c.Pod, Cluster: in.State.Cluster.Snapshot(view.Claimant), Selectors: in.State.Classes.Selectors(pod.Namespace), Replicas: c.Replicas}
+	q.DeviceGPUs = in.State.Devices.GPUsIn(p.Demand)
 	return in.State.Plugins.Scores(ctx, q, candidates)
 }
 
