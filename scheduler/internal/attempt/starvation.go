@@ -15,8 +15,9 @@ import (
 
 // How often a starving unit looks again at which room to wait for.
 const (
-	drainReview    = 30 * time.Second
-	maxDrainReview = 5 * time.Minute
+	drainReview = 30 * time.Second
+	// idleReview is for one that has found none, while no node is freed.
+	idleReview = 5 * time.Minute
 )
 
 // starvation returns the unit's Starvation reservation, or nil.
@@ -62,11 +63,10 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 		held = f.review(held)
 	case held != nil:
 		return held, false
-	case reservation.KX > 0 && f.State.Workloads.StayOf(f.began, f.Unit.Members...).Until.Sub(f.began).Seconds()*reservation.KX > f.began.Sub(since).Seconds():
-		f.history.nextDrain = f.began.Add(5 * time.Minute)
-		return nil, false
 	case f.mayStarve() && (due || book.StarvationsEnded() != f.history.starvationsEnded):
-		held = f.adopt(nil, f.drain(false))
+		if plan := f.drain(false); plan != nil && plan.Warranted {
+			held = f.adopt(nil, plan)
+		}
 	default:
 		return nil, book.HasStarving()
 	}

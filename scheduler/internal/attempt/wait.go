@@ -65,7 +65,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	case held == nil && f.soughtDrain:
 		refused.NothingDrains(nextDrain)
 		// The longer the unit has waited, the more pods it would wait for.
-		refused.RetryAt = instant.Latest(nextDrain, f.began.Add(maxDrainReview))
+		refused.RetryAt = instant.Latest(nextDrain, f.began.Add(idleReview))
 	case held != nil || nextDrain.After(f.began):
 		refused.RetryAt = nextDrain
 	case mayReserve && f.starvingSince().IsZero():

@@ -25,6 +25,8 @@ type Drained struct {
 	Wait time.Duration
 	// Reclaims is set if any blocker holds the unit's guarantee. QuotaOnly is as in a reservation.
 	Reclaims, QuotaOnly bool
+	// Warranted is set if the unit has cause to begin holding the room.
+	Warranted bool
 }
 
 // Drain returns the room that will be free soonest, or nil. If pinned, each member keeps to the node that is reserved for it.
@@ -73,6 +75,7 @@ func (d *draining) find(s *placement.Search, a placement.Approach) *Drained {
 	drained := &Drained{QuotaOnly: s.IdlesPastCap()}
 	plan := closed(s, found)
 	drained.Rooms = plan.Rooms
+	var blockers []*state.Pod
 	for _, placed := range plan.Victims {
 		switch p := d.state.PodOf(placed); {
 		case p == nil:
@@ -81,9 +84,10 @@ func (d *draining) find(s *placement.Search, a placement.Approach) *Drained {
 		default:
 			c, _ := d.candidate(p)
 			drained.Blockers, drained.Wait = append(drained.Blockers, placed), max(drained.Wait, time.Duration(c.priority)*time.Second)
-			drained.Reclaims = drained.Reclaims || d.willBeReclaimed(p)
+			drained.Reclaims, blockers = drained.Reclaims || d.willBeReclaimed(p), append(blockers, p)
 		}
 	}
+	drained.Warranted = drained.Reclaims || d.state.Warranted(blockers, d.patience)
 	return drained
 }
 

@@ -16,7 +16,6 @@ import (
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 )
 
 func names(pods []*cluster.Pod) string {
@@ -140,10 +139,17 @@ func TestWhateverHappensInItsPausesAPlanEvictsOnlyWhatItMayAndMakesRoom(t *testi
 func TestAStarvingUnitWaitsForTheFewestPodsThatWillEnd(t *testing.T) {
 	w := ct.New(t, ct.Nodes(3, "cpu=4"), ct.Pod("u", "cpu=4"),
 		running("a", "n0", 4, 0, ct.RunsForEver), running("b", "n1", 2, 0), running("c", "n1", 2, 0), running("d", "n2", 4, 9))
-	ct.Expect(t, "anywhere", victims(preemption.Drain(w.Search("u", nil), false, state.Patience{}, preemption.Failure{})), "d")
+	blockers := func(pinned bool) string {
+		drained := preemption.Drain(w.Search("u", nil), pinned, w.Patience("", nil, ct.Start, nil), preemption.Failure{})
+		if drained == nil {
+			return victims(nil)
+		}
+		return victims(&preemption.Plan{Victims: drained.Blockers})
+	}
+	ct.Expect(t, "anywhere", blockers(false), "d")
 	for node, want := range map[string]string{"n0": "no plan", "n1": "b c"} {
 		w.Starve("u", node)
-		ct.Expect(t, "pinned to "+node, victims(preemption.Drain(w.Search("u", nil), true, state.Patience{}, preemption.Failure{})), want)
+		ct.Expect(t, "pinned to "+node, blockers(true), want)
 	}
 }
 

@@ -133,7 +133,7 @@ func (b *Book) MayStarve(u *workload.Unit) bool {
 		}
 	}
 	free := MaxStarving - len(b.starving)
-	return free > keptForNewcomers && own < int(KPer) || free > 0 && own == 0
+	return free > keptForNewcomers && own < MaxStarvingPerTenant || free > 0 && own == 0
 }
 
 // Add starts a reservation. Its owner and its pods must have none.

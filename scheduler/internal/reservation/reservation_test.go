@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 	"k8s.io/utils/clock"
@@ -176,13 +177,22 @@ func TestAGangOwnsItsMembersRoomsAndAMemberAloneOnlyItsOwn(t *testing.T) {
 
 func TestStarvationReservationsAreLimitedAndRemovalLeavesNothing(t *testing.T) {
 	r := newRig()
-	for i := range reservation.MaxStarving {
-		namespace := fmt.Sprint("team-", i/reservation.MaxStarvingPerNamespace)
-		ct.Expect(t, "may starve before", r.MayStarve(namespace), true)
-		r.hold(reservation.Starvation, r.pod(fmt.Sprint(i), ct.In(namespace)))
-		ct.Expect(t, "may starve after", r.MayStarve(namespace), (i+1)%reservation.MaxStarvingPerNamespace != 0)
+	take := func(namespace, queue string) (taken int) {
+		for ; ; taken++ {
+			p := r.pod(fmt.Sprint(namespace, taken), ct.In(namespace), func(pod *v1.Pod) { pod.Labels = map[string]string{v1alpha1.QueueLabel: queue} })
+			if !r.MayStarve(alone(p)) {
+				return taken
+			}
+			r.hold(reservation.Starvation, p)
+		}
 	}
-	ct.Expect(t, "a new namespace may starve", r.MayStarve("new"), false)
+	ct.Expect(t, "a namespace takes", take("a", "own"), reservation.MaxStarvingPerTenant)
+	ct.Expect(t, "another of its queue takes", take("b", "own"), 0)
+	ct.Expect(t, "two of the default queue take", take("c", "default")+take("d", "default"), 2*reservation.MaxStarvingPerTenant)
+	for i := range reservation.MaxStarving - 3*reservation.MaxStarvingPerTenant {
+		ct.Expect(t, "a newcomer takes", take(fmt.Sprint("new-", i), "default"), 1)
+	}
+	ct.Expect(t, "one more takes", take("last", "default"), 0)
 	for _, held := range r.All() {
 		r.Remove(held)
 		left, _ := r.OfPod(held.Owner.Pod)
@@ -232,7 +242,7 @@ func TestARecordGivesItsReservationBackWhileItsPodsWait(t *testing.T) {
 	record := held.Record("stencil")
 	rooms := record.Spec.Rooms
 	ct.Expect(t, "rooms", fmt.Sprint(rooms[0].Pods, rooms[0].Resources.Cpu(), rooms[1].Pods, rooms[1].Resources.Cpu()), "[a b] 2 [] 3")
-	ct.Expect(t, "another instance has another name", held.RecordName("other") != record.Name, true)
+	ct.Expect(t, "another instance has another name", held.Owner.RecordName("other") != record.Name, true)
 	r.Remove(held)
 
 	restored := reservation.FromRecord(record, held.Owner)

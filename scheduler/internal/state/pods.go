@@ -207,6 +207,9 @@ func (s *State) vacate(p *Pod) {
 	s.ReleaseRoomOf(&p.Pod)
 	s.leaveClass(p)
 	s.noteVacancy(p)
+	if p.Placed != nil {
+		s.noteEnd(p)
+	}
 	s.unplace(p)
 }
 

@@ -19,7 +19,7 @@ const (
 	// lasting is how long a pod must keep what it has reclaimed for its replacement to count from zero.
 	lasting = 5 * time.Minute
 	// memory outlasts any reservation that could hold up a round.
-	memory = 2 * deadlineHorizon
+	memory = 2 * maxOutwait
 )
 
 // Reclaims are those whose room has not lasted. Guarantees of different resources, and priorities,

@@ -100,6 +100,8 @@ type State struct {
 	// setbacks are the Reclaims of pods that have been evicted.
 	setbacks      map[kin]*Reclaims
 	turnsReviewed time.Time
+	// lastEarlyEnd is when a pod last ended hours before its deadline.
+	lastEarlyEnd time.Time
 }
 
 // New returns a State that knows of nothing yet. Its plugins stop when ctx ends.

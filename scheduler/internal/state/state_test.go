@@ -16,7 +16,6 @@ import (
 	ct "github.com/stencil-scheduler/stencil/scheduler/internal/coretest"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -173,9 +172,13 @@ func TestAStarvationLastsATimeoutFromItsLastProgressAndNobodyWaitsForItsBlockerA
 	w.SetBlockers(r, slices.Clone(w.Cluster.Node("n0").Pods))
 	w.Elapsed = 10 * time.Minute
 	w.Delete("short")
-	ct.Expect(t, "drains before", w.Drains(w.Pod("long"), state.Patience{}), true)
+	drains := func() bool {
+		_, drains := w.Drains(w.Pod("long"), w.Patience("", nil, ct.Start, nil))
+		return drains
+	}
+	ct.Expect(t, "drains before", drains(), true)
 	ct.Expect(t, "end", runOut(w, r), 10*time.Minute+w.Config.ReservationTimeout.Duration)
-	ct.Expect(t, "drains after", w.Drains(w.Pod("long"), state.Patience{}), false)
+	ct.Expect(t, "drains after", drains(), false)
 }
 
 func TestANominationOutlastsItsVictimsGracePeriodButNotForEver(t *testing.T) {

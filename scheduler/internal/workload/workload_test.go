@@ -309,6 +309,6 @@ func TestAPodsDeadlineIsTheEarlierOfItsOwnAndItsJobs(t *testing.T) {
 		r.SetOwner(nil, &batchv1.Job{
 			ObjectMeta: metav1.ObjectMeta{UID: "job"}, Spec: batchv1.JobSpec{ActiveDeadlineSeconds: c.job}, Status: batchv1.JobStatus{StartTime: started},
 		})
-		ct.Expect(t, "deadline", r.Deadline(pod), c.want)
+		ct.Expect(t, "deadline", r.Deadline(pod, ct.Start), c.want)
 	}
 }
