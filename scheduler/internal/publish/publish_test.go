@@ -113,7 +113,7 @@ func TestAQueueIsPublishedAtAPaceAndOnlyIfItDiffers(t *testing.T) {
 func TestTheStoreHasAnOwnersLatestReservation(t *testing.T) {
 	r := newRig(t)
 	r.step(ct.Pod("p", "cpu=1"))
-	name := r.Starve("p", "first").RecordName("stencil")
+	name := r.Starve("p", "first").Owner.RecordName("stencil")
 	second := r.Starve("p", "second")
 	r.step()
 	ct.Expect(t, "node", r.store.Reservation(name).Spec.Rooms[0].Node, "second")
