@@ -1,10 +1,12 @@
 package scheduler
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -22,35 +24,75 @@ func (p *playback) roomOf(pod *workload.Pod) *reservation.Reservation {
 	return r
 }
 
-// checkFirm notes the units that have lost their room, as when a reservation runs out, or could lose it to work that waits
-// already. Whether they would depends on the order in which pods end, and a run tries only one.
-func (p *playback) checkFirm() {
+// checkRoom notes the units that have lost their room, as when a reservation runs out.
+func (p *playback) checkRoom() {
 	for _, w := range p.units {
-		if !w.firm || !w.started.IsZero() {
-			continue
-		}
-		own := p.roomOf(w.pod)
-		w.firm = own != nil
-		for other := range p.sim.state.Reservations.Starving() {
-			w.firm = w.firm && !mayGoFirst(other, own)
-		}
+		w.firm = w.firm && (!w.started.IsZero() || p.roomOf(w.pod) != nil)
 	}
 }
 
-// mayGoFirst reports whether the owner of one reservation may take the room of another, now or once its queue's turn comes.
-func mayGoFirst(other, own *reservation.Reservation) bool {
+// checkRivals notes the units whose room could go to work that waits already. Whether it would depends on
+// the order in which pods end, of which a run tries only one, and on how long that work has waited, which no object tells.
+func (p *playback) checkRivals() {
+	if !slices.ContainsFunc(p.units, func(w *watch) bool { return w.firm }) {
+		return
+	}
+	rivals, couldFit := p.waitingUnits(), map[*workload.Pod]bool{}
+	for _, w := range p.units {
+		w.firm = w.firm && !slices.ContainsFunc(rivals, func(rival *workload.Pod) bool {
+			if own := p.roomOf(w.pod); !p.mayGoFirst(rival, w.pod, own) || !selectsAny(rival, own.Rooms) {
+				return false
+			}
+			if _, known := couldFit[rival]; !known {
+				couldFit[rival] = p.roomOf(rival) != nil || len(p.sim.InTheWay(rival.Object)) > 0
+			}
+			return couldFit[rival]
+		})
+	}
+}
+
+// waitingUnits returns the oldest pod of each gang that waits, and of the lone pods that are alike and hold no room.
+func (p *playback) waitingUnits() []*workload.Pod {
+	type kind struct {
+		gang  *workload.Gang
+		class *class.Class
+		queue string
+		room  *reservation.Reservation
+	}
+	oldest := map[kind]*workload.Pod{}
+	for pod := range p.sim.state.Pods() {
+		if pod.State != workload.Waiting {
+			continue
+		}
+		k := kind{gang: pod.Gang}
+		if !lacksMembers(pod.Gang) {
+			k = kind{class: pod.Class, queue: pod.Queue(), room: p.roomOf(&pod.Pod)}
+		}
+		if other := oldest[k]; other == nil || pod.Age().Older(other.Age()) {
+			oldest[k] = &pod.Pod
+		}
+	}
+	return slices.SortedFunc(maps.Values(oldest), workload.CompareAge)
+}
+
+// mayGoFirst reports whether a rival may take the room that is held for a pod, now or once its queue's turn comes.
+func (p *playback) mayGoFirst(rival, pod *workload.Pod, own *reservation.Reservation) bool {
+	other := p.roomOf(rival)
 	switch {
-	case other == own, own.Kind != reservation.Starvation, other.Owner.Priority < own.Owner.Priority:
+	case other == own, own.Kind != reservation.Starvation, rival.Priority() < own.Owner.Priority:
 		return false
-	case other.Owner.Priority == own.Owner.Priority && other.Owner.Queue == own.Owner.Queue && other.Since.After(own.Since):
-		return false
-	}
-	i := slices.IndexFunc(other.Rooms, func(room *reservation.Room) bool { return room.Pod != nil })
-	if i < 0 {
+	case rival.Priority() > own.Owner.Priority, rival.Queue() != own.Owner.Queue:
 		return true
+	case other != nil:
+		return !other.Since.After(own.Since)
+	default:
+		return rival.Age().Older(pod.Age())
 	}
-	selector := nodeaffinity.GetRequiredNodeAffinity(other.Rooms[i].Pod.Object)
-	return slices.ContainsFunc(own.Rooms, func(room *reservation.Room) bool {
+}
+
+func selectsAny(pod *workload.Pod, rooms []*reservation.Room) bool {
+	selector := nodeaffinity.GetRequiredNodeAffinity(pod.Object)
+	return slices.ContainsFunc(rooms, func(room *reservation.Room) bool {
 		if !room.Slot().Exists() {
 			return false
 		}

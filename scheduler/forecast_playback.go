@@ -75,6 +75,7 @@ func (p *playback) play(ctx context.Context, pods []*v1.Pod) error {
 	// What is due at once is no forecast yet, and takes from no budget.
 	_, err := p.decide(ctx, math.MaxInt)
 	p.review()
+	p.checkRivals()
 	for err == nil && p.waiting > 0 && p.budget.left() > 0 && p.advance() {
 		if err := p.endPods(); err != nil {
 			return err
@@ -148,7 +149,7 @@ func (p *playback) decide(ctx context.Context, limit int) (steps int, err error)
 		err = cmp.Or(err, ctx.Err())
 	}
 	p.nameWhatLeft()
-	p.checkFirm()
+	p.checkRoom()
 	return steps, err
 }
 

@@ -199,6 +199,18 @@ func TestAReservationIsNotFirmWhileAnotherQueueMayTakeItsRoom(t *testing.T) {
 	}
 }
 
+func TestOlderWorkWithNoReservationIsARivalUnlessItFitsNowhere(t *testing.T) {
+	cluster := objects{ct.Node("a", "cpu=8"), work("x", "cpu=8", ct.On("a"), deadline(20)), work("p", "cpu=8")}
+	for requests, firm := range map[string]bool{"cpu=7": false, "cpu=9": true} {
+		f := reservedBy(t, cluster)
+		load := f.Load
+		f.Load = func(sim *Simulation) error {
+			return errors.Join(sim.Apply(work("older", requests, deadline(5))), load(sim))
+		}
+		ct.Expect(t, "firm beside "+requests, strings.Contains(startOf(t, f, "p"), "firm"), firm)
+	}
+}
+
 func onlyOn(node string) ct.Option {
 	return func(p *v1.Pod) { p.Spec.NodeSelector = map[string]string{v1.LabelHostname: node} }
 }

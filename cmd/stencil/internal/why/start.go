@@ -89,7 +89,7 @@ func describeStart(s *model.Start, now time.Time) []string {
 	if s.Firm {
 		promise = "Room is held for it, so the latest time is firm unless work that outranks it arrives."
 	} else if s.RoomHeld {
-		promise = "Room is held for it, but neither time is firm: other work that has waited long may take that room first, or the reservation may run out."
+		promise = "Room is held for it, but neither time is firm: other work that waits may take that room first, or the reservation may run out."
 	}
 	return []string{"In about " + at(s.About) + ", and at the latest in " + at(s.AtTheLatest) + ".", promise}
 }
