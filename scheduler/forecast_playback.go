@@ -205,7 +205,7 @@ func (p *playback) remove(d departure) error {
 		pod.Status = v1.PodStatus{Phase: v1.PodSucceeded, StartTime: p.stamp(), ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
 		return errors.Join(p.sim.Apply(&pod), p.sim.releaseDevices(&pod))
 	}
-	if err := p.sim.Delete(&pod); err != nil || d.By != verdict.EndsByEviction || !p.sim.state.Workloads.Replaced(&pod) {
+	if err := p.sim.Delete(&pod); err != nil || d.By != verdict.EndsByEviction || !p.sim.state.Workloads.Replaced(&pod, 0) {
 		return err
 	}
 	return p.sim.Apply(Replacement(&pod, p.clock.now))

@@ -2,6 +2,7 @@
 package gangs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 
 	configv1alpha1 "github.com/stencil-scheduler/stencil/api/config/v1alpha1"
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
+	"github.com/stencil-scheduler/stencil/internal/hami"
 	"github.com/stencil-scheduler/stencil/scheduler"
 )
 
@@ -63,6 +65,8 @@ type world struct {
 	fate func(*v1.Pod) fate
 	// lingering has victims stay, terminating, until reap.
 	lingering bool
+	// graceful has them stay for their grace periods instead, as time elapses.
+	graceful bool
 	// recreating replaces each victim with a new pod.
 	recreating bool
 	// refuses says whether the API server refuses to delete a decision's victims. It may be nil.
@@ -74,6 +78,8 @@ type world struct {
 	// observe sees each decision before it is carried out, and changed follows each change to a pod or group.
 	observe func(scheduler.Decision)
 	changed func()
+	// rested is called whenever the scheduler has nothing to do as time elapses. It may be nil.
+	rested func()
 
 	serial   int
 	objects  map[string]client.Object // all but pods
@@ -251,7 +257,11 @@ func (w *world) admit(pods ...*v1.Pod) {
 func (w *world) replace(old *v1.Pod) {
 	pod := old.DeepCopy()
 	pod.DeletionTimestamp, pod.Spec.NodeName, pod.Status = nil, "", v1.PodStatus{}
-	delete(pod.Annotations, v1alpha1.ChargedQueueAnnotation)
+	for _, key := range []string{
+		v1alpha1.ChargedQueueAnnotation, v1alpha1.BackfillUntilAnnotation, v1alpha1.BackfillForAnnotation, hami.AllocatedAnnotation, hami.NodeAnnotation,
+	} {
+		delete(pod.Annotations, key)
+	}
 	w.create(pod)
 }
 
@@ -308,7 +318,7 @@ func (w *world) carryOut(d scheduler.Decision) {
 		w.provided[d.Pod.Name] = d.Nominated
 	}
 	switch i := w.indexOf(d.Pod.Name); {
-	case i < 0 || d.Reason == "GangTimeout":
+	case i < 0 || d.Reason == "GangTimeout" || d.Reason == recalled:
 	case d.Node != "":
 		delete(w.unwritten, d.Pod.Name)
 		w.annotations[d.Pod.Name] = d.Annotations
@@ -329,7 +339,7 @@ func (w *world) carryOut(d scheduler.Decision) {
 		return
 	}
 	for _, victim := range d.Victims {
-		w.evict(victim.Name)
+		w.evict(victim.Name, d.MaxGrace)
 	}
 }
 
@@ -367,16 +377,26 @@ func (w *world) conclude(pod *v1.Pod, f fate) {
 	delete(w.inFlight, pod.Name)
 }
 
-func (w *world) evict(name string) {
+// evict deletes a pod. maxGrace may be 0, and can shorten the time of one that is terminating.
+func (w *world) evict(name string, maxGrace time.Duration) {
 	i := w.indexOf(name)
-	if i < 0 || w.pods[i].DeletionTimestamp != nil {
+	if i < 0 {
 		return
 	}
-	victim := w.pods[i]
+	victim, goneBy := w.pods[i], metav1.NewTime(w.clock.now)
+	if w.graceful {
+		goneBy.Time = goneBy.Add(min(graceOf(victim), cmp.Or(maxGrace, graceOf(victim))))
+	}
+	if terminating(victim) {
+		if w.graceful && goneBy.Before(victim.DeletionTimestamp) {
+			w.update(name, func(pod *v1.Pod) { pod.DeletionTimestamp = &goneBy })
+		}
+		return
+	}
 	w.evicted = append(w.evicted, victim)
-	if w.lingering && victim.Spec.NodeName != "" {
+	if (w.lingering || w.graceful) && victim.Spec.NodeName != "" {
 		w.update(name, func(pod *v1.Pod) {
-			pod.DeletionTimestamp = new(metav1.NewTime(w.clock.now))
+			pod.DeletionTimestamp = &goneBy
 			pod.Status.Conditions = []v1.PodCondition{{Type: v1.DisruptionTarget, Status: v1.ConditionTrue, Reason: v1.PodReasonPreemptionByScheduler}}
 		})
 	} else {

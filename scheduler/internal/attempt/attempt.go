@@ -115,6 +115,9 @@ func (a *Attempt) decide(ctx context.Context) Outcome {
 	if outcome, moves := f.defragment(ctx); moves {
 		return outcome
 	}
+	if held := a.starvation(); held != nil && held.Outdated {
+		held.Outdated, a.history.nextDrain = false, time.Time{}
+	}
 	return f.wait(ctx)
 }
 

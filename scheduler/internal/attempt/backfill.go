@@ -82,9 +82,7 @@ func (f *failure) recall(held *reservation.Reservation) {
 			together = g.Members()
 		}
 		for member := range together {
-			if p := f.State.Pod(member.Object.UID); p.YieldsTo(name) {
-				f.State.Recall(p, held)
-			}
+			f.State.Recall(f.State.Pod(member.Object.UID), held)
 		}
 	}
 	blockers := slices.Concat(held.Blockers, held.Backfilled)

@@ -28,13 +28,13 @@ func NewHindrances(s *placement.Search, now time.Time) Hindrances {
 // Of returns the hindrance to each of some moves that are made together. It is empty where there is none.
 func (h Hindrances) Of(moves []placement.Move) (all []string) {
 	spent := &spending{}
-	for _, m := range moves {
-		all = append(all, h.of(h.state.PodOf(m.Pod), spent))
+	for i, m := range moves {
+		all = append(all, h.of(h.state.PodOf(m.Pod), moves[:i], spent))
 	}
 	return all
 }
 
-func (h Hindrances) of(p *state.Pod, spent *spending) string {
+func (h Hindrances) of(p *state.Pod, earlier []placement.Move, spent *spending) string {
 	switch queue := h.state.Quota.Queue(p.Queue()); {
 	case p.Scheduler != workload.ThisInstance:
 		return "it is another scheduler's"
@@ -46,7 +46,7 @@ func (h Hindrances) of(p *state.Pod, spent *spending) string {
 		return "it has a higher priority"
 	case p.Gang != nil && !p.Gang.OfLoners():
 		return "it is a member of a gang"
-	case !h.state.Workloads.Replaced(p.Object):
+	case !h.state.Workloads.Replaced(p.Object, h.siblingsMoved(p, earlier)):
 		return "no controller would make it again"
 	case h.now.Sub(p.RunsSince()) < queue.MinRuntime:
 		return "it has yet to run for its queue's minRuntime"
@@ -60,6 +60,17 @@ func (h Hindrances) of(p *state.Pod, spent *spending) string {
 		}
 	}
 	return ""
+}
+
+// siblingsMoved counts the pods of the same controller among some moves, and among those that are under way.
+func (h Hindrances) siblingsMoved(p *state.Pod, moves []placement.Move) int {
+	count := h.state.DestinationsBeside(p.Object)
+	for _, m := range moves {
+		if workload.Siblings(m.Like, p.Object) {
+			count++
+		}
+	}
+	return count
 }
 
 // BeatsWaiting reports whether moves would cost fewer GPU hours than the unit would lose in a wait.

@@ -113,7 +113,7 @@ func (m *moving) movable(placed *cluster.Pod) bool {
 	p := m.state.PodOf(placed)
 	// The cache keeps the selectors and tolerations only of pods with GPUs, and a DRA claim ties a pod to its devices.
 	return p != nil && gpusOf(placed) > 0 && len(p.Object.Spec.ResourceClaims) == 0 && !p.Leaving() && (p.Gang == nil || p.Gang != m.unit.Members[0].Gang) &&
-		(m.hindered || m.of(p, &spending{}) == "")
+		(m.hindered || m.of(p, nil, &spending{}) == "")
 }
 
 func (m *moving) candidate(p *state.Pod) (candidate, bool) {

@@ -44,7 +44,7 @@ func (b *Book) Claimant(u *workload.Unit, starvingSince time.Time, guaranteed qu
 	own := b.byGang[first.Gang]
 	if own != nil || u.Gang != nil {
 		c.gang, c.wholeGang = first.Gang, u.Gang != nil
-		c.short = c.wholeGang && c.gang.Short()
+		c.short = c.wholeGang && c.gang.Short() && !c.gang.Backfills
 	}
 	if r := b.byPod[first].reservation; r != nil && u.Gang == nil {
 		c.pod, own = first, r

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/backfill"
 	"github.com/stencil-scheduler/stencil/internal/instant"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -28,14 +29,75 @@ func (s *State) Backfill(member *workload.Pod, terms backfill.Terms, hosts []*re
 	s.setBackfill(p, terms)
 	for _, r := range hosts {
 		r.Backfilled = append(r.Backfilled, p.Placed)
+		// Nobody has kept the time of the recall while there was nobody to recall.
+		if name := r.Owner.RecordName(s.Name); s.guests[name] == 1 && p.YieldsTo(name) {
+			s.outdate(r)
+		}
 	}
 }
 
 func (s *State) setBackfill(p *Pod, terms backfill.Terms) {
-	if p.backfill = nil; !terms.IsZero() && p.Scheduler == workload.ThisInstance {
-		p.backfill = &backfilled{Terms: terms}
-		s.timeBackfill(p)
+	s.endBackfill(p)
+	if terms.IsZero() || p.Scheduler != workload.ThisInstance {
+		return
 	}
+	p.backfill = &backfilled{Terms: terms}
+	s.timeBackfill(p)
+	for _, name := range terms.For {
+		s.guests[name]++
+	}
+	if p.Gang != nil {
+		p.Gang.Backfills = true
+	}
+}
+
+func (s *State) endBackfill(p *Pod) {
+	if p.backfill == nil {
+		return
+	}
+	for _, name := range p.backfill.For {
+		if s.guests[name]--; s.guests[name] == 0 {
+			delete(s.guests, name)
+		}
+	}
+	s.backfilled.Delete(p)
+	p.backfill = nil
+}
+
+// reviewRecalls takes a pod that is about to leave its node. An owner that does not fit may then be due, so no queueing hint would tell.
+func (s *State) reviewRecalls(p *Pod) {
+	if len(s.guests) == 0 {
+		return
+	}
+	for r := range s.Reservations.Starving() {
+		if s.bringsRecallForward(p, r) && s.guests[r.Owner.RecordName(s.Name)] > 0 {
+			s.outdate(r)
+		}
+	}
+}
+
+func (s *State) bringsRecallForward(p *Pod, r *reservation.Reservation) bool {
+	if i := slices.Index(r.Blockers, p.Placed); i >= 0 {
+		return s.startAfter(slices.Concat(r.Blockers[:i], r.Blockers[i+1:]), s.Clock.Now()).Latest != r.Start.Latest
+	}
+	// What it frees may do in place of a blocker's room or quota.
+	own, other := s.Quota.Queue(r.Owner.Queue), s.Quota.Queue(p.Queue())
+	return own != nil && other != nil && own.Capped() && other.Capped() && own.TopCapped() == other.TopCapped() ||
+		slices.ContainsFunc(p.Placed.Node.Nominees, func(nominee *cluster.Pod) bool { return s.Reservations.Of(nominee) == r })
+}
+
+func (s *State) outdate(r *reservation.Reservation) {
+	r.Outdated = true
+	s.retryOwner(r)
+}
+
+// readBackfill is for a pod that is first seen on a node. One that was created there as a copy may have an earlier pod's terms.
+func (s *State) readBackfill(p *Pod) {
+	terms := backfill.Of(p.Object)
+	if terms.Until.Before(p.Object.CreationTimestamp.Time) {
+		terms.Until = time.Time{}
+	}
+	s.setBackfill(p, terms)
 }
 
 func (s *State) timeBackfill(p *Pod) {
@@ -50,9 +112,13 @@ func (p *Pod) YieldsTo(reservation string) bool {
 	return p.backfill != nil && p.backfill.recalledFor == "" && slices.Contains(p.backfill.For, reservation) && p.Evictable()
 }
 
-// Recall has a pod that yields to a reservation evicted, since its owner is due.
+// Recall has a pod evicted that yields to a reservation whose owner is due, or is a preemptible member of a gang with one that does.
 func (s *State) Recall(p *Pod, r *reservation.Reservation) {
+	if p.Placed == nil || !p.Preemptible && !p.YieldsTo(r.Owner.RecordName(s.Name)) {
+		return
+	}
 	now := s.Clock.Now()
+	p.backfill = cmp.Or(p.backfill, &backfilled{})
 	p.backfill.recalledFor = r.Owner.String()
 	p.backfill.Until = instant.Earliest(p.backfill.Until, now.Add(min(workload.GraceOf(p.Object), reservation.RecallGrace)))
 	s.timeBackfill(p)

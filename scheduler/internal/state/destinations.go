@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -50,13 +49,12 @@ func (p *Pod) MovesTo() string {
 // takeDestination gives a waiting pod the room that is booked for one like it, if there is any.
 func (s *State) takeDestination(p *workload.Pod) {
 	s.destinations = slices.DeleteFunc(s.destinations, func(r *reservation.Reservation) bool { return !r.Active() })
-	controller := metav1.GetControllerOfNoCopy(p.Object)
-	if held, _ := s.Reservations.OfPod(p); controller == nil || held != nil || !p.Ready() {
+	if held, _ := s.Reservations.OfPod(p); held != nil || !p.Ready() {
 		return
 	}
 	for _, r := range s.destinations {
 		room := r.Rooms[0]
-		if metav1.GetControllerOfNoCopy(room.Like).UID == controller.UID && room.Like.Namespace == p.Object.Namespace &&
+		if workload.Siblings(room.Like, p.Object) && slices.Equal(claimsOf(room.Like), claimsOf(p.Object)) &&
 			r.Owner.Queue == p.Queue() && maps.Equal(room.Amounts, workload.Requests(p.Object)) {
 			s.Release(r)
 			s.Nominate(reservation.Nomination, p, room.Node)
@@ -66,6 +64,26 @@ func (s *State) takeDestination(p *workload.Pod) {
 			return
 		}
 	}
+}
+
+// claimsOf tells a StatefulSet's pods apart, whose volumes may not reach each other's nodes.
+func claimsOf(pod *v1.Pod) (names []string) {
+	for i := range pod.Spec.Volumes {
+		if claim := pod.Spec.Volumes[i].PersistentVolumeClaim; claim != nil {
+			names = append(names, claim.ClaimName)
+		}
+	}
+	return names
+}
+
+// DestinationsBeside counts those that are booked for the pods of a pod's controller.
+func (s *State) DestinationsBeside(pod *v1.Pod) (count int) {
+	for _, r := range s.destinations {
+		if r.Active() && workload.Siblings(r.Rooms[0].Like, pod) {
+			count++
+		}
+	}
+	return count
 }
 
 // stay is for a pod that is not moved after all.

@@ -11,7 +11,6 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/utils/ptr"
 
-	"github.com/stencil-scheduler/stencil/internal/backfill"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/class"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/prefetch"
@@ -160,7 +159,7 @@ func (s *State) followPlacement(p *Pod) {
 	case node != "":
 		s.unplace(p)
 		p.place(s.Cluster.Place(p.Object, node))
-		s.setBackfill(p, backfill.Of(p.Object))
+		s.readBackfill(p)
 		s.notePlaced(p)
 		s.observe(p, p.Placed.Request, "")
 	}
@@ -178,14 +177,13 @@ func (s *State) unplace(p *Pod) {
 	if placed == nil {
 		return
 	}
+	s.endBackfill(p)
+	s.reviewRecalls(p)
 	s.dropBlocker(placed)
 	if p.Preempted() && !s.Devices.Empty() {
 		s.awaitRelease(placed)
 	}
-	if p.backfill != nil {
-		s.backfilled.Delete(p)
-	}
-	p.Placed, p.victim, p.backfill = nil, false, nil
+	p.Placed, p.victim = nil, false
 	s.Cluster.Remove(placed)
 	s.noteUnmounted(placed)
 }

@@ -82,6 +82,8 @@ type State struct {
 	// backfilled are the pods that have to be gone by a time. None has to be evicted before nextOverstay.
 	backfilled   sets.Set[*Pod]
 	nextOverstay time.Time
+	// guests counts the preemptible pods that yield to each Reservation, by its name.
+	guests map[string]int
 	// defragmenting are the queues whose work may be moved. Some of the destinations may have ended.
 	defragmenting sets.Set[string]
 	destinations  []*reservation.Reservation
@@ -131,6 +133,7 @@ func New(ctx context.Context, opts Options) (*State, error) {
 		pods:             map[types.UID]*Pod{},
 		charges:          map[*reservation.Reservation]quota.Charge{},
 		backfilled:       sets.New[*Pod](),
+		guests:           map[string]int{},
 		defragmenting:    sets.New[string](),
 		cursor:           nodes.Now(),
 		unresolved:       sets.New[string](),

@@ -17,7 +17,7 @@ import (
 // noteVacancy takes a pod that is about to leave its node.
 func (s *State) noteVacancy(p *Pod) {
 	g := p.Gang
-	if g == nil || p.Placed == nil || p.Assumed() || metav1.GetControllerOfNoCopy(p.Object) == nil {
+	if g == nil || g.Backfills || p.Placed == nil || p.Assumed() || metav1.GetControllerOfNoCopy(p.Object) == nil {
 		return
 	}
 	if lost := g.Restarted || g.Started && !p.Preempted(); !lost {

@@ -29,6 +29,8 @@ type Gang struct {
 	Started bool
 	// Interrupted is set if a new leader has found the gang half bound, until it gets another member.
 	Interrupted bool
+	// Backfills is set once a member is placed in reserved room, until none is placed. Its replacements must not delay that room's owner either.
+	Backfills bool
 	// RunsSince is when the first of its members started. It is zero while none is placed.
 	RunsSince time.Time
 	// StalledSince is since when a gang has held room with too few members, if it is to start over for that:

@@ -3,6 +3,7 @@ package workload
 import (
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -18,13 +19,14 @@ type jobLimits struct {
 	// active is its activeDeadlineSeconds, or 0. It counts from started, once the status has that.
 	active  time.Duration
 	started time.Time
-	// lastTry is set if the loss of one more pod would fail the Job.
-	lastTry bool
+	// countsEvictions is set if they use up its tries. It then fails when it loses more than spare pods, or one index more than perIndex in all.
+	countsEvictions bool
+	spare, perIndex int32
 }
 
 // setLimits reports whether a Job has got a deadline, or a shorter one.
 func (r *Registry) setLimits(job *batchv1.Job) (shortened bool) {
-	was, is := r.limits[job.UID], jobLimits{lastTry: isLastTry(job)}
+	was, is := r.limits[job.UID], triesOf(job)
 	if limit := job.Spec.ActiveDeadlineSeconds; limit != nil {
 		is.active, is.started = max(seconds(*limit), 1), ptr.Deref(job.Status.StartTime, metav1.Time{}).Time
 	}
@@ -34,14 +36,17 @@ func (r *Registry) setLimits(job *batchv1.Job) (shortened bool) {
 	return is.active > 0 && (was.active == 0 || is.active < was.active)
 }
 
-func isLastTry(job *batchv1.Job) bool {
+func triesOf(job *batchv1.Job) jobLimits {
 	for _, rule := range ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
 		if slices.ContainsFunc(rule.OnPodConditions, func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool { return c.Type == v1.DisruptionTarget }) &&
 			rule.Action != batchv1.PodFailurePolicyActionCount {
-			return rule.Action != batchv1.PodFailurePolicyActionIgnore
+			return jobLimits{countsEvictions: rule.Action != batchv1.PodFailurePolicyActionIgnore}
 		}
 	}
-	return job.Status.Failed >= ptr.Deref(job.Spec.BackoffLimit, math.MaxInt32) || ptr.Deref(job.Spec.BackoffLimitPerIndex, 1) == 0
+	return jobLimits{
+		countsEvictions: job.Spec.BackoffLimit != nil,
+		spare:           ptr.Deref(job.Spec.BackoffLimit, 0) - job.Status.Failed, perIndex: ptr.Deref(job.Spec.BackoffLimitPerIndex, math.MaxInt32),
+	}
 }
 
 func (r *Registry) limitsOf(pod *v1.Pod) (limits jobLimits) {
@@ -54,10 +59,21 @@ func (r *Registry) limitsOf(pod *v1.Pod) (limits jobLimits) {
 	return limits
 }
 
-// Replaced reports whether a controller can be expected to make a pod again if it is evicted.
-func (r *Registry) Replaced(pod *v1.Pod) bool {
+// Replaced reports whether a controller can be expected to make a pod again, if that is evicted after so many of its others.
+func (r *Registry) Replaced(pod *v1.Pod, others int) bool {
 	ref := metav1.GetControllerOfNoCopy(pod)
-	return ref != nil && (ref.Kind == "Job" && !r.limits[ref.UID].lastTry || hasReplicas(ref))
+	if ref == nil || ref.Kind != "Job" {
+		return ref != nil && hasReplicas(ref)
+	}
+	job := r.limits[ref.UID]
+	failures, _ := strconv.Atoi(pod.Annotations[batchv1.JobIndexFailureCountAnnotation])
+	return !job.countsEvictions || others < int(job.spare) && failures < int(job.perIndex)
+}
+
+// Siblings reports whether two pods have one controller.
+func Siblings(a, b *v1.Pod) bool {
+	x, y := metav1.GetControllerOfNoCopy(a), metav1.GetControllerOfNoCopy(b)
+	return x != nil && y != nil && x.UID == y.UID && a.Namespace == b.Namespace
 }
 
 func hasReplicas(controller *metav1.OwnerReference) bool {

@@ -143,7 +143,7 @@ func (r *Registry) settleStart(g *Gang, now time.Time) {
 		g.granted = 0
 	}
 	if !placed {
-		g.RunsSince = time.Time{}
+		g.RunsSince, g.Backfills = time.Time{}, false
 	}
 }
 
