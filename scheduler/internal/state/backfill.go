@@ -7,7 +7,6 @@ import (
 
 	"github.com/stencil-scheduler/stencil/internal/backfill"
 	"github.com/stencil-scheduler/stencil/internal/instant"
-	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -62,33 +61,6 @@ func (s *State) endBackfill(p *Pod) {
 	}
 	s.backfilled.Delete(p)
 	p.backfill = nil
-}
-
-// reviewRecalls takes a pod that is about to leave its node. An owner that does not fit may then be due, so no queueing hint would tell.
-func (s *State) reviewRecalls(p *Pod) {
-	if len(s.guests) == 0 {
-		return
-	}
-	for r := range s.Reservations.Starving() {
-		if s.bringsRecallForward(p, r) && s.guests[r.Owner.RecordName(s.Name)] > 0 {
-			s.outdate(r)
-		}
-	}
-}
-
-func (s *State) bringsRecallForward(p *Pod, r *reservation.Reservation) bool {
-	if i := slices.Index(r.Blockers, p.Placed); i >= 0 {
-		return s.startAfter(slices.Concat(r.Blockers[:i], r.Blockers[i+1:]), s.Clock.Now()).Latest != r.Start.Latest
-	}
-	// What it frees may do in place of a blocker's room or quota.
-	own, other := s.Quota.Queue(r.Owner.Queue), s.Quota.Queue(p.Queue())
-	return own != nil && other != nil && own.Capped() && other.Capped() && own.TopCapped() == other.TopCapped() ||
-		slices.ContainsFunc(p.Placed.Node.Nominees, func(nominee *cluster.Pod) bool { return s.Reservations.Of(nominee) == r })
-}
-
-func (s *State) outdate(r *reservation.Reservation) {
-	r.Outdated = true
-	s.retryOwner(r)
 }
 
 // readBackfill is for a pod that is first seen on a node. One that was created there as a copy may have an earlier pod's terms.

@@ -86,6 +86,7 @@ func (s *State) Release(r *reservation.Reservation) {
 			p.awaited += s.Clock.Since(r.Progress)
 		}
 	}
+	s.reviewRecallsAfter(r)
 	s.Reservations.Remove(r)
 	s.noteReservation(r)
 }
@@ -98,6 +99,7 @@ func (s *State) ReleaseRoomOf(p *workload.Pod) {
 
 // Move gives an active reservation other rooms, and keeps its age.
 func (s *State) Move(r *reservation.Reservation, rooms []*reservation.Room) {
+	s.reviewRecallsAfter(r)
 	s.Reservations.Remove(r)
 	r.MoveTo(rooms)
 	s.Reserve(r)

@@ -1,0 +1,55 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
+)
+
+// An owner may be due when only preemptible pods are left in its way. It does not fit then, so no queueing hint would wake it.
+
+// reviewRecallsAfterPod takes one that is about to leave its node.
+func (s *State) reviewRecallsAfterPod(p *Pod) {
+	s.reviewRecalls(func(r *reservation.Reservation) bool {
+		i := slices.Index(r.Blockers, p.Placed)
+		if i < 0 { // What it frees may do in place of a blocker's.
+			return s.shareCap(r.Owner.Queue, p.Queue()) || s.hasRoomOn(r, p.Placed.Node)
+		}
+		rest := slices.Concat(r.Blockers[:i], r.Blockers[i+1:])
+		return len(rest) == 0 || !s.startAfter(rest, s.Clock.Now()).Latest.Equal(r.Start.Latest)
+	})
+}
+
+// reviewRecallsAfter takes a reservation that is about to give up its rooms.
+func (s *State) reviewRecallsAfter(gone *reservation.Reservation) {
+	s.reviewRecalls(func(r *reservation.Reservation) bool {
+		return r != gone && (s.shareCap(r.Owner.Queue, gone.Owner.Queue) ||
+			slices.ContainsFunc(gone.Rooms, func(room *reservation.Room) bool { return s.hasRoomOn(r, room.Slot()) }))
+	})
+}
+
+func (s *State) reviewRecalls(affected func(*reservation.Reservation) bool) {
+	if len(s.guests) == 0 {
+		return
+	}
+	for r := range s.Reservations.Starving() {
+		if !r.Outdated && affected(r) && s.guests[r.Owner.RecordName(s.Name)] > 0 {
+			s.outdate(r)
+		}
+	}
+}
+
+func (s *State) outdate(r *reservation.Reservation) {
+	r.Outdated = true
+	s.retryOwner(r)
+}
+
+func (s *State) shareCap(queue, other string) bool {
+	a, b := s.Quota.Queue(queue), s.Quota.Queue(other)
+	return a != nil && b != nil && a.Capped() && b.Capped() && a.TopCapped() == b.TopCapped()
+}
+
+func (s *State) hasRoomOn(r *reservation.Reservation, n *cluster.Node) bool {
+	return slices.ContainsFunc(n.Nominees, func(nominee *cluster.Pod) bool { return s.Reservations.Of(nominee) == r })
+}
