@@ -82,8 +82,11 @@ func (f *failure) nextLook() time.Time {
 
 // nextReview is sooner where a time is itself a change, and later where the start is planned and far off.
 func (f *failure) nextReview(held *reservation.Reservation) time.Time {
-	if held == nil || held.Start.Open {
+	switch {
+	case held == nil:
 		return f.nextLook()
+	case held.Start.Open:
+		return f.began.Add(drainReview)
 	}
 	next := f.began.Add(max(held.Start.At.Sub(f.began)/4, drainReview))
 	if at := held.Start.RecallAt(); at.After(f.began) {

@@ -20,6 +20,8 @@ type candidate struct {
 	priority, own int32
 	started       int64
 	role          role
+	// lost is the GPU minutes that a reclaimed pod would have to do over.
+	lost int64
 	// protected is set if a disruption budget would not cover it. It goes only if there is no other way.
 	protected bool
 	claim
@@ -85,6 +87,8 @@ type cost struct {
 	protected, lastResorts int
 	remotest               int64
 	highest, highestOwn    int32
+	// lostHours is Stencil's own, and counts only between queues.
+	lostHours int64
 	// priorities are summed from the lowest possible, so that each victim adds.
 	priorities       int64
 	victims, surplus int
@@ -94,7 +98,9 @@ type cost struct {
 
 func costOf(victims []candidate) cost {
 	c := cost{victims: len(victims), highest: math.MinInt32, highestOwn: math.MinInt32, started: math.MaxInt64}
+	var lost int64
 	for _, v := range victims {
+		lost += v.lost
 		if v.priority > c.highest || v.priority == c.highest && v.started < c.started {
 			c.highest, c.started = v.priority, v.started
 		}
@@ -106,6 +112,7 @@ func costOf(victims []candidate) cost {
 			c.surplus++
 		}
 	}
+	c.lostHours = lost / 60
 	return c
 }
 
@@ -116,6 +123,7 @@ func (c cost) compare(d cost) int {
 		cmp.Compare(c.remotest, d.remotest),
 		cmp.Compare(c.highest, d.highest),
 		cmp.Compare(c.highestOwn, d.highestOwn),
+		cmp.Compare(c.lostHours, d.lostHours),
 		cmp.Compare(c.priorities, d.priorities),
 		cmp.Compare(c.victims, d.victims),
 		cmp.Compare(d.surplus, c.surplus),

@@ -136,7 +136,7 @@ func (e *evictor) Price() placement.Price {
 	}
 	e.protect(&toll{}, victims)
 	c := costOf(victims)
-	return placement.Price{int64(c.protected), int64(c.lastResorts), c.remotest, int64(c.highest), int64(c.highestOwn), c.priorities}
+	return placement.Price{int64(c.protected), int64(c.lastResorts), c.remotest, int64(c.highest), int64(c.highestOwn), c.lostHours, c.priorities}
 }
 
 // option is a node, or none, and the pods that must go for it. Those of a gang may be on other nodes.

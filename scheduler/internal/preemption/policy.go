@@ -4,10 +4,14 @@ import (
 	"math"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/stencil-scheduler/stencil/internal/instant"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -115,6 +119,9 @@ func (e *evicting) mayReclaim(c *candidate) bool {
 		return false
 	}
 	c.remoteness = e.entitlement.Remoteness(p.Queue())
+	if since := p.RunsSince(); !since.IsZero() && p.Object.Spec.RestartPolicy != v1.RestartPolicyAlways {
+		c.lost = int64(max(0, e.now.Sub(since).Minutes()) * float64(placement.GPUsOf(p.Demand)) / resources.WholeCard)
+	}
 	if least := e.state.Quota.Queue(p.Queue()).MinRuntime; least > 0 && e.now.Sub(p.RunsSince()) < least {
 		e.noteChangeAt(p.RunsSince().Add(least))
 		e.tooYoung = true

@@ -10,6 +10,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/resources"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // Held room is idle, and everyone behind it waits longer. So a unit reserves only against work that has overtaken it, and
@@ -18,6 +19,10 @@ const (
 	minHorizon = 4 * time.Hour
 	// A pod that has run for less than this counts as an overtaker, and one that will end within it is always awaited.
 	moments = 5 * time.Minute
+	// guessPatience is how many times longer a unit has to have waited for an end that nothing enforces.
+	guessPatience = 8
+	// sameTime is how much earlier a pod may have started and still count as one.
+	sameTime = 10 * time.Second
 	// maxOutwait is how long a unit of a queue that trails awaits a pod with no expected end.
 	maxOutwait = 24 * time.Hour
 )
@@ -60,18 +65,27 @@ func (s *State) outwaits(patience Patience, p *Pod) bool {
 	return p != nil && patience.queue != nil && patience.queue.Trails(s.Quota.Queue(p.Queue()), patience.idle)
 }
 
+// awaits is slower to hold room for a guess than for a deadline: where guesses are the custom, little may backfill that room.
+func (pt Patience) awaits(end workload.End) bool {
+	left := end.Expected.Sub(pt.Now)
+	if end.Latest.IsZero() {
+		return !end.Expected.IsZero() && left <= max(minHorizon, pt.waited/guessPatience)
+	}
+	return !end.Expected.After(pt.Horizon)
+}
+
 // Overtook reports whether a pod has started during the unit's wait.
 func (pt Patience) Overtook(p *Pod) bool {
 	started := p.startTime()
-	return started.IsZero() || pt.Now.Sub(started) <= max(pt.waited, moments)
+	return started.IsZero() || pt.Now.Sub(started) <= max(pt.waited+sameTime, moments)
 }
 
 // Drains reports whether a pod can be expected to end by itself, as soon as a unit's patience requires. It also returns when, or zero.
 func (s *State) Drains(p *Pod, patience Patience) (expected time.Time, drains bool) {
-	expected = s.endOf(p, patience.Now).Expected
-	switch {
+	end := s.endOf(p, patience.Now)
+	switch expected = end.Expected; {
 	case p.stuck:
-	case !expected.IsZero() && !expected.After(patience.Horizon):
+	case patience.awaits(end):
 		drains = true
 	case !p.Leaving() && p.Object.Spec.RestartPolicy == v1.RestartPolicyAlways:
 	case p.awaited < maxOutwait && s.outwaits(patience, p):
