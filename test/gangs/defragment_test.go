@@ -2,6 +2,7 @@ package gangs
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -63,6 +64,15 @@ func TestAMoveMakesRoomForAnother(t *testing.T) {
 	w := scattered(t, []int{4, 2, 1}, []int{4, 2}, []int{4, 2, 1})
 	w.submit("large", 1, gpus("4"))
 	w.wantMoves(victims{"of1": 1, "of2": 1})
+}
+
+func TestASearchForMovesGoesOnAfterItHasGivenWay(t *testing.T) {
+	w := scattered(t, slices.Repeat([][]int{{2, 2, 1, 1, 1}}, 30)...)
+	w.clock.tick = time.Millisecond
+	w.restart()
+	w.submit("large", 1, gpus("2"))
+	w.elapse(time.Second)
+	w.wantMoves(victims{"of1": 1})
 }
 
 func TestPodsAreMovedForAGang(t *testing.T) {

@@ -56,7 +56,9 @@ type History struct {
 	// The search for room to reserve is dear, so it is repeated only at nextDrain, or once another reservation has ended.
 	nextDrain        time.Time
 	starvationsEnded int
-	// nextMoves is the same for the search for moves.
+	// upsets are those that the unit's reservation had at its last review.
+	upsets int
+	// nextMoves is as nextDrain, for the search for moves.
 	nextMoves time.Time
 }
 
@@ -114,9 +116,6 @@ func (a *Attempt) decide(ctx context.Context) Outcome {
 	}
 	if outcome, moves := f.defragment(ctx); moves {
 		return outcome
-	}
-	if held := a.starvation(); held != nil && held.Outdated {
-		held.Outdated, a.history.nextDrain = false, time.Time{}
 	}
 	return f.wait(ctx)
 }

@@ -68,8 +68,10 @@ func (a *Attempt) Run(ctx context.Context, now time.Time, waiter Waiter) (Outcom
 		a.Abandon()
 		return a.faulted(a.taskErr), Done
 	case !a.overran:
+		history := a.history
 		a.began = now
-		if a.overran = !a.guarded(ctx); a.overran {
+		if !a.guarded(ctx) {
+			a.history, a.overran = history, true // It would otherwise skip the very search that it has not finished.
 			return Outcome{}, Paused
 		}
 		return a.outcome, Done

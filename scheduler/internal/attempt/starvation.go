@@ -59,7 +59,7 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 		return nil, false
 	case g != nil && g.Need() == 0: // The gang runs without this slice.
 		return nil, false
-	case held != nil && (due || len(held.Blockers) == 0 || held.QuotaOnly && f.unaided.Blame < placement.Queue):
+	case held != nil && (due || held.Upsets != f.history.upsets || len(held.Blockers) == 0 || held.QuotaOnly && f.unaided.Blame < placement.Queue):
 		held = f.review(held)
 	case held != nil:
 		return held, false
@@ -102,7 +102,11 @@ func (f *failure) drain(pinned bool) *preemption.Drained {
 
 // review keeps a reservation where it is, unless its room can no longer come, or other room will be free sooner.
 func (f *failure) review(held *reservation.Reservation) *reservation.Reservation {
+	upsets := held.Upsets // More may come during a pause.
 	pinned, fresh := f.drain(true), f.drain(false)
+	if !f.search.Obstacles.Disturbed {
+		f.history.upsets = upsets
+	}
 	switch {
 	case !held.Active(): // It has run out during a pause.
 		return nil
@@ -145,6 +149,7 @@ func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Drained)
 	default:
 		held = &reservation.Reservation{Kind: reservation.Starvation, Owner: reservation.OwnerOf(f.Unit), Rooms: plan.Rooms, Since: f.history.WaitingSince, QuotaOnly: plan.QuotaOnly}
 		f.State.Reserve(held)
+		f.history.upsets = 0
 	}
 	f.waitFor(held, plan)
 	return held

@@ -109,7 +109,11 @@ func (d *draining) candidate(p *state.Pod) (candidate, bool) {
 	if drains = drains || d.willBeReclaimed(p); end.IsZero() {
 		end = d.patience.Horizon.Add(time.Second)
 	}
-	if c.priority = int32(min(max(end.Sub(d.patience.Now)/time.Second, 0), math.MaxInt32-1)); !drains && d.forEver && d.state.EndOf(p).Never {
+	c.priority = int32(min(max(end.Sub(d.patience.Now)/time.Second, 0), math.MaxInt32-1))
+	switch {
+	case c.priority == 0 && !p.Leaving(): // It may not end at all, and a pod that yields is sure to.
+		c.priority = 1
+	case !drains && d.forEver && d.state.EndOf(p).Never:
 		c.priority = math.MaxInt32
 	}
 	return c, drains || d.forEver

@@ -121,8 +121,8 @@ type Reservation struct {
 	Start Start
 	// Backfilled are pods that use the room meanwhile, and are not among the Blockers. Some may have ended.
 	Backfilled []*cluster.Pod
-	// Outdated is set if the time to recall them may have changed, until the owner looks again.
-	Outdated bool
+	// Upsets counts the events that may have changed when to recall them, and call for a review.
+	Upsets int
 	// VictimNodes are those, beside its own, that a Nomination's victims have to leave. One of a gang's has them all.
 	VictimNodes []string
 	// FewestBlockers is the lowest that their number has been, or 0 before they are known.

@@ -30,7 +30,7 @@ func (s *State) Backfill(member *workload.Pod, terms backfill.Terms, hosts []*re
 		r.Backfilled = append(r.Backfilled, p.Placed)
 		// Nobody has kept the time of the recall while there was nobody to recall.
 		if name := r.Owner.RecordName(s.Name); s.guests[name] == 1 && p.YieldsTo(name) {
-			s.outdate(r)
+			s.upset(r)
 		}
 	}
 }

@@ -55,9 +55,7 @@ func (s *State) startAfter(blockers []*cluster.Pod, now time.Time) (start reserv
 func (s *State) dropBlocker(p *cluster.Pod) {
 	for r := range s.Reservations.Starving() {
 		if i := slices.Index(r.Blockers, p); i >= 0 {
-			if s.SetBlockers(r, slices.Delete(r.Blockers, i, i+1)); len(r.Blockers) == 0 && len(r.Backfilled) > 0 {
-				s.retryOwner(r)
-			}
+			s.SetBlockers(r, slices.Delete(r.Blockers, i, i+1))
 		}
 	}
 }

@@ -34,14 +34,14 @@ func (s *State) reviewRecalls(affected func(*reservation.Reservation) bool) {
 		return
 	}
 	for r := range s.Reservations.Starving() {
-		if !r.Outdated && affected(r) && s.guests[r.Owner.RecordName(s.Name)] > 0 {
-			s.outdate(r)
+		if affected(r) && s.guests[r.Owner.RecordName(s.Name)] > 0 {
+			s.upset(r)
 		}
 	}
 }
 
-func (s *State) outdate(r *reservation.Reservation) {
-	r.Outdated = true
+func (s *State) upset(r *reservation.Reservation) {
+	r.Upsets++
 	s.retryOwner(r)
 }
 
