@@ -69,6 +69,32 @@ func TestTrimCutsAFinishedPodDownToAStub(t *testing.T) {
 	}
 }
 
+func TestTrimKeepsWhereABoundPodMayRunOnlyIfItCouldBeMoved(t *testing.T) {
+	for name, wantKept := range map[v1.ResourceName]bool{v1.ResourceCPU: false, "nvidia.com/gpu": true, "amd.com/gpu": true} {
+		pod := resizingPod()
+		spec := &pod.Spec
+		spec.NodeName, spec.Containers[0].Resources.Requests[name] = "n1", resource.MustParse("1")
+		spec.NodeSelector, spec.Tolerations = map[string]string{"pool": "a"}, []v1.Toleration{{Key: "pool"}}
+		spec.Affinity = &v1.Affinity{NodeAffinity: &v1.NodeAffinity{}}
+		trimmed(t, pod)
+		if (spec.NodeSelector != nil) != wantKept || (spec.Tolerations != nil) != wantKept || (spec.Affinity.NodeAffinity != nil) != wantKept {
+			t.Errorf("with %s the spec is %v, want its selectors and tolerations kept: %t", name, spec, wantKept)
+		}
+	}
+}
+
+func TestTrimKeepsHowLongAPodTookToSucceed(t *testing.T) {
+	endedAt := func(second int64) v1.ContainerStatus {
+		return v1.ContainerStatus{State: v1.ContainerState{Terminated: &v1.ContainerStateTerminated{FinishedAt: metav1.Unix(second, 0)}}}
+	}
+	pod := resizingPod()
+	pod.Status = v1.PodStatus{Phase: v1.PodSucceeded, StartTime: new(metav1.Unix(10, 0)), ContainerStatuses: []v1.ContainerStatus{endedAt(90), endedAt(30)}}
+	want := v1.PodStatus{Phase: v1.PodSucceeded, StartTime: new(metav1.Unix(10, 0)), ContainerStatuses: []v1.ContainerStatus{endedAt(90)}}
+	if diff := cmp.Diff(want, trimmed(t, trimmed(t, pod)).Status); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestBoundSiblingsShareMemoryThatASecondTrimLeavesAlone(t *testing.T) {
 	transform := NewTransform()
 	sibling := func() *v1.Pod {
