@@ -25,8 +25,8 @@ func TestAJobThatWaitsIsForecastOnArrivalAndOnceReserved(t *testing.T) {
 }
 
 func TestOnlyAMissIsExcusedByWorkThatOutranks(t *testing.T) {
-	told := func(start time.Duration, held, firm, outranked bool) Forecast {
-		return Forecast{About: 10 * time.Second, Latest: time.Minute, Start: start * time.Second, Held: held, Firm: firm, Outranked: outranked}
+	told := func(start int, held, firm, outranked bool) Forecast {
+		return Forecast{About: 10 * time.Second, Latest: time.Minute, Start: time.Duration(start) * time.Second, Held: held, Firm: firm, Outranked: outranked}
 	}
 	o := Outcome{Fates: []Fate{{Forecasts: []Forecast{
 		told(20, true, true, true), told(90, true, true, true), told(90, true, true, false), told(10, true, false, false), told(40, false, false, false), {},

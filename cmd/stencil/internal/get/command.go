@@ -199,7 +199,7 @@ func (t *table[Item]) print(env *cli.Env, o *options, items []Item) error {
 	for _, item := range items {
 		rows = append(rows, t.row(item))
 	}
-	for column := len(rows[0]) - 1; column >= 0; column-- {
+	for column := range slices.Backward(rows[0]) {
 		if !t.shows(column, rows[1:], o) {
 			for i := range rows {
 				rows[i] = slices.Delete(rows[i], column, column+1)

@@ -20,7 +20,7 @@ const (
 
 	replaySeed = 1
 	// forecastJobs is about how many of a history's jobs get a forecast, if they have to wait.
-	forecastJobs = 3_000
+	forecastJobs = 2_000
 )
 
 // history is a source of jobs over time. It is read only when a contender runs.
