@@ -19,8 +19,8 @@ const (
 	minHorizon = 4 * time.Hour
 	// A pod that has run for less than this counts as an overtaker, and one that will end within it is always awaited.
 	moments = 5 * time.Minute
-	// guessPatience is how many times longer a unit has to have waited for an end that nothing enforces.
-	guessPatience = 8
+	// guessDiscount divides the horizon for an end that nothing enforces.
+	guessDiscount = 8
 	// sameTime is how much earlier a pod may have started and still count as one.
 	sameTime = 10 * time.Second
 	// maxOutwait is how long a unit of a queue that trails awaits a pod with no expected end.
@@ -67,11 +67,11 @@ func (s *State) outwaits(patience Patience, p *Pod) bool {
 
 // awaits is slower to hold room for a guess than for a deadline: where guesses are the custom, little may backfill that room.
 func (pt Patience) awaits(end workload.End) bool {
-	left := end.Expected.Sub(pt.Now)
+	horizon := pt.Horizon.Sub(pt.Now)
 	if end.Latest.IsZero() {
-		return !end.Expected.IsZero() && left <= max(minHorizon, pt.waited/guessPatience)
+		horizon /= guessDiscount
 	}
-	return !end.Expected.After(pt.Horizon)
+	return !end.Expected.IsZero() && end.Expected.Sub(pt.Now) <= horizon
 }
 
 // Overtook reports whether a pod has started during the unit's wait.

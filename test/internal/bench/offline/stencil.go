@@ -43,6 +43,8 @@ type simulated struct {
 	outcome synthetic.Outcome
 	// clock, if set, replaces the scheduler's real one.
 	clock clock.PassiveClock
+	// loaded, if set, runs before timing starts.
+	loaded func() error
 
 	churn           bool
 	placed, reused  int
@@ -98,6 +100,9 @@ func (s *simulated) load(ctx context.Context) (err error) {
 		return err
 	}
 	_, err = s.place(slices.Concat(w.Waiting, []*v1.Pod{synthetic.Probe()}))
+	if err == nil && s.loaded != nil {
+		return s.loaded()
+	}
 	return err
 }
 

@@ -62,6 +62,9 @@ type Spec struct {
 	Gangs Gangs
 	// WaitingGangs is the number of further gangs that cannot start.
 	WaitingGangs int
+	// Draining has a pod with a deadline on each of a tenth of the nodes, and StarvingGangs wait for those nodes.
+	Draining      bool
+	StarvingGangs int
 	// Full fills every node with pods of low priority, so that each pod to
 	// place has to evict exactly one.
 	Full bool
@@ -154,6 +157,9 @@ func (g *generator) addZoned(w *Workload) {
 	}
 	g.addWaiting(w)
 	g.addWaitingGangs(w)
+	if spec.Draining {
+		g.addDraining(w)
+	}
 	if spec.Full {
 		g.fill(w)
 	}
