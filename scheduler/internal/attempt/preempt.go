@@ -126,6 +126,9 @@ func (f *failure) nodesBeingFreed() (nodes []*cluster.Node) {
 			members++
 		}
 	}
+	if members > 0 && f.unaided.Blame == placement.Queue {
+		nodes = append(nodes, f.State.NodesOfMovesUnder(f.Unit.Queue)...)
+	}
 	hasVictims := func(n *cluster.Node) bool { return f.State.HasVictimsOf(f.Unit, n) }
 	if members < f.Unit.Need || !slices.ContainsFunc(nodes, hasVictims) || !f.search.ReservedNodesResolvable() {
 		return nil

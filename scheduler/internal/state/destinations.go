@@ -6,6 +6,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 
+	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
@@ -36,6 +37,23 @@ func (s *State) BookDestination(p *Pod, like *v1.Pod, node string) {
 	}
 	s.Reserve(p.destination)
 	s.destinations = append(s.destinations, p.destination)
+	s.moving = append(s.moving, p)
+}
+
+// NodesOfMovesUnder returns those that pods under a queue's cap have yet to leave. Until they have, each counts twice, with its replacement.
+func (s *State) NodesOfMovesUnder(queue string) (nodes []*cluster.Node) {
+	for _, p := range s.moving {
+		if s.shareCap(queue, p.Queue()) {
+			nodes = append(nodes, p.Placed.Node)
+		}
+	}
+	return nodes
+}
+
+func (s *State) endMove(p *Pod) {
+	if p.destination != nil {
+		s.moving = slices.DeleteFunc(s.moving, func(other *Pod) bool { return other == p })
+	}
 }
 
 // MovesTo returns the node that is booked for a pod's replacement, or is empty.
@@ -89,5 +107,6 @@ func (s *State) DestinationsBeside(pod *v1.Pod) (count int) {
 // stay is for a pod that is not moved after all.
 func (s *State) stay(p *Pod) {
 	s.Release(p.destination)
+	s.endMove(p)
 	p.destination = nil
 }

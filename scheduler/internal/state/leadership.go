@@ -35,6 +35,7 @@ func (s *State) RestoreUsage(queues map[string]*v1alpha1.QueueStatus) {
 func (s *State) StepDown(ctx context.Context) {
 	for _, p := range byAge(s.Pods(), func(p *Pod) bool { return p.victim || p.Assumed() || p.State == workload.Waiting }) {
 		p.victim, p.Provisioning = false, false
+		s.stay(p)
 		s.sync(ctx, p)
 		s.readNomination(p)
 	}

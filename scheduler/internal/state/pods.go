@@ -178,6 +178,7 @@ func (s *State) unplace(p *Pod) {
 		return
 	}
 	s.endBackfill(p)
+	s.endMove(p)
 	s.reviewRecallsAfterPod(p)
 	s.dropBlocker(placed)
 	if p.Preempted() && !s.Devices.Empty() {

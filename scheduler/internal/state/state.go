@@ -87,6 +87,8 @@ type State struct {
 	// defragmenting are the queues whose work may be moved. Some of the destinations may have ended.
 	defragmenting sets.Set[string]
 	destinations  []*reservation.Reservation
+	// moving are the pods that have a destination, and have yet to leave their nodes.
+	moving []*Pod
 	// committed is the last Transaction that was. The next one takes its memory.
 	committed *Transaction
 
