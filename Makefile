@@ -113,7 +113,7 @@ test-operators: ## Build JobSet, LeaderWorkerSet, Kubeflow, KubeRay, Volcano, Ku
 .PHONY: soak
 soak: ## Check a million decisions against kube-scheduler's plugins, 20,000 histories of gangs, and odd objects
 	$(GO_TEST) -timeout 60m ./test/oracle -v -run Random -decisions 1000000 $(SOAK_FLAGS)
-	$(GO_TEST) -timeout 0 ./test/gangs -run 'Random|Hostile' -seeds 20000 -hostile-seeds 10000
+	$(GO_TEST) -timeout 0 ./test/gangs -run 'Random|Hostile' -seeds 20000 -hostile-seeds 10000 -timed-seeds 3000 -move-seeds 10000
 	$(GO_TEST) -timeout 60m ./scheduler -run OddObjects -odd-clusters 2000
 
 .PHONY: chaos

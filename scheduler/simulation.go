@@ -93,6 +93,8 @@ type Decision struct {
 	MaxGrace time.Duration
 	// Rules say by which each of the Victims goes.
 	Rules []verdict.Rule
+	// MovesTo has the node that is booked for each of the Victims' replacements, if they are moved.
+	MovesTo []string
 	// Path is how the decision was reached: "reuse", "scan", "ranked" or "full",
 	// as in the metric stencil_decisions_total. It is empty if no node was judged.
 	Path string
@@ -263,6 +265,9 @@ func (s *Simulation) Step() (_ Decision, worked bool) {
 		evict := waiting(d.Wait)
 		for _, v := range d.Victims {
 			evict.Victims, evict.Rules = append(evict.Victims, v.Pod), append(evict.Rules, v.Rule)
+			if v.Rule == verdict.ByDefragment {
+				evict.MovesTo = append(evict.MovesTo, v.To)
+			}
 		}
 		return evict, true
 	case decision.Restart:

@@ -34,6 +34,20 @@ var coverage = map[string]int{
 }
 
 func TestRandomHistoriesSettle(t *testing.T) {
+	playSeeds(t, *seeds, coverage, func(t *testing.T, seed uint64) map[string]int {
+		m := newMachine(t, seed)
+		for range 3 {
+			m.churn(27, m.actions())
+			m.comeToRest()
+			m.checkAtRest()
+		}
+		m.checkReservationsEnd()
+		return m.covered
+	})
+}
+
+// playSeeds plays so many histories, each of which returns how often it has reached each case.
+func playSeeds(t *testing.T, count uint64, coverage map[string]int, play func(t *testing.T, seed uint64) map[string]int) {
 	var (
 		mu      sync.Mutex
 		played  int
@@ -42,26 +56,20 @@ func TestRandomHistoriesSettle(t *testing.T) {
 	t.Cleanup(func() {
 		t.Log(played, "histories reached", covered)
 		for what, least := range coverage {
-			if played >= 100 && covered[what] < least*played/100 {
+			if played >= 40 && covered[what] < least*played/100 {
 				t.Errorf("the histories reached %q %d times, want at least %d", what, covered[what], least*played/100)
 			}
 		}
 	})
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			m := newMachine(t, seed)
-			for range 3 {
-				m.churn(27, m.actions())
-				m.comeToRest()
-				m.checkAtRest()
-			}
-			m.checkReservationsEnd()
+			reached := play(t, seed)
 
 			mu.Lock()
 			defer mu.Unlock()
 			played++
-			for what, times := range m.covered {
+			for what, times := range reached {
 				covered[what] += times
 			}
 		})
