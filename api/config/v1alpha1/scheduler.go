@@ -27,7 +27,7 @@ type Scheduler struct {
 	// Then its bound members are evicted, to start over. Default: 2m.
 	GangTimeout *metav1.Duration `json:"gangTimeout,omitempty"`
 
-	// StarvationWait is how long a pod or gang waits before room is reserved
+	// StarvationWait is how long a pod or gang waits before room may be reserved
 	// for it as nodes drain. Default: 5m.
 	StarvationWait *metav1.Duration `json:"starvationWait,omitempty"`
 
