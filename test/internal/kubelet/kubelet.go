@@ -52,7 +52,7 @@ type kubelets struct {
 	pods       corelisters.PodLister
 	podIndex   cache.Indexer
 	podQueue   queue
-	// started holds a time.Time by pod UID for pods that will succeed, since
+	// started holds a time.Time by pod UID for pods that will end, since
 	// status.startTime is cut to whole seconds.
 	started sync.Map
 

@@ -70,7 +70,11 @@ func (k *kubelets) start(ctx context.Context, pod *v1.Pod) error {
 
 func (k *kubelets) finishIfDue(ctx context.Context, pod *v1.Pod) error {
 	runFor, finite, _ := runFor(pod) // Spoiling the annotation of a running pod keeps it running.
-	if !finite {
+	limit := time.Duration(ptr.Deref(pod.Spec.ActiveDeadlineSeconds, 0)) * time.Second
+	overruns := limit > 0 && (!finite || limit < runFor)
+	if overruns {
+		runFor = limit
+	} else if !finite {
 		return nil
 	}
 	now := metav1.NewTime(k.clock.Now())
@@ -79,16 +83,19 @@ func (k *kubelets) finishIfDue(ctx context.Context, pod *v1.Pod) error {
 		k.podQueue.AddAfter(cache.MetaObjectToName(pod), left)
 		return nil
 	}
-	return k.report(ctx, pod, v1.PodSucceeded, completed(now))
+	if !overruns {
+		return k.report(ctx, pod, v1.PodSucceeded, completed(now))
+	}
+	pod = pod.DeepCopy()
+	pod.Status.Reason, pod.Status.Message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
+	return k.report(ctx, pod, v1.PodFailed, killed(now))
 }
 
 func (k *kubelets) remove(ctx context.Context, pod *v1.Pod) error {
 	// The Job controller waits for a final phase. Other finalizers just hold the
 	// pod in Terminating, which is how a test gets a pod that is slow to stop.
 	if !finished(pod) && slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer) {
-		return k.report(ctx, pod, v1.PodFailed, v1.ContainerState{
-			Terminated: &v1.ContainerStateTerminated{Reason: "Error", ExitCode: 143, FinishedAt: metav1.NewTime(k.clock.Now())},
-		})
+		return k.report(ctx, pod, v1.PodFailed, killed(metav1.NewTime(k.clock.Now())))
 	}
 	// The API server sets the period to 0 and then deletes, and may have failed between the two.
 	retrying := k.podQueue.NumRequeues(cache.MetaObjectToName(pod)) > 0

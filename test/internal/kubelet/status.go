@@ -16,6 +16,10 @@ func completed(now metav1.Time) v1.ContainerState {
 	return v1.ContainerState{Terminated: &v1.ContainerStateTerminated{Reason: "Completed", FinishedAt: now}}
 }
 
+func killed(now metav1.Time) v1.ContainerState {
+	return v1.ContainerState{Terminated: &v1.ContainerStateTerminated{Reason: "Error", ExitCode: 143, FinishedAt: now}}
+}
+
 func finished(pod *v1.Pod) bool {
 	return pod.Status.Phase == v1.PodSucceeded || pod.Status.Phase == v1.PodFailed
 }
