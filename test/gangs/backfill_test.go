@@ -282,6 +282,18 @@ func TestTheReplacementOfABackfilledMemberHasToLeaveInTimeToo(t *testing.T) {
 	w.wantTrainingAt(time.Hour)
 }
 
+func TestAnEvictionByAnotherRuleDoesNotLiftTheTerms(t *testing.T) {
+	w := draining(t, firmHour)
+	w.recreating = false
+	w.submit("guest", 2, gpus("8"), preemptible, grace(day), priority(0))
+	w.wantRunning("guest", 2)
+	urgent := w.submit("urgent", 1, gpus("8"), priority(10), fixture.Selects(v1.LabelHostname, "node-1"))
+	w.wantEvicted(victims{"guest": 1})
+	w.remove(urgent...)
+	w.until(time.Hour + shortestGrace)
+	w.wantRunning("train", 3)
+}
+
 func TestTheTermsOfACopiedPodDoNotCount(t *testing.T) {
 	for name, place := range map[string]fixture.PodOption{"it is scheduled": cpu("1"), "it names its node": runsOn("node-0")} {
 		t.Run(name, func(t *testing.T) {

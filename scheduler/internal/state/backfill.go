@@ -19,7 +19,8 @@ type backfilled struct {
 	backfill.Terms
 	// recalledFor names the owner that is due, once one is. Until is then set too.
 	recalledFor string
-	notBefore   time.Time
+	// notBefore is zero until it is evicted for its terms. Another rule's eviction may leave it too long a grace period.
+	notBefore time.Time
 }
 
 // Backfill notes the terms of a pod that has just been placed in the room of some reservations.
@@ -118,10 +119,10 @@ func (s *State) Overstays(now time.Time) (overstays []Overstay) {
 		b := p.backfill
 		due := instant.Latest(s.evictionTime(p, now), b.notBefore)
 		switch deleted := p.Object.DeletionTimestamp; {
-		case deleted != nil && (p.victim || !deleted.After(b.Until)):
+		case deleted != nil && (p.victim && !b.notBefore.IsZero() || !deleted.After(b.Until)):
 			continue
 		case now.Before(due):
-		case p.victim || p.Assumed() || !p.Evictable():
+		case p.victim && deleted == nil || p.Assumed() || !p.Evictable():
 			due = now.Add(recallRetry)
 		default:
 			overstays = append(overstays, Overstay{p, b.Until, b.recalledFor})
