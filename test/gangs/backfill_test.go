@@ -200,7 +200,7 @@ func TestPreemptibleWorkIsGoneByAFirmStart(t *testing.T) {
 
 func TestWithNoFirmStartPreemptibleWorkStaysUntilTheLastBlockerHasGone(t *testing.T) {
 	for name, blocker := range map[string]fixture.PodOption{
-		"no estimate": cpu("1"), "one that is too short": estimate(20 * time.Minute), "one that is too long": estimate(2 * time.Hour),
+		"no estimate": cpu("1"), "one that is too short": estimate(20 * time.Minute), "one that is too long": estimate(33 * time.Minute),
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := draining(t, blocker, takes(30*time.Minute))

@@ -39,7 +39,7 @@ func TestAReservationLiesOnTheNodesThatWillBeFreeSoonest(t *testing.T) {
 	w.occupy("late", "node-1", gpus("8"), deadline(2*time.Hour))
 	w.occupy("firm", "node-2", gpus("8"), firmHour)
 	for range 4 {
-		w.occupy("guessed", "node-3", gpus("2"), estimate(40*time.Minute))
+		w.occupy("guessed", "node-3", gpus("2"), estimate(20*time.Minute))
 	}
 	w.gang("train", 2, gpus("8"))
 	w.until(starvationWait)
@@ -115,8 +115,8 @@ func TestEarlierRunsGiveAnEnd(t *testing.T) {
 		"of pods with one prefix": {want: 20 * time.Minute, run: func(*world, int) fixture.PodOption {
 			return func(pod *v1.Pod) { pod.GenerateName = "run-" }
 		}},
-		"unless the workload gives its own": {want: 45 * time.Minute, run: func(w *world, _ int) fixture.PodOption {
-			return w.job("sweep", func(job *batchv1.Job) { job.Annotations = map[string]string{v1alpha1.ExpectedRuntimeAnnotation: "45m"} })
+		"unless the workload gives its own": {want: 25 * time.Minute, run: func(w *world, _ int) fixture.PodOption {
+			return w.job("sweep", func(job *batchv1.Job) { job.Annotations = map[string]string{v1alpha1.ExpectedRuntimeAnnotation: "25m"} })
 		}},
 		"but not those of other Jobs": {run: func(w *world, i int) fixture.PodOption { return w.job(fmt.Sprint("job-", i), func(*batchv1.Job) {}) }},
 	} {

@@ -93,7 +93,9 @@ func (s *State) Recall(p *Pod, r *reservation.Reservation) {
 	now := s.Clock.Now()
 	p.backfill = cmp.Or(p.backfill, &backfilled{})
 	p.backfill.recalledFor = r.Owner.String()
-	p.backfill.Until = instant.Earliest(p.backfill.Until, now.Add(min(workload.GraceOf(p.Object), reservation.RecallGrace)))
+	if until := now.Add(min(workload.GraceOf(p.Object), reservation.RecallGrace)); p.backfill.Until.IsZero() || until.Before(p.backfill.Until) {
+		p.backfill.Until, p.backfill.notBefore = until, time.Time{}
+	}
 	s.timeBackfill(p)
 }
 
