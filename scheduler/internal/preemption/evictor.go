@@ -130,7 +130,7 @@ func (e *evictor) Rank(p *cluster.Pod) int32 {
 func (e *evictor) Price() placement.Price {
 	var victims []candidate
 	for _, placed := range e.search.Removed() {
-		if c, _ := e.chosen(e.state.PodOf(placed)); !c.pod.Leaving() {
+		if c, _ := e.chosen(e.state.PodOf(placed)); !e.costsNothing(c) {
 			victims = append(victims, c)
 		}
 	}
@@ -138,6 +138,9 @@ func (e *evictor) Price() placement.Price {
 	c := costOf(victims)
 	return placement.Price{int64(c.protected), int64(c.lastResorts), c.remotest, int64(c.highest), int64(c.highestOwn), c.lostHours, c.priorities}
 }
+
+// costsNothing is true of a victim that is leaving anyway. One that is only waited for costs the time that it takes.
+func (e *evictor) costsNothing(c candidate) bool { return e.evicting != nil && c.pod.Leaving() }
 
 // option is a node, or none, and the pods that must go for it. Those of a gang may be on other nodes.
 type option struct {

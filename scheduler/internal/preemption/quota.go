@@ -76,7 +76,7 @@ func (e *evictor) gangCanLose(beside *toll, others []candidate, c candidate) boo
 	return breakable || !slices.Contains(broken(beside, append(slices.Clip(others), c)), c.gang())
 }
 
-// candidatesUnder returns those in a queue and below it: those that are leaving anyway, and then the least important.
+// candidatesUnder returns those in a queue and below it: those that cost nothing, and then the least important.
 func (e *evictor) candidatesUnder(capped *quota.Account) []candidate {
 	e.forgetIfPaused()
 	if e.underCap != nil && e.capped == capped && e.underCapIn == e.search.Tries() {
@@ -97,7 +97,7 @@ func (e *evictor) candidatesUnder(capped *quota.Account) []candidate {
 		}
 	}
 	slices.SortFunc(all, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(rank(!a.pod.Leaving()), rank(!b.pod.Leaving())), moreImportant(b, a), workload.CompareAge(&b.pod.Pod, &a.pod.Pod))
+		return cmp.Or(cmp.Compare(rank(!e.costsNothing(a)), rank(!e.costsNothing(b))), moreImportant(b, a), workload.CompareAge(&b.pod.Pod, &a.pod.Pod))
 	})
 	e.underCap, e.capped, e.underCapIn = all, capped, e.search.Tries()
 	return all
