@@ -10,6 +10,7 @@ import (
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/quota"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/refusal"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 )
 
@@ -73,6 +74,25 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 	f.soughtDrain = true
 	f.history.nextDrain, f.history.starvationsEnded = f.nextReview(held), book.StarvationsEnded()
 	return held, held == nil && book.HasStarving()
+}
+
+// timeDrain has a refusal end when the unit may reserve, or has to look again at what it waits for.
+func (f *failure) timeDrain(refused *refusal.Refusal, held *reservation.Reservation) {
+	switch next := f.history.nextDrain; {
+	case held == nil && f.soughtDrain:
+		refused.NothingDrains(next)
+		// The longer the unit has waited, the more pods it would wait for.
+		refused.RetryAt = instant.Latest(next, f.began.Add(idleReview))
+	case held != nil || next.After(f.began):
+		refused.RetryAt = next
+	case f.starvingSince().IsZero():
+		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
+	}
+}
+
+// outdated reports whether a reservation has to be reviewed before its time.
+func (f *failure) outdated(held *reservation.Reservation) bool {
+	return len(held.Blockers) == 0 || held.Overlaid || held.QuotaOnly && f.unaided.Blame < placement.Queue
 }
 
 // nextLook returns when to repeat a dear search. The pause grows with the wait, and so adds little to it.
@@ -152,6 +172,7 @@ func (f *failure) adopt(held *reservation.Reservation, plan *preemption.Drained)
 		f.history.upsets = 0
 	}
 	f.waitFor(held, plan)
+	f.State.Overlay(held)
 	return held
 }
 
@@ -172,7 +193,7 @@ func (f *failure) mayStarve() bool {
 
 func (f *failure) waitFor(held *reservation.Reservation, plan *preemption.Drained) {
 	ended := func(p *cluster.Pod) bool { return f.State.PodOf(p) == nil }
-	held.Backfilled = slices.DeleteFunc(plan.Backfilled, ended)
+	held.Backfilled, held.Overlaid = slices.DeleteFunc(plan.Backfilled, ended), false
 	f.State.SetBlockers(held, slices.DeleteFunc(plan.Blockers, ended))
 	f.State.SetReclaimed(held, plan.Reclaims)
 	f.recall(held)

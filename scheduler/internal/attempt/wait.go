@@ -52,24 +52,16 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	}
 	mayReserve := couldFit || f.unaided.Blame == placement.Queue || f.unaided.Blame == placement.HeldQuota
 	held, wantsToReserve := f.reserve(mayReserve)
-	nextDrain := f.history.nextDrain
 
 	f.releaseOwnBut(sets.New(held))
 	f.releaseDevices(ctx)
 	s.Refresh()
 	refused := refusal.Of(s, &obstacles, reason, message)
 	refused.Demands = demands
-	switch {
-	case whenEmpty.RuledOut():
+	if whenEmpty.RuledOut() {
 		refused.Outsized(whenEmpty)
-	case held == nil && f.soughtDrain:
-		refused.NothingDrains(nextDrain)
-		// The longer the unit has waited, the more pods it would wait for.
-		refused.RetryAt = instant.Latest(nextDrain, f.began.Add(idleReview))
-	case held != nil || nextDrain.After(f.began):
-		refused.RetryAt = nextDrain
-	case mayReserve && f.starvingSince().IsZero():
-		refused.WakeAt = f.history.WaitingSince.Add(f.State.Config.StarvationWait.Duration)
+	} else if mayReserve {
+		f.timeDrain(refused, held)
 	}
 	refused.WakeAt = instant.Earliest(refused.WakeAt, f.hopeless.ChangesAt)
 	if couldFit && f.mayDefragment() { // Nearly any change, or time alone, may make moves possible or worth their cost.

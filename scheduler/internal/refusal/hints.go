@@ -56,10 +56,7 @@ type hints struct {
 // Hint judges news.
 func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 	on := func(topic pending.Topics) bool { return r.Topics&n.Topics&topic != 0 }
-	looksAgain := on(Room|Quota) && !r.nextLook.IsZero() && r.RetryAt.After(r.nextLook)
-	if looksAgain {
-		r.RetryAt = r.nextLook
-	}
+	looksAgain := on(Room|Quota) && r.lookSooner()
 	switch {
 	case on(Terms) && (n.Anything || slices.Contains(n.Queues, r.unit.Queue) || slices.Contains(n.Namespaces, r.unit.Namespace())),
 		on(Turn) && r.turnCame(n),
@@ -80,6 +77,14 @@ func (r *Refusal) Hint(ctx context.Context, n *News) Hint {
 	default:
 		return Skip
 	}
+}
+
+func (r *Refusal) lookSooner() bool {
+	sooner := !r.nextLook.IsZero() && r.RetryAt.After(r.nextLook)
+	if sooner {
+		r.RetryAt = r.nextLook
+	}
+	return sooner
 }
 
 // StillHopeful reports whether what made a hint say Contend is still there. One

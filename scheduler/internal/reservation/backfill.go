@@ -1,6 +1,7 @@
 package reservation
 
 import (
+	"slices"
 	"time"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -43,11 +44,4 @@ func (g Guest) MayUse(r *Reservation) bool {
 }
 
 // Admits reports whether a unit may use the room of any reservation.
-func (b *Book) Admits(g Guest) bool {
-	for _, r := range b.starving {
-		if g.MayUse(r) {
-			return true
-		}
-	}
-	return false
-}
+func (b *Book) Admits(g Guest) bool { return slices.ContainsFunc(b.starving, g.MayUse) }

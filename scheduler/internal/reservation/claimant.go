@@ -66,6 +66,9 @@ func (b *Book) ownerOf(r *Reservation) Claimant {
 	return c
 }
 
+// GoesBefore reports whether the owner of another reservation has to leave the room of one free.
+func (b *Book) GoesBefore(r, other *Reservation) bool { return r.Blocks(b.ownerOf(other)) }
+
 // Owns reports whether the room is the unit's own.
 func (c Claimant) Owns(r *Reservation) bool {
 	if r.Owner.Pod != nil && !c.wholeGang {

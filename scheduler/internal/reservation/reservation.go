@@ -119,6 +119,8 @@ type Reservation struct {
 	Blockers []*cluster.Pod
 	// Start follows from their ends.
 	Start Start
+	// Overlaid is set once another has been planned on its nodes, so that its Start may be too early.
+	Overlaid bool
 	// Backfilled are pods that use the room meanwhile, and are not among the Blockers. Some may have ended.
 	Backfilled []*cluster.Pod
 	// Upsets counts the events that may have changed when to recall them, and call for a review.

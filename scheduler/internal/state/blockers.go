@@ -51,6 +51,18 @@ func (s *State) startAfter(blockers []*cluster.Pod, now time.Time) (start reserv
 	return start
 }
 
+// Overlay has the starving units look again whose nodes a reservation has just taken, and which it goes before.
+func (s *State) Overlay(r *reservation.Reservation) {
+	for _, room := range r.Rooms {
+		for _, nominee := range room.Slot().Nominees {
+			if other := s.Reservations.Of(nominee); other.Kind == reservation.Starvation && !r.QuotaOnly && !other.Overlaid && s.Reservations.GoesBefore(r, other) {
+				other.Overlaid = true
+				s.retryOwner(other)
+			}
+		}
+	}
+}
+
 // dropBlocker takes a pod that leaves its node. It may have held quota for a reservation on any other.
 func (s *State) dropBlocker(p *cluster.Pod) {
 	for r := range s.Reservations.Starving() {

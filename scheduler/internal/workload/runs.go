@@ -67,7 +67,7 @@ func (all runs) add(namespace string, key runKey, r run) {
 		own = map[runKey][]run{}
 		all[namespace] = own
 	}
-	latest := append(own[key], r)
+	latest := slices.Concat(own[key], []run{r})
 	slices.SortStableFunc(latest, func(a, b run) int { return a.ended.Compare(b.ended) })
 	own[key] = slices.Delete(latest, 0, max(0, len(latest)-runsPerSeries))
 	if len(own) <= seriesPerNamespace {

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	accelerator         v1.ResourceName = "example.com/accelerator"
-	acceleratorsPerNode                 = 8
+	accelerator         = "example.com/accelerator"
+	acceleratorsPerNode = 8
 )
 
 // addDraining gives a tenth of the nodes accelerators, of which a pod with a deadline has one. Each starving gang needs all those of ten nodes.
