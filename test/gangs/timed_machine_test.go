@@ -89,7 +89,7 @@ func (m *timedMachine) duration() time.Duration {
 
 // limit draws a deadline or an estimate for work that takes so long. It may be too short.
 func (m *timedMachine) limit(takes time.Duration) time.Duration {
-	return (takes * pick[time.Duration](m.machine, 2, 4, 4, 5, 7) / 4).Truncate(time.Second)
+	return pick(m.machine, takes/2, takes, takes, takes*5/4, takes*7/4).Truncate(time.Second)
 }
 
 // lifetime draws how long a pod runs, and what it says about that.

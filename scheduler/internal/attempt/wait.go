@@ -50,7 +50,7 @@ func (f *failure) wait(ctx context.Context) Outcome {
 	if holder != "" {
 		obstacles.Lack = placement.Lack{}
 	}
-	mayReserve := couldFit || f.unaided.Blame == placement.Queue || f.unaided.Blame == placement.HeldQuota
+	mayReserve := couldFit || f.lacksQuota()
 	held, wantsToReserve := f.reserve(mayReserve)
 
 	f.releaseOwnBut(sets.New(held))
@@ -71,6 +71,10 @@ func (f *failure) wait(ctx context.Context) Outcome {
 		refused.WantsToReserve()
 	}
 	return Outcome{Refusal: refused, Path: f.unaided.Path, Inconclusive: obstacles.Disturbed, History: f.history}
+}
+
+func (f *failure) lacksQuota() bool {
+	return f.unaided.Blame == placement.Queue || f.unaided.Blame == placement.HeldQuota
 }
 
 // reason is Unschedulable only for a lack of nodes, since autoscalers buy nodes for that.
