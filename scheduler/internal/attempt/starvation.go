@@ -60,7 +60,7 @@ func (f *failure) reserve(couldFit bool) (held *reservation.Reservation, wantsTo
 		return nil, false
 	case g != nil && g.Need() == 0: // The gang runs without this slice.
 		return nil, false
-	case held != nil && (due || held.Upsets != f.history.upsets || len(held.Blockers) == 0 || held.QuotaOnly && f.unaided.Blame < placement.Queue):
+	case held != nil && (due || f.outdated(held)):
 		held = f.review(held)
 	case held != nil:
 		return held, false
@@ -92,7 +92,7 @@ func (f *failure) timeDrain(refused *refusal.Refusal, held *reservation.Reservat
 
 // outdated reports whether a reservation has to be reviewed before its time.
 func (f *failure) outdated(held *reservation.Reservation) bool {
-	return len(held.Blockers) == 0 || held.Overlaid || held.QuotaOnly && f.unaided.Blame < placement.Queue
+	return held.Upsets != f.history.upsets || len(held.Blockers) == 0 || held.Overlaid || held.QuotaOnly && f.unaided.Blame < placement.Queue
 }
 
 // nextLook returns when to repeat a dear search. The pause grows with the wait, and so adds little to it.
