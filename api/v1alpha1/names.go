@@ -75,7 +75,7 @@ const (
 	// because of its deadline. It is the time by which the pod has to be gone.
 	BackfillUntilAnnotation = "stencil.sh/backfill-until"
 	// BackfillForAnnotation comes with the Binding of a pod that uses reserved room because
-	// it is preemptible. It names the Reservations that may have it evicted, with commas between.
+	// it is preemptible. It names the owners that may have it evicted, with commas between.
 	BackfillForAnnotation = "stencil.sh/backfill-for"
 )
 

@@ -15,7 +15,7 @@ import (
 type Terms struct {
 	// Until is when a pod that came by its deadline has to be gone.
 	Until time.Time
-	// For names the Reservations whose owners may have a preemptible pod evicted.
+	// For names the owners that may have a preemptible pod evicted: by their Reservation, or a lone pod by its controller's UID.
 	For []string
 }
 

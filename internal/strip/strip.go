@@ -15,7 +15,7 @@ import (
 var readDomains = []string{
 	"stencil.sh", "hami.io", "nvidia.com", "volcano.sh", "scheduling.k8s.io", "resource.kubernetes.io",
 	"pv.kubernetes.io", "volume.kubernetes.io", "volume.beta.kubernetes.io", "storageclass.kubernetes.io", "storage.alpha.kubernetes.io",
-	"leaderworkerset.sigs.k8s.io", "alpha.jobset.sigs.k8s.io",
+	"leaderworkerset.sigs.k8s.io", "alpha.jobset.sigs.k8s.io", "karpenter.sh", "cluster-autoscaler.kubernetes.io",
 }
 
 // Annotations keeps those that Stencil reads.

@@ -6,6 +6,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -224,6 +225,31 @@ func TestTheRecallFollowsAStartThatIsBroughtForward(t *testing.T) {
 	w.submit("guest", 1, gpus("8"), preemptible)
 	w.wantRunning("guest", 1)
 	w.wantTrainingAt(15 * time.Minute)
+}
+
+func TestAVastEstimateLetsInNoWorkThatStaysForDays(t *testing.T) {
+	w := newWorld(t, timed, func(w *world) { w.config.StarvationWait = &metav1.Duration{Duration: tick} })
+	w.nodes(3, "8", eightGPUs)
+	w.occupy("blocker", "node-0", gpus("8"), estimate(100*time.Hour), takes(time.Minute))
+	w.gang("train", 3, gpus("8"))
+	w.until(2 * tick)
+	w.submit("long", 1, gpus("8"), deadline(96*time.Hour))
+	w.wantWaiting("long", 1, v1alpha1.ReasonReserved, "train")
+	w.wantTrainingAt(time.Minute)
+}
+
+func TestTheReplacementOfAnOwnerRecallsItsPreemptibleWork(t *testing.T) {
+	w := newWorld(t, timed)
+	w.nodes(1, "8", eightGPUs)
+	w.occupy("blocker", "node-0", gpus("4"), takes(time.Hour/2))
+	first := w.submit("owner", 1, gpus("8"), w.job("owner", tries(6, 0)))[0]
+	w.until(6 * time.Minute)
+	w.submit("guest", 1, gpus("4"), preemptible, runsForEver)
+	w.wantRunning("guest", 1)
+	w.remove(first)
+	w.replace(first)
+	w.until(time.Hour/2 + recallGrace)
+	w.wantRunning("owner", 1)
 }
 
 func TestPreemptibleWorkPrefersRoomThatIsNotReserved(t *testing.T) {

@@ -178,13 +178,31 @@ func TestNoPodIsMovedAgainstItsTerms(t *testing.T) {
 			w.apply(node)
 			w.addMover()
 		},
-		"its anti-affinity": func(w *world) { w.addMover(fixture.Avoids(appLabel, "fixed")) },
-		"another's":         func(w *world) { w.addMover(); w.occupy("shy", "node-1", fixture.Avoids(appLabel, "mover")) },
-		"a volume":          func(w *world) { w.addMover(w.volumeOn("node-0")) },
-		"a budget":          func(w *world) { w.addMover(); w.budget("mover", 0) },
-		"preemptible=false": func(w *world) { w.addMover(unpreemptible) },
-		"no controller":     func(w *world) { w.addMover(func(pod *v1.Pod) { pod.OwnerReferences = nil }) },
-		"a Job's last try":  func(w *world) { w.addMover(w.job("job", tries(2, 2)), restartsNever) },
+		"its anti-affinity":          func(w *world) { w.addMover(fixture.Avoids(appLabel, "fixed")) },
+		"another's":                  func(w *world) { w.addMover(); w.occupy("shy", "node-1", fixture.Avoids(appLabel, "mover")) },
+		"a volume":                   func(w *world) { w.addMover(w.volumeOn("node-0")) },
+		"a budget":                   func(w *world) { w.addMover(); w.budget("mover", 0) },
+		"preemptible=false":          func(w *world) { w.addMover(unpreemptible) },
+		"no controller":              func(w *world) { w.addMover(func(pod *v1.Pod) { pod.OwnerReferences = nil }) },
+		"a Job's last try":           func(w *world) { w.addMover(w.job("job", tries(2, 2)), restartsNever) },
+		"an autoscaler's annotation": func(w *world) { w.addMover(annotated("karpenter.sh/do-not-disrupt", "true")) },
+		"a Job that fails on an exit code": func(w *world) {
+			w.addMover(restartsNever, w.job("job", func(job *batchv1.Job) {
+				job.Spec.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+					Action:      batchv1.PodFailurePolicyActionFailJob,
+					OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpNotIn, Values: []int32{0}},
+				}}}
+			}))
+		},
+		"a ResourceQuota that is overdrawn": func(w *world) {
+			w.addMover()
+			w.apply(&v1.ResourceQuota{ObjectMeta: named("quota"), Spec: v1.ResourceQuotaSpec{Hard: cpus("1")}, Status: v1.ResourceQuotaStatus{Used: cpus("2")}})
+		},
+		"a StatefulSet with a newer template": func(w *world) {
+			set := &appsv1.StatefulSet{ObjectMeta: named("set"), Status: appsv1.StatefulSetStatus{UpdateRevision: "new"}}
+			w.apply(set)
+			w.addMover(ownedBy("apps/v1", "StatefulSet", set), fixture.Label(appsv1.ControllerRevisionHashLabelKey, "old"))
+		},
 		"a Job with one try for two pods": func(w *world) {
 			job := w.job("job", tries(2, 1))
 			w.addMover(job, restartsNever, gpus("2"))

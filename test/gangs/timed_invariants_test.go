@@ -22,8 +22,12 @@ func queueLabel(pod *v1.Pod) string { return pod.Labels[v1alpha1.QueueLabel] }
 
 func isPreemptible(pod *v1.Pod) bool { return pod.Labels[v1alpha1.PreemptibleLabel] == "true" }
 
-func yields(annotations map[string]string, r *v1alpha1.Reservation) bool {
-	return slices.Contains(strings.Split(annotations[v1alpha1.BackfillForAnnotation], ","), r.Name)
+func (m *timedMachine) yields(annotations map[string]string, r *v1alpha1.Reservation) bool {
+	name := r.Name
+	if i := m.indexOf(r.Spec.Owner.Name); i >= 0 { // A lone pod goes by its controller.
+		name = string(m.pods[i].OwnerReferences[0].UID)
+	}
+	return slices.Contains(strings.Split(annotations[v1alpha1.BackfillForAnnotation], ","), name)
 }
 
 // reservedOn counts a reservation's GPUs on a node, or with "" on all.
@@ -109,16 +113,16 @@ func (m *timedMachine) checkTimedDecision(d scheduler.Decision) {
 func (m *timedMachine) checkTerms(d scheduler.Decision, r *v1alpha1.Reservation) {
 	pod, isGang := d.Pod, m.groupNamed(appOf(d.Pod)) != nil
 	until, _ := time.Parse(time.RFC3339, d.Annotations[v1alpha1.BackfillUntilAnnotation])
-	if !until.IsZero() && (m.goneBy(pod).IsZero() || m.goneBy(pod).After(until.Add(rounding))) || yields(d.Annotations, r) && !isPreemptible(pod) {
+	if !until.IsZero() && (m.goneBy(pod).IsZero() || m.goneBy(pod).After(until.Add(rounding))) || m.yields(d.Annotations, r) && !isPreemptible(pod) {
 		m.fatalf("%s cannot keep to the terms %v", pod.Name, d.Annotations)
 	}
 	m.cover("backfill by a deadline", !until.IsZero())
-	m.cover("backfill as preemptible", yields(d.Annotations, r))
-	if !until.IsZero() || yields(d.Annotations, r) {
+	m.cover("backfill as preemptible", m.yields(d.Annotations, r))
+	if !until.IsZero() || m.yields(d.Annotations, r) {
 		m.cover("a gang backfills", isGang)
 		m.cover("backfill of quota alone", r.Spec.QuotaOnly && r.Spec.Queue == queueLabel(pod))
 	}
-	if m.mayGoBefore(pod, r) || yields(d.Annotations, r) || !until.IsZero() && (r.Spec.Start == nil || !until.After(r.Spec.Start.Add(rounding))) {
+	if m.mayGoBefore(pod, r) || m.yields(d.Annotations, r) || !until.IsZero() && (r.Spec.Start == nil || !until.After(r.Spec.Start.Add(rounding))) {
 		return
 	}
 	// A node must have the reserved room beside all its pods, and a cap beside those that are sure to stay.
@@ -156,10 +160,10 @@ func (m *timedMachine) checkRecall(pod *v1.Pod, maxGrace time.Duration) {
 	}
 	for _, r := range m.starving() {
 		dueIn := func(d time.Duration) bool {
-			return m.hasRoom(r, func(other *v1.Pod) bool { return !yields(other.Annotations, r) && !m.leavesWithin(other, d) })
+			return m.hasRoom(r, func(other *v1.Pod) bool { return !m.yields(other.Annotations, r) && !m.leavesWithin(other, d) })
 		}
 		if isPreemptible(pod) && maxGrace <= recallGrace && dueIn(recallGrace+rounding) &&
-			slices.ContainsFunc(together, func(member *v1.Pod) bool { return yields(member.Annotations, r) }) {
+			slices.ContainsFunc(together, func(member *v1.Pod) bool { return m.yields(member.Annotations, r) }) {
 			m.cover("a recall before a firm start", !dueIn(0))
 			m.cover("a recall after the last blocker", dueIn(0))
 			m.cover("a gang is recalled", len(together) > 1)
@@ -196,7 +200,7 @@ func (m *timedMachine) checkNotDelayed(r *v1alpha1.Reservation, others []*v1alph
 	stays := func(pod *v1.Pod) bool { return !m.leavesWithin(pod, recallGrace+rounding) }
 	// Where several pods could give up the quota, only those that are gone are sure to be the ones that it has waited for.
 	inTheWay := func(pod *v1.Pod) bool {
-		return !yields(pod.Annotations, r) && (m.caps[r.Spec.Queue] > 0 || reservedOn(r, m.nodeOf(pod)) < 8 || !m.leavesWithin(pod, recallGrace-rounding))
+		return !m.yields(pod.Annotations, r) && (m.caps[r.Spec.Queue] > 0 || reservedOn(r, m.nodeOf(pod)) < 8 || !m.leavesWithin(pod, recallGrace-rounding))
 	}
 	if m.hasRoom(r, inTheWay, others...) && !m.hasRoom(r, stays) {
 		m.fatalf("preemptible pods delay %s", r.Spec.Owner.Name)

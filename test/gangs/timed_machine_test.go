@@ -11,6 +11,7 @@ import (
 
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/stencil-scheduler/stencil/test/internal/fixture"
@@ -80,7 +81,7 @@ func (m *timedMachine) newApp(kind, queue string, size int) (string, []fixture.P
 	app := fmt.Sprint(kind, m.serial)
 	m.submitted[app] = m.clock.now
 	m.note("%s: %d GPUs each, queue %s", app, size, queue)
-	return app, []fixture.PodOption{gpus(strconv.Itoa(size)), cpu(fmt.Sprint(len(m.submitted), "m")), inQueue(queue), controlled}
+	return app, []fixture.PodOption{gpus(strconv.Itoa(size)), cpu(fmt.Sprint(len(m.submitted), "m")), inQueue(queue), controlled, func(pod *v1.Pod) { pod.OwnerReferences[0].UID = types.UID(app) }}
 }
 
 func (m *timedMachine) duration() time.Duration {

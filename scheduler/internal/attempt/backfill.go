@@ -54,8 +54,8 @@ func (f *failure) termsFor(guest reservation.Guest, hosts []*reservation.Reserva
 	for _, r := range hosts {
 		if guest.LeavesInTime(r) {
 			terms.Until = instant.Earliest(terms.Until, guest.Until.Add(startSlack), r.Start.At)
-		} else {
-			terms.For = append(terms.For, r.Owner.RecordName(f.State.Name))
+		} else if name := r.Owner.HostName(f.State.Name); !slices.Contains(terms.For, name) {
+			terms.For = append(terms.For, name)
 		}
 	}
 	// The record has whole seconds, and must not come before the deadline.
@@ -71,7 +71,7 @@ func (f *failure) recall(held *reservation.Reservation) {
 	if len(held.Backfilled) == 0 || len(held.Blockers) > 0 && (at.IsZero() || f.began.Before(at)) {
 		return
 	}
-	name := held.Owner.RecordName(f.State.Name)
+	name := held.Owner.HostName(f.State.Name)
 	for _, placed := range held.Backfilled {
 		first := f.State.PodOf(placed)
 		if !first.YieldsTo(name) {

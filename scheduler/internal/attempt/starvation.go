@@ -21,6 +21,9 @@ const (
 	idleReview = 5 * time.Minute
 )
 
+// longStarvation is the wait after which a unit keeps its reservation behind those of other queues.
+const longStarvation = 48 * time.Hour
+
 // starvation returns the unit's Starvation reservation, or nil.
 func (a *Attempt) starvation() *reservation.Reservation {
 	r, _ := a.State.Reservations.OfPod(a.Unit.Members[0])
@@ -124,6 +127,9 @@ func (f *failure) drain(pinned bool) *preemption.Drained {
 func (f *failure) review(held *reservation.Reservation) *reservation.Reservation {
 	upsets := held.Upsets // More may come during a pause.
 	pinned, fresh := f.drain(true), f.drain(false)
+	if pinned == nil && fresh == nil {
+		pinned = f.outlastTurn(held)
+	}
 	if !f.search.Obstacles.Disturbed {
 		f.history.upsets = upsets
 	}
@@ -141,6 +147,19 @@ func (f *failure) review(held *reservation.Reservation) *reservation.Reservation
 		f.waitFor(held, pinned)
 		return held
 	}
+}
+
+// outlastTurn keeps the room of a unit that has waited very long, while another queue's turn comes first.
+// Its own queue's younger work would otherwise use up each turn before the room has drained.
+func (f *failure) outlastTurn(held *reservation.Reservation) *preemption.Drained {
+	if f.began.Sub(held.Since) < longStarvation {
+		return nil
+	}
+	plan := preemption.DrainAlone(f.search, f.State.Patience(f.Unit.Queue, f.search.LeastDemand(), held.Since, held))
+	if plan != nil {
+		plan.Backfilled = nil // It is not due while others go first.
+	}
+	return plan
 }
 
 // beats reports whether room is worth a move: it comes clearly sooner, or as soon and with fewer pods in the way.

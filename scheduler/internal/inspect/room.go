@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
@@ -52,6 +53,7 @@ func (in Inspector) Fragmentation(ctx context.Context, uid types.UID) (f verdict
 		m := plan.Moves[i]
 		f.Moves = append(f.Moves, verdict.Move{Pod: m.Pod.Object, From: m.Pod.Node.Name, To: m.To.Name, Hindrance: hindrance})
 	}
+	slices.Reverse(f.Moves) // A move that makes room for another was found after it.
 	wait := preemption.ExpectedWait(s, now.Sub(u.Members[0].Object.CreationTimestamp.Time), now)
 	f.WaitingIsBetter = !preemption.BeatsWaiting(s, plan.Moves, wait, now)
 	return f, true

@@ -38,6 +38,11 @@ func Drain(s *placement.Search, pinned bool, patience state.Patience, failed Fai
 	return policy.find(s, placement.Approach{Pinned: pinned})
 }
 
+// DrainAlone is a pinned Drain as if no other unit had reserved.
+func DrainAlone(s *placement.Search, patience state.Patience) *Drained {
+	return newDraining(s, patience).find(s, placement.Approach{Pinned: true, IgnoreRecorded: true})
+}
+
 // InTheWay returns the pods that a unit would wait for if there were no reservations, even those that never end.
 func InTheWay(s *placement.Search, now time.Time) []*cluster.Pod {
 	policy := newDraining(s, s.State.Patience(s.Unit.Queue, s.LeastDemand(), now, nil))
@@ -53,7 +58,7 @@ type draining struct {
 	state    *state.State
 	gang     *workload.Gang
 	patience state.Patience
-	// name is that of the unit's Reservation.
+	// name is the unit's in the terms of the pods that yield to it.
 	name string
 	// entitlement, if set, adds the borrowers that a minRuntime protects. Were their room lent again
 	// as they end, there might never be a time at which enough of them have run that long.
@@ -63,7 +68,7 @@ type draining struct {
 }
 
 func newDraining(s *placement.Search, patience state.Patience) *draining {
-	return &draining{state: s.State, gang: s.Unit.Members[0].Gang, patience: patience, name: reservation.OwnerOf(s.Unit).RecordName(s.State.Name)}
+	return &draining{state: s.State, gang: s.Unit.Members[0].Gang, patience: patience, name: reservation.OwnerOf(s.Unit).HostName(s.State.Name)}
 }
 
 func (d *draining) find(s *placement.Search, a placement.Approach) *Drained {

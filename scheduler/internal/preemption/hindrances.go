@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	v1 "k8s.io/api/core/v1"
+
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/state"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
@@ -40,17 +42,28 @@ func (h Hindrances) of(p *state.Pod, earlier []placement.Move, spent *spending) 
 		return "it is another scheduler's"
 	case !h.state.Defragments(p.Queue()):
 		return "its queue does not have defragment"
-	case p.Unpreemptible, p.Critical, !p.Evictable():
+	case p.Unpreemptible, p.Critical, !p.Evictable(), asksToStay(p.Object):
 		return "it must not be evicted"
 	case p.Queue() == h.unit.Queue && p.Priority() > h.unit.Priority:
 		return "it has a higher priority"
 	case p.Gang != nil && !p.Gang.OfLoners():
 		return "it is a member of a gang"
 	case !h.state.Workloads.Replaced(p.Object, h.siblingsMoved(p, earlier)):
-		return "no controller would make it again"
+		return "no controller would make it again as it is"
+	case h.state.OverQuota(p.Object.Namespace):
+		return "its namespace is over a ResourceQuota"
 	case h.now.Sub(p.RunsSince()) < queue.MinRuntime:
 		return "it has yet to run for its queue's minRuntime"
 	}
+	return h.budgetAgainst(p, spent)
+}
+
+// asksToStay reads the annotations that keep autoscalers from moving a pod.
+func asksToStay(pod *v1.Pod) bool {
+	return pod.Annotations["karpenter.sh/do-not-disrupt"] == "true" || pod.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false"
+}
+
+func (h Hindrances) budgetAgainst(p *state.Pod, spent *spending) string {
 	if h.state.Budgets.Empty() {
 		return ""
 	}

@@ -4,6 +4,9 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
@@ -45,3 +48,14 @@ func (g Guest) MayUse(r *Reservation) bool {
 
 // Admits reports whether a unit may use the room of any reservation.
 func (b *Book) Admits(g Guest) bool { return slices.ContainsFunc(b.starving, g.MayUse) }
+
+// HostName is how the terms of a preemptible pod name an owner. A lone pod goes by its controller, which may replace it while it waits.
+func (o Owner) HostName(scheduler string) string {
+	if o.Pod != nil {
+		// The API server checks little of an owner reference.
+		if ref := metav1.GetControllerOfNoCopy(o.Pod.Object); ref != nil && len(validation.IsValidLabelValue(string(ref.UID))) == 0 {
+			return string(ref.UID)
+		}
+	}
+	return o.RecordName(scheduler)
+}

@@ -30,7 +30,7 @@ func (s *State) Backfill(member *workload.Pod, terms backfill.Terms, hosts []*re
 	for _, r := range hosts {
 		r.Backfilled = append(r.Backfilled, p.Placed)
 		// Nobody has kept the time of the recall while there was nobody to recall.
-		if name := r.Owner.RecordName(s.Name); s.guests[name] == 1 && p.YieldsTo(name) {
+		if name := r.Owner.HostName(s.Name); s.guests[name] == 1 && p.YieldsTo(name) {
 			s.upset(r)
 		}
 	}
@@ -80,14 +80,14 @@ func (s *State) timeBackfill(p *Pod) {
 	}
 }
 
-// YieldsTo reports whether a pod is to be evicted when the owner of the named Reservation is due.
-func (p *Pod) YieldsTo(reservation string) bool {
-	return p.backfill != nil && p.backfill.recalledFor == "" && slices.Contains(p.backfill.For, reservation) && p.Evictable()
+// YieldsTo reports whether a pod is to be evicted when the named owner is due.
+func (p *Pod) YieldsTo(host string) bool {
+	return p.backfill != nil && p.backfill.recalledFor == "" && slices.Contains(p.backfill.For, host) && p.Evictable()
 }
 
 // Recall has a pod evicted that yields to a reservation whose owner is due, or is a preemptible member of a gang with one that does.
 func (s *State) Recall(p *Pod, r *reservation.Reservation) {
-	if p.Placed == nil || !p.Preemptible && !p.YieldsTo(r.Owner.RecordName(s.Name)) {
+	if p.Placed == nil || !p.Preemptible && !p.YieldsTo(r.Owner.HostName(s.Name)) {
 		return
 	}
 	now := s.Clock.Now()

@@ -20,13 +20,13 @@ func (s *State) SetBlockers(r *reservation.Reservation, blockers []*cluster.Pod)
 	if r.FewestBlockers == 0 || len(blockers) < r.FewestBlockers {
 		r.FewestBlockers = max(1, len(blockers))
 	}
-	if start := s.startAfter(blockers, patience.Now); start != r.Start {
+	if start := s.startAfter(r, blockers, patience); start != r.Start {
 		r.Start = start
 		s.noteReservation(r)
 	}
 	var due time.Time
 	switch {
-	case !r.Start.Open && !r.Start.At.After(patience.Horizon):
+	case !r.Start.Open:
 		due = r.Start.At
 	case slices.ContainsFunc(blockers, func(p *cluster.Pod) bool { return s.outwaits(patience, s.PodOf(p)) }):
 		due = r.Progress.Add(maxOutwait)
@@ -34,14 +34,18 @@ func (s *State) SetBlockers(r *reservation.Reservation, blockers []*cluster.Pod)
 	s.setEnd(r, due)
 }
 
-func (s *State) startAfter(blockers []*cluster.Pod, now time.Time) (start reservation.Start) {
+func (s *State) startAfter(r *reservation.Reservation, blockers []*cluster.Pod, patience Patience) (start reservation.Start) {
 	firm := true
 	for _, placed := range blockers {
 		p := s.PodOf(placed)
 		if p == nil {
 			continue
 		}
-		end := s.endOf(p, now)
+		end := s.endOf(p, patience.Now)
+		// Nothing is planned by an end beyond the horizon, or one false estimate would let in work that stays for days.
+		if end.Expected.After(patience.Horizon) {
+			end.Expected, start.Open = instant.Earliest(end.Expected, r.Progress.Add(s.Config.ReservationTimeout.Duration)), true
+		}
 		start.At, start.Open = instant.Latest(start.At, end.Expected), start.Open || end.Expected.IsZero()
 		start.Latest, firm = instant.Latest(start.Latest, end.Latest), firm && !end.Latest.IsZero()
 	}

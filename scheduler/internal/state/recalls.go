@@ -17,7 +17,7 @@ func (s *State) reviewRecallsAfterPod(p *Pod) {
 			return s.shareCap(r.Owner.Queue, p.Queue()) || s.hasRoomOn(r, p.Placed.Node)
 		}
 		rest := slices.Concat(r.Blockers[:i], r.Blockers[i+1:])
-		return len(rest) == 0 || !s.startAfter(rest, s.Clock.Now()).Latest.Equal(r.Start.Latest)
+		return len(rest) == 0 || !s.startAfter(r, rest, s.Patience(r.Owner.Queue, r.Charge, r.Since, r)).Latest.Equal(r.Start.Latest)
 	})
 }
 
@@ -34,7 +34,7 @@ func (s *State) reviewRecalls(affected func(*reservation.Reservation) bool) {
 		return
 	}
 	for r := range s.Reservations.Starving() {
-		if affected(r) && s.guests[r.Owner.RecordName(s.Name)] > 0 {
+		if affected(r) && s.guests[r.Owner.HostName(s.Name)] > 0 {
 			s.upset(r)
 		}
 	}

@@ -35,6 +35,18 @@ func (s *State) setResourceQuota(obj *v1.ResourceQuota, exists bool) {
 	}
 }
 
+// OverQuota reports whether a namespace has more than a ResourceQuota allows, so that a pod which is evicted may not be let in again.
+func (s *State) OverQuota(namespace string) bool {
+	for _, q := range s.resourceQuotas[namespace] {
+		for name, hard := range q.Spec.Hard {
+			if hard.Cmp(q.Status.Used[name]) < 0 {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // WhyQuotaRefuses says why a ResourceQuota would not admit the pods that a unit's minResources
 // are for, or is empty. The API server counts only pods, so a tenant could otherwise hold any room, and evict for it.
 func (s *State) WhyQuotaRefuses(u *workload.Unit) string {

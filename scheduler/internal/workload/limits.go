@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,9 +39,17 @@ func (r *Registry) setLimits(job *batchv1.Job) (shortened bool) {
 
 func triesOf(job *batchv1.Job) jobLimits {
 	for _, rule := range ptr.Deref(job.Spec.PodFailurePolicy, batchv1.PodFailurePolicy{}).Rules {
-		if slices.ContainsFunc(rule.OnPodConditions, func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool { return c.Type == v1.DisruptionTarget }) &&
-			rule.Action != batchv1.PodFailurePolicyActionCount {
-			return jobLimits{countsEvictions: rule.Action != batchv1.PodFailurePolicyActionIgnore}
+		disrupted := slices.ContainsFunc(rule.OnPodConditions, func(c batchv1.PodFailurePolicyOnPodConditionsPattern) bool { return c.Type == v1.DisruptionTarget })
+		fails := rule.Action == batchv1.PodFailurePolicyActionFailJob || rule.Action == batchv1.PodFailurePolicyActionFailIndex
+		// A program may answer a signal with any exit code.
+		if fails && (disrupted || rule.OnExitCodes != nil) {
+			return jobLimits{countsEvictions: true}
+		}
+		if disrupted && rule.Action == batchv1.PodFailurePolicyActionIgnore {
+			return jobLimits{}
+		}
+		if disrupted {
+			break
 		}
 	}
 	return jobLimits{
@@ -59,15 +68,21 @@ func (r *Registry) limitsOf(pod *v1.Pod) (limits jobLimits) {
 	return limits
 }
 
-// Replaced reports whether a controller can be expected to make a pod again, if that is evicted after so many of its others.
+// Replaced reports whether a controller can be expected to make a pod again as it is, if that is evicted after so many of its others.
 func (r *Registry) Replaced(pod *v1.Pod, others int) bool {
 	ref := metav1.GetControllerOfNoCopy(pod)
 	if ref == nil || ref.Kind != "Job" {
-		return ref != nil && hasReplicas(ref)
+		return ref != nil && hasReplicas(ref) && !r.outdated(pod, ref)
 	}
 	job := r.limits[ref.UID]
 	failures, _ := strconv.Atoi(pod.Annotations[batchv1.JobIndexFailureCountAnnotation])
 	return !job.countsEvictions || others < int(job.spare) && failures < int(job.perIndex)
+}
+
+// outdated reports whether a StatefulSet would make a pod from a newer template.
+func (r *Registry) outdated(pod *v1.Pod, controller *metav1.OwnerReference) bool {
+	revision := r.revisions[controller.UID]
+	return revision != "" && revision != pod.Labels[appsv1.ControllerRevisionHashLabelKey]
 }
 
 // Siblings reports whether two pods have one controller.

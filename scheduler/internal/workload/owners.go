@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	v1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,7 +23,9 @@ type owners struct {
 	known   gang.Directory
 	missing map[missingKey]*missingOwner
 	// limits are those of the Jobs that have any.
-	limits              map[types.UID]jobLimits
+	limits map[types.UID]jobLimits
+	// revisions are the latest of the StatefulSets.
+	revisions           map[types.UID]string
 	ofJobs              map[types.UID]jobSuccesses
 	successes           map[ownerID]*successes
 	lookUp, anyToLookUp bool
@@ -42,7 +45,7 @@ type missingOwner struct {
 
 func newOwners(lookUp bool) owners {
 	return owners{
-		missing: map[missingKey]*missingOwner{}, limits: map[types.UID]jobLimits{},
+		missing: map[missingKey]*missingOwner{}, limits: map[types.UID]jobLimits{}, revisions: map[types.UID]string{},
 		ofJobs: map[types.UID]jobSuccesses{}, successes: map[ownerID]*successes{}, lookUp: lookUp,
 	}
 }
@@ -53,10 +56,14 @@ func (r *Registry) SetOwner(before, after metav1.Object) bool {
 	if before != nil && (after == nil || before.GetUID() != after.GetUID()) {
 		r.known.Delete(before.GetUID())
 		delete(r.limits, before.GetUID())
+		delete(r.revisions, before.GetUID())
 		r.setSuccesses(before.GetUID(), nil)
 	}
 	if after == nil {
 		return false
+	}
+	if set, ok := after.(*appsv1.StatefulSet); ok {
+		r.revisions[set.UID] = set.Status.UpdateRevision
 	}
 	job, _ := after.(*batchv1.Job)
 	r.setSuccesses(after.GetUID(), job)
