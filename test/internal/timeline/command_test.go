@@ -47,10 +47,26 @@ func TestTheCommandRefusesWhatItCannotReplay(t *testing.T) {
 		"--synthetic=web":                       `the mix "web" is none of ["gangs" "hpc"]`,
 		"--synthetic=hpc --policies=lottery":    `--policies: "lottery" is none of`,
 		"--synthetic=hpc --knowledge=requested": "hpc has no requested times",
+		"--swf=log.swf --chart=log.swf":         "--chart: log.swf does not end in .svg",
+		"--swf=log.swf --chart=lost/c.svg":      "--chart: there is no folder lost",
 		"--swf=log.swf --node-gpus=0":           "--node-gpus is 0",
 	} {
 		if _, err := run(t, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got error %v, want %q in it", args, err, want)
+		}
+	}
+}
+
+func TestTheReportOfATinyLogIsReadable(t *testing.T) {
+	const tail = " -1 -1 1 -1 -1 1 1 1 -1 -1 -1 -1 -1\n"
+	log := filepath.Join(t.TempDir(), "log.swf")
+	if err := os.WriteFile(log, []byte("; MaxProcs: 1\n1 0 0 1 1"+tail+"2 90 0 1 1"+tail), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	out, err := run(t, "--swf", log, "--forecast=1")
+	for _, want := range []string{"2 jobs over 1m30s, which need <0.001 GPU hours", "forecasts for all of the jobs"} {
+		if err != nil || !strings.Contains(out, want) {
+			t.Errorf("got error %v, want %q in:\n%s", err, want, out)
 		}
 	}
 }

@@ -86,11 +86,15 @@ func writeForecasts(out io.Writer, o Outcome) {
 	if o.Policy != Stencil || o.ForecastOneIn == 0 {
 		return
 	}
-	fmt.Fprintf(out, "\nStencil's forecasts for one in %d of the jobs that wait\n", o.ForecastOneIn)
+	share := "all"
+	if o.ForecastOneIn > 1 {
+		share = fmt.Sprintf("one in %d", o.ForecastOneIn)
+	}
+	fmt.Fprintf(out, "\nStencil's forecasts for %s of the jobs that wait\n", share)
 	sample := o.ForecastSample()
 	for _, metric := range ForecastMetrics {
 		if value, measured := sample[metric.Name]; measured {
-			fmt.Fprintf(out, "  %s: %s\n", metric.Label, results.Number(value))
+			fmt.Fprintf(out, "  %s: %s\n", metric.Label, figure(value))
 		}
 	}
 }

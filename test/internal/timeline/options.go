@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
@@ -35,7 +37,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.swf, "swf", "", "`file` in the Standard Workload Format")
 	flags.StringVar(&o.synthetic, "synthetic", "", "`mix` to draw jobs from: gangs or hpc")
 	flags.StringToIntVar(&o.sizes, "tenant-nodes", nil, "each tenant's nodes, such as a=20,b=2, in place of the trace's")
-	flags.IntVar(&o.nodeGPUs, "node-gpus", trace.DefaultNodeGPUs, "GPUs of a node, for --swf")
+	flags.IntVar(&o.nodeGPUs, "node-gpus", trace.DefaultNodeGPUs, "GPUs of a node, for --swf; fewer if that does not divide its MaxProcs")
 	flags.UintVar(&o.first, "first", 0, "replay only this `number` of jobs (default: all)")
 	flags.StringSliceVar(&o.layouts, "layout", []string{string(Own)}, "own, shared, or both with a comma")
 	flags.StringSliceVar(&o.knowledge, "knowledge", []string{string(Exact)}, "what is known of durations: any of exact, limits, guesses, requested, none")
@@ -54,7 +56,7 @@ func (o *options) plan() (setups []Setup, policies []Policy, err error) {
 	knowledge, knowledgeErr := choose("--knowledge", o.knowledge, []Knowledge{Exact, Limits, Guesses, Requested, None})
 	policies, policyErr := choose("--policies", o.policies, Policies)
 	config, configErr := o.readConfig()
-	if err := errors.Join(layoutErr, knowledgeErr, policyErr, configErr); err != nil {
+	if err := errors.Join(layoutErr, knowledgeErr, policyErr, configErr, o.checkChart()); err != nil {
 		return nil, nil, err
 	}
 	history, err := o.history()
@@ -73,6 +75,21 @@ func (o *options) plan() (setups []Setup, policies []Policy, err error) {
 		}
 	}
 	return setups, policies, nil
+}
+
+// checkChart comes before the run, which may be long, and keeps a slip from overwriting the trace.
+func (o *options) checkChart() error {
+	if o.chart == "" {
+		return nil
+	}
+	if !strings.EqualFold(filepath.Ext(o.chart), ".svg") {
+		return fmt.Errorf("--chart: %s does not end in .svg", o.chart)
+	}
+	folder := filepath.Dir(o.chart)
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		return fmt.Errorf("--chart: there is no folder %s", folder)
+	}
+	return nil
 }
 
 // choose returns the named choices, or all if none is named.

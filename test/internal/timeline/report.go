@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/stencil-scheduler/stencil/test/internal/bench/results"
 	"github.com/stencil-scheduler/stencil/test/internal/trace"
@@ -45,13 +46,32 @@ func Title(history string, layout Layout, knowledge Knowledge) string {
 }
 
 func describe(out io.Writer, h *trace.History) {
-	fmt.Fprintf(out, "%s: %s jobs over %.1f days, which need %s GPU hours. Tenants: %d. Nodes of %d GPUs: %d.\n",
-		h.Name, results.Count(len(h.Jobs)), h.Jobs[len(h.Jobs)-1].Arrival.Hours()/24, results.Number(h.GPUSeconds()/3600),
+	fmt.Fprintf(out, "%s: %s jobs over %s, which need %s GPU hours. Tenants: %d. Nodes of %d GPUs: %d.\n",
+		h.Name, results.Count(len(h.Jobs)), span(h.Jobs[len(h.Jobs)-1].Arrival), figure(h.GPUSeconds()/3600),
 		len(h.Nodes), h.NodeGPUs, h.Nodes.Total())
 	for _, note := range h.Notes {
 		fmt.Fprintln(out, note)
 	}
 	fmt.Fprintln(out, "Synthetic: the Jobs, gangs and queues, CPUs and memory, and all deadlines and estimates but requested times.")
+}
+
+func span(d time.Duration) string {
+	switch {
+	case d >= 24*time.Hour:
+		return fmt.Sprintf("%.1f days", d.Hours()/24)
+	case d >= time.Hour:
+		return fmt.Sprintf("%.1f hours", d.Hours())
+	default:
+		return d.Round(time.Second).String()
+	}
+}
+
+// figure spares the reader the digits of what is next to nothing.
+func figure(value float64) string {
+	if 0 < value && value < 0.001 {
+		return "<0.001"
+	}
+	return results.Number(value)
 }
 
 // writeTable has a column for each outcome, all of one setup.
@@ -74,7 +94,7 @@ func writeTable(out io.Writer, outcomes []Outcome) error {
 	row("", "jobs", func(i int) string { return string(outcomes[i].Policy) })
 	for _, metric := range Metrics {
 		if _, ok := samples[0][metric.Name]; ok {
-			row(metric.Label, "", func(i int) string { return results.Number(samples[i][metric.Name]) })
+			row(metric.Label, "", func(i int) string { return figure(samples[i][metric.Name]) })
 		}
 	}
 	row("Waits, s: mean / median / p99", "", func(int) string { return "" })

@@ -25,6 +25,9 @@ func ReadHelios(path string, sizes Sizes) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := sizes.checkTenants(path, jobs); err != nil {
+		return nil, err
+	}
 	if len(sizes) == 0 {
 		if sizes, err = readHeliosSizes(path); err != nil {
 			return nil, err

@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The limits of a history.
@@ -42,6 +45,20 @@ func (s Sizes) Total() (nodes int) {
 		nodes += n
 	}
 	return nodes
+}
+
+// checkTenants is for sizes that the user has given, where a name that no job has is a slip.
+func (s Sizes) checkTenants(source string, jobs []Job) error {
+	known := sets.New[string]()
+	for _, job := range jobs {
+		known.Insert(job.Tenant)
+	}
+	for _, tenant := range s.Tenants() {
+		if !known.Has(tenant) {
+			return fmt.Errorf("%s: nodes are given for the tenant %q, which has no job; the tenants are: %.200s", source, tenant, strings.Join(sets.List(known), ", "))
+		}
+	}
+	return nil
 }
 
 // History is a cluster, and the jobs that came to it.
@@ -84,7 +101,7 @@ func (h *History) complete(source string) (*History, error) {
 	h.drop("their tenant has no nodes", func(j Job) bool { return h.Nodes[j.Tenant] == 0 })
 	h.drop("they are larger than their tenant's nodes", func(j Job) bool { return j.GPUs > h.Nodes[j.Tenant]*h.NodeGPUs })
 	if len(h.Jobs) == 0 {
-		return nil, fmt.Errorf("%s: no job is left to replay: %q", source, h.Notes)
+		return nil, fmt.Errorf("%s: no job is left to replay. %s", source, strings.Join(h.Notes, " "))
 	}
 
 	slices.SortStableFunc(h.Jobs, func(a, b Job) int { return cmp.Compare(a.Arrival, b.Arrival) })

@@ -21,7 +21,7 @@ job_id,tenant,submit_time,num_chips,duration_s
 1,b,5000000,1,2951.0
 2,a,120000000,16,66.0
 `
-	swfText = `; MaxProcs: 20
+	swfText = `; MaxProcs: 24
 1 5 0 2951 1 -1 -1 1 3600 -1 1 1 1 -1 -1 -1 -1 -1
 2 120 0 66 -1 -1 -1 16 -1 -1 1 1 1 -1 -1 -1 -1 -1
 `
@@ -81,7 +81,10 @@ func TestAMalformedHistoryNamesItsFileAndLine(t *testing.T) {
 		"a date with the year last":    {philly, phillyText + "10/9/2017 7:01:55,1,1,1,a\n", "t.csv:4: timestamp: want a time with the year first"},
 		"a negative duration":          {philly, phillyText + "2017-10-09 07:00:00,-5,1,1,a\n", "t.csv:4: duration"},
 		"a tenant turned into a float": {philly, phillyText + "2017-10-09 07:00:00,5,1,1,6.21E+12\n", `t.csv:4: cluster: "6.21E+12"`},
-		"a time that has lost digits":  {helios, heliosText + "3,a,5.84E+09,1,1\n", "t.csv:5: submit_time"},
+		"a time that has lost digits":  {helios, heliosText + "3,a,5.84E+09,1,1\n", `t.csv:5: submit_time: "5.84E+09" has been rounded by the cell's format`},
+		"the same in a log":            {swf, swfText + "3 1.28E+08 0 1 1" + swfTail, `t.csv:4: field 2 (submit time): "1.28E+08" has been rounded`},
+		"a compressed file":            {swf, gzipMagic + "\x08", "t.csv: compressed with gzip"},
+		"nodes for an unknown tenant":  {philly, strings.Replace(phillyText, ",b\n", ",c\n", 1), `the tenant "b", which has no job; the tenants are: a, c`},
 		"no sizes of the tenants":      {helios, strings.Replace(heliosText, "pool sizes", "", 1), "t.csv: no line such as"},
 		"a short line":                 {swf, swfText + "3 7 0 1\n", "t.csv:4: want 18 fields, not 4"},
 		"a run time that is no number": {swf, swfText + "3 7 0 NaN 1" + swfTail, "t.csv:4: field 4 (run time)"},
@@ -94,6 +97,18 @@ func TestAMalformedHistoryNamesItsFileAndLine(t *testing.T) {
 				t.Errorf("got error %v, want %q in it", err, tc.want)
 			}
 		})
+	}
+}
+
+func TestALogKeepsTheSizeOfItsMachine(t *testing.T) {
+	for processors, want := range map[string][2]int{"4": {1, 4}, "30": {15, 2}, "32": {4, 8}} {
+		h, err := swf(write(t, strings.Replace(swfText, "24", processors, 1)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := [2]int{h.Nodes.Total(), h.NodeGPUs}; got != want {
+			t.Errorf("MaxProcs %s: got nodes and their size %v, want %v", processors, got, want)
+		}
 	}
 }
 

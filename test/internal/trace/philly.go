@@ -27,6 +27,9 @@ func ReadPhilly(path string, sizes Sizes) (*History, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := sizes.checkTenants(path, jobs); err != nil {
+		return nil, err
+	}
 	h := &History{Name: "Philly", Nodes: sizes, NodeGPUs: DefaultNodeGPUs, Jobs: jobs}
 	if len(sizes) == 0 {
 		if h.Nodes, err = readPhillySizes(filepath.Join(filepath.Dir(path), "philly_vc.csv")); err != nil {

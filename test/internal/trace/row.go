@@ -88,7 +88,20 @@ var (
 	commaGroups = regexp.MustCompile(`^[1-9]\d{0,2}(,\d{3})+(\.00?)?$`)
 	spaceGroups = regexp.MustCompile(`^[1-9]\d{0,2}([\p{Zs}'’]\d{3})+([.,]00?)?$`)
 	groupMarks  = regexp.MustCompile(`[\p{Zs}'’]`)
+	scientific  = regexp.MustCompile(`^\d(?:[.,](\d+))?[eE]\+(\d+)$`)
 )
+
+const roundedByFormat = "has been rounded by the cell's format in a spreadsheet: format the original's column as a number with no decimals, and save it again"
+
+// isRounded reports whether a number is written as 1.28247E+11, with fewer digits than it has.
+func isRounded(text string) bool {
+	match := scientific.FindStringSubmatch(text)
+	if match == nil {
+		return false
+	}
+	exponent, err := strconv.Atoi(match[2])
+	return err == nil && exponent > len(match[1])
+}
 
 func (r *row) number(column string, limit int64) int64 {
 	text := r.text(column)
@@ -102,6 +115,9 @@ func (r *row) number(column string, limit int64) int64 {
 		if n, err := strconv.ParseInt(match[1], 10, 64); err == nil && n <= limit {
 			return n
 		}
+	}
+	if isRounded(text) {
+		r.failf(column, "%.80q %s", text, roundedByFormat)
 	}
 	r.failf(column, "want a whole number from 0 to %d in plain digits, not %.80q", limit, text)
 	return 0

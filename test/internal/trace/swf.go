@@ -35,7 +35,7 @@ var (
 )
 
 // ReadSWF reads a log in the Standard Workload Format of the Parallel Workloads Archive. Its processors
-// become GPUs, on nodes of nodeGPUs. Without sizes, the cluster holds the header's MaxProcs.
+// become GPUs, on nodes of nodeGPUs. Without sizes, the cluster has exactly the header's MaxProcs, on smaller nodes if need be.
 func ReadSWF(path string, sizes Sizes, nodeGPUs int) (*History, error) {
 	text, err := readText(path)
 	if err != nil {
@@ -65,9 +65,23 @@ func ReadSWF(path string, sizes Sizes, nodeGPUs int) (*History, error) {
 			return nil, fmt.Errorf("%s: no line such as %q gives the cluster's size", path, "; MaxProcs: 128")
 		}
 		processors, _ := strconv.Atoi(match[1]) // The pattern admits only what fits.
+		// Unlike other divisors, a common one rounds up no job that nodes of nodeGPUs would not.
+		if h.NodeGPUs = gcd(processors, nodeGPUs); h.NodeGPUs != nodeGPUs {
+			h.Notes = append(h.Notes, fmt.Sprintf("The nodes are of size %d, since %d does not divide the log's MaxProcs of %d.", h.NodeGPUs, nodeGPUs, processors))
+		}
 		h.Nodes = Sizes{SWFTenant: h.nodesFor(processors)}
 	}
+	if err := sizes.checkTenants(path, h.Jobs); err != nil {
+		return nil, err
+	}
 	return h.complete(path)
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
 }
 
 // swfSplit also takes the separators and quotes of a spreadsheet. On a line that
@@ -88,6 +102,9 @@ func swfJob(fields []string) (Job, error) {
 	// read returns 0 for -1, which stands for an unknown value.
 	read := func(f swfField) int {
 		text := fields[f.number-1]
+		if isRounded(text) {
+			err = cmp.Or(err, fmt.Errorf("field %d (%s): %.80q %s", f.number, f.name, text, roundedByFormat))
+		}
 		value, parseErr := strconv.ParseFloat(text, 64)
 		if known := value >= 0 && value <= f.limit; parseErr == nil && (known || value == -1 && f != swfSubmit) {
 			return int(math.Ceil(max(value, 0)))

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/csv"
 	"errors"
@@ -16,6 +17,8 @@ import (
 
 // maxTitleRows is how many rows may stand above the header.
 const maxTitleRows = 20
+
+const gzipMagic = "\x1f\x8b"
 
 // layout describes one kind of file.
 type layout struct {
@@ -97,6 +100,9 @@ func readText(path string) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	if err != nil {
 		return "", err
+	}
+	if bytes.HasPrefix(data, []byte(gzipMagic)) {
+		return "", fmt.Errorf("%s: compressed with gzip; unpack it first, as with gunzip", path)
 	}
 	if len(data) > maxFileSize {
 		return "", fmt.Errorf("%s: larger than %d MiB", path, maxFileSize>>20)
