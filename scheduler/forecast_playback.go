@@ -101,7 +101,7 @@ func (p *playback) expect(pod *state.Pod, by verdict.Ending) {
 		p.minRuntime = max(p.minRuntime, queue.MinRuntime)
 	}
 	if at := p.endOf(end); !at.IsZero() {
-		b := blockerOf(pod.Object, end)
+		b := p.blockerOf(pod.Object, end)
 		b.By = cmp.Or(by, b.By)
 		heap.Push(&p.ends, departure{at, b, pod})
 	}

@@ -111,6 +111,12 @@ func TestForecasts(t *testing.T) {
 	}}
 	lender, borrower := ct.Queue("lender", whole, ""), ct.Queue("borrower", "", "")
 	borrower.Spec.MinRuntime = &metav1.Duration{Duration: 2 * time.Hour}
+	inAMinute := metav1.NewTime(noon.Add(time.Minute))
+	terminating := func(p *v1.Pod) { p.DeletionTimestamp = &inAMinute }
+	backfilled := func(p *v1.Pod) {
+		p.CreationTimestamp = metav1.NewTime(noon)
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, v1alpha1.BackfillUntilAnnotation, inAMinute.Format(time.RFC3339))
+	}
 
 	for name, tc := range map[string]struct {
 		cluster objects
@@ -132,6 +138,15 @@ func TestForecasts(t *testing.T) {
 			objects{a, work("x", whole, onA, deadline(10)), work("older", whole, estimate("1h"), deadline(120)), p},
 			"about 1h10m0s, latest 2h10m0s, behind 1, older:ExpectedRuntime, x:Deadline",
 		},
+		"work on nodes that it cannot use is not ahead": {
+			objects{a, b, work("x", whole, onA, deadline(10)), work("y", whole, onB, deadline(5)), work("older", whole, onlyOn("b")), work("p", whole, onlyOn("a"))},
+			"about 10m0s, latest 10m0s, x:Deadline",
+		},
+		"nor is work on nodes that are too small": {
+			objects{a, ct.Node("b", half), work("x", whole, onA, deadline(10)), work("older", half), p}, "about 10m0s, latest 10m0s, x:Deadline",
+		},
+		"a backfilled pod with no deadline is evicted": {objects{a, work("x", whole, onA, backfilled), p}, "about 1m0s, latest 1m0s, x:Eviction"},
+		"or is terminating already":                    {objects{a, work("x", whole, onA, backfilled, terminating), p}, "about 1m0s, latest 1m0s, x:Termination"},
 		"a gang that ends holds no room for replacements": {
 			slices.Concat(objects{a}, gangOf("g", 1, half, onA, deadline(10)), objects{work("g-late", half, onA, ct.Member("g"), deadline(20)), work("p", half)}),
 			"about 10m0s, latest 10m0s, g-0:Deadline",

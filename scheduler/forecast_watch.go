@@ -1,13 +1,19 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/go-logr/logr"
 	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	resourcehelper "k8s.io/component-helpers/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
 	"github.com/stencil-scheduler/stencil/internal/verdict"
@@ -50,9 +56,8 @@ type watchlist struct {
 	// starting have got their nodes at the present time.
 	starting []*watch
 
-	// startedGangs and startedPods count all that has started.
-	startedGangs sets.Set[*workload.Gang]
-	startedPods  int
+	// arrived has all that has started on each node: a gang for each member, and nil for a lone pod.
+	arrived map[*cluster.Node][]*workload.Gang
 	// left has the pods that have left each node, and justLeft those that have at the present time.
 	left     map[*cluster.Node][]vacancy
 	justLeft []vacancy
@@ -68,7 +73,7 @@ type vacancy struct {
 func (p *playback) watch(pods []*v1.Pod) {
 	p.watchlist = watchlist{
 		watches: map[types.UID]*watch{}, ofGangs: map[*workload.Gang]*watch{},
-		startedGangs: sets.New[*workload.Gang](), left: map[*cluster.Node][]vacancy{},
+		arrived: map[*cluster.Node][]*workload.Gang{}, left: map[*cluster.Node][]vacancy{},
 	}
 	for _, obj := range pods {
 		pod := p.sim.state.Pod(obj.UID)
@@ -117,16 +122,50 @@ func (p *playback) noteBind(d Decision) {
 	pod := p.sim.state.Pod(d.Pod.UID)
 	if w := p.watchOf(&pod.Pod); w != nil {
 		if w.started.IsZero() {
-			w.started, w.ahead = p.clock.now, p.startedPods+len(p.startedGangs)
+			w.started, w.ahead = p.clock.now, p.aheadOf(&pod.Pod, pod.Placed.Node)
 			p.starting = append(p.starting, w)
 			p.waiting--
 		}
 		w.nodes = append(w.nodes, pod.Placed.Node)
 	}
-	if pod.Gang == nil {
-		p.startedPods++
-	} else {
-		p.startedGangs.Insert(pod.Gang)
+	p.arrived[pod.Placed.Node] = append(p.arrived[pod.Placed.Node], pod.Gang)
+}
+
+// aheadOf counts the lone pods and gangs that have started on nodes which a pod could have used in place of its own.
+func (p *playback) aheadOf(pod *workload.Pod, own *cluster.Node) (lone int) {
+	queue, suits, gangs := p.sim.state.Quota.Queue(pod.Queue()), suiting(pod.Object, own.Object), sets.New[*workload.Gang]()
+	for n, arrivals := range p.arrived {
+		if !queue.Admits(n.ID) || !suits(n.Object) {
+			continue
+		}
+		for _, g := range arrivals {
+			if g == nil {
+				lone++
+			} else {
+				gangs.Insert(g)
+			}
+		}
+	}
+	return lone + len(gangs)
+}
+
+// suiting returns a test of whether a node would take a pod if it were empty. own is one that does.
+func suiting(pod *v1.Pod, own *v1.Node) func(*v1.Node) bool {
+	selector, requests := nodeaffinity.GetRequiredNodeAffinity(pod), resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	// What even that one does not list, such as a slice's memory, is not had from a node's allocatable.
+	maps.DeleteFunc(requests, func(name v1.ResourceName, wanted resource.Quantity) bool {
+		return wanted.Cmp(own.Status.Allocatable[name]) > 0
+	})
+	bars := func(t *v1.Taint) bool { return t.Effect != v1.TaintEffectPreferNoSchedule }
+	return func(node *v1.Node) bool {
+		for name, wanted := range requests {
+			if wanted.Cmp(node.Status.Allocatable[name]) > 0 {
+				return false
+			}
+		}
+		matches, _ := selector.Match(node) // A term that cannot be read matches no node.
+		_, barred := corev1helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations, bars, true)
+		return matches && !barred
 	}
 }
 
@@ -189,7 +228,7 @@ func (p *playback) conclude(names bool) {
 		}
 		p.budget.spend(2 * p.searchCost())
 		for _, pod := range p.sim.InTheWay(w.pod.Object) {
-			w.blockers = append(w.blockers, blockerOf(pod, p.sim.state.EndOf(p.sim.state.Pod(pod.UID))))
+			w.blockers = append(w.blockers, p.blockerOf(pod, p.sim.state.EndOf(p.sim.state.Pod(pod.UID))))
 		}
 	}
 }
@@ -199,9 +238,14 @@ var endings = map[workload.Source]verdict.Ending{
 	workload.ByEarlierRuns: verdict.EndsByEarlierRuns, workload.ByTermination: verdict.EndsByTermination,
 }
 
-func blockerOf(pod *v1.Pod, end workload.End) verdict.Blocker {
+func (p *playback) blockerOf(pod *v1.Pod, end workload.End) verdict.Blocker {
 	b := verdict.Blocker{Pod: pod, Expected: end.Expected, Latest: end.Latest, By: endings[end.Source]}
 	switch {
+	case end.Source == workload.ByDeadline && !p.deadlineEnds(pod, end.Expected):
+		// The core takes the terms of a backfilled pod for a deadline, also those of a recall.
+		if b.By = verdict.EndsByEviction; pod.DeletionTimestamp != nil {
+			b.By = verdict.EndsByTermination
+		}
 	case !end.Expected.IsZero():
 	case end.Never:
 		b.By = verdict.EndsNever
@@ -211,4 +255,10 @@ func blockerOf(pod *v1.Pod, end workload.End) verdict.Blocker {
 		b.By = verdict.EndUnknown
 	}
 	return b
+}
+
+// deadlineEnds reports whether a placed pod's own deadline, or its Job's, comes by a time.
+func (p *playback) deadlineEnds(pod *v1.Pod, by time.Time) bool {
+	deadline := p.sim.state.Workloads.Deadline(pod, cmp.Or(pod.Status.StartTime, p.stamp()).Time)
+	return !deadline.IsZero() && !deadline.After(by)
 }
