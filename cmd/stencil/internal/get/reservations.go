@@ -70,8 +70,10 @@ its queue's cap.`,
 		if r.QuotaOnly {
 			nodes, names = "quota only", none
 		}
-		if !r.Start.IsZero() {
-			starts = "in about " + term.Span(time.Until(r.Start))
+		if left := time.Until(r.Start); left > 0 {
+			starts = "in about " + term.Span(left)
+		} else if !r.Start.IsZero() {
+			starts = "overdue"
 		}
 		return []string{
 			r.Owner.Namespace, r.Owner.Short(), r.Kind, nodes, describe(r.Resources), ends,

@@ -26,5 +26,5 @@ vast Pending 1 0 1 ░░░░░░░░ 0% <none> <none> <none>`)
 func TestAReservationShowsItsStartAndWhetherItHoldsNodes(t *testing.T) {
 	v := viewOf(t, `{apiVersion: stencil.sh/v1alpha1, kind: Reservation, metadata: {name: r}, spec: {kind: Starvation, owner: {kind: Pod, namespace: ns, name: p},
 		quotaOnly: true, start: "2020-01-01T00:00:00Z", rooms: [{node: a, resources: {cpu: 4}}]}}`)
-	wantRows(t, text(t, reservations, v, false), "NAMESPACE OWNER KIND NODES RESOURCES ENDS STARTS\nns pod/p Starvation quota only cpu=4 <none> in about 1s")
+	wantRows(t, text(t, reservations, v, false), "NAMESPACE OWNER KIND NODES RESOURCES ENDS STARTS\nns pod/p Starvation quota only cpu=4 <none> overdue")
 }

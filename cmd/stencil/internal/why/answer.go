@@ -49,6 +49,8 @@ type explanation struct {
 	Scores []verdict.Score `json:"scores,omitempty"`
 	// Fragmentation is set if enough GPUs are free, but scattered.
 	Fragmentation *fragmentation `json:"fragmentation,omitempty"`
+	// ReservedFor are the owners of the room that it would fit in, the last to start first.
+	ReservedFor []holder `json:"reservedFor,omitempty"`
 	// Start is set for a pod that waits for others to end.
 	Start *model.Start `json:"start,omitempty"`
 
@@ -73,6 +75,7 @@ const (
 	reasonShard      = "OutsideShard"
 	reasonPreempting = "Preempting"
 	reasonFragmented = "Fragmented"
+	reasonNoBackfill = "NoBackfill"
 	reasonNoEviction = "NoEviction"
 	// reasonStatus is the pod's own condition, where nothing newer can be worked out.
 	reasonStatus = "Status"

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/api/v1alpha1"
@@ -43,13 +45,16 @@ func (q *inquiry) backfillOf(pods []*v1.Pod) *backfilled {
 	if b.Pods == 0 {
 		return nil
 	}
+	// The terms name a lone pod's controller in place of its Reservation, so that they hold for its replacement.
+	controlled := sets.New[types.UID]()
+	for _, pod := range snapshot.All[*v1.Pod](q.objects) {
+		if ref := metav1.GetControllerOfNoCopy(pod); ref != nil && names.Has(string(ref.UID)) {
+			controlled.Insert(pod.UID)
+		}
+	}
 	for _, r := range snapshot.All[*v1alpha1.Reservation](q.objects) {
-		if owner := r.Spec.Owner; names.Has(r.Name) {
-			h := host{Ref: podowner.Ref{Kind: owner.Kind, Namespace: owner.Namespace, Name: owner.Name}}
-			if r.Spec.Start != nil {
-				h.Due = r.Spec.Start.UTC()
-			}
-			b.For = append(b.For, h)
+		if h := holderOf(r); names.Has(r.Name) || controlled.Has(r.Spec.Owner.UID) {
+			b.For = append(b.For, host{h.Ref, h.Start})
 		}
 	}
 	slices.SortFunc(b.For, func(x, y host) int { return x.Compare(y.Ref) })
@@ -63,8 +68,10 @@ func printBackfill(page *term.Page, b *backfilled, now time.Time) {
 	}
 	for _, h := range b.For {
 		due := "once the rest of its room is free"
-		if !h.Due.IsZero() {
+		if h.Due.After(now) {
 			due = "in about " + term.Span(h.Due.Sub(now))
+		} else if !h.Due.IsZero() {
+			due = "now"
 		}
 		page.Text(1, "It is preemptible, and will be evicted for %s, which is due %s.", h.Ref, due)
 	}

@@ -225,9 +225,11 @@ func (q *inquiry) explainNodes(e *explanation, pod *v1.Pod, t *trial) {
 		t.explainFragmentation(e, pod)
 	}
 	if len(fit.Nodes) > 0 {
-		e.Nodes = reportOnNodes(fit, t.sim.Fit, q.listed())
+		candidates := t.candidates(fit)
+		e.Nodes = reportOnNodes(fit, candidates, t.sim.Fit, q.listed())
 		if d.Reason == v1alpha1.ReasonReserved {
 			e.Nodes.Change = "None is needed: it fits once the room is no longer reserved."
+			t.explainReserved(e, candidates, q.listed())
 		}
 		// What the gang lacks is a domain, so that a node could take one member says nothing.
 		if e.Nodes.Fitting > 0 && d.Reason == v1.PodReasonUnschedulable && t.sim.Resolve(pod).Gang != (gang.Key{}) {

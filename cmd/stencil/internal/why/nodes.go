@@ -19,16 +19,18 @@ const maxTries = 20
 // candidate is a node that refuses the pod.
 type candidate struct {
 	verdict.Node
-	obstacles []obstacle
-	distance  float64
+	obstacles  []obstacle
+	distance   float64
+	exclusions []obstacle
 }
 
-// reportOnNodes takes a way to judge the nodes again, for a changed pod.
-func reportOnNodes(fit verdict.Fit, judge func(*v1.Pod) verdict.Fit, listed int) *nodesReport {
-	r := &nodesReport{Total: len(fit.Nodes)}
-	var candidates []candidate
+// candidates returns the nodes that refuse the pod, the nearest first.
+func (t *trial) candidates(fit verdict.Fit) (candidates []candidate) {
 	for _, n := range fit.Nodes {
-		c := candidate{Node: n, obstacles: obstaclesOn(fit.Pod, n)}
+		c := candidate{Node: n, obstacles: obstaclesOn(fit.Pod, n), exclusions: exclusions(fit.Pod, n)}
+		if n.ReservedFor != "" {
+			c.obstacles = t.byIdleRoom(c.obstacles, n.Object)
+		}
 		for _, o := range c.obstacles {
 			c.distance += o.size()
 		}
@@ -36,13 +38,19 @@ func reportOnNodes(fit verdict.Fit, judge func(*v1.Pod) verdict.Fit, listed int)
 			candidates = append(candidates, c)
 		}
 	}
-	if r.Fitting = r.Total - len(candidates); r.Fitting > 0 {
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.distance, b.distance), len(a.exclusions)-len(b.exclusions), cmp.Compare(a.Object.Name, b.Object.Name))
+	})
+	return candidates
+}
+
+// reportOnNodes takes a way to judge the nodes again, for a changed pod.
+func reportOnNodes(fit verdict.Fit, candidates []candidate, judge func(*v1.Pod) verdict.Fit, listed int) *nodesReport {
+	r := &nodesReport{Total: len(fit.Nodes), Fitting: len(fit.Nodes) - len(candidates)}
+	if r.Fitting > 0 {
 		return r
 	}
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.Object.Name, b.Object.Name))
-	})
-	r.Refusals = countRefusals(fit.Pod, candidates)
+	r.Refusals = countRefusals(candidates)
 	for _, c := range candidates[:min(len(candidates), listed)] {
 		near := nearby{Node: c.Object.Name}
 		for _, o := range c.obstacles {
@@ -58,16 +66,23 @@ func reportOnNodes(fit verdict.Fit, judge func(*v1.Pod) verdict.Fit, listed int)
 	return r
 }
 
-// countRefusals leaves out what a node lacks if the pod may not go there anyway.
-func countRefusals(pod *v1.Pod, candidates []candidate) []refusal {
+// decisive leaves out what a node lacks if the pod may not go there anyway, and its reservation if it lacks room anyway.
+func (c candidate) decisive() []obstacle {
+	switch {
+	case len(c.exclusions) > 0:
+		return c.exclusions
+	case slices.ContainsFunc(c.obstacles, func(o obstacle) bool { return o.shortage != nil }):
+		return slices.DeleteFunc(slices.Clone(c.obstacles), isReserved)
+	default:
+		return c.obstacles
+	}
+}
+
+func countRefusals(candidates []candidate) []refusal {
 	counts := map[string]int{}
 	short, mostFree := map[string]int{}, map[string]*verdict.Shortage{}
 	for _, c := range candidates {
-		obstacles := c.obstacles
-		if excluded := exclusions(pod, c.Node); len(excluded) > 0 {
-			obstacles = excluded
-		}
-		for _, o := range obstacles {
+		for _, o := range c.decisive() {
 			s := o.shortage
 			if s == nil || s.Resource == v1.ResourcePods || s.Allocatable.IsZero() {
 				counts[o.text]++

@@ -29,14 +29,18 @@ type obstacle struct {
 	shortage *verdict.Shortage
 	// unit is what that counts.
 	unit string
+	// reserved is set if the obstacle is a reservation.
+	reserved bool
 	// remedy is what to do about it, or empty. try has the same effect on a copy of the pod.
 	remedy string
 	try    func(*v1.Pod)
 }
 
-// size is 1, or for a shortage the part that is missing. What the node never had counts double.
+// size is 1, or for a shortage the part that is missing. What the node never had counts double, and a reservation, which passes, not at all.
 func (o obstacle) size() float64 {
 	switch s := o.shortage; {
+	case o.reserved:
+		return 0
 	case s == nil:
 		return 1
 	case s.Allocatable.IsZero():
@@ -88,7 +92,7 @@ func crowding(pod *v1.Pod, n verdict.Node) (all []obstacle) {
 		all = append(all, shortage(&n.Shortages[i], n.Object))
 	}
 	if len(n.Shortages)+len(n.Cards) > 0 && n.ReservedFor != "" {
-		all = append(all, obstacle{text: "room is reserved for " + n.ReservedFor})
+		all = append(all, obstacle{text: "room is reserved for " + n.ReservedFor, reserved: true})
 	}
 	if len(n.Cards) > 0 {
 		all = append(all, inWords(n.Cards...))

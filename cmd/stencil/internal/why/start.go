@@ -48,6 +48,11 @@ func printStart(page *term.Page, e explanation, now time.Time, wide bool) {
 	for _, sentence := range describeStart(s, now) {
 		page.Text(1, "%s", sentence)
 	}
+	for _, h := range e.ReservedFor {
+		if h.runsOutBy(s.About) {
+			page.Text(1, "It waits for the reservation of %s to run out, which is later if that makes progress.", h.Ref)
+		}
+	}
 	if s.Ahead == 1 {
 		page.Text(1, "1 other pod or gang starts before it.")
 	} else if s.Ahead > 1 {

@@ -77,12 +77,14 @@ It waits for
 }
 
 func TestABackfilledPodIsToldItsTerms(t *testing.T) {
+	large := strings.Replace(pod("large", "", "cpu: 4"), "labels: {}", ownedBy("batch/v1", "Job", "train"), 1)
 	for annotation, want := range map[string]string{
 		`stencil.sh/backfill-until: "2027-01-04T12:20:00Z"`: "It may run until Jan 4 12:20:00 UTC",
 		"stencil.sh/backfill-for: r":                        "will be evicted for Pod ns/large, which is due in about 45m.",
+		"stencil.sh/backfill-for: train":                    "will be evicted for Pod ns/large, which is due in about 45m.",
 		"stencil.sh/backfill-for: gone":                     "no reservation that could have it evicted is listed any more",
 	} {
-		got := explain(t, node("a", "4", "", ""), started("p", "annotations: {"+annotation+"}", ends), pod("large", "", "cpu: 4"), reservedFor("large", `start: "2027-01-04T12:45:00Z"`))
+		got := explain(t, node("a", "4", "", ""), started("p", "annotations: {"+annotation+"}", ends), large, reservedFor("large", `start: "2027-01-04T12:45:00Z"`))
 		if !strings.Contains(got, want) {
 			t.Errorf("want %q in\n%s", want, got)
 		}

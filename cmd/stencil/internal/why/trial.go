@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -34,6 +35,8 @@ type trial struct {
 	placements int
 	// stalled has the nodes whose GPU lock does not pass on.
 	stalled map[string]bool
+	// holdings are those at the end of the trial, worked out when first needed.
+	holdings func() verdict.Holdings
 }
 
 // outcome is the last decision on a pod.
@@ -51,6 +54,7 @@ func (t *trial) run(ctx context.Context, objects []client.Object) (err error) {
 		return err
 	}
 	t.objects, t.queues, t.outcomes = objects, t.Queues(objects), map[types.UID]outcome{}
+	t.holdings = sync.OnceValue(t.sim.Holdings)
 	t.stalled = t.AvoidStalledLocks(t.sim, objects)
 	for d, more := t.sim.Next(); more && ctx.Err() == nil; d, more = t.sim.Next() {
 		if t.outcomes[d.Pod.UID] = (outcome{d, t.placements}); d.Node != "" {
