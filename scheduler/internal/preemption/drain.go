@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/nodeset"
@@ -79,6 +80,15 @@ func (d *draining) find(s *placement.Search, a placement.Approach) *Drained {
 	}
 	drained := &Drained{QuotaOnly: s.IdlesPastCap()}
 	plan := closed(s, found)
+	// Quota is sought first, and the pods that have to leave the nodes may free enough of it.
+	if onNodes := plan.victimsInRooms(); len(onNodes) > 0 && len(onNodes) < len(plan.Victims) {
+		a.Without = onNodes
+		if found = s.Find(a); found != nil && len(found.Removed) < len(plan.Victims) {
+			drained.QuotaOnly = s.IdlesPastCap()
+			plan = closed(s, found)
+		}
+		s.Close()
+	}
 	drained.Rooms = plan.Rooms
 	var blockers []*state.Pod
 	for _, placed := range plan.Victims {
@@ -94,6 +104,14 @@ func (d *draining) find(s *placement.Search, a placement.Approach) *Drained {
 	}
 	drained.Warranted = drained.Reclaims || d.state.Warranted(blockers, d.patience)
 	return drained
+}
+
+func (p *Plan) victimsInRooms() []*cluster.Pod {
+	nodes := sets.New[string]()
+	for _, room := range p.Rooms {
+		nodes.Insert(room.Node)
+	}
+	return slices.DeleteFunc(slices.Clone(p.Victims), func(v *cluster.Pod) bool { return !nodes.Has(v.Node.Name) })
 }
 
 func (d *draining) willBeReclaimed(p *state.Pod) bool {
