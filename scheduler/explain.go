@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"time"
+
 	v1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -64,4 +66,11 @@ func (s *Simulation) InTheWay(pod *v1.Pod) []*v1.Pod { return s.inspector().InTh
 // Fragmentation reports whether a waiting pod's unit lacks only GPUs that are free but scattered, and says which moves would help.
 func (s *Simulation) Fragmentation(pod *v1.Pod) (verdict.Fragmentation, bool) {
 	return s.inspector().Fragmentation(s.ctx, pod.UID)
+}
+
+// Stay returns by when deadlines and grace periods would end a waiting pod's unit if it
+// started now, or zero, and whether all of it is preemptible. Backfill goes by these two.
+func (s *Simulation) Stay(pod *v1.Pod) (until time.Time, preemptible bool) {
+	stay := s.inspector().Stay(pod.UID)
+	return stay.Until, stay.Preemptible
 }

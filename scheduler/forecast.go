@@ -65,21 +65,6 @@ func (f Forecast) Starts(ctx context.Context, pods ...*v1.Pod) (map[types.UID]ve
 	return starts, nil
 }
 
-// Stay returns by when deadlines and grace periods would end a waiting pod's unit if it
-// started now, or zero, and whether all of it is preemptible. Backfill goes by these two.
-func (s *Simulation) Stay(pod *v1.Pod) (until time.Time, preemptible bool) {
-	p := s.state.Pod(pod.UID)
-	if p == nil {
-		return time.Time{}, false
-	}
-	members := []*workload.Pod{&p.Pod}
-	if lacksMembers(p.Gang) {
-		members = slices.DeleteFunc(slices.Collect(p.Gang.Members()), func(m *workload.Pod) bool { return m.State != workload.Waiting })
-	}
-	stay := s.state.Workloads.StayOf(s.state.Clock.Now(), members...)
-	return stay.Until, stay.Preemptible
-}
-
 // outlook is what one run has found.
 type outlook struct {
 	// watches are by pod. The members that a gang needs share one.

@@ -14,7 +14,7 @@ type Start struct {
 	Held bool
 	// Firm is set if nothing that waits can take that room, so that only new work which outranks it can make it miss Latest.
 	Firm bool
-	// Ahead counts the pods and gangs that start before it.
+	// Ahead counts the pods and gangs that start before it, on nodes that it could use.
 	Ahead int
 	// Blockers are the pods that have to end first. Without About, they are those that will not.
 	Blockers []Blocker

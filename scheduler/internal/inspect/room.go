@@ -11,6 +11,7 @@ import (
 	"github.com/stencil-scheduler/stencil/internal/verdict"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/placement"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/preemption"
+	"github.com/stencil-scheduler/stencil/scheduler/internal/workload"
 )
 
 // InTheWay returns the running pods that have to end for a waiting pod's unit to fit.
@@ -57,4 +58,12 @@ func (in Inspector) Fragmentation(ctx context.Context, uid types.UID) (f verdict
 	wait := preemption.ExpectedWait(s, now.Sub(u.Members[0].Object.CreationTimestamp.Time), now)
 	f.WaitingIsBetter = !preemption.BeatsWaiting(s, plan.Moves, wait, now)
 	return f, true
+}
+
+// Stay returns that of a waiting pod's unit, if it started now.
+func (in Inspector) Stay(uid types.UID) (stay workload.Stay) {
+	if u := in.unitOf(uid); u != nil {
+		stay = in.State.Workloads.StayOf(in.State.Clock.Now(), u.Members...)
+	}
+	return stay
 }
