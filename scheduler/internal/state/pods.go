@@ -115,6 +115,8 @@ func (s *State) setPod(ctx context.Context, obj *v1.Pod) {
 		s.vacate(p) // The pod stays known: a gang counts the members that have succeeded.
 	case p.State == workload.Waiting && mayFareBetter(p.Object, obj):
 		s.retry(&p.Pod)
+	case p.Placed != nil:
+		s.reviewRecallsAfterUpdate(p, obj)
 	}
 	p.Object, p.Scheduler = obj, scheduler
 	s.Workloads.Resolve(&p.Pod)

@@ -3,6 +3,9 @@ package state
 import (
 	"slices"
 
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/stencil-scheduler/stencil/scheduler/internal/cluster"
 	"github.com/stencil-scheduler/stencil/scheduler/internal/reservation"
 )
@@ -19,6 +22,13 @@ func (s *State) reviewRecallsAfterPod(p *Pod) {
 		rest := slices.Concat(r.Blockers[:i], r.Blockers[i+1:])
 		return len(rest) == 0 || !s.startAfter(r, rest, s.Patience(r.Owner.Queue, r.Charge, r.Since, r)).Latest.Equal(r.Start.Latest)
 	})
+}
+
+// reviewRecallsAfterUpdate takes the next object of a placed pod, which may have it end sooner.
+func (s *State) reviewRecallsAfterUpdate(p *Pod, next *v1.Pod) {
+	if !p.Object.DeletionTimestamp.Equal(next.DeletionTimestamp) || !ptr.Equal(p.Object.Spec.ActiveDeadlineSeconds, next.Spec.ActiveDeadlineSeconds) {
+		s.reviewRecalls(func(r *reservation.Reservation) bool { return slices.Contains(r.Blockers, p.Placed) })
+	}
 }
 
 // reviewRecallsAfter takes a reservation that is about to give up its rooms.
