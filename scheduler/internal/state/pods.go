@@ -169,6 +169,7 @@ func (s *State) followPlacement(p *Pod) {
 
 func (s *State) notePlaced(p *Pod) {
 	s.shrinkMinResources(p)
+	s.reviewRecallsAfterPlacement(p)
 	if class.HasClaims(p.Object) {
 		s.changes.Mounted = append(s.changes.Mounted, p.Object)
 	}

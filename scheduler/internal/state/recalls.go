@@ -31,6 +31,14 @@ func (s *State) reviewRecallsAfterUpdate(p *Pod, next *v1.Pod) {
 	}
 }
 
+// reviewRecallsAfterPlacement takes a pod that has got a node. If it has gone before an owner that is due, more pods may be in that one's way.
+func (s *State) reviewRecallsAfterPlacement(p *Pod) {
+	s.reviewRecalls(func(r *reservation.Reservation) bool {
+		at := r.Start.RecallAt()
+		return !at.IsZero() && !s.Clock.Now().Before(at) && (s.shareCap(r.Owner.Queue, p.Queue()) || s.hasRoomOn(r, p.Placed.Node))
+	})
+}
+
 // reviewRecallsAfter takes a reservation that is about to give up its rooms.
 func (s *State) reviewRecallsAfter(gone *reservation.Reservation) {
 	s.reviewRecalls(func(r *reservation.Reservation) bool {
