@@ -15,12 +15,8 @@ import (
 // reviewRecallsAfterPod takes one that is about to leave its node.
 func (s *State) reviewRecallsAfterPod(p *Pod) {
 	s.reviewRecalls(func(r *reservation.Reservation) bool {
-		i := slices.Index(r.Blockers, p.Placed)
-		if i < 0 { // What it frees may do in place of a blocker's.
-			return s.shareCap(r.Owner.Queue, p.Queue()) || s.hasRoomOn(r, p.Placed.Node)
-		}
-		rest := slices.Concat(r.Blockers[:i], r.Blockers[i+1:])
-		return len(rest) == 0 || !s.startAfter(r, rest, s.Patience(r.Owner.Queue, r.Charge, r.Since, r)).Latest.Equal(r.Start.Latest)
+		// What it frees may do in place of any blocker's.
+		return s.shareCap(r.Owner.Queue, p.Queue()) || s.hasRoomOn(r, p.Placed.Node) || slices.Contains(r.Blockers, p.Placed)
 	})
 }
 
