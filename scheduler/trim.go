@@ -102,7 +102,7 @@ func trimBoundSpec(spec *v1.PodSpec) {
 	spec.InitContainers, spec.Containers = trimContainers(spec.InitContainers), trimContainers(spec.Containers)
 	spec.Volumes = keep(spec.Volumes, class.IsClaim)
 	spec.EphemeralContainers, spec.SecurityContext = nil, nil
-	if hasGPUs(spec) { // It may be moved.
+	if slices.ContainsFunc(spec.InitContainers, hasGPUs) || slices.ContainsFunc(spec.Containers, hasGPUs) { // It may be moved.
 		return
 	}
 	spec.Tolerations, spec.NodeSelector = nil, nil
@@ -111,15 +111,13 @@ func trimBoundSpec(spec *v1.PodSpec) {
 	}
 }
 
-func hasGPUs(spec *v1.PodSpec) bool {
-	return slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c v1.Container) bool {
-		for name := range c.Resources.Requests {
-			if resources.Named(name).IsGPU() {
-				return true
-			}
+func hasGPUs(c v1.Container) bool {
+	for name := range c.Resources.Requests {
+		if resources.Named(name).IsGPU() {
+			return true
 		}
-		return false
-	})
+	}
+	return false
 }
 
 func trimContainers(containers []v1.Container) []v1.Container {

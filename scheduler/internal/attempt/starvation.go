@@ -203,7 +203,7 @@ func (f *failure) mayStarve() bool {
 	}
 	ahead := quota.Ahead{}
 	for r := range book.Starving() {
-		if other := f.State.Quota.Queue(r.Owner.Queue); queue.Capped() && other != nil && other.Capped() && other.TopCapped() == queue.TopCapped() {
+		if other := f.State.Quota.Queue(r.Owner.Queue); queue.SharesCap(other) {
 			ahead.Add(other, r.Charge)
 		}
 	}

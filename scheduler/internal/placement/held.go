@@ -69,7 +69,7 @@ func (s *Search) holdersOfQuota(c reservation.Claimant) (holders []*reservation.
 		return nil // Room that is promised to the unit has been charged already.
 	}
 	for r := range s.State.Reservations.Starving() {
-		if other := s.State.Quota.Queue(r.Owner.Queue); other != nil && other.Capped() && other.TopCapped() == s.queue.TopCapped() && r.Blocks(c) {
+		if s.queue.SharesCap(s.State.Quota.Queue(r.Owner.Queue)) && r.Blocks(c) {
 			holders = append(holders, r)
 		}
 	}

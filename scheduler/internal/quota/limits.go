@@ -12,6 +12,11 @@ func (a *Account) Capped() bool { return a.topCapped != nil }
 // TopCapped names the highest such account. What is placed anywhere below it may bear on this one.
 func (a *Account) TopCapped() string { return a.topCapped.Name }
 
+// SharesCap reports whether two accounts have the same highest cap. Either may be nil.
+func (a *Account) SharesCap(other *Account) bool {
+	return a != nil && other != nil && a.Capped() && a.topCapped == other.topCapped
+}
+
 // Limited reports whether the account can refuse anything. A nil Account cannot.
 func (a *Account) Limited() bool { return a != nil && (a.Capped() || a.firm && a.tree.guarantees) }
 

@@ -60,8 +60,7 @@ func (s *State) upset(r *reservation.Reservation) {
 }
 
 func (s *State) shareCap(queue, other string) bool {
-	a, b := s.Quota.Queue(queue), s.Quota.Queue(other)
-	return a != nil && b != nil && a.Capped() && b.Capped() && a.TopCapped() == b.TopCapped()
+	return s.Quota.Queue(queue).SharesCap(s.Quota.Queue(other))
 }
 
 func (s *State) hasRoomOn(r *reservation.Reservation, n *cluster.Node) bool {
